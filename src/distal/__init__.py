@@ -1,0 +1,73 @@
+"""Exact, fast distance measures and clustering for real tables.
+
+A measure is written once, as a formula (`formulas`). A table becomes checked, scaled rows (`tables`). The formula
+is compiled into a register tile (`kernels`), which the `engine` sweeps over pairs of rows, and `cluster` works on
+what the sweep keeps. Names load on first use, so that `pdist` costs neither pandas nor Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from distal.errors import DistalError, DistalWarning
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from distal import ops, plot
+    from distal import sklearn as sklearn
+    from distal.arrays import cdist, linkage, pdist
+    from distal.catalogue import measures
+    from distal.cluster.tree import Tree
+    from distal.clustering import Clustering
+    from distal.comparison import compare
+    from distal.fitting import fit, load, precomputed, standardize
+    from distal.formulas.measure import Measure
+    from distal.space import Space
+    from distal.tables.bits import Bits
+
+__all__ = [
+    "Bits",
+    "Clustering",
+    "DistalError",
+    "DistalWarning",
+    "Measure",
+    "Space",
+    "Tree",
+    "cdist",
+    "compare",
+    "fit",
+    "linkage",
+    "load",
+    "measures",
+    "ops",
+    "pdist",
+    "plot",
+    "precomputed",
+    "standardize",
+]
+
+_HOMES = {
+    "arrays": ("cdist", "linkage", "pdist"),
+    "catalogue": ("measures",),
+    "cluster.tree": ("Tree",),
+    "clustering": ("Clustering",),
+    "comparison": ("compare",),
+    "fitting": ("fit", "load", "precomputed", "standardize"),
+    "formulas.measure": ("Measure",),
+    "space": ("Space",),
+    "tables.bits": ("Bits",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("ops", "plot", "sklearn"):
+        return import_module(f"distal.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            value = globals()[name] = getattr(import_module(f"distal.{module}"), name)
+            return value
+    raise AttributeError(f"module 'distal' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "sklearn"]

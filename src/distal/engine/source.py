@@ -1,0 +1,103 @@
+"""What clustering, diagnosis and plots know of distances: rows under a measure, wherever they are held."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.engine.options import Options
+from distal.formulas.measure import Measure
+
+Floats = NDArray[np.floating[Any]]
+Positions = NDArray[np.intp]
+
+#: A row with many gaps looks close to everything. These are the shares of its columns that a row may lack and still
+#: be a medoid, centre or pick, and still be another row's neighbour.
+CENTRE, NEIGHBOUR = 0.25, 0.5
+
+
+class Source(ABC):
+    """Rows under a measure. No method holds more than its own result, and threads change no bit of any.
+
+    `queries` and `centres` come from this source's `adopt` or `take`. An undefined pair raises, naming its rows, or
+    gets `options.undefined`.
+    """
+
+    measure: Measure
+    options: Options
+    dtype: np.dtype[Any]
+    #: Names of the rows for messages, indexed by position; None stands for the positions themselves.
+    labels: Any
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, positions: Positions) -> Self:
+        """Return some of the rows, under the same fitted measure."""
+
+    @abstractmethod
+    def adopt(self, values: Any, labels: Any = None) -> Self:
+        """Check new rows, which have the fitted columns in their order, and put them under the same fitted measure."""
+
+    @abstractmethod
+    def condensed(self, out: Floats | None = None) -> Floats:
+        """Return the distance of each pair, in SciPy's order. The array is the caller's to change."""
+
+    @abstractmethod
+    def matrix(self, queries: Self | None = None, out: Floats | None = None) -> Floats:
+        """Return the square matrix or, with `queries`, their rows by these rows."""
+
+    @abstractmethod
+    def paired(self, first: Positions, second: Positions) -> Floats:
+        """Return the distance from row `first[i]` to row `second[i]`, for each i."""
+
+    @abstractmethod
+    def nearest(
+        self,
+        k: int,
+        queries: Self | None = None,
+        groups: tuple[Positions, Positions] | None = None,
+    ) -> tuple[Positions, Floats]:
+        """Return the positions and distances of each query's k nearest rows: nearest first, ties by lower position.
+
+        Without `queries` the rows query each other, and none is its own neighbour. `groups` has a number for each
+        query and one for each row, and a query skips the rows of its own group. Places left over hold -1 and NaN.
+        """
+
+    @abstractmethod
+    def closest(self, centres: Self) -> tuple[Positions, Floats]:
+        """Return each row's nearest centre and the distance to it: `nearest` turned round, for few centres."""
+
+    @abstractmethod
+    def within(self, radius: float, queries: Self | None = None) -> tuple[Positions, Positions, Floats]:
+        """Return query, row and distance of each pair at most `radius` apart, sorted by query and then by row.
+
+        Without `queries` each pair of rows comes once, the lower position first.
+        """
+
+    @abstractmethod
+    def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
+        """Sum each row's distances to the other rows of each cell; `cells` numbers the rows' cells from 0.
+
+        `reduce(rows, sums)` gets a slice of the rows and their float64 sums, rows by cells, and returns what is to be
+        kept of each row. It may run on any thread or worker. The results are joined along the first axis.
+        """
+
+    @abstractmethod
+    def lacking(self) -> Floats:
+        """Return the share of the measured columns that each row lacks."""
+
+    @abstractmethod
+    def points(self) -> Floats | None:
+        """Return float64 coordinates whose Euclidean distance is the measure (E), or whose squared distance is (E2).
+
+        None if the measure is neither, or if the rows have gaps, are too many to hold densely or are not at hand.
+        """
+
+    def candidates(self, limit: float) -> Positions:
+        """Return the rows that lack at most `limit` of their columns, or all if that would bar most of them."""
+        fit = np.flatnonzero(self.lacking() <= limit)
+        return fit if 2 * len(fit) >= len(self) else np.arange(len(self))

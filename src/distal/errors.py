@@ -1,0 +1,72 @@
+"""What distal raises and warns, and the wording that its messages share."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any
+
+
+class DistalError(ValueError):
+    """Bad input. The message names the place, the cause and the fix."""
+
+
+class DistalWarning(UserWarning):
+    """A result that is right, but probably not what was meant."""
+
+
+def _as_keyword(name: str, value: object) -> str:
+    return name if value is ... else f"{name}={value!r}"
+
+
+#: How messages spell an option. The command line sets its own spelling.
+spelling: ContextVar[Callable[[str, object], str]] = ContextVar("spelling", default=_as_keyword)
+
+
+def option(name: str, value: object = ...) -> str:
+    """Spell an option as the user would type it: as a keyword in Python, as a flag on the command line.
+
+    >>> option("scale", "zscore")
+    "scale='zscore'"
+    """
+    return spelling.get()(name, value)
+
+
+def named(noun: str, positions: Iterable[Any], labels: Any = None, most: int = 3) -> str:
+    """Name rows or columns by their labels, or by position where they have none.
+
+    >>> named("row", [0, 2], ["a", "b", "c"])
+    "rows 'a' and 'c'"
+    >>> named("column", range(5))
+    'columns 0, 1, 2 and 2 more'
+    """
+    places = list(positions)
+    shown = [place if labels is None else labels[place] for place in places[:most]]
+    words = [repr(str(label)) if isinstance(label, str) else str(label) for label in shown]
+    if len(places) > most:
+        words.append(f"{len(places) - most:,} more")
+    return f"{noun} {words[0]}" if len(words) == 1 else f"{noun}s {', '.join(words[:-1])} and {words[-1]}"
+
+
+def unknown(noun: str, name: object, choices: Iterable[object]) -> DistalError:
+    """Return the error for a name that is not among the choices, with the nearest one that is.
+
+    >>> print(unknown("method", "avrage", ["average", "ward"]))
+    unknown method 'avrage'. Did you mean 'average'?
+    """
+    from difflib import get_close_matches
+
+    known = {str(choice).lower(): str(choice) for choice in choices}
+    if close := get_close_matches(str(name).lower(), known, n=1):
+        return DistalError(f"unknown {noun} {name!r}. Did you mean {known[close[0]]!r}?")
+    listed = ", ".join(map(repr, list(known.values())[:60])) + (", ..." if len(known) > 60 else "")
+    return DistalError(f"unknown {noun} {name!r}. Choose from {listed}.")
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in distal the cause was found."""
+    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DistalWarning, stacklevel=level)

@@ -1,0 +1,1 @@
+"""The measures: formulas, declared properties and the catalogue. Nothing here knows how a formula is run."""

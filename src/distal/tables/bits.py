@@ -1,0 +1,92 @@
+"""Rows of bits, packed."""
+
+from binascii import unhexlify
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from distal.errors import DistalError, named
+
+
+@dataclass(frozen=True, eq=False)
+class Bits:
+    """Rows of bits, such as molecular fingerprints, packed eight to a byte as `numpy.packbits` does.
+
+    Examples
+    --------
+    >>> bits = Bits.from_hex(["f0", "3c"])
+    >>> bits.shape
+    (2, 8)
+    >>> bits.unpacked()[1].astype(int)
+    array([0, 0, 1, 1, 1, 1, 0, 0])
+    """
+
+    packed: NDArray[np.uint8]
+    n_bits: int
+
+    @classmethod
+    def from_packed(cls, uint8_rows: ArrayLike, n_bits: int | None = None) -> Self:
+        """Take rows of bytes, the first bit highest. Bits past `n_bits` in the last byte must be 0."""
+        packed = np.asarray(uint8_rows)
+        if packed.ndim != 2 or packed.dtype != np.uint8:
+            raise DistalError(
+                f"packed bits are a two-dimensional uint8 array, not {packed.ndim}-dimensional {packed.dtype}. "
+                "Pack them with numpy.packbits(rows, axis=1)."
+            )
+        n_bits = 8 * packed.shape[1] if n_bits is None else int(n_bits)
+        if n_bits < 1 or -(-n_bits // 8) != packed.shape[1]:
+            raise DistalError(
+                f"n_bits={n_bits} does not fit rows of {packed.shape[1]} bytes, which hold up to {8 * packed.shape[1]} "
+                "bits. Give the number of bits that were packed."
+            )
+        if (stray := np.flatnonzero(packed[:, -1] & ((1 << (-n_bits % 8)) - 1))).size:
+            raise DistalError(
+                f"bits are set past the first {n_bits} in {named('row', stray)}. "
+                "Check n_bits, and pack with bitorder='big', NumPy's default."
+            )
+        return cls(packed, n_bits)
+
+    @classmethod
+    def from_hex(cls, strings: Iterable[str], labels: Any = None) -> Self:
+        """Take a hexadecimal string a row, four bits to a digit. `labels` names the rows in errors."""
+        texts = [] if isinstance(strings, str) else [text.strip() if isinstance(text, str) else "" for text in strings]
+        if not texts:
+            raise DistalError("there are no fingerprints. Give a sequence of hexadecimal strings, one a row.")
+        digits, rows = len(texts[0]), []
+        for position, text in enumerate(texts):
+            if not text or len(text) != digits:
+                raise DistalError(
+                    f"the fingerprint in {named('row', [position], labels)} "
+                    + (f"has {len(text)} digits, and the first has {digits}" if text else "is empty or not text")
+                    + ". Mend or remove the row."
+                )
+            try:
+                rows.append(unhexlify(text + "0" * (digits % 2)))
+            except ValueError:
+                raise DistalError(
+                    f"the fingerprint in {named('row', [position], labels)} is not hexadecimal. Use only 0-9 and a-f."
+                ) from None
+        return cls(np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1), 4 * digits)
+
+    @classmethod
+    def from_dense(cls, rows: NDArray[Any]) -> Self:
+        """Pack a two-dimensional array; any value but 0 is a set bit."""
+        return cls(np.packbits(rows.astype(bool, copy=False), axis=1), rows.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows by bits."""
+        return len(self.packed), self.n_bits
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(np.atleast_2d(self.packed[rows]), self.n_bits)
+
+    def unpacked(self) -> NDArray[np.bool_]:
+        """Return the rows as a bool array."""
+        return np.unpackbits(self.packed, axis=1, count=self.n_bits).view(np.bool_)
