@@ -1,0 +1,1 @@
+"""What drove the distances, whether they are a metric, and how they lie in a plane."""

@@ -1,0 +1,34 @@
+"""Seeded samples of rows and of pairs, which are the whole when the whole is small enough."""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from distal.engine.source import Positions, Source
+
+
+def sample_rows(n: int, most: int) -> Positions:
+    """Return the positions of all n rows, or of `most` of them, ascending."""
+    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def sample_pairs(n: int, most: int) -> tuple[Positions, Positions]:
+    """Return the two positions of every pair of n rows, or of `most` pairs.
+
+    Each row leads a pair as often as any other, so that a few extreme rows cannot be missed or overdrawn by chance.
+    """
+    if n * (n - 1) // 2 <= most:
+        first, second = np.triu_indices(n, 1)
+        return first, second
+    first = np.arange(most) * n // most
+    return first, (first + np.random.default_rng(0).integers(1, n, most)) % n
+
+
+def lenient(source: Source) -> Source:
+    """Return the source with NaN for undefined pairs, where it would raise: a diagnosis passes over them."""
+    if source.options.undefined != "raise":
+        return source
+    twin = copy(source)
+    twin.options = replace(source.options, undefined=np.nan)
+    return twin

@@ -1,0 +1,89 @@
+"""Each column's share of the distance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.diagnose.sampling import lenient, sample_pairs, sample_rows
+from distal.engine.source import Floats, Source
+from distal.errors import DistalError
+
+#: Terms (pairs times columns) spent on the glance in every fit, on confirming what it saw, and on `explain`.
+_GLANCE, _CONFIRM, _EXPLAIN = 10_000, 500_000, 20_000_000
+#: Terms held at once.
+_CHUNK = 250_000
+#: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables.
+_NARROW = 16
+
+
+def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
+    """Return each column's share of the distance. The name says how it was found, and `attrs["note"]` at length."""
+    if not len(columns):
+        raise DistalError("a precomputed matrix has no columns to explain. Fit the table that it came from.")
+    if len(source) < 2:
+        raise DistalError("one row has no distances to explain. Give at least two rows.")
+    additive = _is_additive(source)
+    shares, pairs = _shares(source, len(columns), _EXPLAIN, additive)
+    sampled = pairs < len(source) * (len(source) - 1) // 2
+    name = ("share" if additive else "leave-one-out share") + (" (sampled)" if sampled else "")
+    series = pd.Series(shares, index=pd.Index(columns, name="column"), name=name)
+    how = (
+        "Each column's terms, as a share of all the terms that the measure sums"
+        if additive
+        else "How far the distances move when a column is left out, as a share of all such moves"
+    )
+    series.attrs = {
+        "method": "additive" if additive else "leave-one-out",
+        "sampled": sampled,
+        "note": f"{how}, over {'a sample of' if sampled else 'all'} {pairs:,} pairs of rows.",
+    }
+    return series
+
+
+def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None:
+    """Return the column that supplies most of the distance, and its share, if there is one.
+
+    It must pass half, and four times the mean of the others: of two columns one always has half.
+    """
+    width = len(columns)
+    if width < 2 or len(source) < 3:
+        return None
+    additive = _is_additive(source)
+    if not additive and width > _NARROW:
+        return None
+    bar = max(0.5, 4 / (width + 3))
+    if _shares(source, width, _GLANCE, additive)[0].max() < 0.8 * bar:
+        return None
+    shares = _shares(source, width, _CONFIRM, additive)[0]
+    return (columns[int(shares.argmax())], float(shares.max())) if shares.max() > bar else None
+
+
+def _is_additive(source: Source) -> bool:
+    return source.terms(np.array([0]), np.array([1])) is not None
+
+
+def _shares(source: Source, width: int, budget: int, additive: bool) -> tuple[Floats, int]:
+    """Return the shares, and the number of pairs behind them. Where all rows are equal, so are the shares."""
+    totals, pairs = (_summed_terms if additive else _moves)(lenient(source), width, budget)
+    return (totals / totals.sum() if totals.any() else np.full(width, 1 / width)), pairs
+
+
+def _summed_terms(source: Source, width: int, budget: int) -> tuple[Floats, int]:
+    first, second = sample_pairs(len(source), max(8, budget // width))
+    totals, step = np.zeros(width), max(1, _CHUNK // width)
+    for start in range(0, len(first), step):
+        terms = source.terms(first[start : start + step], second[start : start + step])
+        totals += np.nansum(terms, axis=0, dtype=np.float64)
+    return totals, len(first)
+
+
+def _moves(source: Source, width: int, budget: int) -> tuple[Floats, int]:
+    """Return the total change in the distances that leaving out each column makes."""
+    rows = source.take(sample_rows(len(source), max(20, int((20 * budget) ** 0.5 / width))))
+    whole = rows.condensed()
+    if width == 1:
+        return np.ones(1), len(whole)
+    moves = [np.nansum(abs(rows.without(column).condensed() - whole), dtype=np.float64) for column in range(width)]
+    return np.array(moves), len(whole)
