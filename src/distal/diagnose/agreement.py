@@ -1,0 +1,60 @@
+"""How far distances and partitions agree with each other, and with a known target."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from distal.engine.source import Floats, Positions
+
+#: A numeric target with more distinct values than this, or with fractions, is a quantity rather than a class.
+_CLASSES = 20
+
+
+def _crossed(first: Positions, second: Positions) -> Positions:
+    counts = np.zeros((first.max() + 1, second.max() + 1), np.intp)
+    np.add.at(counts, (first, second), 1)
+    return counts
+
+
+def adjusted_rand(first: Positions, second: Positions) -> float:
+    """Return Hubert and Arabie's index: 1 for the same partition, and 0 on average for unrelated ones.
+
+    >>> adjusted_rand(np.array([0, 0, 1, 1]), np.array([1, 1, 0, 0]))
+    1.0
+    """
+    counts = _crossed(first, second).astype(float)
+    both, rows, columns = (float((part * (part - 1)).sum()) for part in (counts, counts.sum(1), counts.sum(0)))
+    chance, most = rows * columns / (len(first) * (len(first) - 1)), (rows + columns) / 2
+    return 1.0 if most == chance else (both - chance) / (most - chance)
+
+
+def renumbered(labels: Positions, like: Positions) -> Positions:
+    """Renumber one partition's clusters so that most rows have the number that they have in another of as many."""
+    return np.asarray(linear_sum_assignment(_crossed(labels, like), maximize=True)[1][labels], np.intp)
+
+
+def is_quantity(target: "pd.Series[Any]") -> bool:
+    """Tell whether a target is a measured quantity, rather than classes."""
+    if target.dtype.kind not in "fiu":
+        return False
+    return target.nunique() > _CLASSES or bool((target.dropna() % 1 != 0).any())
+
+
+def neighbour_scores(square: Floats, target: "pd.Series[Any]", voters: NDArray[np.bool_]) -> Floats:
+    """Score each row by its nearest other row among the voters; the mean score is the leave-one-out agreement.
+
+    For classes a row scores 1 if its neighbour's is the same. For a quantity it scores 1 less its squared error over
+    the variance, so the mean is R squared. Tied neighbours have equal say: a table sorted by class gains nothing.
+    """
+    square = np.where(voters, square, np.inf)
+    np.fill_diagonal(square, np.inf)
+    nearest = square <= square.min(axis=1, keepdims=True) * (1 + 8 * np.finfo(square.dtype).eps)
+    if is_quantity(target):
+        values = target.to_numpy(float)
+        values = (values - values.mean()) / values.std()
+        return np.asarray(1 - (nearest @ values / nearest.sum(axis=1) - values) ** 2)
+    classes = pd.factorize(target)[0]
+    return np.asarray((nearest & (classes[:, None] == classes)).sum(axis=1) / nearest.sum(axis=1))

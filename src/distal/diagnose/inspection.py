@@ -1,0 +1,102 @@
+"""What to know of a table before trusting its distances: column shares, gaps, ties and the axioms."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from distal.diagnose.axioms import Axioms, check
+from distal.diagnose.sampling import lenient, sample_rows
+from distal.diagnose.shares import explain
+from distal.diagnose.wording import aligned, counted
+from distal.engine.source import CENTRE, Floats
+from distal.errors import DistalError, named, option
+
+if TYPE_CHECKING:
+    from distal.space import Space
+
+#: Rows among which the distances are counted.
+_MOST = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """The result of `Space.inspect`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        For each measured column: its type, gaps, distinct values, least and greatest value, and share of the distance.
+    axioms : Axioms
+        As from `Space.check`.
+    findings : list of str
+        The shares, gaps, distances, ties and axioms, in sentences.
+    """
+
+    table: pd.DataFrame
+    axioms: Axioms
+    findings: list[str]
+
+    def __repr__(self) -> str:
+        return "\n".join([aligned(self.table), "", *self.findings] if len(self.table) else self.findings)
+
+
+def inspect(space: "Space") -> Inspection:
+    """Gather the diagnoses of one space."""
+    if len(space) < 2:
+        raise DistalError("one row has no distances to inspect. Give at least two rows.")
+    table, findings = _columns(space), []
+    if space.values is not None:
+        shares = explain(space.source, space.columns)
+        table["share"] = shares.to_numpy()
+        top = shares.nlargest(3)
+        listed = ", ".join(f"{name!r} {share:.1%}" for name, share in top.items())
+        findings += [f"Largest shares of the distance: {listed}. {shares.attrs['note']}", _gaps(space)]
+    rows = sample_rows(len(space), _MOST)
+    findings += _spread(lenient(space.source).take(rows).condensed(), len(rows) < len(space))
+    axioms = check(space.source, space.values)
+    size = f"{counted(len(space), 'row')} by {counted(len(table), 'column')}" if len(table) else counted(len(space), "row")
+    return Inspection(table, axioms, [f"{size}, under {space.measure.name}.", *findings, *map(repr, axioms), axioms.note])
+
+
+def _columns(space: "Space") -> pd.DataFrame:
+    """Describe each measured column in its original units. Bits and sparse rows have no such columns in the table."""
+    table = pd.DataFrame({"type": [space.types.get(name) for name in space.columns]}, pd.Index(space.columns, name="column"))
+    if space.columns and set(space.columns) <= set(space.table.columns):
+        given: Any = space.table[space.columns]
+        numbers = given.select_dtypes("number")
+        table = table.assign(gaps=given.isna().sum(), distinct=given.nunique(), min=numbers.min(), max=numbers.max())
+    return table
+
+
+def _gaps(space: "Space") -> str:
+    lacking = space.source.lacking()
+    if not lacking.any():
+        return "No row has a gap."
+    text = f"Gaps: {lacking.mean():.1%} of the values, in {np.count_nonzero(lacking):,} of the {len(space):,} rows."
+    if len(worst := np.flatnonzero(lacking > CENTRE)):
+        rows = named("row", worst[np.argsort(-lacking[worst], kind="stable")], space.labels)
+        text += f" Over a quarter of the columns are missing in {rows}; such a row looks close to everything."
+    return text
+
+
+def _spread(distances: Floats, sampled: bool) -> list[str]:
+    """Describe the range of the distances, their ties, and the undefined pairs."""
+    known = np.sort(distances[~np.isnan(distances)])
+    pairs, findings = f"{'a sample of' if sampled else 'all'} {counted(len(distances), 'pair')}", []
+    if len(known):
+        # Values that differ only by rounding are ties too.
+        distinct = 1 + int((np.diff(known) > 8 * np.finfo(known.dtype).eps * known[1:]).sum())
+        heavy = distinct * 20 < len(known)
+        findings += [
+            f"Distances over {pairs}: least {known[0]:.4g}, median {np.median(known):.4g}, greatest {known[-1]:.4g}.",
+            f"Ties: they take {counted(distinct, 'distinct value')}, and {int((known == 0).sum()):,} are 0."
+            + (" With so many ties, the order of the rows can decide between clusterings." if heavy else ""),
+        ]
+    if undefined := len(distances) - len(known):
+        findings.append(
+            f"Undefined distances: {undefined:,} of {pairs}. To cluster, remove their rows or give them a distance, "
+            f"as with {option('undefined', 1)}."
+        )
+    return findings

@@ -1,0 +1,38 @@
+"""The measured values of a few rows, however the table holds them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.engine.source import Positions
+from distal.tables.bits import Bits
+
+
+def some_rows(values: Any, positions: Positions) -> Any:
+    """Return these rows as an array or, where the table is sparse, as a CSR matrix without stored zeros."""
+    if isinstance(values, Bits):
+        return values[positions].unpacked()
+    if not hasattr(values, "tocsr"):
+        return np.asarray(values[positions])
+    rows = values.tocsr()[positions]
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    return rows
+
+
+def twins(values: Any, positions: Positions) -> Positions:
+    """Number these rows so that equal ones, gaps included, have equal numbers."""
+    rows = some_rows(values, positions)
+    if isinstance(rows, np.ndarray):
+        keys = [_key(row) for row in rows]
+    else:
+        spans = map(slice, rows.indptr[:-1], rows.indptr[1:])
+        keys = [rows.indices[span].tobytes() + _key(rows.data[span]) for span in spans]
+    numbers: dict[bytes, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+
+
+def _key(row: NDArray[Any]) -> bytes:
+    # Adding 0 gives -0.0 the bits of 0.0, and infinity, which no row holds, stands for every NaN.
+    return (np.where(np.isnan(row), np.inf, row + 0.0) if row.dtype.kind == "f" else row).tobytes()

@@ -1,0 +1,59 @@
+"""Users' labels and numbers as text for people to read."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+#: Control characters, line separators, marks that reverse the direction of later text, and lone surrogates.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(label: Any) -> str:
+    r"""Return a label as one line of text, with its control characters spelled out.
+
+    >>> print(printable("a\tb\x1b[31m"))
+    a\tb\x1b[31m
+    """
+    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), str(label))
+
+
+def figure(value: float, digits: int = 4) -> str:
+    """Round to significant digits, but keep every digit before the point.
+
+    >>> figure(0.123456), figure(123456.7), figure(2.0), figure(1e-9)
+    ('0.1235', '123457', '2', '1e-09')
+    """
+    return f"{value:.0f}" if 10**digits - 0.5 <= abs(value) < 1e16 else f"{value:.{digits}g}"
+
+
+def cells(column: "pd.Series[Any] | pd.Index[Any]", digits: int = 4) -> list[str]:
+    """Return the text of each value; a gap is empty."""
+    if column.dtype.kind == "f":
+        return ["" if math.isnan(value) else figure(value, digits) for value in column.to_numpy(float, na_value=np.nan)]
+    if column.dtype.kind == "M":
+        column = column.astype(str).where(column.notna())
+    return [
+        "" if gap else figure(value, digits) if isinstance(value, float) else printable(value)
+        for value, gap in zip(column.tolist(), pd.isna(column.to_numpy()).tolist(), strict=True)
+    ]
+
+
+def aligned(frame: pd.DataFrame, most: int = 20) -> str:
+    """Return a table as aligned text that is safe on a terminal, with at most this many rows."""
+    head = frame.head(most)
+    shown = pd.DataFrame(dict(enumerate(cells(column) for _, column in head.items())), index=head.index.map(printable))
+    shown.columns = pd.Index([printable(name) for name in frame.columns], name=printable(frame.index.name or ""))
+    text = shown.rename_axis(None).to_string(max_cols=10, max_colwidth=30)
+    return text if len(frame) <= most else f"{text}\n... and {len(frame) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun.
+
+    >>> counted(1, "row"), counted(2000, "row")
+    ('1 row', '2,000 rows')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

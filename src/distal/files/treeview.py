@@ -1,0 +1,99 @@
+"""Trees for other programs: Newick, and the CDT and GTR files of Java TreeView."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from distal.diagnose.values import some_rows
+from distal.diagnose.wording import cells, printable
+from distal.engine.source import Floats, Positions
+from distal.errors import DistalError, option
+from distal.files.atomic import replacing
+
+if TYPE_CHECKING:
+    from distal.clustering import Clustering
+
+_NEWICK = (".nwk", ".newick", ".tree")
+#: Values turned to text at once.
+_CHUNK = 1 << 18
+
+
+def targets(path: str | PathLike[str]) -> list[Path]:
+    """Return the files that an export to this path can write: TreeView looks for a CDT's tree in a GTR beside it.
+
+    >>> [file.name for file in targets("genes.cdt")]
+    ['genes.cdt', 'genes.gtr']
+    """
+    path = Path(path)
+    if path.suffix.lower() in _NEWICK:
+        return [path]
+    if path.suffix.lower() == ".cdt":
+        return [path, path.with_suffix(".GTR" if path.suffix.isupper() else ".gtr")]
+    raise DistalError(
+        f"the ending of {path.name!r} names no format to export. Use .nwk, .newick or .tree for Newick, "
+        "or .cdt for TreeView."
+    )
+
+
+def export(clustering: "Clustering", path: str | PathLike[str]) -> list[Path]:
+    """Write the format that the ending names, and return the files written. A partition's CDT has no GTR."""
+    files, tree = targets(path), clustering.tree
+    contents: list[Iterable[str]]
+    if len(files) == 1:
+        if tree is None:
+            raise DistalError(
+                f"{clustering.method} gives a partition, which has no tree to write as Newick. "
+                f"Cluster with a tree, such as {option('method', 'average')}."
+            )
+        contents = [[tree.to_newick().rstrip("\n")]]
+    elif clustering.space.values is None:
+        raise DistalError("a precomputed matrix has no data for TreeView to show. Export Newick, to a .nwk file.")
+    elif tree is None:
+        contents = [_cdt(clustering, np.argsort(clustering.labels, kind="stable"))]
+    else:
+        contents = [_cdt(clustering, tree.order), _gtr(tree.linkage, clustering.space.measure.family == "correlation")]
+    # Neither file is replaced until both are whole.
+    with ExitStack() as stack:
+        for file, lines in zip(files, contents, strict=False):
+            with stack.enter_context(replacing(file)).open("w", encoding="utf-8", newline="\n") as stream:
+                stream.writelines(f"{line}\n" for line in lines)
+    return files[: len(contents)]
+
+
+def _cdt(clustering: "Clustering", order: Positions) -> Iterator[str]:
+    """Yield the measured values, rows in this order. NAME, which TreeView shows, adds the cluster and kept columns."""
+    space, linked = clustering.space, clustering.tree is not None
+    labels, kept = cells(space.labels, 17), {printable(name): cells(space.table[name], 6) for name in space.kept}
+    weights = np.ones(len(space.columns)) if space.weights is None else space.weights
+    title = printable(space.labels.name or "UNIQID")
+    yield "\t".join(["GID"] * linked + [title, "NAME", "GWEIGHT", *map(printable, space.columns)])
+    yield "EWEIGHT" + "\t" * (3 + linked) + _numbers(weights)
+    for rows in np.array_split(order, 1 + len(order) * len(space.columns) // _CHUNK):
+        values = some_rows(space.values, rows)
+        for row, numbers in zip(rows, values if isinstance(values, np.ndarray) else values.toarray(), strict=True):
+            about = [f"{name} {column[row]}" for name, column in kept.items() if column[row]]
+            name = " | ".join([labels[row], f"cluster {clustering.labels[row]}", *about])
+            yield "\t".join([f"GENE{row}X"] * linked + [labels[row], name, "1", _numbers(numbers)])
+
+
+def _numbers(values: Floats) -> str:
+    return "\t".join(map(repr, (values + 0).tolist())).replace("nan", "")
+
+
+def _gtr(linkage: Floats, correlation: bool) -> Iterator[str]:
+    """Yield each merge with its similarity, 1 - height.
+
+    As in Cluster 3.0, heights that are not from a correlation are first brought within 0..1, and a merge is never
+    lower than those inside it.
+    """
+    n = len(linkage) + 1
+    names, heights = [f"GENE{row}X" for row in range(n)], [0.0] * n
+    unit = 1.0 if correlation else max(1.0, float(linkage[:, 2].max(initial=0)))
+    for merge, (first, second, height, _) in enumerate(linkage.tolist()):
+        names.append(f"NODE{merge + 1}X")
+        heights.append(max(height, heights[int(first)], heights[int(second)]))
+        yield f"{names[-1]}\t{names[int(first)]}\t{names[int(second)]}\t{1 - heights[-1] / unit!r}"
