@@ -1,0 +1,85 @@
+"""Every built-in measure by name, and the way from a user's `metric` to a measure."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from distal.errors import DistalError, option, unknown
+from distal.formulas import abundance, binary, correlation, mixed, norms
+from distal.formulas.measure import Measure, powered
+
+CATALOGUE = {m.name: m for family in (norms, abundance, correlation, binary, mixed) for m in family.MEASURES}
+_NAMES = CATALOGUE | {alias: measure for measure in CATALOGUE.values() for alias in measure.aliases}
+
+#: SciPy's abbreviations. They are accepted, but neither listed nor suggested.
+_SHORT = {
+    short: name
+    for name, shorts in {
+        "chebyshev": "cheby cheb ch",
+        "cosine": "cos",
+        "euclidean": "euclid eu e",
+        "hamming": "hamm ha h",
+        "jaccard": "jacc ja j",
+        "jensenshannon": "js",
+        "mahalanobis": "mahal mah",
+        "manhattan": "cblock cb c",
+        "minkowski": "pnorm mi m",
+        "pearson": "co",
+        "seuclidean": "se s",
+        "sqeuclidean": "sqeuclid sqe",
+    }.items()
+    for short in shorts.split()
+}
+
+#: The options that every call takes, to suggest when a keyword is misspelt.
+_SHARED = ("missing", "min_overlap", "undefined", "dtype", "threads", "progress")
+
+
+def resolve(metric: Any, params: Mapping[str, Any] | None = None) -> Measure:
+    """Return the measure that a name, a `Measure` or a plain `f(u, v)` stands for, with its own options applied.
+
+    >>> resolve("Minkowski", {"p": 3})
+    Measure('minkowski', p=3)
+    """
+    if isinstance(metric, str):
+        name = metric.strip().lower().replace("-", "_")
+        if (measure := _NAMES.get(_SHORT.get(name, name))) is None:
+            raise unknown("measure", metric, _NAMES)
+    elif isinstance(metric, Measure):
+        measure = metric
+    elif callable(metric):
+        name = getattr(metric, "__name__", "function")
+        return Measure(name, None, function=metric, params=dict(params or {}), text="a Python function")
+    else:
+        raise DistalError(
+            f"{option('metric', metric)} is not a measure. Give a name, a distal.Measure or a function of two rows."
+        )
+    if not params:
+        return measure
+    if measure.builtin and measure.params:
+        measure, params = CATALOGUE[measure.name], {**measure.params, **params}
+    # The same object for the same options lets the engine find its plan and kernels again.
+    plain = all(isinstance(value, int | float | str) for value in params.values())
+    return (_configured if plain else _configured.__wrapped__)(measure, tuple(params.items()))
+
+
+@lru_cache(256)
+def _configured(measure: Measure, items: tuple[tuple[str, Any], ...]) -> Measure:
+    params = dict(items)
+    for name in params:
+        if name not in measure.options:
+            raise _no_such_option(measure, name)
+    own = {name: value for name, value in params.items() if name in measure.own_options}
+    if measure.configure:
+        measure = measure.configure(measure, **own)
+    measure = powered(measure, **{name: value for name, value in params.items() if name not in own})
+    return replace(measure, params={**measure.params, **params})
+
+
+def _no_such_option(measure: Measure, name: str) -> DistalError:
+    owners = [other.name for other in CATALOGUE.values() if name in other.options]
+    if not owners:
+        return unknown("option", name, (*measure.options, *_SHARED))
+    whose = "measures of the form 1 - S, such as jaccard" if len(owners) > 1 else owners[0]
+    return DistalError(f"{measure.name} does not take {option(name)}, which belongs to {whose}. Leave it out.")

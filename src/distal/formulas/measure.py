@@ -1,0 +1,237 @@
+"""The declaration of a measure, from which every variant of it is derived."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+from math import inf, isfinite
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.errors import DistalError, option, unknown
+from distal.formulas.expression import REDUCTIONS, Expr, X, Y, as_expr, evaluate, node, substitute
+from distal.formulas.operations import largest, total, where
+
+METRIC = frozenset({"identity", "symmetry", "triangle"})
+SEMIMETRIC = METRIC - {"triangle"}
+PSEUDOMETRIC = METRIC - {"identity"}
+SYMMETRIC = frozenset({"symmetry"})
+
+
+class Domain(StrEnum):
+    """The values that a measure takes."""
+
+    ANY = "any"
+    NON_NEGATIVE = "non-negative"
+    POSITIVE = "positive"
+    BINARY = "binary"
+
+
+class Columns(NamedTuple):
+    """What a measure may learn from: the fitted rows, in the columns of weight above 0."""
+
+    values: NDArray[np.float64]
+    #: For each of the user's columns, whether it is among those.
+    used: NDArray[np.bool_]
+    weights: NDArray[np.float64] | None
+    names: Sequence[Any]
+
+
+Recode = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+
+
+class Traced(NamedTuple):
+    """A measure's functions as formulas of `X` and `Y`."""
+
+    transform: Expr
+    sums: tuple[Expr, ...]
+    #: A formula of the leaves in `slots`, which stand for the sums.
+    finish: Expr
+    slots: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measure:
+    """A distance between two rows, as a formula. It is compiled like the built-in ones, with weights and gaps.
+
+    Parameters
+    ----------
+    name : str
+        What messages call it.
+    term : callable
+        `term(x, y)` of one column's two values, in arithmetic and the functions of `distal.ops`. It may return a
+        tuple, for several sums at once.
+    finish : callable, optional
+        Turns the sums into the distance. NaN marks the pair as undefined.
+    combine : {"sum", "max"}
+        How the terms of the columns combine.
+    transform : callable, optional
+        `transform(x)` of each value of a row, done first. It may use `ops.total`, `ops.mean` and `ops.largest`.
+    domain : {"any", "non-negative", "positive", "binary"}
+        Other input is refused.
+    axioms : collection of {"identity", "symmetry", "triangle"}
+        Those that the measure is known to have.
+
+    The other fields describe the built-in measures.
+
+    Examples
+    --------
+    >>> import distal
+    >>> bounded = distal.Measure("bounded", term=lambda x, y: abs(x - y) / (1 + abs(x - y)))
+    >>> distal.pdist([[0, 0], [1, 3]], bounded)
+    array([1.25])
+    """
+
+    name: str
+    term: Callable[[Any, Any], Any] | None
+    _: KW_ONLY
+    finish: Callable[..., Any] | None = None
+    combine: str = "sum"
+    transform: Callable[[Any], Any] | None = None
+    domain: Domain = Domain.ANY
+    axioms: Collection[str] = frozenset()
+
+    # For the catalogue.
+    family: str = "custom"
+    aliases: tuple[str, ...] = ()
+    text: str = "a formula of your own"
+    range: str = "0 to inf"
+    #: "E": Euclidean distance between transformed rows. "E2": a multiple of its square.
+    geometry: str | None = None
+    #: Whether it has the form 1 - S, and so takes `factor` and `power`.
+    complement: bool = False
+    #: Its own options; `configure(measure, **params)` applies them, and `params` has those given or learned.
+    own_options: tuple[str, ...] = ()
+    configure: Callable[..., "Measure"] | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    # For the engine.
+    #: Whether the sums grow with the number of columns, and so are scaled up over gaps.
+    extensive: bool = True
+    #: The power of the scale that the distance follows, which lets rows be rescaled into range.
+    degree: int | None = None
+    #: Set where the term is abs(x - y) ** p; infinity for the largest difference.
+    p: float | None = None
+    #: The term on rows that are not transformed, where the transform's rounding could show.
+    exact_term: Callable[[Any, Any], Any] | None = None
+    #: `afresh(x, y, tolerance)`: the sums that transforming the shared columns again would give, in one pass over
+    #: rows transformed on their own, and the condition under which cancellation spoils them.
+    afresh: Callable[[Expr, Expr, Expr], tuple[tuple[Expr, ...], Expr]] | None = None
+    #: What the formula sees of a row: "values", "ranks", or "signs" of its pairs of columns.
+    sees: str = "values"
+    #: `learn(measure, columns)` returns the measure as fitted, and how it recodes rows.
+    learn: Callable[["Measure", Columns], tuple["Measure", Recode]] | None = None
+    #: What leaves a row without any distance.
+    degenerate: str = "its transform is not a number"
+    #: A plain `f(u, v)` that stands in the place of a formula.
+    function: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.builtin or self.function:
+            return
+        choices = {"combine": ("sum", "max"), "domain": tuple(Domain), "axioms": METRIC}
+        for name, given in (("combine", [self.combine]), ("domain", [self.domain]), ("axioms", self.axioms)):
+            for value in given:
+                if value not in choices[name]:
+                    raise unknown(f"value for {name}", value, choices[name])
+        object.__setattr__(self, "domain", Domain(self.domain))
+        object.__setattr__(self, "axioms", frozenset(self.axioms))
+        try:
+            _ = self.traced
+        except (DistalError, TypeError, AttributeError) as error:
+            advice = "" if isinstance(error, DistalError) else ". Write it in arithmetic and distal.ops, for one column"
+            raise DistalError(f"the formula of {self.name!r} cannot be compiled: {error}{advice}.") from error
+
+    def __repr__(self) -> str:
+        plain = "".join(f", {name}={value!r}" for name, value in self.params.items() if isinstance(value, Real | str))
+        return f"Measure({self.name!r}{plain})"
+
+    @property
+    def builtin(self) -> bool:
+        """Whether its name and `params` are enough to make it again."""
+        return self.family != "custom"
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The names of the options that it takes."""
+        return self.own_options + (("factor", "power") if self.complement else ())
+
+    @cached_property
+    def traced(self) -> Traced:
+        """The declaration, called once on symbols."""
+        terms = self.term(X, Y)  # type: ignore[misc]
+        terms = tuple(map(as_expr, terms if isinstance(terms, tuple) else (terms,)))
+        if any(term.reads.intersection(REDUCTIONS) for term in terms):
+            raise DistalError("its term sums over columns. Do that in `transform`, or return several terms")
+        if len(terms) != 1 and not self.finish:
+            raise DistalError("it has several terms. Give `finish`, which turns their sums into one distance")
+        slots = tuple(node("slot", tag=index) for index in range(len(terms)))
+        return Traced(
+            as_expr(self.transform(X)) if self.transform else X,
+            tuple(map(total if self.combine == "sum" else largest, terms)),
+            as_expr(self.finish(*slots)) if self.finish else slots[0],
+            slots,
+        )
+
+    def finished(self, sums: Sequence[Expr]) -> Expr:
+        """Return the distance as a formula of the given sums."""
+        return substitute(self.traced.finish, dict(zip(self.traced.slots, sums, strict=True)))
+
+    def finished_values(self, *sums: Any) -> Any:
+        """Return the distances for arrays of sums."""
+        return evaluate(self.traced.finish, dict(zip(self.traced.slots, sums, strict=True)))
+
+    def similarity_form(self) -> "Measure":
+        """Return the measure without `factor` and `power`, so that it is 1 - S."""
+        if not isinstance(self.finish, _Powered):
+            return self
+        params = {name: value for name, value in self.params.items() if name not in ("factor", "power")}
+        return replace(self.finish.plain, params=params)
+
+
+def number(name: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
+    """Check that an option is a number above 0; `zero` and `infinity` allow those too."""
+    if (
+        isinstance(value, Real)
+        and (isfinite(value) or (infinity and value == inf))
+        and (value > 0 or zero and not value)
+    ):
+        return float(value)
+    raise DistalError(f"{option(name, value)} is out of range. Give a number {'from 0 up' if zero else 'above 0'}.")
+
+
+#: Parallel rows come out this close, by rounding alone. A small power would blow that up into a distance.
+_ROUNDING = 1e-30
+
+
+@dataclass(frozen=True)
+class _Powered:
+    """The finish A(1 - S)^M, which remembers the measure that it came from."""
+
+    plain: Measure
+    factor: float
+    power: float
+
+    def __call__(self, *sums: Expr) -> Any:
+        distance = self.plain.finished(sums)
+        if self.power >= 1:
+            return self.factor * distance**self.power
+        return where(distance > _ROUNDING, self.factor * distance**self.power, 0 * distance)
+
+
+def powered(measure: Measure, factor: Any = 1, power: Any = 1) -> Measure:
+    """Return A(1 - S)^M for a measure that is 1 - S."""
+    factor, power = number("factor", factor), number("power", power, zero=True)
+    if factor == power == 1:
+        return measure
+    # A concave function of a metric is a metric, and an E2 measure is the square of one.
+    triangle = power <= (1 if "triangle" in measure.axioms else 0.5 if measure.geometry == "E2" else -1)
+    return replace(
+        measure,
+        finish=_Powered(measure, factor, power),
+        axioms=frozenset(measure.axioms) - {"triangle"} | ({"triangle"} if triangle else set()),
+        geometry={1.0: "E2", 0.5: "E"}.get(power) if measure.geometry == "E2" else None,
+    )

@@ -1,0 +1,154 @@
+"""Norms of the difference between two rows."""
+
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.errors import DistalError, named, option
+from distal.formulas.measure import METRIC, SEMIMETRIC, Columns, Measure, Recode, number
+
+
+def _with_power(measure: Measure, p: Any = 2) -> Measure:
+    p = number("p", p, infinity=True)
+    if p == inf:
+        return replace(measure, term=lambda x, y: abs(x - y), finish=None, combine="max", p=p, geometry=None)
+    return replace(
+        measure,
+        term=lambda x, y: abs(x - y) ** p,
+        finish=lambda total: total ** (1 / p),
+        p=p,
+        axioms=METRIC if p >= 1 else SEMIMETRIC,
+        geometry="E" if p == 2 else None,
+    )
+
+
+def _norm(name: str, p: float, text: str, *aliases: str) -> Measure:
+    return _with_power(Measure(name, None, family="norm", text=text, aliases=aliases, axioms=METRIC, degree=1), p)
+
+
+def _given(measure: Measure, name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    try:
+        given = np.array(measure.params[name], float)
+    except (TypeError, ValueError):
+        raise DistalError(f"{option(name)} does not hold numbers. Give an array of shape {shape}.") from None
+    if given.shape != shape:
+        raise DistalError(f"{option(name)} has shape {given.shape}. For {shape[0]} columns, give shape {shape}.")
+    return given
+
+
+def _centre_and_spread(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return a value from the middle of each column, and the sd with n - 1; the sd is 0 for fewer than two values."""
+    present = ~np.isnan(values)
+    count = present.sum(axis=0)
+    centre = np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), count[None] // 2, axis=0)[0])
+    offsets = np.where(present, values - centre, 0)
+    unit = np.maximum(np.abs(offsets).max(axis=0), np.finfo(float).tiny)
+    offsets /= unit
+    offsets -= present * (offsets.sum(axis=0) / np.maximum(count, 1))
+    return centre, unit * np.sqrt((offsets * offsets).sum(axis=0) / np.maximum(count - 1, 1))
+
+
+def _holds(spread: NDArray[np.float64]) -> bool:
+    """Tell whether the squares of these spreads, and their inverses, are within range."""
+    return bool(((spread > 1e-140) & ((spread < 1e140) | (spread == inf))).all())
+
+
+def _learn_variances(measure: Measure, columns: Columns) -> tuple[Measure, Recode]:
+    centre, spread = _centre_and_spread(columns.values)
+    if measure.params.get("V") is None:
+        spread[spread == 0] = inf  # a constant column tells no rows apart
+        if _holds(spread):
+            variances = np.ones(len(columns.used))
+            variances[columns.used] = spread**2
+            measure = replace(measure, params={"V": variances})
+    if measure.params.get("V") is not None:
+        variances = _given(measure, "V", columns.used.shape)[columns.used]
+        if (bad := np.flatnonzero(~(variances > 0))).size:
+            raise DistalError(
+                f"{option('V')} is not above 0 for {named('column', bad, columns.names)}. Give each column's variance."
+            )
+        spread = np.sqrt(variances)
+    return measure, lambda rows: (rows - centre) / spread
+
+
+def _inverse_correlation(scores: NDArray[np.float64], columns: Columns) -> NDArray[np.float64]:
+    n_rows, n_columns = scores.shape
+    if n_rows <= n_columns:
+        raise DistalError(
+            f"mahalanobis cannot learn the covariance of {n_columns} columns from {n_rows} rows. "
+            f"Give at least {n_columns + 1} rows, or the inverse covariance as {option('VI')}."
+        )
+    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(scores.T)))
+    if values[0] <= 1e-13 * values[-1]:
+        involved = np.flatnonzero(np.abs(vectors[:, 0]) > 1e-6)
+        raise DistalError(
+            f"mahalanobis is undefined: the covariance is singular in {named('column', involved, columns.names)}. "
+            "Remove a column that is constant or that follows from the others."
+        )
+    return np.asarray((vectors / values) @ vectors.T)
+
+
+def _learn_covariance(measure: Measure, columns: Columns) -> tuple[Measure, Recode]:
+    def complete(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+        if (gaps := np.flatnonzero(np.isnan(rows).any(axis=0))).size:
+            raise DistalError(
+                f"mahalanobis mixes the columns, so it cannot skip the gaps in {named('column', gaps, columns.names)}. "
+                f"Fill them, leave those rows out with {option('missing', 'drop')}, or use seuclidean."
+            )
+        return rows
+
+    centre, spread = _centre_and_spread(complete(columns.values))
+    spread[spread == 0] = 1
+    used, shape = np.ix_(columns.used, columns.used), (len(columns.used),) * 2
+    if measure.params.get("VI") is None:
+        form = _inverse_correlation((columns.values - centre) / spread, columns)
+        if _holds(spread):
+            inverse = np.zeros(shape)
+            inverse[used] = form / np.outer(spread, spread)
+            measure = replace(measure, params={"VI": inverse})
+    if measure.params.get("VI") is not None:
+        form = _given(measure, "VI", shape)[used]
+        # Balancing the diagonal keeps the small eigenvalues of columns in different units.
+        spread = 1 / np.sqrt(np.where(np.diag(form) > 0, np.diag(form), 1))
+        form = form * np.outer(spread, spread)
+    values, vectors = np.linalg.eigh((form + form.T) / 2 if np.isfinite(form).all() else -np.eye(len(form)))
+    if values[0] < -1e-10 * abs(values[-1]):
+        raise DistalError(f"{option('VI')} is not positive semi-definite. Give the inverse of a covariance matrix.")
+    whitening = np.ascontiguousarray(vectors * np.sqrt(np.maximum(values, 0)))
+    if columns.weights is not None:
+        # The engine weights what comes out, so the weights are put in before the columns mix and taken out after.
+        whitening *= np.sqrt(columns.weights[:, None] / columns.weights)
+    # Unlike BLAS, einsum rounds a row the same wherever it stands, which keeps equal rows at 0.
+    return measure, lambda rows: np.einsum("ij,jk->ik", (complete(rows) - centre) / spread, whitening, order="C")
+
+
+euclidean = _norm("euclidean", 2, "sqrt(sum (x - y)^2)", "l2")
+manhattan = _norm("manhattan", 1, "sum abs(x - y)", "cityblock", "l1")
+chebyshev = _norm("chebyshev", inf, "max abs(x - y)", "chebychev", "maximum")
+minkowski = replace(_norm("minkowski", 2, "(sum abs(x - y)^p)^(1/p)"), own_options=("p",), configure=_with_power)
+sqeuclidean = replace(
+    euclidean,
+    name="sqeuclidean",
+    aliases=(),
+    text="sum (x - y)^2",
+    finish=None,
+    degree=2,
+    axioms=SEMIMETRIC,
+    geometry="E2",
+)
+seuclidean = replace(
+    euclidean, name="seuclidean", aliases=(), text="sqrt(sum (x - y)^2 / V)", own_options=("V",), learn=_learn_variances
+)
+mahalanobis = replace(
+    euclidean,
+    name="mahalanobis",
+    aliases=(),
+    text="sqrt((x - y)' VI (x - y))",
+    own_options=("VI",),
+    learn=_learn_covariance,
+)
+
+MEASURES = (minkowski, manhattan, euclidean, sqeuclidean, chebyshev, seuclidean, mahalanobis)

@@ -1,0 +1,71 @@
+"""The functions that formulas are written in. Those of one value also work on numbers and arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from distal.formulas.expression import MEANING, Expr, Operand, apply
+
+
+def _either_way(op: str, *args: Any) -> Any:
+    return apply(op, *args) if any(isinstance(arg, Expr) for arg in args) else MEANING[op](*args)
+
+
+def sqrt(x: Any) -> Any:
+    """Return the square root."""
+    return _either_way("sqrt", x)
+
+
+def log(x: Any) -> Any:
+    """Return the natural logarithm."""
+    return _either_way("log", x)
+
+
+def exp(x: Any) -> Any:
+    """Return e to the power of x."""
+    return _either_way("exp", x)
+
+
+def atan(x: Any) -> Any:
+    """Return the arc tangent, in radians."""
+    return _either_way("atan", x)
+
+
+def minimum(x: Any, y: Any) -> Any:
+    """Return the smaller of two values."""
+    return _either_way("min", x, y)
+
+
+def maximum(x: Any, y: Any) -> Any:
+    """Return the larger of two values."""
+    return _either_way("max", x, y)
+
+
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """Return x where the condition holds, and y elsewhere. Join conditions with `&`, `|` and `~`."""
+    return _either_way("where", condition, x, y)
+
+
+def ratio(x: Any, y: Any) -> Any:
+    """Return x / y, and 0 where y is 0.
+
+    >>> ratio(np.array([1.0, 0.0]), np.array([4.0, 0.0]))
+    array([0.25, 0.  ])
+    """
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return where(y == 0, 0, np.divide(x, y))
+
+
+def total(x: Operand) -> Expr:
+    """Return the weighted sum over the columns, for a row's `transform`."""
+    return apply("total", x)
+
+
+def largest(x: Operand) -> Expr:
+    """Return the largest value over the columns, for a row's `transform`."""
+    return apply("largest", x)
+
+
+def mean(x: Operand) -> Expr:
+    """Return the weighted mean over the columns, for a row's `transform`."""
+    return total(x) / total(1)
