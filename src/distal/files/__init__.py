@@ -1,0 +1,1 @@
+"""Reading tables, writing results, and saved models."""

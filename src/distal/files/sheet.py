@@ -1,0 +1,80 @@
+"""A table as it was read from a file, and the options that say how to read one."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import pandas as pd
+
+from distal.errors import DistalError, option, unknown
+
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "pipe": "|"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Overrides for what the reader would infer. docs/files.md describes each."""
+
+    sheet: str | int | None = None
+    sep: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    na: Iterable[str] | None = None
+    header: int | None = None
+    lines: str | None = None
+    pad: bool = False
+    verbatim: Iterable[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.sep is not None:
+            object.__setattr__(self, "sep", _SEPARATORS.get(self.sep.lower(), self.sep))
+            if len(self.sep) != 1 or self.sep in '"\r\n' or not self.sep.isascii():
+                raise DistalError(f"{option('sep', self.sep)} is not a separator. Give one character, or 'tab'.")
+        for name, choices in (("decimal", (".", ",")), ("dates", ("dmy", "mdy"))):
+            if getattr(self, name) not in (None, *choices):
+                raise unknown(f"{option(name)} value", getattr(self, name), choices)
+        if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
+            raise DistalError(f"{option('header', self.header)} is not a line. Count from 1, or give 0 for no header.")
+        if self.lines is not None and not re.fullmatch(r"\d*\.\.\d*", str(self.lines)):
+            raise DistalError(f"{option('lines', self.lines)} is not a range of lines. Write it as '2..51' or '2..'.")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise unknown("encoding", self.encoding, ("utf-8", "utf-16", "cp1252", "cp1251", "shift_jis")) from None
+
+    @property
+    def span(self) -> tuple[int, int | None]:
+        """The first and last line that may hold data."""
+        first, _, last = (self.lines or "..").partition("..")
+        return int(first or 1), int(last) if last else None
+
+
+READING_OPTIONS = tuple(entry.name for entry in fields(Reading))
+
+
+def listed(names: Any) -> list[str]:
+    """Return an option that may be absent, one value or several, as a list of text."""
+    return [] if names is None else [str(name) for name in ([names] if isinstance(names, str | int | float) else names)]
+
+
+def _by_number(position: int) -> str:
+    return f"row {position + 1}"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file's table, with numbers, dates and text each in their own type."""
+
+    frame: pd.DataFrame
+    #: What was inferred, each with the option that overrides it.
+    notes: list[str] = field(default_factory=list)
+    has_header: bool = True
+    #: The file's path as it was given.
+    origin: str = ""
+    #: The reading options that were given; the same file gives the same inferences for the rest.
+    choices: dict[str, Any] = field(default_factory=dict)
+    #: Where the row at a position stands in the file, such as "line 7".
+    place: Callable[[int], str] = _by_number
