@@ -1,0 +1,1 @@
+"""Time distal beside its fastest peers. Run `python -m benchmarks --help`."""
