@@ -9,7 +9,7 @@ import pandas as pd
 from distal.diagnose.axioms import Axioms, check
 from distal.diagnose.sampling import lenient, sample_rows
 from distal.diagnose.shares import explain
-from distal.diagnose.wording import aligned, counted
+from distal.diagnose.wording import aligned, counted, marked_up
 from distal.engine.source import CENTRE, Floats
 from distal.errors import DistalError, named, option
 
@@ -40,6 +40,9 @@ class Inspection:
 
     def __repr__(self) -> str:
         return "\n".join([aligned(self.table), "", *self.findings] if len(self.table) else self.findings)
+
+    def _repr_html_(self) -> str:
+        return marked_up(self.table, self.findings)
 
 
 def inspect(space: "Space") -> Inspection:

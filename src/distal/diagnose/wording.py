@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterable
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -43,11 +45,22 @@ def cells(column: "pd.Series[Any] | pd.Index[Any]", digits: int = 4) -> list[str
 
 def aligned(frame: pd.DataFrame, most: int = 20) -> str:
     """Return a table as aligned text that is safe on a terminal, with at most this many rows."""
-    head = frame.head(most)
-    shown = pd.DataFrame(dict(enumerate(cells(column) for _, column in head.items())), index=head.index.map(printable))
-    shown.columns = pd.Index([printable(name) for name in frame.columns], name=printable(frame.index.name or ""))
-    text = shown.rename_axis(None).to_string(max_cols=10, max_colwidth=30)
+    text = _as_text(frame.head(most)).to_string(max_cols=10, max_colwidth=70)
     return text if len(frame) <= most else f"{text}\n... and {len(frame) - most:,} more"
+
+
+def marked_up(frame: pd.DataFrame, sentences: Iterable[str]) -> str:
+    """Return a table and a list as HTML for a notebook. The classes keep MathJax off any `$` in a label."""
+    table = _as_text(frame).to_html(border=0, max_rows=60, max_cols=20) if len(frame) else ""
+    items = "".join(f"<li>{escape(printable(sentence))}</li>" for sentence in sentences)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{table}<ul>{items}</ul></div>'
+
+
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    columns = dict(enumerate(cells(column) for _, column in frame.items()))
+    shown = pd.DataFrame(columns, index=[printable(label) for label in frame.index])
+    shown.columns = pd.Index([printable(name) for name in frame.columns], name=printable(frame.index.name or ""))
+    return shown
 
 
 def counted(count: int, noun: str) -> str:

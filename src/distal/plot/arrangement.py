@@ -1,0 +1,83 @@
+"""The order in which rows are drawn, with like rows together."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distal.cluster.tree import Tree, grow
+from distal.diagnose.sampling import sample_rows
+from distal.engine.source import Floats, Positions
+from distal.errors import DistalError
+from distal.plot.colours import Groups
+
+if TYPE_CHECKING:
+    from distal.clustering import Clustering
+    from distal.space import Space
+
+#: The most rows that a tree is grown on for a figure's sake, and that a heat map has: about one a pixel.
+_MOST = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    """Rows of a space in drawing order: all of them, or a sample."""
+
+    space: "Space"
+    rows: Positions
+    #: SciPy's Z for a tree whose leaf i is `rows[i]`, and the method that grew it; None for a partition.
+    linkage: Floats | None
+    method: str
+    #: The clusters of all the space's rows.
+    clusters: Groups | None
+
+    def thinned(self) -> Positions:
+        """Return as many rows as a heat map can show, evenly spaced along the order."""
+        return _spaced(self.rows)
+
+    def names(self) -> list[Any]:
+        """Return the labels of the rows in order."""
+        return list(self.space.labels[self.rows])
+
+
+def extent(shown: int, total: int, noun: str = "rows") -> str:
+    """Say how many of the rows a figure shows.
+
+    >>> extent(50, 50), extent(1000, 20000)
+    ('50 rows', 'a sample of 1,000 of the 20,000 rows')
+    """
+    return f"{total:,} {noun}" if shown == total else f"a sample of {shown:,} of the {total:,} {noun}"
+
+
+def arrange_space(space: "Space", method: str | None = None) -> Arrangement:
+    """Order the rows by a tree: Ward's for a Euclidean measure and average linkage for the rest, unless one is named."""
+    if len(space) < 2:
+        raise DistalError("one row has no distances to draw. Give at least two rows.")
+    rows = sample_rows(len(space), _MOST)
+    method = method or ("ward" if space.measure.geometry == "E" else "average")
+    return _by_tree(space, rows, grow(space.source.take(rows), method), None)
+
+
+def arrange_clusters(clustering: "Clustering") -> Arrangement:
+    """Order the rows by the clustering's tree or, in a partition, by cluster and within each by average linkage."""
+    space, clusters = clustering.space, Groups.of(clustering.labels)
+    if clustering.tree is not None:
+        return _by_tree(space, np.arange(len(space)), clustering.tree, clusters)
+    place = clusters.codes
+    if len(clusters.shown) < len(clusters.names):
+        place = np.argsort(np.argsort(-clusters.sizes, kind="stable"))[place]
+    rows = _spaced(np.argsort(place, kind="stable"))
+    if len(rows) > 2:
+        rows = rows[grow(space.source.take(rows), "average").order]
+    return Arrangement(space, rows[np.argsort(place[rows], kind="stable")], None, clustering.method, clusters)
+
+
+def _spaced(rows: Positions) -> Positions:
+    return rows if len(rows) <= _MOST else rows[((np.arange(_MOST) + 0.5) * len(rows) / _MOST).astype(np.intp)]
+
+
+def _by_tree(space: "Space", rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:
+    n, linkage = len(rows), np.array(tree.linkage)
+    renumbered = np.concatenate([np.argsort(tree.order), np.arange(n, 2 * n - 1)])
+    linkage[:, :2] = renumbered[linkage[:, :2].astype(np.intp)]
+    return Arrangement(space, rows[tree.order], linkage, tree.method, clusters)

@@ -1,0 +1,40 @@
+"""How a space and a clustering show in a terminal and in a notebook. Neither loads matplotlib."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from distal.diagnose.wording import aligned, counted, marked_up, printable
+from distal.plot.summary import measured, overview, size
+
+if TYPE_CHECKING:
+    from distal.clustering import Clustering
+    from distal.space import Space
+
+#: The most clusters or columns that are listed.
+_MOST = 10
+
+
+def text(result: "Space | Clustering") -> str:
+    """Return a few lines of plain text."""
+    heading, table = _parts(result)
+    notes = [f"- {printable(note)}" for note in result.notes]
+    return "\n".join([heading, *([aligned(table)] if len(table) else []), *notes])
+
+
+def html(result: "Space | Clustering") -> str:
+    """Return a fragment of HTML."""
+    heading, table = _parts(result)
+    return f"<p><strong>{escape(heading)}</strong></p>{marked_up(table, result.notes)}"
+
+
+def _parts(result: "Space | Clustering") -> tuple[str, pd.DataFrame]:
+    if not hasattr(result, "space"):
+        names = result.columns[:_MOST]
+        table = pd.DataFrame({"type": [result.types.get(name) for name in names]}, pd.Index(names, name="column"))
+        first = f"; the first {_MOST} columns" if len(result.columns) > _MOST else ""
+        return f"Space of {size(result)}, under {measured(result)}{first}", table
+    largest = f"; the {_MOST} largest" if result.k > _MOST else ""
+    heading = f"{counted(result.k, 'cluster')} of {size(result.space)}, by {result.method}, under {measured(result.space)}"
+    return heading + largest, overview(result, _MOST)

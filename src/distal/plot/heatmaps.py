@@ -1,0 +1,174 @@
+"""Heat maps of the distances and of the data, with like rows together."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
+
+from distal.diagnose.sampling import lenient
+from distal.diagnose.values import some_rows
+from distal.engine.source import Floats, Positions
+from distal.errors import DistalError
+from distal.plot.arrangement import Arrangement, extent
+from distal.plot.canvas import Margin, caption, drawing
+from distal.plot.colours import DIVERGING, GAP, KEPT, SEQUENTIAL, Groups
+from distal.plot.lettering import NAMED, SIZE, literal, name_ticks, shortened
+from distal.plot.trees import branches, height_for
+
+#: The most columns in a heat map of the data, and the most kept columns beside it.
+_COLUMNS, _STRIPS = 400, 4
+
+#: What a strip beside the rows shows: groups, or numbers on a scale.
+_Key = Groups | ScalarMappable
+
+
+def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = SEQUENTIAL + "_r") -> Axes:
+    """Draw the ordered matrix of distances. Clusters show as dark squares on the diagonal."""
+    space, rows, clusters = arrangement.space, arrangement.thinned(), arrangement.clusters
+    n, square = len(rows), lenient(space.source).take(rows).matrix()
+    side = height_for(n, 3.5)
+    with drawing(ax, side, side) as ax:
+        known = square[np.isfinite(square)]
+        # A few far rows would otherwise take the whole scale, and leave all other pairs one colour.
+        top = min(float(known.max(initial=0)), 1.5 * float(np.quantile(known, 0.99)) or np.inf) if known.size else 1
+        image = _cells(ax, square, cmap, Normalize(0, top or 1), (0, n, n, 0))
+        edge = 0.0 if clusters is None else 0.028 * n
+        if clusters is not None:
+            colours = to_rgba_array(clusters.colours()[clusters.codes[rows]].tolist())
+            _paint(ax, colours[:, None], (-edge, -edge / 4, n, 0))
+            _paint(ax, colours[None], (0, n, -edge / 4, -edge))
+            if len(borders := _borders(clusters, rows)):
+                ax.hlines(borders, -edge, n, colors="white", linewidth=1.2)
+                ax.vlines(borders, -edge, n, colors="white", linewidth=1.2)
+        ax.set(xlim=(-edge, n), ylim=(n, -edge))
+        ax.spines[:].set_visible(False)
+        name_ticks(ax, "x", list(space.labels[rows]))
+        name_ticks(ax, "y", list(space.labels[rows]))
+        caption(ax, "Distances between rows", f"{space.measure.name}, {extent(n, len(space))}")
+        margin = Margin(ax)
+        margin.scale("distance", image, "max" if known.max(initial=0) > top else "neither")
+        if clusters is not None:
+            margin.groups("cluster", clusters)
+        if known.size < square.size:
+            margin.legend("", [Patch(facecolor=GAP)], ["undefined"])
+    return ax
+
+
+def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) -> Axes:
+    """Draw the measured values beside their tree, with a strip of colour for the clusters and for each kept column."""
+    space, rows, n = arrangement.space, arrangement.thinned(), len(arrangement.rows)
+    values, columns = _values(arrangement, rows)
+    strips, width = _strips(arrangement, rows), len(columns)
+    # In inches; x counts columns, so the tree and the strips stand at negative x.
+    body, tree = float(np.clip(0.3 * width, 2, 7.2)), 0.0 if arrangement.linkage is None else 1.3
+    step, whole = 0.17 * width / body, body + tree + 0.17 * len(strips)
+    with drawing(ax, whole, height_for(n, 2.5)) as ax:
+        norm, palette, extend = _scale(values)
+        image = _cells(ax, values, cmap or palette, norm, (0, width, n, 0))
+        left = -step * len(strips)
+        for place, (name, colours, _) in enumerate(strips):
+            start = left + place * step
+            _paint(ax, colours[:, None], (start, start + 0.8 * step, n, 0))
+            spot, style = (start + 0.4 * step, n), {"rotation": 90, "ha": "center", "va": "top", "style": "italic"}
+            literal(ax.annotate(shortened(name), spot, (0, -3), textcoords="offset points", fontsize=SIZE - 1, **style))
+        if arrangement.linkage is not None:
+            scale = -0.96 * tree * width / body / (arrangement.linkage[:, 2].max() or 1)
+            branches(ax, arrangement, arrangement.linkage, left - 0.15 * step, scale)
+        if arrangement.clusters is not None:
+            borders = _borders(arrangement.clusters, arrangement.rows)
+            ax.hlines(borders, left, width, colors="white", linewidth=1.2)
+        ax.set(xlim=(width - whole * width / body, width), ylim=(n, 0))
+        ax.spines[:].set_visible(False)
+        ax.yaxis.tick_right()
+        name_ticks(ax, "x", columns, body / whole)
+        name_ticks(ax, "y", arrangement.names() if n <= NAMED else range(n))
+        across = f"{width:,} columns" if width == len(space.columns) else f"the {width} most varied columns"
+        caption(ax, "The data, as measured", f"{extent(len(rows), len(space))}, {across}")
+        margin = Margin(ax)
+        margin.scale("place in range" if space.measure.family == "mixed" else "value", image, extend)
+        if np.isnan(values).any():
+            margin.legend("", [Patch(facecolor=GAP)], ["gap"])
+        for name, _, key in strips:
+            margin.groups(name, key) if isinstance(key, Groups) else margin.scale(name, key)
+    return ax
+
+
+def _cells(ax: Axes, values: Floats, cmap: Any, norm: Normalize, box: tuple[float, float, float, float]) -> AxesImage:
+    colours = colormaps.get_cmap(cmap).with_extremes(bad=GAP)
+    # Smoothing is right only where several cells share a pixel; elsewhere it would blur few columns into each other.
+    smoothing = "auto" if min(values.shape) > 300 else "nearest"
+    return ax.imshow(values, colours, norm, aspect="auto", extent=box, origin="upper", interpolation=smoothing)
+
+
+def _paint(ax: Axes, colours: Floats, box: tuple[float, float, float, float]) -> None:
+    ax.imshow(colours, aspect="auto", extent=box, origin="upper", interpolation="nearest")
+    ax.grid(False)
+
+
+def _borders(clusters: Groups, rows: Positions) -> Positions:
+    """Return the places where one cluster ends and the next begins, unless lines there would hide the picture."""
+    borders = np.flatnonzero(np.diff(clusters.codes[rows])) + 1
+    return borders if len(borders) < 20 else borders[:0]
+
+
+def _values(arrangement: Arrangement, rows: Positions) -> tuple[Floats, list[Any]]:
+    """Return the rows' values and the names of their columns: all, or those that vary most."""
+    space = arrangement.space
+    if space.values is None:
+        raise DistalError("a precomputed matrix has no data to draw. Plot 'heatmap', which shows the distances.")
+    values, chosen = some_rows(space.values, rows), np.arange(len(space.columns))
+    if len(chosen) > _COLUMNS:
+        chosen = np.sort(np.argsort(-_spread(values), kind="stable")[:_COLUMNS])
+    values = values[:, chosen]
+    values = (values if isinstance(values, np.ndarray) else values.toarray()).astype(np.float64)
+    if space.measure.family == "mixed":
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        values = (values - low) / np.where(high > low, high - low, 1)
+    return values, [space.columns[column] for column in chosen]
+
+
+def _spread(values: Any) -> Floats:
+    """Return each column's mean step between rows that are far apart in the order, for dense and sparse rows alike."""
+    half = values.shape[0] // 2
+    steps = abs(values[:half].astype(np.float32) - values[half : 2 * half].astype(np.float32))
+    return np.asarray(np.nansum(steps, axis=0) if isinstance(steps, np.ndarray) else steps.sum(axis=0)).ravel()
+
+
+def _scale(values: Floats) -> tuple[Normalize, str, str]:
+    """Return the range of the colours, their map, and which of its ends stand for all values beyond."""
+    known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    low, high = np.quantile(known, [0.01, 0.99]) if known.size > 1000 else (known.min(), known.max())
+    if low == high:
+        low, high = known.min(), known.max()
+    signed = low < 0 < high
+    low, high = (min(low, -high), max(high, -low)) if signed else (low, high)
+    ends = ("neither", "min", "max", "both")[int(known.min() < low) + 2 * int(known.max() > high)]
+    return Normalize(low, high if high > low else low + 1), DIVERGING if signed else SEQUENTIAL, ends
+
+
+def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats, _Key]]:
+    """Return the name, the rows' colours and the key of the clusters, and of each kept column that colour can show."""
+    space = arrangement.space
+    keys: list[tuple[Any, Floats, _Key]] = []
+
+    def grouped(name: Any, groups: Groups) -> tuple[Any, Floats, _Key]:
+        return name, to_rgba_array(groups.colours()[groups.codes[rows]].tolist()), groups
+
+    for name in space.kept:
+        column = space.table[name]
+        if (levels := column.nunique()) > len(KEPT) and pd.api.types.is_numeric_dtype(column):
+            numbers = np.ma.masked_invalid(column.to_numpy(float, na_value=np.nan))
+            colours = colormaps["cividis"].with_extremes(bad=GAP)
+            scale = ScalarMappable(Normalize(numbers.min(), numbers.max()), colours)
+            keys.append((name, np.asarray(scale.to_rgba(numbers[rows])), scale))
+        elif 0 < levels <= max(len(KEPT), min(50, len(column) // 2)):
+            keys.append(grouped(name, Groups.of(column, KEPT[len(keys) * 3 % 10 :] + KEPT[: len(keys) * 3 % 10])))
+        if len(keys) == _STRIPS:
+            break
+    return keys if arrangement.clusters is None else [grouped("cluster", arrangement.clusters), *keys]

@@ -1,0 +1,93 @@
+"""Users' labels in a figure: never read as mathematics or TeX, and set in whichever installed font has their script."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties, findfont, fontManager
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
+
+from distal.diagnose.wording import printable
+from distal.errors import warn
+
+#: matplotlib's font of placeholders. Falling back on it warns once a character, but asking for it by name does not.
+_PLACEHOLDERS = "Last Resort High-Efficiency"
+#: Type sizes in points: the usual one, and the least that is worth drawing.
+SIZE, _LEAST = 9.0, 3.5
+#: The most rows or columns that are named, and the inches that each then gets, where the figure is ours to size.
+NAMED, PITCH = 150, 0.135
+
+
+def shortened(label: Any, most: int = 40) -> str:
+    """Return a label on one line. A long one loses its middle, since labels often differ only at the end.
+
+    >>> shortened("a rather long name, part 2", 12)
+    'a rathe…rt 2'
+    """
+    text, tail = printable(label), most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def literal(*texts: Text) -> None:
+    """Make these texts show just the characters that they hold."""
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+        if not text.get_text().isascii():
+            own = findfont(text.get_fontproperties())
+            text.set_fontfamily([*text.get_fontfamily(), *_fallbacks(own, frozenset(text.get_text()) - {"\n"})])
+
+
+def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Sequence[Any], span: float | None = None) -> bool:
+    """Name every row (or column), the i-th at i + 0.5, or none if they would be too small to read. Tell which.
+
+    `span` is the share of the axis that they take, if not all.
+    """
+    length = ax.bbox.width if axis == "x" else ax.bbox.height
+    size = min(SIZE, 0.86 * 72 * length * (span or 1) / ax.figure.dpi / len(labels))
+    named = size >= _LEAST and len(labels) <= NAMED
+    ticks = ax.xaxis if axis == "x" else ax.yaxis
+    shown = [shortened(label) for label in labels] if named else []
+    ticks.set_ticks(np.arange(len(shown)) + 0.5, shown)
+    ticks.set_tick_params(length=0, pad=3, labelsize=max(size, _LEAST), labelrotation=90 if axis == "x" else 0)
+    literal(*ticks.get_ticklabels())
+    return named
+
+
+def warn_of_placeholders(axes: Iterable[Axes]) -> None:
+    """Warn, once, if some label has characters that no installed font can draw."""
+    for text in (text for ax in axes for text in ax.findobj(Text)):
+        if _PLACEHOLDERS in text.get_fontfamily():
+            warn(
+                f"no installed font has every character of {text.get_text()!r}, so figures show boxes for some. "
+                "Install a font for that script, such as one of the Noto family, and delete matplotlib's font cache."
+            )
+            return
+
+
+@cache
+def _characters(path: str) -> frozenset[int]:
+    return frozenset(FT2Font(path).get_charmap())
+
+
+@cache
+def _families() -> list[str]:
+    """Return the installed families that have an upright, regular face; sans-serif ones first."""
+    faces = (face for face in fontManager.ttflist if face.style == "normal" and face.weight in (400, "normal"))
+    names = {face.name for face in faces if Path(face.fname).exists() and "lastresort" not in face.name.lower()}
+    return sorted(names - {_PLACEHOLDERS}, key=lambda name: ("Sans" not in name, name))
+
+
+@lru_cache(1024)
+def _fallbacks(own: str, characters: frozenset[str]) -> tuple[str, ...]:
+    lacking, found = {ord(character) for character in characters} - _characters(own), []
+    for family in _families():
+        if not lacking:
+            break
+        if covered := lacking & _characters(findfont(FontProperties(family=[family]))):
+            found.append(family)
+            lacking -= covered
+    return (*found, _PLACEHOLDERS) if lacking else tuple(found)

@@ -1,0 +1,100 @@
+"""A clustering in a few numbers and words, for figures, the report and displays alike."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from distal.cluster.silhouette import silhouette
+from distal.diagnose.sampling import sample_rows
+from distal.diagnose.wording import cells, counted, printable
+from distal.engine.source import Floats, Positions
+
+if TYPE_CHECKING:
+    from distal.clustering import Clustering
+    from distal.space import Space
+
+#: Terms (pairs times columns) that silhouettes may take before they are sampled: a second or two.
+_TERMS = 2e10
+#: A cluster stands out in a column if its mean is this many standard deviations from that of all rows.
+_MARKED = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Widths:
+    """The silhouette widths of all rows, or of a sample among themselves."""
+
+    rows: Positions
+    values: Floats
+
+
+def widths(clustering: "Clustering") -> Widths | None:
+    """Return the silhouette widths, or None where there is one cluster or each row has its own."""
+    space = clustering.space
+    most = max(2000, int((_TERMS / np.clip(len(space.columns), 8, 2000)) ** 0.5))
+    rows = sample_rows(len(space), most)
+    labels = clustering.labels[rows]
+    if not 1 < len(np.unique(labels)) < len(rows):
+        return None
+    return Widths(rows, clustering.widths if len(rows) == len(space) else silhouette(space.source.take(rows), labels))
+
+
+def measured(space: "Space") -> str:
+    """Name the measure and the scaling."""
+    numbers = [f"{name} = {value:g}" for name, value in space.measure.params.items() if isinstance(value, int | float)]
+    name = space.measure.name + (f" ({', '.join(numbers)})" if numbers else "")
+    scale = space.choices.get("scale") or "none"
+    return printable(name if scale == "none" else f"{name} after {scale if isinstance(scale, str) else ', '.join(scale)}")
+
+
+def size(space: "Space") -> str:
+    """Count the rows and the measured columns."""
+    rows = counted(len(space), "row")
+    return f"{rows} by {counted(len(space.columns), 'column')}" if space.columns else rows
+
+
+def file_name(space: "Space") -> str:
+    """Return the name of the file that was fitted, if one was."""
+    return printable(PurePath(space.origin).name) if space.origin else ""
+
+
+def deviations(clustering: "Clustering") -> pd.DataFrame:
+    """Return each cluster's mean in each numeric column, in standard deviations from the mean of all rows."""
+    numbers = clustering.space.table.select_dtypes(["number", "bool"]).astype(float)
+    numbers = numbers.where(np.isfinite(numbers))
+    numbers = numbers / numbers.abs().max()
+    return (numbers.groupby(clustering.labels).mean() - numbers.mean()) / numbers.std(ddof=0)
+
+
+def traits(clustering: "Clustering", clusters: Positions) -> list[str]:
+    """Say, for each of these clusters, which three measured columns set it apart most."""
+    space, table = clustering.space, clustering.space.table
+    numeric = deviations(clustering).reindex(columns=[c for c in space.columns if space.types.get(c) != "nominal"])
+    numeric = numeric.dropna(axis=1, how="all")
+    others = [name for name in space.columns if name in table.columns and name not in numeric.columns]
+    others = [name for name in others if table[name].dtype.kind != "M"]
+    overall = {name: table[name].value_counts(normalize=True) for name in others}
+    words = []
+    for cluster in clusters:
+        row: Any = numeric.loc[cluster].dropna()
+        row = row[row.abs().nlargest(3).index]
+        found = [(abs(z), f"{'high' if z > 0 else 'low'} {name}") for name, z in row.items()]
+        for name in others:
+            shares = table[name][clustering.labels == cluster].value_counts(normalize=True)
+            if len(shares) and 0 < (usual := overall[name][level := shares.index[0]]) < 1:
+                found.append(((shares.iloc[0] - usual) / (usual * (1 - usual)) ** 0.5, f"{name} {level}"))
+        words.append(printable(", ".join(text for z, text in sorted(found, reverse=True)[:3] if z >= _MARKED)))
+    return words
+
+
+def overview(clustering: "Clustering", most: int) -> pd.DataFrame:
+    """Return the size, medoid and traits of each cluster or, where there are more than `most`, of the largest."""
+    sizes = np.bincount(clustering.labels)
+    shown = np.arange(len(sizes)) if len(sizes) <= 10 else np.argsort(-sizes, kind="stable")[:most]
+    frame = pd.DataFrame({"rows": sizes[shown]}, pd.Index(shown, name="cluster"))
+    frame["typical row"] = cells(clustering.space.labels[np.asarray(clustering.medoids)[shown]], 17)
+    if any(words := traits(clustering, shown)):
+        frame["stands out for"] = words
+    return frame
