@@ -1,0 +1,201 @@
+"""From a grid of cells to a typed table: the one step that text files and workbooks share."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.engine.machine import cores
+from distal.errors import DistalError, named, option
+from distal.files import heading, margins
+from distal.files.grid import Grid
+from distal.files.layout import Layout, find_layout
+from distal.files.sheet import Reading, Sheet, listed
+from distal.tables import tokens
+from distal.tables.cells import (
+    Column,
+    Place,
+    Rules,
+    as_date,
+    as_numeral,
+    as_typed,
+    kind_of,
+    read_column,
+    sample_of,
+    text_of,
+)
+
+_INTEGER = r"0|-?[1-9][0-9]{0,17}"
+_PADDED = re.compile(r"0\d{2,}")
+#: What a parser may turn into a number unasked: no leading zero, no grouping, and too short for a fingerprint.
+_PLAIN = {
+    mark: re.compile(rf"[-+]?(?:(?!0\d)\d{{1,15}}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?") for mark in ".,"
+}
+#: Below this many rows, threads cost more than they save.
+_THREADED = 100_000
+
+
+@dataclass(frozen=True)
+class Uses:
+    """The columns that the caller will use as labels, as text, and as cargo. Each is a set of `tokens.column_key`."""
+
+    id: frozenset[str]
+    text: frozenset[str]
+    keep: frozenset[str]
+
+    @classmethod
+    def of(cls, *names: Iterable[str]) -> "Uses":
+        """Take each set from the columns' names."""
+        return cls(*(frozenset(map(tokens.column_key, group)) for group in names))
+
+
+def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
+    """Find the table in a grid and type its columns."""
+    rules = Rules(reading.decimal, reading.dates, None if reading.na is None else frozenset(listed(reading.na)))
+    layout = find_layout(grid, reading, rules)
+    rules = _with_habits(rules, grid, layout)
+    names, notes = heading.column_names(grid, layout)
+    body = grid.body(layout.first, len(names), _plain_columns(names, layout, rules, uses), rules)
+    if (last := reading.span[1]) is not None:
+        body = replace(body, frame=body.frame.loc[[at for at in body.frame.index if grid.number(at) <= last]])
+        body = replace(body, odd={at: row for at, row in body.odd.items() if at in body.frame.index})
+    cells, margin_notes = margins.without_blanks_and_footnotes(body, grid, footnotes=reading.lines is None)
+    if not len(cells):
+        raise DistalError(
+            f"there are no rows of data in {option('lines', reading.lines)}. Give the first and the last."
+        )
+    labelled = margins.summary_labels(cells) if reading.lines is None else {}
+    heading.refuse_ragged(body, cells.index.drop(list(labelled)) if labelled else cells.index, names, grid, reading.pad)
+    columns, name_notes = heading.name_the_rest(cells, names, grid, layout)
+
+    typist = _Typist(grid, columns, rules, uses)
+    frame, type_notes = typist.table(_without_labels(cells, labelled))
+    if reading.lines is None:
+        totals, total_notes = margins.summary_rows(frame, labelled, grid)
+        margin_notes += total_notes
+        if totals or labelled:
+            frame, type_notes = typist.table(cells.drop(index=totals))
+        if frame.dtypes.iloc[0].kind == "O" and len(frame) < _THREADED:
+            margins.refuse_subtotals(frame.iloc[:, 0], grid)
+    notes = [*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes, *type_notes]
+    rows = frame.index
+    frame.index = pd.RangeIndex(len(frame))
+    return Sheet(frame, notes, layout.header is not None, place=lambda position: grid.place(rows[position]))
+
+
+def _without_labels(cells: pd.DataFrame, labelled: dict[int, tuple[Any, str]]) -> pd.DataFrame:
+    """Empty the word Total, which would be a stray token in a column of numbers."""
+    cells = cells.copy() if labelled else cells
+    for position, (column, _) in labelled.items():
+        cells.loc[position, column] = None
+    return cells
+
+
+def _with_habits(rules: Rules, grid: Grid, layout: Layout) -> Rules:
+    """Learn how the table writes numbers, dates and gaps, for the columns that leave it open."""
+    numbers, dates = (
+        {row[column] for row in layout.sample for column in columns if column < len(row)}
+        for columns in (layout.numbers, layout.dates)
+    )
+    marks = {number.mark or "" for number in filter(None, map(as_numeral, numbers))}
+    orders = {day.order for day in filter(None, map(as_date, dates))} - {None}
+    return replace(
+        rules,
+        likely_decimal="".join(marks) or grid.likely_decimal,
+        likely_dates=orders.pop() if len(orders) == 1 else None,
+        gaps=frozenset(cell for cell in numbers if rules.is_gap(cell, among_numbers=True) and cell != "-"),
+    )
+
+
+def _plain_columns(names: list[str], layout: Layout, rules: Rules, uses: Uses) -> list[bool]:
+    """Tell which columns start with nothing but bare numbers, and cannot need their text."""
+    plain = _PLAIN["," if (rules.decimal or rules.likely_decimal) == "," else "."].fullmatch
+    in_doubt = not rules.decimal and len(rules.likely_decimal) > 1
+    rows = [row for row in layout.sample[: max(10, 5000 // len(names))] if len(row) >= len(names)]
+    found = []
+    for column, name in enumerate(names):
+        cells = [text_of(row[column]) for row in rows if row[column] is not None]
+        key = tokens.column_key(name) if uses.id or uses.text else None
+        if key in uses.id or (column < 10 and layout.header is not None and tokens.is_identifier(name)):
+            # Only a plain count of the rows can be trusted not to hold a 007 further down.
+            found.append(cells in ([str(start + at) for at in range(len(cells))] for start in (0, 1)))
+        else:
+            bare = all(plain(cell) or rules.is_gap(cell, among_numbers=True) for cell in cells)
+            found.append(bare and key not in uses.text and not (in_doubt and "." in "".join(cells)))
+    return found
+
+
+@dataclass(frozen=True)
+class _Typist:
+    """Types a body's columns, each by what it may be used for."""
+
+    grid: Grid
+    names: dict[int, str]
+    rules: Rules
+    uses: Uses
+
+    def table(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        def place(position: int) -> str:
+            return self.grid.place(cells.index[position])
+
+        raw = cells if len(self.names) == cells.shape[1] else cells[list(self.names)]
+        frame = raw.set_axis(list(self.names.values()), axis=1)
+        unread = [frame[name] for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
+        first_text = next((column.name for column in unread if kind_of(sample_of(column), self.rules) == "text"), None)
+        context = copy_context()
+        with ThreadPoolExecutor(cores() if len(frame) >= _THREADED else 1) as pool:
+            read = list(pool.map(lambda c: context.copy().run(self.column, c, c.name == first_text, place), unread))
+        columns_of_note = defaultdict(list)
+        for column in read:
+            for note in column.notes:
+                columns_of_note[note].append(column.values.name)
+        if read:
+            typed = {column.values.name: column.values for column in read}
+            frame = pd.DataFrame({name: typed.get(name, column) for name, column in frame.items()}, copy=False)
+        notes = [f"{named('column', range(len(names)), names)}: {note}" for note, names in columns_of_note.items()]
+        return frame, notes
+
+    def column(self, cells: "pd.Series[Any]", is_first_text: bool, place: Place) -> Column:
+        key, sample = tokens.column_key(cells.name), sample_of(cells)
+        unique = tokens.nearly_unique(len(set(sample)), len(sample))
+        if key in self.uses.id or (unique and tokens.is_identifier(cells.name)):
+            return _labels(cells, sample)
+        digits = [text_of(cell) for cell in sample if not self.rules.is_gap(cell)]
+        padded = all(map(str.isdigit, digits)) and any(map(_PADDED.fullmatch, digits))
+        first_and_padded = unique and cells.name == next(iter(self.names.values())) and _has_leading_zero(digits)
+        if key in self.uses.text or (is_first_text and unique) or padded or first_and_padded:
+            return Column(as_typed(cells), "text")
+        try:
+            column = read_column(cells, place, self.rules)
+        except DistalError:
+            if key not in self.uses.keep:
+                raise
+            return Column(as_typed(cells), "text")
+        if column.kind == "text" and key in self.uses.keep:
+            return Column(as_typed(cells), "text")
+        return replace(column, values=_whole(column.values)) if column.kind == "number" else column
+
+
+def _has_leading_zero(texts: list[str]) -> bool:
+    return all(map(str.isdigit, texts)) and any(len(text) > 1 and text[0] == "0" for text in texts)
+
+
+def _labels(cells: "pd.Series[Any]", sample: list[Any]) -> Column:
+    """Return labels as typed: as integers only if those would be written the same."""
+    texts = as_typed(cells)
+    if all(re.fullmatch(_INTEGER, text_of(cell)) for cell in sample) and texts.notna().all():
+        texts = texts.astype("str")
+        if texts.str.fullmatch(_INTEGER).all():
+            return Column(texts.astype(np.int64), "number")
+    return Column(texts, "text")
+
+
+def _whole(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    numbers = values.to_numpy()
+    return values.astype(np.int64) if ((np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))).all() else values

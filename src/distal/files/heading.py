@@ -1,0 +1,111 @@
+"""The columns' names, and the check that every row fits under them."""
+
+from collections import Counter
+from itertools import accumulate
+from typing import Any
+
+import pandas as pd
+
+from distal.errors import DistalError, option
+from distal.files.grid import Body, Grid, Row, is_blank
+from distal.files.layout import Layout
+from distal.tables.cells import as_numeral, text_of
+
+
+def _extent(row: Row) -> int:
+    """Count a row's cells up to the last that is not empty."""
+    return next((length for length in range(len(row), 0, -1) if row[length - 1] is not None), 0)
+
+
+def _name(cell: Any) -> str:
+    return "" if cell is None else " ".join(text_of(cell).split())
+
+
+def usual_width(layout: Layout) -> int:
+    """Return how many cells most rows have."""
+    return Counter(map(len, layout.sample)).most_common(1)[0][0]
+
+
+def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
+    """Return a name for each column, empty where the header has none, and notes."""
+    if layout.header is None:
+        return [""] * usual_width(layout), []
+    names, notes = [_name(cell) for cell in grid.rows[layout.header]], []
+    if _lacks_corner(len(names), layout):
+        names.insert(0, "")
+        notes.append("the header is one cell short, as R writes it, so the first column names the rows")
+    above = grid.rows[layout.header - 1] if layout.header else []
+    if len(above) == len(names) and len(above) - above.count(None) > 1:
+        # Merged cells: a name that spans both rows is in the upper, and a group's name is in its first column only.
+        groups, counts = accumulate(map(_name, above), lambda last, group: group or last), Counter(names)
+        names = [
+            _name(own) if not name else f"{group} {name}".strip() if counts[name] > 1 else name
+            for name, own, group in zip(names, above, groups, strict=True)
+        ]
+    seen: dict[str, int] = {}
+    for column, name in enumerate(names, 1):
+        if name and seen.setdefault(name, column) != column:
+            raise DistalError(
+                f"the header in {grid.place(layout.header)} has the name {name!r} twice, in columns {seen[name]} and "
+                f"{column}. Rename or remove one, or give {option('header', 0)} if that {grid.noun} is data."
+            )
+    return names, notes
+
+
+def _lacks_corner(named: int, layout: Layout) -> bool:
+    """Tell whether the rows start with names that the header leaves out, rather than having a cell too many."""
+    rows = [row for row in layout.sample if len(row) == named + 1]
+    if 2 * len(rows) <= len(layout.sample) or all(row[-1] is None for row in rows):
+        return False
+    # Under one name, 1,5 is a number with a decimal comma as likely as row 1 with the value 5.
+    split_number = named == 1 and all(text_of(cell).lstrip("-").isdigit() for row in rows for cell in row)
+    return len({row[0] for row in rows}) == len(rows) and not split_number
+
+
+def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Grid, pad: bool) -> None:
+    """Refuse the first of `rows` with too many cells or too few: its values may be in the wrong columns."""
+    named = _extent([name or None for name in names]) or len(names)
+    for position, row in body.odd.items():
+        if is_blank(row) or position not in rows:
+            continue
+        start = f"{grid.place(position)} has {len(row)} cell{'s' * (len(row) != 1)}, and the table has {named} columns"
+        if _extent(row) > len(names):
+            extra = next(column for column in range(len(names), len(row)) if row[column] is not None)
+            raise DistalError(
+                f"{start}: {text_of(row[extra])!r} in column {extra + 1} is one too many. Put quotes round a cell that "
+                f"holds the separator, or give the right separator with {option('sep')}."
+            )
+        if len(row) < named and not pad:
+            name = repr(names[len(row)]) if names[len(row)] else len(row) + 1
+            raise DistalError(
+                f"{start}: it ends before column {name}. Add the missing cells, or give {option('pad', True)} if short "
+                "rows lack only their last ones."
+            )
+
+
+def name_the_rest(
+    frame: pd.DataFrame, names: list[str], grid: Grid, layout: Layout
+) -> tuple[dict[int, str], list[str]]:
+    """Return the table's columns by position. One with no name gets one, unless it is empty or a note at the side."""
+    found: dict[int, str] = {}
+    notes = []
+    last = _extent([name or None for name in names])
+    for column, name in enumerate(names):
+        cells = frame[column].dropna() if not name else None
+        if cells is None:
+            found[column] = name
+        elif not len(cells):
+            continue
+        elif layout.header is None:
+            found[column] = f"column{len(found) + 1}"
+        elif not found:
+            found[column] = ""
+        elif column >= last and (column - 1 not in found or 2 * len(cells) < len(frame)):
+            cell = f"{text_of(cells.iloc[0])[:60]!r} in {grid.place(cells.index[0])}, column {column + 1}"
+            if column - 1 in found and as_numeral(cells.iloc[0]):
+                raise DistalError(f"{cell}, is past the header's last name. Name that column, or mend the row.")
+            notes.append(f"left out a column with no name beside the table ({cell})")
+        else:
+            found[column] = f"column{column + 1}" + "_" * (f"column{column + 1}" in names)
+            notes.append(f"column {column + 1} has no name in the header, and is called {found[column]!r}")
+    return found, notes

@@ -1,0 +1,127 @@
+"""Rows that stand in a table without being data: blank rows, footnotes and totals."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.errors import DistalError, option
+from distal.files.grid import Body, Grid, is_blank
+from distal.tables import tokens
+from distal.tables.cells import as_numeral, text_of
+
+_FOOTNOTE = re.compile(
+    r"(?:data )?(?:sources?|notes?|quelle)\b.*|[*†©#] .*|```|\(\d+ rows.*\)", re.IGNORECASE | re.DOTALL
+)
+_SENTENCE = re.compile(r".*: .*|(?:\S+ ){2,}\S+\.|(?:\S+ ){6,}.*", re.DOTALL)
+#: These always mean a summary. The others may be names (Max, SD), and count only if the arithmetic bears them out.
+_TOTAL = re.compile(r"(?:grand |sub-? ?|column )?totals?|totale|sum|summe|gesamt|insgesamt|合計|итого")
+_STATISTIC = re.compile(r"mean|average|avg|median|min(?:imum)?|max(?:imum)?|sd|std|st\.? ?dev|count|n|all|overall")
+_SUBTOTALS = [spell(word) for word in ("total", "subtotal", "grand total") for spell in (str, str.title, str.upper)]
+
+
+def without_blanks_and_footnotes(body: Body, grid: Grid, footnotes: bool) -> tuple[pd.DataFrame, list[str]]:
+    """Return the body less its blank rows and, if asked, the lines of text below it."""
+    blank = {position for position, row in body.odd.items() if is_blank(row)}
+    frame = body.frame.drop(index=list(blank)) if blank else body.frame
+    count = _count_footnotes(frame, blank) if footnotes else 0
+    notes = [_left_out(grid, frame.index[-count:], "text below the table", frame.index[:-count])] if count else []
+    frame = frame.iloc[: len(frame) - count]
+    if inside := sorted(position for position in blank if len(frame) and position < frame.index[-1]):
+        more = f" and {len(inside) - 1:,} more like it" if len(inside) > 1 else ""
+        notes.append(f"left out {grid.place(inside[0])}{more}, with nothing in it")
+    return frame, notes
+
+
+def _left_out(grid: Grid, rows: Any, what: str, rest: Any) -> str:
+    span = f"{grid.number(rest[0])}..{grid.number(rest[-1])}"
+    return f"left out {grid.place(*rows)}, {what} ({option('lines', span)})"
+
+
+def _count_footnotes(frame: pd.DataFrame, blank: set[int]) -> int:
+    count, width = 0, frame.shape[1]
+    for back in range(1, min(len(frame), 30)):
+        cells = [cell for cell in frame.iloc[-back].tolist() if not pd.isna(cell)]
+        if not cells or not isinstance(cells[0], str) or as_numeral(cells[0]):
+            break
+        alone = (len(cells) == 1 and width > 1) or (len(cells) == 2 and width > 4)
+        if _FOOTNOTE.fullmatch(cells[0]) and not any(map(as_numeral, cells)):
+            count = back
+        elif not alone:
+            break
+        elif frame.index[-back] - 1 in blank or (len(cells) == 1 and _SENTENCE.fullmatch(cells[0])):
+            count = back
+    return count
+
+
+def summary_labels(frame: pd.DataFrame) -> dict[int, tuple[Any, str]]:
+    """Return column and label of the rows at either end whose first cell is a word such as Total, and is alone in it."""
+    found = {}
+    for ends in (frame.index[:-9:-1], frame.index[:1]):
+        for position in ends:
+            row = frame.loc[position].iloc[:5].dropna()
+            word = tokens.level(text_of(row.iloc[0])).rstrip(":") if len(row) else ""
+            if not (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word)):
+                break
+            if (frame[row.index[0]] == row.iloc[0]).sum() > 1:
+                break
+            found[position] = (row.index[0], word)
+    return found if len(found) < len(frame) - 1 else {}
+
+
+def summary_rows(typed: pd.DataFrame, labelled: dict[int, tuple[Any, str]], grid: Grid) -> tuple[list[int], list[str]]:
+    """Return the rows that sum up the others, with a note; refuse one that says it does and does not."""
+    numbers = typed.select_dtypes("number")
+    if not labelled:
+        rows = [int(typed.index[-1])] if _ends_in_sums(numbers) else []
+    else:
+        rest = numbers.drop(index=list(labelled))
+        statistics = rest.agg(["sum", "mean", "median", "min", "max", "std", "count"]) if rest.shape[1] else rest
+        rows = [at for at in sorted(labelled) if _is_borne_out(numbers.loc[[at]], statistics, labelled[at][1])]
+    kept = typed.index.drop(rows) if rows else typed.index
+    for at in kept.intersection(list(labelled)):
+        if _TOTAL.fullmatch(labelled[at][1]):
+            rest_span = "..".join(str(grid.number(end)) for end in kept.drop([at])[[0, -1]])
+            raise DistalError(
+                f"{grid.place(at)} is labelled as a total, but is not the sum of the other rows. Give "
+                f"{option('lines', rest_span)} to leave it out, or {option('lines', '..')} if it is a row like them."
+            )
+    return rows, [_left_out(grid, [at], "which sums up the other rows", kept) for at in rows]
+
+
+def _is_borne_out(row: pd.DataFrame, statistics: pd.DataFrame, word: str) -> bool:
+    values = row.to_numpy(float)[0]
+    given = ~np.isnan(values)
+    if not given.any():
+        return bool(_TOTAL.fullmatch(word))
+    # A summary is often shown rounded; allow half a unit of its last digit.
+    slack = [0.5001 * 10.0 ** -len(text_of(float(value)).partition(".")[2]) for value in values]
+    close = np.abs(statistics.to_numpy(float) - values) <= slack + 1e-9 * np.abs(values)
+    if _TOTAL.fullmatch(word):
+        return bool(close[:2].any())
+    return bool(close[:, given].all(axis=1).any())
+
+
+def _ends_in_sums(numbers: pd.DataFrame) -> bool:
+    """Tell whether the last row is the sum of the others in every column, too many and too large for chance."""
+    if len(numbers) < 6:
+        return False
+    telling = 0
+    for index, last in enumerate(numbers.iloc[-1].tolist()):
+        if last == last:
+            above = numbers.iloc[:-1, index]
+            if not abs(above.sum() - last) <= 1e-9 * abs(last):
+                return False
+            telling += (above.fillna(0) != 0).sum() >= 4 and last != 0
+    return telling >= 2
+
+
+def refuse_subtotals(labels: "pd.Series[Any]", grid: Grid) -> None:
+    """Refuse a total in the middle of a table, where no rule can tell which rows it covers."""
+    if (found := labels.isin(_SUBTOTALS)).any():
+        position = int(found.idxmax())
+        raise DistalError(
+            f"{grid.place(position)}, {labels[position]!r}, looks like a total among the rows of data. "
+            f"Remove such rows, or give {option('lines', '..')} if it is a row like the others."
+        )
