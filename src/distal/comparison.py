@@ -1,0 +1,221 @@
+"""Whether the choice of measure matters for a table and, given a target, which choice serves it best."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.diagnose.agreement import is_quantity, neighbour_scores
+from distal.diagnose.choices import Choice, rows_of, shuffled, usual
+from distal.diagnose.sampling import sample_pairs, sample_rows
+from distal.diagnose.verdict import Comparison, Outcome, judge
+from distal.engine.options import NAMES
+from distal.engine.source import NEIGHBOUR, Positions
+from distal.engine.sweep import progress
+from distal.errors import DistalError, DistalWarning, named, option, warn
+from distal.fitting import fit
+from distal.formulas.catalogue import resolve
+from distal.space import Space
+from distal.tables.scaling import scale_names
+
+#: The most rows that are compared, and the most pairs over which distances are correlated.
+_ROWS, _PAIRS = 2000, 200_000
+#: A choice that leaves more than this share of the rows with undefined distances is skipped, not the rows.
+_LOSS = 0.05
+
+
+def compare(
+    data: Any, metrics: Any = None, scales: Any = None, target: Any = None, *, k: int | None = None, **options: Any
+) -> Comparison:
+    """Try several measures and scalings on one table, and tell how far they agree.
+
+    No winner is named without a target: silhouettes and other inner scores do not pick the better measure.
+
+    Parameters
+    ----------
+    data
+        Anything that `fit` takes. Past 2,000 rows, a seeded sample is compared.
+    metrics : sequence of str, Measure or callable, optional
+        By default, those that suit the table.
+    scales : sequence, optional
+        Each is tried with each measure. Named measures are unscaled by default, as in `fit`.
+    target : str or sequence, optional
+        A column, which is then not measured, or one value a row. The choices are ranked by how well each row's
+        nearest other row predicts it.
+    k : int, optional
+        The number of k-medoids clusters. By default, that of the target's classes, or the first choice's best.
+    **options
+        As for `fit`. A measure's own, such as `p`, go to the measures that take them.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import distal
+    >>> table = {"signal": [0, 1, 2, 8, 9, 10], "noise": [0, 500, 900, 10, 510, 890], "kind": list("aaabbb")}
+    >>> distal.compare(table, ["manhattan"], ["none", "range"], target="kind").table["agreement"]
+    choice
+    manhattan, range    1.0
+    manhattan           0.0
+    Name: agreement, dtype: float64
+    """
+    metrics, scales = _listed(metrics), _listed(scales)
+    measures = [resolve(metric) for metric in metrics or ()]
+    own = {name: options.pop(name) for name in list(options) if any(name in m.options for m in measures)}
+    measures = [resolve(m, {name: own[name] for name in own if name in m.options}) if own else m for m in measures]
+    for scale in scales or ():
+        scale_names(scale)
+    with _quietly():
+        bench, goal = _Bench.of(data, target, options)
+        choices = bench.choices(measures, scales)
+        rows = bench.comparable(choices)
+        result = bench.run(choices, rows, None if goal is None else goal.iloc[rows], k)
+    if bench.skipped and (metrics or scales):
+        warn(" ".join(bench.skipped))
+    return result
+
+
+def _listed(given: Any) -> list[Any] | None:
+    return None if given is None else [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hold back the warnings about single fits: that an unscaled column dominates is what a comparison is to show."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DistalWarning)
+        yield
+
+
+@dataclass
+class _Bench:
+    """The sampled rows as unscaled numbers, on which each choice is fitted afresh."""
+
+    space: Space
+    cells: Any
+    labels: "pd.Index[Any]"
+    options: dict[str, Any]
+    notes: list[str]
+    skipped: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, data: Any, target: Any, options: dict[str, Any]) -> "tuple[_Bench, pd.Series[Any] | None]":
+        """Read and sample the table, and return it with the sample's target."""
+        options = {"undefined": np.nan, **options}
+        if is_column := target is not None and np.ndim(target) == 0:
+            options["keep"] = [target, *(name for name in _listed(options.get("keep")) or () if name != target)]
+        space = fit(data, scale="none", **options)
+        if len(space) < 4:
+            raise DistalError(f"{len(space)} rows are too few to compare measures on. Give at least four.")
+        goal = None if target is None else space.table[space.kept[0]] if is_column else _aligned(target, space)
+        rows, notes = sample_rows(len(space), _ROWS), []
+        if len(rows) < len(space):
+            notes.append(f"A seeded sample of {len(rows):,} of the {len(space):,} rows was compared.")
+        cells = space.values[rows]
+        if isinstance(cells, np.ndarray):
+            cells = pd.DataFrame(cells, space.labels[rows], space.columns)
+        shared = {name: value for name, value in options.items() if name in NAMES}
+        return cls(space, cells, space.labels[rows], shared, notes), None if goal is None else goal.iloc[rows]
+
+    def choices(self, measures: list[Any], scales: list[Any] | None) -> list[Choice]:
+        """Pair the measures with the scalings. On a mixed table, a numeric measure gets the numeric columns."""
+        types = self.space.types
+        pairs = product(measures, scales or ["none"]) if measures else usual(self.cells, list(types.values()), scales)
+        numeric = [name for name, type in types.items() if type == "numeric"]
+        some = numeric if self.space.measure.family == "mixed" and len(numeric) < len(types) else None
+        choices = [(resolve(metric), scale or "none") for metric, scale in pairs]
+        return [Choice(measure, scale, None if measure.family == "mixed" else some) for measure, scale in choices]
+
+    def fitted(self, choice: Choice, cells: Any) -> Space:
+        """Fit one choice, with the weights and types of the whole table."""
+        space, types, weights = self.space, None, self.space.weights
+        if isinstance(cells, pd.DataFrame):
+            cells = cells if choice.columns is None else cells[choice.columns]
+            types = {name: space.types[name] for name in cells.columns}
+            weights = None if weights is None else pd.Series(weights, space.columns)[cells.columns].to_numpy()
+        return fit(cells, choice.measure, scale=choice.scale, weights=weights, types=types, **self.options)
+
+    def comparable(self, choices: list[Choice]) -> Positions:
+        """Drop the choices that cannot measure this table, and return the rows that all the others can."""
+        kept = np.ones(len(self.labels), bool)
+        for choice in list(choices):
+            try:
+                defined = _defined(self.fitted(choice, self.cells))
+                if (lost := int((~defined).sum())) > max(2, _LOSS * len(kept)):
+                    raise DistalError(f"{lost:,} rows have undefined distances. Try {option('undefined', 1)}.")
+                kept &= defined
+            except DistalError as error:
+                self.skipped.append(f"Skipped {choice.name}: {error}")
+                choices.remove(choice)
+        if not choices:
+            raise DistalError(f"no choice can measure this table. {' '.join(self.skipped)}")
+        if not kept.all():
+            lost_rows = named("row", np.flatnonzero(~kept), self.labels, 10)
+            self.notes.append(f"Left out, for distances that some choice leaves undefined: {lost_rows}.")
+        return np.flatnonzero(kept)
+
+    def run(self, choices: list[Choice], rows: Positions, goal: "pd.Series[Any] | None", k: int | None) -> Comparison:
+        """Cluster the rows, and their shuffled columns, under each choice."""
+        cells, outcomes = rows_of(self.cells, rows), []
+        if goal is not None and not 1 < goal.nunique() < (np.inf if is_quantity(goal) else goal.count()):
+            raise DistalError(
+                f"the target has {goal.nunique():,} distinct values in {goal.count():,} rows, so no row can predict "
+                "another's. Give a column of classes or of quantities."
+            )
+        if k is None and goal is not None and not is_quantity(goal) and goal.nunique() <= 20:
+            k = goal.nunique()
+        jumbled, pairs = shuffled(cells), sample_pairs(len(rows), _PAIRS)
+        with progress(self.space.source.options, "Comparing", len(choices)) as advance:
+            for choice in choices:
+                try:
+                    clustering = self.fitted(choice, cells).cluster("kmedoids", k=k)
+                except DistalError as error:
+                    if choice is choices[0]:
+                        raise
+                    self.skipped.append(f"Skipped {choice.name}: {error}")
+                    continue
+                k, source = clustering.k, clustering.space.source
+                square, scores = source.matrix(), None
+                if goal is not None:
+                    known = np.flatnonzero(goal.notna())
+                    voters = np.isin(known, source.candidates(NEIGHBOUR))
+                    scores = neighbour_scores(square[np.ix_(known, known)], goal.iloc[known], voters)
+                baseline = self._baseline(choice, jumbled, k)
+                outcomes.append(Outcome(choice, square[pairs], clustering.labels, clustering.silhouette, baseline, scores))
+                advance(1)
+        return judge(outcomes, self.labels[rows], goal, [*self.notes, *self.skipped])
+
+    def _baseline(self, choice: Choice, jumbled: Any, k: int) -> float:
+        """Return the silhouette that the choice finds where there is nothing to find."""
+        try:
+            rows = np.flatnonzero(_defined(self.fitted(choice, jumbled)))
+            return float(self.fitted(choice, rows_of(jumbled, rows)).cluster("kmedoids", k=k).silhouette)
+        except DistalError:
+            return np.nan
+
+
+def _aligned(target: Any, space: Space) -> "pd.Series[Any]":
+    values = pd.Series(target if isinstance(target, pd.Series) else np.ravel(target))
+    if len(values) != len(space):
+        raise DistalError(
+            f"the target has {len(values):,} values, and the table has {len(space):,} rows. "
+            "Give one value a row, or the name of a column."
+        )
+    return values
+
+
+def _defined(space: Space) -> Any:
+    """Flag rows among which every distance is defined, leaving out first those with the most undefined pairs."""
+    undefined = ~np.isfinite(space.source.matrix())
+    counts, kept = undefined.sum(axis=1), np.ones(len(space), bool)
+    while counts[kept].any():
+        kept[worst := np.where(kept, counts, 0).argmax()] = False
+        counts -= undefined[worst]
+    return kept
