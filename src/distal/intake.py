@@ -1,0 +1,195 @@
+"""The way in, for fitted rows and new ones alike: from any data to a table, and from a recipe to a source."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distal.engine.options import Options
+from distal.engine.rows import measure_rows
+from distal.engine.source import Source
+from distal.errors import DistalError, named, option, warn
+from distal.formulas.catalogue import resolve
+from distal.formulas.measure import Measure
+from distal.tables.recipe import Recipe, learn
+from distal.tables.summaries import Held
+from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from distal.space import Space
+
+#: The reading options that concern cells, and so hold for data frames and for new rows too.
+CELL_OPTIONS = ("decimal", "dates", "na", "verbatim")
+#: The options of a measure that have a value for each column.
+_BY_COLUMN = ("V", "VI", "types", "ranges")
+#: Rows of each side from which a one-sided column's share is judged.
+_SAMPLE = 40
+
+
+@dataclass(frozen=True)
+class Input:
+    """A table, and what reading it brought to light."""
+
+    table: Table
+    notes: list[str] = field(default_factory=list)
+    #: The reading options that were given.
+    choices: dict[str, Any] = field(default_factory=dict)
+    origin: str | None = None
+    has_header: bool = True
+
+
+def read(
+    data: Any, options: Mapping[str, Any], *, id: Any = None, unmeasured: Any = (), one_row: bool = False
+) -> Input:
+    """Read a file or copy a table, under those of the options that say how."""
+    if isinstance(data, str | os.PathLike):
+        from distal.files.reading import READING_OPTIONS, read_table
+
+        reading = {name: value for name, value in options.items() if name in READING_OPTIONS}
+        data = read_table(data, id=None if id is None else str(id), keep=listed(unmeasured), **reading)
+    if hasattr(type(data), "has_header"):  # a Sheet, whose module would load pandas
+        table = replace(as_table(data.frame), rules=None)
+        return Input(table, list(data.notes), dict(data.choices), data.origin or None, data.has_header)
+    table, rules = as_table(data, one_row=one_row), {name: options[name] for name in CELL_OPTIONS if name in options}
+    return Input(replace(table, rules=rules), choices=rules) if table.is_frame else Input(table)
+
+
+def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options) -> Source:
+    """Put the rows that a recipe has made under the measure."""
+    if measure.family == "mixed" and recipe.types:
+        measure = resolve(measure, {"types": recipe.types})
+    if options.missing == "drop" or recipe.makes_gaps:
+        options = replace(options, missing="pairwise")
+    return measure_rows(
+        scaled.cells, measure, options, weights=recipe.weights, labels=scaled.labels, columns=recipe.names
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """New rows under a fit."""
+
+    source: Source
+    #: The fitted rows to compare them with. Under `absent` these gain the columns that only the new rows have.
+    fitted: Source
+    rows: Table
+    #: The columns that are carried along unmeasured.
+    carried: list[str]
+    notes: list[str]
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The rows in their original units, by their labels."""
+        return self.rows.frame()
+
+
+def new_rows(space: "Space", other: Any) -> NewRows:
+    """Match rows to the fitted columns, and scale them as the fitted rows were."""
+    if space.recipe is None:
+        return _new_distances(space, read(other, {}, one_row=True))
+    recipe, fitted, lone = space.recipe, space.source, list[str]()
+    schema, rules = recipe.schema, {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
+    unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
+    given = read(other, rules, id=schema and (schema.new_id or schema.id), unmeasured=unmeasured, one_row=True)
+    rows = matrix = given.table
+    notes, carried = list[str](), list[str]()
+    if schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):
+        from distal.tables.matching import match
+
+        found = match(schema, space.rows, rows, space.choices.get("absent"), notes)
+        rows = matrix = found.table
+        lone = [*found.lacking, *(column.name for column in found.added)]
+        if found.added:
+            recipe, fitted = _widened(space, recipe, found.added)
+        measured = {*schema.names, *lone}
+        carried = [name for name in rows.cells.columns if name not in measured]
+        rows = replace(rows, cells=rows.cells.drop(columns=list(found.lacking)))
+    else:
+        recipe = replace(recipe, schema=None) if schema else recipe
+        if rows.is_frame:
+            from distal.tables.matching import as_matrix
+
+            rows, matrix = as_matrix(rows, recipe.width, space.measure, notes)
+    if recipe.missing == "drop" and len(gapped := recipe.gapped(matrix)):
+        matrix, (rows, dropped) = complete_rows(matrix, gapped)[0], complete_rows(rows, gapped)
+        warn(dropped[0])
+    scaled = recipe.apply(matrix, notes)
+    source = fitted.adopt(_stored_like(space.values, scaled.cells), scaled.labels)
+    if lone:
+        _refuse_lone_column(space, recipe, fitted, scaled, lone)
+    space.notes.extend(note for note in dict.fromkeys(notes) if note not in space.notes)
+    return NewRows(source, fitted, rows, carried, given.notes + notes)
+
+
+def _stored_like(fitted: Any, values: Any) -> Any:
+    """Return new values as sparse or dense, as the fitted ones are."""
+    if is_sparse(fitted) == is_sparse(values):
+        return values
+    return values.toarray() if is_sparse(values) else type(fitted)(getattr(values, "unpacked", lambda: values)())
+
+
+def _new_distances(space: "Space", given: Input) -> NewRows:
+    """Take new rows of a precomputed matrix, which have a column for each fitted row."""
+    table = given.table
+    if table.is_frame:
+        from distal.tables.square import against
+
+        table = against(table, space.rows.index())
+    return NewRows(space.source.adopt(table.cells, table.labels), space.source, _labels_of(table), [], given.notes)
+
+
+def _labels_of(table: Table) -> Table:
+    return Table(np.empty((len(table), 0)), table.labels)
+
+
+def _widened(space: "Space", recipe: Recipe, added: tuple[Any, ...]) -> tuple[Recipe, Source]:
+    """Fit again as if the fitted rows had had these columns all along, with the `absent` value throughout."""
+    from distal.tables.matching import filled
+
+    names, measure = [column.name for column in added], space.measure
+    if "V" in space.choices or "VI" in space.choices or measure.name == "mahalanobis":
+        raise DistalError(
+            f"{measure.name} has no variance for {named('column', range(len(names)), names)}, which only the new rows "
+            f"have. Remove that from them, or carry it along with {option('keep', names)}."
+        )
+    if measure.builtin:
+        measure = resolve(
+            measure.name, {name: value for name, value in measure.params.items() if name not in _BY_COLUMN}
+        )
+    table, scale = filled(space.rows, names, space.choices["absent"]), [step.name for step in recipe.steps]
+    recipe, blocks = learn(recipe.widened(added), Held(table), scale, [])
+    return recipe, source_of(blocks.table, recipe, measure, space.source.options)
+
+
+def _refuse_lone_column(space: "Space", recipe: Recipe, fitted: Source, scaled: Table, lone: list[str]) -> None:
+    """Refuse a column of one side that would supply most of the distance: that is a depth or a date, not a count."""
+    from distal.diagnose.sampling import lenient, sample_rows
+    from distal.diagnose.values import some_rows
+    from distal.tables.matching import filled
+
+    ours = space.rows.take(sample_rows(len(space), _SAMPLE))
+    ours = filled(ours, [name for name in lone if name not in ours.cells], space.choices["absent"])
+    old = _stored_like(None, some_rows(recipe.apply(ours, []).cells, np.arange(len(ours))))
+    new = _stored_like(None, some_rows(scaled.cells, sample_rows(len(scaled), _SAMPLE)))
+    first, second = np.indices((len(old), len(new))).reshape(2, -1)
+    both = lenient(fitted).adopt(_stored_like(space.values, np.concatenate([old, new])))
+    terms = both.terms(first, second + len(old))
+    apart = np.abs(old[first].astype(np.float64) - new[second])
+    totals = np.nansum(apart if terms is None else terms, axis=0)
+    shares = totals / (totals.sum() or 1)
+    if recipe.steps and recipe.steps[-1].name == "proportion":
+        # There it also takes its share of the row away from all the others, whose terms then show half of its effect.
+        shares = np.maximum(shares, np.nansum(apart, axis=0) / len(apart))
+    shares[~np.isin(recipe.names, lone)] = 0
+    if shares.max() > 0.5:
+        name = recipe.names[int(shares.argmax())]
+        raise DistalError(
+            f"column {name!r} is in only one of the two tables, and as {option('absent', space.choices['absent'])} in "
+            f"the other it would supply {shares.max():.0%} of the distance. If it is no count, fit with "
+            f"{option('id', name)} or {option('keep', name)}; if it is, add it to the other table."
+        )

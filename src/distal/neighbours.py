@@ -1,0 +1,211 @@
+"""The nearest rows, and the rows within a radius, as arrays, as a labelled table and as a graph."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distal.engine.source import NEIGHBOUR, Floats, Positions, Source
+from distal.errors import DistalError, named, option
+from distal.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy.sparse import csr_matrix
+
+    from distal.intake import NewRows
+    from distal.space import Space
+
+#: A neighbour is near if its distance is within this percentile of the fitted pairs, the usual bar for an analogue.
+NEAR = 5
+#: Percentiles come from all pairs among this many fitted rows.
+SAMPLE = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Found:
+    """Pairs of a row and a fitted row. Subclasses list them by row, and within a row by distance and position."""
+
+    _space: "Space"
+    _new: "NewRows | None"
+
+    @property
+    def _pairs(self) -> tuple[Positions, Positions, Floats]:
+        raise NotImplementedError
+
+    @property
+    def _rows(self) -> Table:
+        return self._space.rows if self._new is None else self._new.rows
+
+    def __len__(self) -> int:
+        return len(self._pairs[0])
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """A line for each pair: `row`, `rank`, `neighbour`, `distance`, `percentile`, and the kept columns.
+
+        The neighbour's kept columns have their own names. The row's follow, prefixed `row_` where the name is taken.
+        """
+        import pandas as pd
+
+        (rows, neighbours, distances), space = self._pairs, self._space
+        columns = {
+            "row": self._rows.index().to_flat_index().take(rows),
+            "rank": np.arange(len(rows)) - np.searchsorted(rows, rows) + 1,
+            "neighbour": space.labels.to_flat_index().take(neighbours),
+            "distance": distances,
+            "percentile": space.percentiles(distances),
+        }
+        carried = space.kept if self._new is None else self._new.carried
+        sides = ("neighbour_", space.rows, space.kept, neighbours), ("row_", self._rows, carried, rows)
+        for prefix, table, names, positions in sides:
+            for name in names:
+                free = name
+                while free in columns:
+                    free = prefix + free
+                columns[free] = table.cells[name].array.take(positions)
+        return pd.DataFrame(columns)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed of the new rows, and what to know before trusting the result."""
+        notes = [] if self._new is None else list(self._new.notes)
+        if len(self._space) > SAMPLE:
+            notes.append(f"Percentiles are among the pairs of a seeded sample of {SAMPLE:,} fitted rows.")
+        return notes
+
+    def _graph(self, rows: Positions, neighbours: Positions, distances: Floats) -> "csr_matrix[Any]":
+        from scipy.sparse import csr_matrix
+
+        starts = np.searchsorted(rows, np.arange(len(self._rows) + 1))
+        return csr_matrix((distances, neighbours, starts), (len(self._rows), len(self._space)), copy=True)
+
+    def __repr__(self) -> str:
+        from distal.diagnose.wording import aligned
+
+        return "\n".join([aligned(self.table.set_index("row")) if len(self) else "No pairs.", *self.notes])
+
+    def _repr_html_(self) -> str:
+        from distal.diagnose.wording import marked_up
+
+        return marked_up(self.table.set_index("row").head(20), [f"{len(self):,} pairs.", *self.notes])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nearest(_Found):
+    """Each row's nearest fitted rows. Its length is the number of pairs."""
+
+    #: Rows by k: positions among the fitted rows, nearest first and ties by lower position; -1 where none is defined.
+    indices: Positions
+    #: Rows by k; NaN where the index is -1.
+    distances: Floats
+
+    @cached_property
+    def _pairs(self) -> tuple[Positions, Positions, Floats]:
+        found = self.indices >= 0
+        return np.nonzero(found)[0], self.indices[found], self.distances[found]
+
+    @cached_property
+    def far(self) -> "np.ndarray[Any, np.dtype[np.bool_]]":
+        """For each row, whether even its nearest is farther than the closest 5% of the fitted pairs are apart."""
+        return ~(self._space.percentiles(self.distances[:, 0], strictly=True) <= NEAR)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed of the new rows, and which of them have no near neighbour."""
+        # Among few rows, not even the nearest can be within a low percentile.
+        if self._new is None or len(self._space) < 200 / NEAR or not (far := np.flatnonzero(self.far)).size:
+            return super().notes
+        return [
+            *super().notes,
+            f"Nearest is not near for {len(far):,} of {len(self.far):,} rows ({named('row', far, self._rows.labels)}): "
+            f"the distance is past percentile {NEAR} of the fitted pairs.",
+        ]
+
+    def graph(self) -> "csr_matrix[Any]":
+        """Return rows by fitted rows, holding each row's distances to its neighbours, those of 0 included."""
+        return self._graph(*self._pairs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Within(_Found):
+    """The pairs within a radius, once each. Its length is their number."""
+
+    #: For each pair: the row's position, the fitted row's position, and their distance.
+    rows: Positions
+    indices: Positions
+    distances: Floats
+    #: Whether each fitted row may be another's neighbour.
+    _eligible: Any = field(default=None)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def _pairs(self) -> tuple[Positions, Positions, Floats]:
+        return _ranked(self.rows, self.indices, self.distances)
+
+    def graph(self) -> "csr_matrix[Any]":
+        """Return rows by fitted rows, holding the distances within the radius, those of 0 included.
+
+        Among the fitted rows each pair is held both ways.
+        """
+        if self._new is not None:
+            return self._graph(*self._pairs)
+        back = self._eligible[self.rows]
+        rows, neighbours = np.r_[self.rows, self.indices[back]], np.r_[self.indices, self.rows[back]]
+        return self._graph(*_ranked(rows, neighbours, np.r_[self.distances, self.distances[back]]))
+
+
+def _ranked(rows: Positions, neighbours: Positions, distances: Floats) -> tuple[Positions, Positions, Floats]:
+    order = np.lexsort((neighbours, distances, rows))
+    return rows[order], neighbours[order], distances[order]
+
+
+def _sides(space: "Space", new: "NewRows | None") -> tuple[Source, Positions, Positions]:
+    """Return the fitted rows that may be neighbours, their positions, and those of the rest."""
+    fitted, eligible = space.source if new is None else new.fitted, space.source.candidates(NEIGHBOUR)
+    if len(eligible) == len(fitted):
+        return fitted, eligible, eligible[:0]
+    return fitted.take(eligible), eligible, np.delete(np.arange(len(fitted)), eligible)
+
+
+def nearest(space: "Space", new: "NewRows | None", k: int) -> Nearest:
+    """Find the k nearest fitted rows of each new row, or of each fitted row."""
+    pool, eligible, barred = _sides(space, new)
+    most = len(pool) - (new is None)
+    if not isinstance(k, Integral) or not 1 <= k <= most:
+        fix = f"Give a whole number from 1 to {most:,}." if most else "Fit more rows."
+        raise DistalError(f"{option('k', k)} does not fit the {most:,} rows that can be a row's neighbour. {fix}")
+    indices, distances = pool.nearest(int(k), None if new is None else new.source)
+    if len(barred) and new is None:
+        theirs, order = pool.nearest(int(k), space.source.take(barred)), np.argsort(np.r_[eligible, barred])
+        indices, distances = np.r_[indices, theirs[0]][order], np.r_[distances, theirs[1]][order]
+    return Nearest(space, new, np.r_[eligible, -1][indices] if len(barred) else indices, distances)
+
+
+def within(space: "Space", new: "NewRows | None", radius: float) -> Within:
+    """Find the pairs of a new row and a fitted row, or of two fitted rows, that are at most `radius` apart."""
+    if not isinstance(radius, Real) or not radius >= 0:
+        raise DistalError(f"the radius {radius!r} is not a distance. Give a number from 0 up.")
+    pool, eligible, barred = _sides(space, new)
+    rows, indices, distances = pool.within(radius, None if new is None else new.source)
+    if len(barred) and new is None:
+        theirs = pool.within(radius, space.source.take(barred))
+        rows = np.r_[eligible[rows], barred[theirs[0]]]
+        indices, distances = np.r_[indices, theirs[1]], np.r_[distances, theirs[2]]
+    mask = np.ones(len(space), bool)
+    mask[barred] = False
+    return Within(space, new, rows, eligible[indices] if len(barred) else indices, distances, mask)
+
+
+def fitted_distances(source: Source) -> Floats:
+    """Return the defined distances among the rows that may be neighbours, or a seeded sample of them, ascending."""
+    from distal.diagnose.sampling import lenient, sample_rows
+
+    eligible = source.candidates(NEIGHBOUR)
+    distances = lenient(source).take(eligible[sample_rows(len(eligible), SAMPLE)]).condensed()
+    distances.sort()
+    return distances[: np.searchsorted(distances, np.nan)]

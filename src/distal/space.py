@@ -1,0 +1,275 @@
+"""A table under a measure: the object that `fit` returns. Each method hands on to the module that does the work."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from distal import neighbours
+from distal.engine.source import Floats, Positions, Source
+from distal.errors import DistalError
+from distal.formulas.measure import Measure
+from distal.intake import NewRows, new_rows
+from distal.tables.recipe import Recipe
+from distal.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from distal.cluster.tree import Tree
+    from distal.clustering import Clustering
+    from distal.diagnose.axioms import Axioms
+    from distal.diagnose.inspection import Inspection
+    from distal.diagnose.pcoa import Ordination
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Space:
+    """Rows, with their columns, scaling, weights and measure settled. Make one with `fit` or `precomputed`.
+
+    Attributes
+    ----------
+    notes : list of str
+        Each choice that was made for you, with the option that makes it.
+    choices : dict
+        The options that repeat the fit: `fit(data, **space.choices)`.
+    values : array, Bits, sparse array or None
+        The scaled rows, as they are measured.
+    origin : str or None
+        The file that was read.
+
+    Examples
+    --------
+    >>> import distal
+    >>> space = distal.fit({"name": ["a", "b", "c"], "x": [0, 3, 9], "y": [0, 4, 12]}, "euclidean")
+    >>> space.matrix()
+    name     a     b     c
+    name
+    a      0.0   5.0  15.0
+    b      5.0   0.0  10.0
+    c     15.0  10.0   0.0
+    """
+
+    source: Source
+    rows: Table
+    #: None for a precomputed matrix, which is then in `given`.
+    recipe: Recipe | None
+    values: Any = None
+    notes: list[str] = field(default_factory=list)
+    choices: dict[str, Any] = field(default_factory=dict)
+    origin: str | None = None
+    given: Any = None
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @property
+    def measure(self) -> Measure:
+        """The measure, with all that it has learned in its `params`."""
+        return self.source.measure
+
+    @cached_property
+    def labels(self) -> "pd.Index[Any]":
+        """The labels of the rows; their positions in the data, where they have none."""
+        return self.rows.index()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of the measured columns."""
+        return list(map(str, self.recipe.names)) if self.recipe else []
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """The type of each measured column."""
+        if self.recipe and self.recipe.types:
+            return dict(zip(self.columns, self.recipe.types, strict=True))
+        return dict.fromkeys(self.columns, "asymmetric" if self.measure.domain == "binary" else "numeric")
+
+    @property
+    def weights(self) -> Floats | None:
+        """The weight of each measured column, if there are weights."""
+        return None if self.recipe is None or self.recipe.weights is None else self.recipe.weights.copy()
+
+    @property
+    def kept(self) -> list[str]:
+        """The columns that are carried into results, but not measured."""
+        return list(self.recipe.schema.kept) if self.recipe and self.recipe.schema else []
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The fitted rows in their original units, by their labels."""
+        return self.rows.frame()
+
+    def new_rows(self, other: Any) -> NewRows:
+        """Match more rows to the fitted columns by name, and give them the fitted scaling."""
+        return new_rows(self, other)
+
+    def condensed(self) -> Floats:
+        """Return the distance of each pair of rows, in SciPy's order."""
+        return self.source.condensed()
+
+    def matrix(self, other: Any = None) -> "pd.DataFrame":
+        """Return the labelled square matrix of distances or, with `other`, its rows by the fitted rows."""
+        if other is None:
+            return self._labelled(self.source.matrix(), self.labels)
+        new = self.new_rows(other)
+        return self._labelled(new.fitted.matrix(new.source), new.rows.index())
+
+    def similarity(self, other: Any = None) -> "pd.DataFrame":
+        """Return S as `matrix` returns distances, for a measure of the form 1 - S. `factor` and `power` do not apply.
+
+        Examples
+        --------
+        >>> import distal
+        >>> distal.fit([[1, 1, 0], [1, 0, 0]], "jaccard").similarity()
+             0    1
+        0  1.0  0.5
+        1  0.5  1.0
+        """
+        if not self.measure.complement:
+            raise DistalError(
+                f"{self.measure.name} is not of the form 1 - S, so it has no similarity. Use matrix(), or a measure "
+                "such as cosine, pearson, jaccard or gower."
+            )
+        new = None if other is None else self.new_rows(other)
+        plain = (self.source if new is None else new.fitted).similarity_form()
+        distances = plain.matrix(None if new is None else new.source.similarity_form())
+        return self._labelled(
+            np.subtract(1, distances, out=distances), self.labels if new is None else new.rows.index()
+        )
+
+    def _labelled(self, matrix: Floats, index: "pd.Index[Any]") -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(matrix, index=index.copy(), columns=self.labels.copy(), copy=False)
+
+    def nearest(self, other: Any = None, *, k: int = 5) -> neighbours.Nearest:
+        """Find the k nearest fitted rows of each row of `other`, or of each fitted row, which is not its own.
+
+        Examples
+        --------
+        >>> import distal
+        >>> found = distal.fit([[0], [1], [5]], "euclidean").nearest([[4]], k=2)
+        >>> found.indices, found.distances
+        (array([[2, 1]]), array([[1., 3.]]))
+        """
+        return neighbours.nearest(self, None if other is None else self.new_rows(other), k)
+
+    def within(self, radius: float, other: Any = None) -> neighbours.Within:
+        """Find every pair at a distance of at most `radius`: of fitted rows, or of a row of `other` and a fitted row.
+
+        Examples
+        --------
+        >>> import distal
+        >>> distal.fit([[0], [1], [5]], "euclidean").within(4).table[["row", "neighbour", "distance"]]
+           row  neighbour  distance
+        0    0          1       1.0
+        1    1          2       4.0
+        """
+        return neighbours.within(self, None if other is None else self.new_rows(other), radius)
+
+    def percentiles(self, distances: ArrayLike, *, strictly: bool = False) -> Floats:
+        """Return the percentage of the fitted pairs that are at most this far apart or, `strictly`, are closer."""
+        fitted, asked = self._distances, np.asarray(distances)
+        places = np.searchsorted(fitted, asked, "left" if strictly else "right")
+        return np.where(np.isnan(asked), np.nan, 100 * places / (len(fitted) or np.nan))
+
+    @cached_property
+    def _distances(self) -> Floats:
+        return neighbours.fitted_distances(self.source)
+
+    def tree(self, method: str) -> "Tree":
+        """Return the tree of a linkage: single, complete, average, weighted, ward, centroid or median."""
+        from distal.cluster.tree import grow
+
+        return grow(self.source, method)
+
+    def cluster(
+        self,
+        method: str | None = None,
+        *,
+        k: Any = None,
+        cutoff: float | None = None,
+        seed: int = 0,
+        restarts: int | None = None,
+    ) -> "Clustering":
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        method : str, optional
+            A linkage, "kmeans", "kmedoids", "kcenter" or "butina". By default Ward where the measure is Euclidean
+            (k-means past 100,000 rows), else k-medoids; average linkage if `cutoff` is given.
+        k : int or range, optional
+            The number of clusters. Of several, 2 to 10 by default, the best mean silhouette wins.
+        cutoff : float, optional
+            The distance at which to cut a tree, or Butina's radius.
+        seed, restarts : int
+            For the methods that start at random.
+        """
+        from distal.clustering import cluster
+
+        return cluster(self, method, k=k, cutoff=cutoff, seed=seed, restarts=restarts)
+
+    def silhouette(self, labels: ArrayLike) -> Floats:
+        """Return each row's silhouette width, given a cluster label for each."""
+        from distal.cluster.silhouette import silhouette
+
+        return silhouette(self.source, labels)
+
+    def pick(self, n: int) -> Positions:
+        """Return the positions of n rows that are far apart (MaxMin)."""
+        from distal.cluster.kcenter import pick
+
+        return pick(self.source, n)
+
+    def pcoa(self, k: int = 2) -> "Ordination":
+        """Return the first k principal coordinates of the rows, and their eigenvalues."""
+        from distal.diagnose.pcoa import pcoa
+
+        return pcoa(self.source, k, self.labels)
+
+    def explain(self) -> "pd.Series[float]":
+        """Return each column's share of the distance. The shares sum to 1."""
+        from distal.diagnose.shares import explain
+
+        return explain(self.source, self.columns)
+
+    def check(self) -> "Axioms":
+        """Test identity, symmetry and the triangle inequality on these rows, and give rows that break them."""
+        from distal.diagnose.axioms import check
+
+        return check(self.source, self.values)
+
+    def inspect(self) -> "Inspection":
+        """Return the columns' shares and gaps, with the ties and the axioms."""
+        from distal.diagnose.inspection import inspect
+
+        return inspect(self)
+
+    def plot(self, kind: str = "heatmap", ax: "Axes | None" = None, **options: Any) -> "Figure":
+        """Draw a "heatmap", "dendrogram", "data", "pcoa" or "shares" figure, on `ax` if one is given."""
+        from distal.plot.figures import plot_space
+
+        return plot_space(self, kind, ax, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to one file, which `distal.load` opens. The file holds the fitted rows."""
+        from distal.files.models import save
+
+        save(path, self)
+
+    def __repr__(self) -> str:
+        from distal.plot.display import text
+
+        return text(self)
+
+    def _repr_html_(self) -> str:
+        from distal.plot.display import html
+
+        return html(self)

@@ -1,0 +1,88 @@
+"""Data frames of every kind, to pandas and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.errors import DistalError, named
+from distal.tables.table import Table
+
+
+def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
+    """Return a pandas copy of a pandas, polars or Arrow table, a mapping of columns, or a sequence of rows."""
+    if isinstance(data, pd.DataFrame):
+        return data.copy()
+    if isinstance(data, pd.Series):
+        by_name = one_row and data.index.inferred_type == "string"
+        return pd.DataFrame([data.to_dict()], index=[data.name or 0]) if by_name else data.to_frame().copy()
+    if isinstance(data, Mapping):
+        data = [data] if one_row and not any(map(pd.api.types.is_list_like, data.values())) else dict(data)
+    elif not isinstance(data, list | tuple | np.ndarray) and (foreign := _foreign(data)) is not None:
+        return pd.DataFrame({column.name: _from_foreign(column) for column in foreign.iter_columns()}, copy=True)
+    try:
+        return pd.DataFrame(data, copy=True).infer_objects()
+    except (TypeError, ValueError) as error:
+        raise DistalError(
+            f"this {type(data).__name__} is not a table ({error}). Give a file path, an array, a pandas, polars or "
+            "Arrow table, a sparse matrix or distal.Bits."
+        ) from None
+
+
+def framed(frame: pd.DataFrame) -> Table:
+    """Return a frame as a table. Its index labels the rows, unless it only counts them."""
+    names = pd.Index([" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns])
+    if names.has_duplicates:
+        raise DistalError(
+            f"the table has more than one {named('column', np.flatnonzero(names.duplicated())[:1], names)}. "
+            "Give each column a name of its own."
+        )
+    counts = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    cells = frame.copy(deep=False)
+    cells.columns, cells.index = names, pd.RangeIndex(len(frame))
+    return Table(cells, None if counts else frame.index.copy(deep=True))
+
+
+def with_columns(original: Any, columns: pd.DataFrame) -> Any:
+    """Return a polars or Arrow table with some of its columns replaced by these numbers. NaN becomes null."""
+    import narwhals as nw
+
+    table = _foreign(original)
+    backend = nw.get_native_namespace(table)
+    fresh = [nw.new_series(str(name), new.to_numpy(), backend=backend).fill_nan(None) for name, new in columns.items()]
+    result = table.with_columns(*fresh)
+    return (result if hasattr(original, "columns") else result[:, 0]).to_native()
+
+
+def _foreign(data: Any) -> Any:
+    """Return a narwhals frame, or None if narwhals does not know the data."""
+    import narwhals as nw
+
+    table = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(table, nw.Series):
+        return table.to_frame()
+    if isinstance(table, nw.LazyFrame):
+        return table.collect()
+    return table if isinstance(table, nw.DataFrame) else None
+
+
+def _from_foreign(column: Any) -> Any:
+    """Convert through NumPy and lists, since polars needs pyarrow for its own `to_pandas`."""
+    import narwhals as nw
+
+    dtype = column.dtype
+    if nw.is_ordered_categorical(column):
+        return pd.Categorical(column.to_list(), column.cat.get_categories().to_list(), ordered=True)
+    if dtype == nw.Categorical:
+        return pd.Categorical(column.to_list())
+    if dtype.is_integer() and column.null_count():
+        return pd.array(column.to_list())
+    if dtype == nw.Boolean:
+        return pd.array(column.to_list(), "boolean") if column.null_count() else column.to_numpy()
+    if dtype == nw.Datetime and dtype.time_zone:
+        instants = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        return pd.DatetimeIndex(instants, tz="UTC").tz_convert(dtype.time_zone).array
+    if dtype.is_integer() or dtype.is_float() or dtype in (nw.Date, nw.Datetime, nw.Duration):
+        return column.to_numpy()
+    return column.cast(nw.Float64).to_numpy() if dtype.is_decimal() else pd.Series(column.to_list())

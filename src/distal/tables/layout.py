@@ -1,0 +1,128 @@
+"""From a frame and the user's options to a schema: the labels, the kept columns, and the type of all the rest."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from distal.errors import DistalError, named, option, unknown
+from distal.formulas.measure import Measure
+from distal.tables.columns import encode, infer_columns, is_text, tidied
+from distal.tables.roles import Roles, find_columns, labelled_by
+from distal.tables.schema import Column, Schema, takes_categories
+from distal.tables.summaries import Vector
+from distal.tables.table import LISTED, Table, listed
+from distal.tables.weights import by_name, given_weights
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A frame as it will be fitted."""
+
+    #: Labelled, and with its measured columns tidied.
+    table: Table
+    schema: Schema
+    #: The number of columns of the matrix that the schema reads, and their given weights.
+    width: int
+    weights: Vector | None
+    #: The types that the user gave, by the columns' own names.
+    types: dict[str, Any]
+
+
+def lay_out(
+    table: Table,
+    measure: Measure | None,
+    notes: list[str],
+    *,
+    id: Any = None,
+    keep: Any = (),
+    types: Any = None,
+    weights: Any = None,
+    has_header: bool = True,
+    new_columns: Collection[str] | None = (),
+) -> Layout:
+    """Settle each column's role and type. `id` and `keep` may also name `new_columns`; None stands for any name."""
+    index = [str(name) for name in getattr(table.labels, "names", ()) if name is not None]
+    if types is not None and not isinstance(types, Mapping):
+        raise DistalError(
+            f"{option('types')} maps columns to their types, as in {option('types', {'zip': 'nominal'})}."
+        )
+    types, weights = _renamed("types", types or {}, table), _renamed("weights", by_name(weights), table) or weights
+    ids, later_id = _located("id", [] if id is None else [id], table, index, new_columns)
+    kept, later_kept = _located("keep", listed(keep), table, index, new_columns)
+    if later := later_id + later_kept:
+        notes.append(f"Expected in new rows only: {named('column', range(len(later)), later, LISTED)}.")
+    label, kept = (ids[0] if ids else None), [name for name in kept if name not in ids]
+    mapping = by_name(weights) or {}
+    free = [name for name in table.cells.columns if name not in ids and name not in kept]
+    roles = Roles(table, label, kept, free, {*types, *(name for name in mapping if mapping[name] != 0)}, notes=notes)
+    roles.settle(None if measure is None else takes_categories(measure), has_header)
+    if measure is None or table.rules is None:
+        roles.carry(_empty(table, [name for name in roles.free if name not in roles.claimed]), "for want of any value")
+    if not roles.free:
+        raise DistalError(
+            "no column is left to measure: each one labels the rows or is kept. "
+            f"To measure one, give it a type, as in {option('types', {table.cells.columns[-1]: 'nominal'})}."
+        )
+    table = table if roles.id is None else labelled_by(table, roles.id)
+    kept = [name for name in table.cells.columns if name in roles.kept]
+    if roles.fingerprint:
+        schema = Schema((roles.fingerprint,), roles.id, tuple(kept), tuple(later_kept), *later_id)
+        return _of_fingerprints(table, schema, weights, notes)
+    if mapping:  # a weight of 0 for a column that is not measured anyway is no mistake
+        weights = {name: weight for name, weight in mapping.items() if weight != 0 or name in roles.free}
+    vector = given_weights(weights, len(roles.free), roles.free)
+    idle = [] if vector is None else [roles.free[at] for at in np.flatnonzero(vector == 0)]
+    columns, table = infer_columns(table, [name for name in roles.free if name not in idle], types, notes)
+    if measure is not None and not takes_categories(measure):
+        _refuse_categories(columns, types, table, measure)
+    schema = Schema(columns, roles.id, tuple(kept), (*idle, *later_kept), *later_id)
+    return Layout(table, schema, len(columns), None if vector is None else vector[vector > 0], types)
+
+
+def _renamed(what: str, given: Mapping[Any, Any] | None, table: Table) -> dict[str, Any]:
+    """Return an option that goes by column, under the columns' own names."""
+    found = find_columns(given or {}, table.cells.columns)
+    for name in given or {}:
+        if str(name) not in found:
+            raise unknown(f"column in {option(what)}:", name, table.cells.columns)
+    return {found[str(name)]: value for name, value in (given or {}).items()}
+
+
+def _located(
+    what: str, names: Iterable[Any], table: Table, index: list[str], new_columns: Collection[str] | None
+) -> tuple[list[str], list[str]]:
+    """Return the table's columns that these names stand for, and the names that only new rows will have."""
+    columns, names = list(table.cells.columns), list(map(str, names))
+    found = find_columns(names, columns)
+    later = [name for name in names if name not in found and name not in index]
+    for name in later:
+        misspelt = new_columns is None and get_close_matches(name, columns, n=1, cutoff=0.85)
+        if misspelt or (new_columns is not None and not find_columns([name], new_columns)):
+            raise unknown(f"column in {option(what)}:", name, [*columns, *(new_columns or ())])
+    return list(dict.fromkeys(found[name] for name in names if name in found)), later
+
+
+def _empty(table: Table, names: list[str]) -> list[str]:
+    suspects = table.cells.iloc[:1].isna().iloc[0]
+    return [name for name in suspects.index[suspects] if name in names and table.cells[name].isna().all()]
+
+
+def _of_fingerprints(table: Table, schema: Schema, weights: Any, notes: list[str]) -> Layout:
+    table = tidied(schema, table, notes)
+    first = np.flatnonzero(table.cells[schema.names[0]].notna())[:1]
+    width = encode(schema, table.take(first), notes).shape[1]
+    return Layout(table, schema, width, given_weights(weights, width, None), {})
+
+
+def _refuse_categories(columns: Iterable[Column], types: Mapping[str, Any], table: Table, measure: Measure) -> None:
+    levelled = [column for column in columns if column.reading == "level"]
+    if names := [column.name for column in levelled if column.type == "nominal" or column.name not in types]:
+        what = "text" if all(is_text(table.cells[name].dtype) for name in names) else "categories"
+        raise DistalError(
+            f"{measure.name} measures numbers, and there {'is' if what == 'text' else 'are'} {what} in "
+            f"{named('column', range(len(names)), names, 8)}. Carry that along unmeasured with "
+            f"{option('keep', names)}, or use {option('metric', 'gower')}, which compares categories too."
+        )

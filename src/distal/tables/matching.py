@@ -1,0 +1,101 @@
+"""New rows, lined up with the fitted columns."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.errors import DistalError, named, option, warn
+from distal.tables.columns import encode, infer_columns, tidied
+from distal.tables.layout import lay_out
+from distal.tables.roles import Roles, find_columns, labelled_by
+from distal.tables.schema import Column, Schema
+from distal.tables.table import LISTED, Table
+
+
+@dataclass(frozen=True)
+class Match:
+    """New rows that are labelled and tidy, and whose measured columns have the fitted names."""
+
+    table: Table
+    #: Fitted columns that the new rows lacked, and columns of numbers that only the new rows have.
+    lacking: tuple[str, ...] = ()
+    added: tuple[Column, ...] = ()
+
+
+def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes: list[str]) -> Match:
+    """Match columns by name, or those of an array by position."""
+    if not new.is_frame:
+        new = _named_by_position(schema, fitted, new)
+    elif schema.is_fingerprint and new.cells.shape[1] == 1:
+        new = replace(new, cells=new.cells.set_axis(schema.names, axis=1))
+    ids = [name for name in (schema.id, schema.new_id, getattr(fitted.labels, "name", None)) if name is not None]
+    found = find_columns(dict.fromkeys([*schema.names, *schema.kept, *schema.ignored, *ids]), new.cells.columns)
+    if renamed := {theirs: ours for ours, theirs in found.items() if ours != theirs}:
+        new = replace(new, cells=new.cells.rename(columns=renamed))
+        notes.append(f"Matched but for case and punctuation: {_columns(list(renamed))} of the new rows.")
+    if schema.new_id is not None and schema.new_id not in (*found, getattr(new.labels, "name", None)):
+        warn(f"{option('id', schema.new_id)} is a column of neither the fitted rows nor the new ones.")
+    others = [name for name in new.cells.columns if name not in found]
+    roles = Roles(new, next((str(name) for name in ids if str(name) in found), None), [], others)
+    roles.find_labels(categories=False)
+    new = new if roles.id is None else labelled_by(new, roles.id)
+    lacking, added = [name for name in schema.names if name not in found], tuple[Column, ...]()
+    if lacking and (absent is None or schema.is_fingerprint or len(lacking) == len(schema.names)):
+        raise _lack(lacking, schema, roles.free)
+    if absent is not None and not np.isnan(absent) and not schema.is_fingerprint:
+        columns, new = infer_columns(new, roles.free, {}, notes)
+        added = tuple(column for column in columns if column.reading == "number")
+    for side, names in (("new", lacking), ("fitted", [column.name for column in added])):
+        if names:
+            notes.append(f"The {side} rows lack {_columns(names)}, taken there as {option('absent', absent)}.")
+    return Match(tidied(schema, filled(new, lacking, absent), notes), tuple(lacking), added)
+
+
+def filled(table: Table, names: list[str], value: float | None) -> Table:
+    """Return a frame with these columns added, all of one value."""
+    if not names:
+        return table
+    columns = pd.DataFrame(value, index=table.cells.index, columns=names)
+    return replace(table, cells=pd.concat([table.cells, columns], axis=1))
+
+
+def _columns(names: list[str]) -> str:
+    return named("column", range(len(names)), names, LISTED)
+
+
+def _lack(lacking: list[str], schema: Schema, unmatched: list[str]) -> DistalError:
+    fix = f" They have {named('column', range(len(unmatched)), unmatched, 8)} besides." if unmatched else ""
+    fix += " Add or rename what is missing"
+    if len(lacking) < len(schema.names):
+        fix += f", or fit with {option('absent', 0)} if a column that is not there means a count of 0"
+    return DistalError(f"the new rows lack the fitted {_columns(lacking)}.{fix}.")
+
+
+def _named_by_position(schema: Schema, fitted: Table, new: Table) -> Table:
+    """Name an array's columns after the measured columns, or after all those of the fitted table."""
+    every, width = list(fitted.cells.columns), new.cells.shape[1]
+    positions = [str(position) for position in range(width)]
+    from_array = {*every, schema.id} - {None} == set(positions)
+    weighed = [name for name in every if name not in schema.kept]
+    for names in (*([positions] if from_array else []), schema.names, weighed, every):
+        if len(names) == width:
+            return replace(new, cells=pd.DataFrame(new.cells, columns=names))
+    raise DistalError(
+        f"the new rows have {width:,} columns and no names for them. Give the fitted {_columns(schema.names)}, in "
+        "that order or in a data frame."
+    )
+
+
+def as_matrix(new: Table, width: int, measure: Any, notes: list[str]) -> tuple[Table, Table]:
+    """Return a frame of new rows as labelled, and its measured columns in their order, for a fit without names."""
+    positions = [str(position) for position in range(width)]
+    numbered = set(positions) <= set(new.cells.columns)
+    others = [name for name in new.cells.columns if name not in positions] if numbered else ()
+    layout = lay_out(
+        replace(new, cells=new.cells[[*positions, *others]]) if numbered else new, measure, [], keep=others
+    )
+    if layout.schema.categories:
+        raise DistalError(f"the new rows hold text in {_columns(layout.schema.categories)}, and the fit has numbers.")
+    return layout.table, Table(encode(layout.schema, layout.table, notes), layout.table.labels)

@@ -1,0 +1,154 @@
+"""What each column of a frame is for: to label the rows, to be carried along, or to be measured."""
+
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.errors import DistalError, named, option
+from distal.tables import tokens
+from distal.tables.cells import kind_of, sample_of
+from distal.tables.columns import cell_rules, is_text
+from distal.tables.schema import Column
+from distal.tables.table import LISTED, Table
+
+#: In fewer rows than this, categories that all differ are no surprise.
+_FEW = 20
+
+
+def find_columns(wanted: Iterable[Any], columns: Collection[str]) -> dict[str, str]:
+    """Match names to columns: exactly or, failing that, to the one that differs only in case and punctuation.
+
+    >>> find_columns(["Body Mass", "sex", "age"], ["body_mass", "sex"])
+    {'sex': 'sex', 'Body Mass': 'body_mass'}
+    """
+    names, present = list(map(str, wanted)), set(columns)
+    found = {name: name for name in names if name in present}
+    if len(found) < len(names):
+        loose: dict[str, tuple[list[str], list[str]]] = {}
+        for side, candidates in enumerate((names, columns)):
+            for name in (name for name in candidates if name not in found):
+                loose.setdefault(tokens.column_key(name), ([], []))[side].append(name)
+        found |= {ours[0]: theirs[0] for key, (ours, theirs) in loose.items() if key and len(ours) == len(theirs) == 1}
+    return found
+
+
+def labelled_by(table: Table, name: str) -> Table:
+    """Return the table with this column as its labels. Earlier labels that have a name become a column."""
+    frame, old = table.cells.drop(columns=name), getattr(table.labels, "name", None)
+    if old is not None and str(old) != name and str(old) not in frame:
+        frame = pd.concat([pd.DataFrame({str(old): table.labels}), frame], axis=1)
+    return replace(table, cells=frame, labels=pd.Index(table.cells[name], name=name or None, tupleize_cols=False))
+
+
+@dataclass
+class Roles:
+    """The roles of a frame's columns, as they are settled. The user's choices come first."""
+
+    table: Table
+    id: str | None
+    kept: list[str]
+    #: The columns that may yet be measured.
+    free: list[str]
+    #: Those that the user gave a type or a weight, which are measured whatever they look like.
+    claimed: Collection[str] = ()
+    fingerprint: Column | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def settle(self, categories: bool | None, has_header: bool = True) -> None:
+        """Set aside what should not be measured. `categories`: whether the measure takes them; None if not named."""
+        dtypes = self.table.cells.dtypes.to_dict()
+        identifiers = self._identifiers(dtypes) if has_header and len(self.free) > 1 else []
+        self._find_fingerprint([name for name in self._texts(dtypes) if name not in identifiers])
+        self.find_labels(categories, has_header)
+        if self.fingerprint:
+            if self.free and dtypes[self.free[0]].kind in "iu" and self._is_unique(self.free[0]):
+                self._set_aside(self.free[0], "numbers the rows")
+            self.carry(self.free, "beside the fingerprint")
+            self.free = [self.fingerprint.name]
+
+    def find_labels(self, categories: bool | None, has_header: bool = True) -> None:
+        """Set aside the identifiers and a first column of names. The first of them labels rows that have no labels."""
+        dtypes, labelled = self.table.cells.dtypes.to_dict(), self.id is not None or _has_names(self.table.labels)
+        for name in self._identifiers(dtypes) if has_header else ():
+            self._set_aside(name, "identifies the rows")
+        first = next(filter(self._holds_words, self._texts(dtypes)), None)
+        if first is not None and self._are_names(first, categories, labelled):
+            self._set_aside(first, "names the rows")
+
+    def _identifiers(self, dtypes: dict[str, Any]) -> list[str]:
+        return [name for name in self.free if name not in self.claimed and self._is_identifier(name, dtypes[name])]
+
+    def _texts(self, dtypes: dict[str, Any]) -> list[str]:
+        return [name for name in self.free if name not in self.claimed and is_text(dtypes[name])]
+
+    def carry(self, names: list[str], why: str) -> None:
+        """Keep these columns out of the distance, with a note."""
+        if names:
+            self.kept, self.free = self.kept + names, [name for name in self.free if name not in names]
+            self.notes.append(
+                f"Not measured, {why}: {named('column', range(len(names)), names, LISTED)} ({option('keep', self.kept)})."
+            )
+
+    def _find_fingerprint(self, names: list[str]) -> None:
+        found = [(name, reading) for name in names if (reading := tokens.fingerprint(self.table.cells[name]))]
+        if len(found) > 1:
+            raise DistalError(
+                f"{named('column', range(len(found)), [name for name, _ in found])} all hold fingerprints. "
+                f"Choose one, and carry the rest along with {option('keep', [name for name, _ in found[1:]])}."
+            )
+        for name, reading in found:
+            self.fingerprint = Column(name, "asymmetric", reading)
+            self.free.remove(name)
+            self.notes.append(
+                f"Column {name!r} is read as fingerprints, in {'hexadecimal' if reading == 'hex' else 'bits'}. "
+                f"If it only names the rows, say {option('id', name)}."
+            )
+
+    def _set_aside(self, name: str, why: str) -> None:
+        if self.id is not None or _has_names(self.table.labels):
+            self.carry([name], f"since it {why}")
+        else:
+            self.id = name
+            self.free.remove(name)
+            self.notes.append(f"Column {name!r} {why}, so it labels them and is not measured: {option('id', name)}.")
+
+    def _distinct(self, name: str) -> tuple[int, int]:
+        """Return how many different values a column has, and how many in all."""
+        cells = self.table.cells[name].dropna()
+        return (cells.astype(str) if cells.dtype == object else cells).nunique(), len(cells)
+
+    def _is_unique(self, name: str) -> bool:
+        distinct, present = self._distinct(name)
+        return 2 * present > len(self.table) and tokens.nearly_unique(distinct, present)
+
+    def _is_identifier(self, name: str, dtype: Any) -> bool:
+        if not tokens.is_identifier(name) or (dtype.kind == "f" and (self.table.cells[name].dropna() % 1).any()):
+            return False
+        return dtype.kind != "b" and self._is_unique(name)
+
+    def _holds_words(self, name: str) -> bool:
+        """Tell text from numbers, dates and flags that are stored as text, and from levels that have an order."""
+        cells = self.table.cells[name]
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            return not cells.dtype.ordered and is_text(cells.dtype.categories.dtype)
+        sample = [cell if isinstance(cell, Hashable) else str(cell) for cell in sample_of(cells)]
+        padded = any(isinstance(cell, str) and cell.isdigit() and cell[0] == "0" != cell for cell in sample)
+        text = self.table.rules is None or padded or kind_of(sample, cell_rules(self.table)) == "text"
+        return text and not tokens.yes_no(sample)
+
+    def _are_names(self, name: str, categories: bool | None, labelled: bool) -> bool:
+        many = len(self.table) >= _FEW
+        if labelled:
+            return categories is None and many and self._is_unique(name)
+        leads = name == self.table.cells.columns[0] and self.table.cells[name].dtype != "category"
+        return (many or leads or not categories) and self._is_unique(name)
+
+
+def _has_names(labels: Any) -> bool:
+    """Tell labels that someone chose from the numbers that filtering or shuffling a frame leaves behind."""
+    return labels is not None and (
+        labels.name is not None or not np.issubdtype(np.asarray(labels[:1]).dtype, np.integer)
+    )

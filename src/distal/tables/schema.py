@@ -1,0 +1,87 @@
+"""What a fit knows of a table's columns, as plain data."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from distal.errors import DistalError, option
+from distal.formulas.measure import Measure
+from distal.tables.summaries import Tally
+
+
+@dataclass(frozen=True)
+class Column:
+    """A measured column."""
+
+    name: str
+    #: numeric, nominal, ordinal, binary or asymmetric.
+    type: str = "numeric"
+    #: How a cell becomes numbers. "number": as it is, or 0 and 1 for no and yes. "date": seconds since 1970.
+    #: "level": its position among `levels`. "hex", "bits": it is a fingerprint.
+    reading: str = "number"
+    levels: tuple[str, ...] = ()
+
+    def with_levels(self, values: list[Any]) -> Self:
+        """Return the column with these distinct values as its levels, in their natural order."""
+        try:
+            values = sorted(values)
+        except TypeError:
+            values = sorted(values, key=level_name)
+        levels = tuple(dict.fromkeys(map(level_name, values)))
+        if self.type == "binary" and len(levels) > 2:
+            raise DistalError(
+                f"column {self.name!r} has {len(levels):,} different values, so it is not binary. "
+                f"Use {option('types', {self.name: 'nominal'})}."
+            )
+        return replace(self, levels=levels)
+
+
+def level_name(value: Any) -> str:
+    """Spell a category, so that it is the same whether it was read as 2, 2.0 or '2'.
+
+    >>> level_name(2.0), level_name("2"), level_name(True)
+    ('2', '2', 'True')
+    """
+    whole = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value)) and value % 1 == 0
+    return str(int(value) if whole else value)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that are measured, the one that labels the rows, and those that are carried into results."""
+
+    columns: tuple[Column, ...]
+    id: str | None = None
+    kept: tuple[str, ...] = ()
+    #: Columns of weight 0, and those that `keep` names in new rows only. None of them is ever measured.
+    ignored: tuple[str, ...] = ()
+    #: The column that labels new rows, where the fitted rows do not have it.
+    new_id: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the measured columns."""
+        return [column.name for column in self.columns]
+
+    @property
+    def is_fingerprint(self) -> bool:
+        """Whether the one measured column holds a row of bits in each cell."""
+        return self.columns[0].reading in ("hex", "bits")
+
+    @property
+    def categories(self) -> list[str]:
+        """The names of the columns that have levels."""
+        return [column.name for column in self.columns if column.reading == "level"]
+
+    def with_levels(self, tally: Tally) -> Self:
+        """Return the schema with the levels that were found, where their order was not given."""
+        found = {name: [value for value, n in counts.items() if n] for name, counts in tally.counts.items()}
+        columns = (c.with_levels(found[c.name]) if c.name in found and not c.levels else c for c in self.columns)
+        return replace(self, columns=tuple(columns))
+
+
+def takes_categories(measure: Measure) -> bool:
+    """Tell whether a measure can ask only if two codes are equal, and not how far apart they are."""
+    return measure.family == "mixed" or (measure.builtin and measure.name == "hamming")

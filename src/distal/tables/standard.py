@@ -1,0 +1,53 @@
+"""Scaled data, handed back in the kind of object that it came in."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from distal.errors import DistalError
+from distal.tables.recipe import Recipe, learn
+from distal.tables.schema import Schema
+from distal.tables.summaries import Held
+from distal.tables.table import Table, float_type, is_sparse
+
+
+def scaled_matrix(original: Any, table: Table, steps: Sequence[str], notes: list[str]) -> Any:
+    """Scale an array, a masked array or a sparse matrix."""
+    recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
+    values = learn(recipe, Held(table), steps, notes)[1].table.cells
+    if is_sparse(original):
+        return type(original)(values)
+    if isinstance(original, np.ma.MaskedArray):
+        return np.ma.masked_array(values, np.ma.getmaskarray(original).reshape(values.shape).copy())
+    return values
+
+
+def scaled_frame(
+    original: Any, table: Table, steps: Sequence[str], notes: list[str], id: Any, keep: Any, has_header: bool
+) -> Any:
+    """Scale a frame's columns of numbers, other than its labels and those to keep."""
+    import pandas as pd
+
+    from distal.tables.columns import frame_type
+    from distal.tables.frames import with_columns
+    from distal.tables.layout import lay_out
+
+    layout = lay_out(table, None, notes, id=id, keep=keep, has_header=has_header)
+    dtypes = layout.table.cells.dtypes.to_dict()
+    columns = [c for c in layout.schema.columns if c.reading == "number" and dtypes[c.name].kind in "biuf"]
+    if not columns:
+        raise DistalError("the table has no column of numbers to scale.")
+    schema = Schema(tuple(columns))
+    recipe = Recipe(schema, len(columns), frame_type(layout.table.cells[schema.names]))
+    values = learn(recipe, Held(layout.table), steps, notes)[1].table.cells
+    scaled = (pd.DataFrame.sparse.from_spmatrix if is_sparse(values) else pd.DataFrame)(values, columns=schema.names)
+    if type(original).__module__.partition(".")[0] in ("polars", "pyarrow"):
+        return with_columns(original, scaled)
+    result = pd.concat([table.cells.drop(columns=schema.names), scaled], axis=1)[table.cells.columns]
+    result = result.set_axis(table.index())
+    if isinstance(original, pd.Series):
+        return result.iloc[:, 0].rename(original.name)
+    if isinstance(original, pd.DataFrame):
+        return result.set_axis(original.index).set_axis(original.columns, axis=1)
+    return result

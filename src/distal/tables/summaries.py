@@ -1,0 +1,200 @@
+"""What a fit learns from, as summaries of blocks of rows that merge, so that the rows need not be in one place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.tables.bits import Bits
+from distal.tables.table import Table, float_type, is_sparse, row_blocks
+
+Vector = NDArray[np.float64]
+
+#: NumPy reduces slowly along rows shorter than this, so such blocks are laid out by column.
+_NARROW = 48
+
+
+class Summary(Protocol):
+    """What is known of a block of rows."""
+
+    def merge(self, other: Self) -> Self:
+        """Return the summary of both blocks."""
+
+
+S = TypeVar("S", bound=Summary)
+
+
+class Blocks(Protocol):
+    """The fitted rows, in one block or in many."""
+
+    def map(self, change: Callable[[Table], Table]) -> Self:
+        """Return the blocks, each one changed."""
+
+    def summary(self, of: Callable[[Table], S]) -> S:
+        """Return the merged summaries of the blocks."""
+
+    def ranked(self, ranks: NDArray[np.intp]) -> Vector:
+        """Return, for each i and column j, the present value of rank `ranks[i, j]` in that column, counting from 0."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """Rows in memory, as one block."""
+
+    table: Table
+
+    def map(self, change: Callable[[Table], Table]) -> Self:
+        return type(self)(change(self.table))
+
+    def summary(self, of: Callable[[Table], S]) -> S:
+        return of(self.table)
+
+    def ranked(self, ranks: NDArray[np.intp]) -> Vector:
+        values, found = self.table.cells, np.zeros(ranks.shape)
+        columns = np.arange(values.shape[1])
+        if is_sparse(values):
+            # A column is 0 at every rank that its stored values cannot reach from either end.
+            reach = np.minimum(ranks, len(self.table) - 1 - ranks).min(axis=0)
+            columns, values = (
+                np.flatnonzero(np.bincount(values.indices, minlength=len(columns)) > reach),
+                values.tocsc(),
+            )
+        for part in row_blocks((len(columns), len(self.table)), 8):
+            block = values[:, columns[part]].T
+            ordered = np.sort(block.toarray() if is_sparse(block) else np.ascontiguousarray(block))
+            found[:, columns[part]] = np.take_along_axis(ordered.T, ranks[:, columns[part]], axis=0)
+        return found
+
+
+def _factor(low: Vector, high: Vector) -> Vector:
+    """Return the powers of two that bring these values near 1. They round nothing, and no square can leave range."""
+    return np.ldexp(1.0, -np.frexp(np.fmax(np.abs(low), np.abs(high)))[1].clip(-1021, 1021))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The count, extremes, mean and spread of each column's present values. An empty column has NaN extremes."""
+
+    count: Vector
+    low: Vector
+    high: Vector
+    #: How far the mean is above `low`, which loses no digits to a large offset. In units of 1 / `factor`.
+    rise: Vector
+    #: The sum of squared deviations from the mean, in those units.
+    squares: Vector
+    #: The type of the values, which tells how much of a difference may be rounding.
+    dtype: np.dtype[Any]
+    sparse: bool = False
+
+    @classmethod
+    def of(cls, table: Table) -> "Moments":
+        """Summarise a matrix."""
+        values = table.cells
+        if is_sparse(values):
+            return _of_sparse(values)
+        blocks = (values[rows] for rows in row_blocks(values.shape, 128))
+        return reduce(
+            cls.merge, (_of_dense(block.unpacked() if isinstance(block, Bits) else block) for block in blocks)
+        )
+
+    def merge(self, other: Self) -> "Moments":
+        """Combine as Chan, Golub and LeVeque do for the sample variance."""
+        low, high, count = np.fmin(self.low, other.low), np.fmax(self.high, other.high), self.count + other.count
+        factor, share = _factor(low, high), other.count / np.maximum(count, 1)
+        (rise, squares), (other_rise, other_squares) = self._above(low, factor), other._above(low, factor)
+        step = other_rise - rise
+        squares = squares + other_squares + step * step * self.count * share
+        return Moments(count, low, high, rise + step * share, squares, self.dtype, self.sparse)
+
+    def _above(self, low: Vector, factor: Vector) -> tuple[Vector, Vector]:
+        """Restate `rise` and `squares` from a lower origin, in larger units."""
+        ratio = np.minimum(factor, self.factor) / self.factor
+        return self.rise * ratio + np.fmax(self.low * factor - low * factor, 0), self.squares * ratio * ratio
+
+    @property
+    def factor(self) -> Vector:
+        """The power of two that each column is multiplied by."""
+        return _factor(self.low, self.high)
+
+    @property
+    def span(self) -> Vector:
+        """The range, in units of 1 / `factor`."""
+        return self.high * self.factor - self.low * self.factor
+
+    @property
+    def constant(self) -> NDArray[np.bool_]:
+        """Whether each column has one value, but for rounding."""
+        return alike(self.low, self.high, self.dtype)
+
+    def deviation(self, ddof: int = 0) -> Vector:
+        """Return the standard deviation, in units of 1 / `factor`."""
+        return np.sqrt(self.squares / np.maximum(self.count - ddof, 1))
+
+
+def alike(low: Vector, high: Vector, dtype: np.dtype[Any]) -> NDArray[np.bool_]:
+    """Tell whether values from `low` to `high` differ only by rounding. Whole numbers that the type holds do not."""
+    last_place = np.fmax(np.abs(low), np.abs(high)) * float(np.finfo(dtype).eps)
+    with np.errstate(over="ignore"):
+        span = high - low
+    return ~((span > (16 if dtype == np.float64 else 4) * last_place) | ((span >= 1) & (last_place <= 2)))
+
+
+def _of_dense(values: NDArray[Any]) -> Moments:
+    block = np.array(values, np.float64, order="F" if values.shape[1] < _NARROW else "C")
+    low, high = np.fmin.reduce(block, initial=np.nan), np.fmax.reduce(block, initial=np.nan)
+    factor, count = _factor(low, high), np.full(len(low), float(len(block)))
+    block *= factor
+    block -= low * factor
+    total, gaps = block.sum(axis=0), None
+    if np.isnan(total).any():
+        gaps = np.isnan(block)
+        block[gaps] = 0
+        total, count = block.sum(axis=0), count - gaps.sum(axis=0)
+    rise = total / np.maximum(count, 1)
+    block -= rise
+    if gaps is not None:
+        block[gaps] = 0
+    block *= block
+    return Moments(count, low, high, rise, block.sum(axis=0), float_type(values))
+
+
+def _of_sparse(values: Any) -> Moments:
+    (n_rows, width), dtype = values.shape, float_type(values)
+    present = ~np.isnan(values.data)
+    cells, columns = values.data[present].astype(np.float64), values.indices[present]
+    low, high = np.full((2, width), np.nan)
+    np.fmin.at(low, columns, cells)
+    np.fmax.at(high, columns, cells)
+    factor, count = _factor(low, high), np.bincount(columns, minlength=width).astype(np.float64)
+    cells = cells * factor[columns] - (low * factor)[columns]
+    rise = np.bincount(columns, cells, width) / np.maximum(count, 1)
+    squares = np.bincount(columns, (cells - rise[columns]) ** 2, width).astype(np.float64)
+    zeros = float(n_rows) - np.bincount(values.indices, minlength=width)
+    zero, nothing = np.where(zeros > 0, 0, np.nan), np.zeros(width)
+    return Moments(count, low, high, rise, squares, dtype, True).merge(
+        Moments(zeros, zero, zero, nothing, nothing, dtype)
+    )
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How often each value occurs, in each of some columns."""
+
+    counts: dict[str, dict[Any, int]]
+
+    @classmethod
+    def of(cls, names: list[str], table: Table) -> "Tally":
+        """Count the present values in these columns of a frame."""
+        return cls({name: table.cells[name].value_counts(sort=False).to_dict() for name in names})
+
+    def merge(self, other: Self) -> "Tally":
+        """Add the counts."""
+        return Tally(
+            {
+                name: counts | {value: n + counts.get(value, 0) for value, n in other.counts[name].items()}
+                for name, counts in self.counts.items()
+            }
+        )

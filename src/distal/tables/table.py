@@ -1,0 +1,199 @@
+"""A private copy of users' data: a data frame with named columns, or a matrix that is measured whole."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.errors import DistalError, named, option
+from distal.tables.bits import Bits
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Cells worked on at once: as float64 they stay in the second-level cache over several passes.
+_BLOCK = 1 << 15
+#: How many rows or columns a note names before it counts the rest.
+LISTED = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows and their labels."""
+
+    #: A pandas frame whose column names are text, or a matrix: an array with NaN for gaps, `Bits` or a CSR array.
+    cells: Any
+    #: A pandas index or an array. None stands for the positions.
+    labels: Any = None
+    #: What messages call the columns of a matrix. None stands for the positions.
+    names: Sequence[Any] | None = None
+    #: How to read a frame's text: `decimal`, `dates`, `na` and `verbatim`. None where a file's reader has done so.
+    rules: Mapping[str, Any] | None = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return int(self.cells.shape[0])
+
+    @property
+    def is_frame(self) -> bool:
+        """Whether the columns have names and types of their own."""
+        return hasattr(self.cells, "columns")
+
+    def take(self, positions: NDArray[np.intp]) -> Self:
+        """Return some of the rows, which keep their labels."""
+        cells = self.cells.iloc[positions] if self.is_frame else self.cells[positions]
+        return replace(self, cells=cells, labels=positions if self.labels is None else self.labels[positions])
+
+    def index(self) -> "pd.Index[Any]":
+        """Return the labels as a pandas index."""
+        import pandas as pd
+
+        if self.labels is None:
+            return pd.RangeIndex(len(self))
+        return self.labels if isinstance(self.labels, pd.Index) else pd.Index(self.labels)
+
+    def frame(self) -> "pd.DataFrame":
+        """Return a frame that is the caller's to change. Of bits and sparse rows it has the labels alone."""
+        import pandas as pd
+
+        if self.is_frame:
+            return pd.DataFrame(self.cells.set_axis(self.index()), copy=True)
+        if not isinstance(self.cells, np.ndarray):
+            return pd.DataFrame(index=self.index())
+        names = [str(position) for position in range(self.cells.shape[1])]
+        return pd.DataFrame(self.cells, index=self.index(), columns=names, copy=True)
+
+    def place(self, row: int) -> str:
+        """Name a row for a message."""
+        return named("row", [row], self.labels)
+
+    def where(self, test: Callable[[NDArray[Any]], NDArray[np.bool_]]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Return the row and column of each cell of a matrix that passes the test, which 0 and 1 must fail."""
+        if is_sparse(self.cells):
+            stored = np.flatnonzero(test(self.cells.data))
+            return np.searchsorted(self.cells.indptr, stored, "right") - 1, self.cells.indices[stored]
+        if isinstance(self.cells, Bits) or not (passed := test(self.cells)).any():
+            return np.empty(0, np.intp), np.empty(0, np.intp)
+        rows, columns = np.nonzero(passed)
+        return rows, columns
+
+    def refuse(self, test: Callable[[NDArray[Any]], NDArray[np.bool_]], complaint: str) -> None:
+        """Raise if any cell of a matrix passes the test. The complaint follows the name of the first."""
+        rows, columns = self.where(test)
+        if len(rows):
+            more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+            cell = f"{self.place(rows[0])}, {named('column', columns[:1], self.names)}"
+            raise DistalError(f"the value in {cell}{more} {complaint}")
+
+
+def listed(names: Any) -> list[str]:
+    """Return an option that may be absent, one value or several, as a list of text."""
+    return [] if names is None else [str(name) for name in ([names] if np.isscalar(names) else names)]
+
+
+def is_sparse(data: object) -> bool:
+    """Tell whether this is a SciPy sparse matrix, without importing SciPy."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+
+
+def row_blocks(shape: tuple[int, ...], least: int = 1) -> Iterator[slice]:
+    """Yield slices of the rows that fit the cache. They depend on the shape alone, and so does any rounding."""
+    step = max(least, _BLOCK // max(shape[1], 1))
+    return (slice(start, start + step) for start in range(0, max(shape[0], 1), step))
+
+
+def float_type(values: Any) -> np.dtype[Any]:
+    """Return the type that these values are worked in: float32 for float32 or float16, else float64."""
+    dtype = np.dtype(getattr(values, "dtype", bool))
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+
+
+def some_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
+    """Return these columns of an array, a sparse matrix or `Bits`."""
+    if not isinstance(matrix, Bits):
+        return matrix[:, positions]
+    parts = [np.packbits(matrix[rows].unpacked()[:, positions], axis=1) for rows in row_blocks(matrix.shape, 256)]
+    return Bits(np.concatenate(parts), len(positions))
+
+
+def as_table(data: Any, *, one_row: bool = False) -> Table:
+    """Copy any kind of table, so that later changes to it do not reach a fit.
+
+    With `one_row`, flat data is a single row, not a mistake or a single column.
+    """
+    if isinstance(data, Bits):
+        table = Table(Bits(data.packed.copy(), data.n_bits))
+    elif is_sparse(data):
+        table = Table(_canonical(data.reshape(1, -1) if one_row and data.ndim == 1 else data))
+    elif (array := _numbers(data)) is not None:
+        table = Table(_owned(array[None] if one_row and array.ndim == 1 else array))
+    else:
+        from distal.tables.frames import as_frame, framed
+
+        table = framed(as_frame(data, one_row))
+    if 0 in table.cells.shape:
+        raise DistalError(
+            f"the data has no {'columns' if len(table) else 'rows'}. Give a table with one row for each thing to compare."
+        )
+    return table
+
+
+def _numbers(data: Any) -> NDArray[Any] | None:
+    """Return the data as an array, if it holds only numbers and has no names for them."""
+    tabular = any(hasattr(data, mark) for mark in ("columns", "to_frame", "__arrow_c_stream__"))
+    if tabular or isinstance(data, Mapping):
+        return None
+    try:
+        array = np.asanyarray(data)
+    except ValueError:
+        raise DistalError("the rows differ in length. Give each row one value a column, with NaN for gaps.") from None
+    return array if array.dtype.kind in "biufc" else None
+
+
+def _check_shape(matrix: Any) -> None:
+    if matrix.ndim != 2:
+        advice = (
+            "For one column use reshape(-1, 1); for condensed distances use distal.precomputed."
+            if matrix.ndim == 1
+            else "Give one row for each thing to compare, as reshape(len(data), -1) does."
+        )
+        raise DistalError(f"the data has shape {matrix.shape}, not rows by columns. {advice}")
+    if matrix.dtype.kind == "c":
+        raise DistalError("the data holds complex numbers. Give their real and imaginary parts as separate columns.")
+
+
+def _owned(array: NDArray[Any]) -> NDArray[Any]:
+    _check_shape(array)
+    mask = getattr(array, "mask", np.False_)
+    dtype = float_type(array) if array.dtype.kind == "f" or mask.any() else array.dtype.newbyteorder("=")
+    owned = np.array(array, dtype, order="C")
+    if mask.any():
+        owned[mask] = np.nan
+    return owned
+
+
+def _canonical(matrix: Any) -> Any:
+    """Return a CSR array with sorted indices and no duplicates."""
+    from scipy.sparse import csr_array
+
+    _check_shape(matrix)
+    owned = matrix.copy() if matrix.format in ("csr", "csc") else matrix.tocoo(copy=True)
+    if owned.dtype != bool:  # before duplicates are summed, which could wrap an integer
+        owned.data = owned.data.astype(float_type(owned), copy=False)
+    rows = csr_array(owned)
+    rows.sum_duplicates()
+    return rows
+
+
+def complete_rows(table: Table, gapped: NDArray[np.intp]) -> tuple[Table, list[str]]:
+    """Leave out the rows that have gaps, and return a note that lists them."""
+    if not len(gapped):
+        return table, []
+    if len(gapped) == len(table):
+        raise DistalError(
+            f"every row has a gap, so {option('missing', 'drop')} leaves none. Use {option('missing', 'pairwise')}."
+        )
+    note = f"Left out for gaps, as {option('missing', 'drop')} asks: {named('row', gapped, table.labels, LISTED)}."
+    return table.take(np.delete(np.arange(len(table)), gapped)), [note]
