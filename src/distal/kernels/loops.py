@@ -4,16 +4,16 @@ Importing Numba takes half a second, and a first compile several times that. So 
 work asked of such loops in this process would have paid for that, and is compiled from then on.
 
 A loop must give the same bits either way. Where float32 meets a Python number, NumPy stays in float32 and Numba
-widens, so cast with `float()` first. A loop may call plain functions of its own file, and no others: Numba's cache
-watches that file alone.
+widens, so cast with `float()` first. A loop may call, by their bare names, plain functions of its own package.
 """
 
 import sys
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from types import FunctionType
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, cast
+from zlib import crc32
 
 import numpy as np
 
@@ -22,6 +22,8 @@ R = TypeVar("R")
 
 #: Steps that the interpreter takes in about the time of Numba's import; and of loading one more cached loop.
 _IMPORT_STEPS, _LOAD_STEPS = 1_500_000, 30_000
+
+_registered: set[FunctionType] = set()
 
 
 class Loop(Generic[P, R]):
@@ -38,8 +40,6 @@ class Loop(Generic[P, R]):
     """
 
     _interpreted_steps: ClassVar[float] = 0
-    _registered: ClassVar[set[FunctionType]] = set()
-    _lock: ClassVar[threading.Lock] = threading.Lock()
 
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function
@@ -64,24 +64,40 @@ class Loop(Generic[P, R]):
     def compiled(self) -> Callable[P, R]:
         """The function as machine code that releases the GIL, cached on disk if there is anywhere to write."""
         if self._compiled is None:
-            import numba
-
-            with Loop._lock:
-                _register_callees(cast(FunctionType, self._function))
-                dispatcher: Any = numba.njit(self._function, nogil=True, error_model="numpy")
-                with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
-                    dispatcher.enable_caching()
-                self._compiled = dispatcher
-        return cast(Callable[P, R], self._compiled)
+            self._compiled = _compile(cast(FunctionType, self._function))
+        return self._compiled
 
 
-def _register_callees(function: FunctionType) -> None:
-    from numba.extending import register_jitable
+def lanes(count: int) -> Iterable[Any]:
+    """Stand for `range(count)` in an innermost loop that is element by element, and uses NumPy's functions.
 
-    for name in function.__code__.co_names:
-        callee: Any = function.__globals__.get(name)
-        own = isinstance(callee, FunctionType) and callee.__module__ == function.__module__
-        if own and callee not in Loop._registered:
-            Loop._registered.add(callee)
+    Uncompiled it is one slice, so that the loop counts as a single step.
+    """
+    return (slice(count),)
+
+
+def _callees(function: FunctionType) -> set[FunctionType]:
+    package = function.__module__.partition(".")[0]
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    direct = {f for f in named if isinstance(f, FunctionType) and f.__module__.partition(".")[0] == package}
+    return direct.union(*map(_callees, direct))
+
+
+def _compile(function: FunctionType) -> Any:
+    import numba
+    from numba.extending import overload, register_jitable
+
+    callees = _callees(function)
+    for callee in callees - _registered:
+        if callee is lanes:
+            overload(lanes, inline="always")(lambda count: lambda count: range(count))
+        else:
             register_jitable(error_model="numpy", forceinline=True)(callee)
-            _register_callees(callee)
+        _registered.add(callee)
+    # Numba's cache watches the loop's own file alone, so the name that it is cached under covers the other files.
+    files = sorted({callee.__code__.co_filename for callee in callees})
+    function.__qualname__ = f"{function.__name__}_{crc32(b''.join(Path(file).read_bytes() for file in files)):x}"
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
+        dispatcher.enable_caching()
+    return dispatcher

@@ -1,0 +1,69 @@
+"""The cluster of a new row, and how far a row may lie before it is far from all."""
+
+from typing import Any
+
+import numpy as np
+
+from distal.cluster.kmeans import coordinates
+from distal.cluster.partition import members
+from distal.engine.options import Options
+from distal.engine.rows import euclidean_rows
+from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
+
+#: Rows searched first for the one that is farthest from its nearest.
+_LONELIEST = 64
+
+
+def to_rows(fitted: Source, new: Source) -> tuple[Positions, Floats]:
+    """Return each new row's nearest fitted row, and the distance."""
+    candidates = fitted.candidates(NEIGHBOUR)
+    nearest, distances = (fitted if len(candidates) == len(fitted) else fitted.take(candidates)).nearest(1, new)
+    return candidates[nearest[:, 0]], distances[:, 0]
+
+
+def to_medoids(fitted: Source, new: Source, medoids: Positions) -> tuple[Positions, Floats]:
+    """Return each new row's nearest medoid, with ties as in the fit, and the distance."""
+    medoids = np.sort(medoids)
+    nearest, distances = new.closest(fitted.take(medoids))
+    return medoids[nearest], distances
+
+
+def to_means(rows: Source, means: Floats) -> tuple[Positions, Floats]:
+    """Return each complete row's nearest mean, and the distance under the measure."""
+    options = Options(threads=rows.options.threads, progress=rows.options.progress)
+    squared = rows.measure.geometry == "E2"
+    points, centres = (euclidean_rows(values, options, squared=squared) for values in (coordinates(rows), means))
+    return points.closest(centres)
+
+
+def means_of(values: Any, labels: Positions) -> Floats:
+    """Return the mean row of each cluster."""
+    return np.vstack([np.asarray(values[rows].mean(axis=0, dtype=np.float64)) for rows in members(labels)])
+
+
+def medoids_of(source: Source, labels: Positions) -> Positions:
+    """Return the row of each cluster whose distances to the others sum to least."""
+    barred, medoids = np.full(len(source), np.inf), []
+    barred[source.candidates(CENTRE)] = 0
+    for rows in members(labels):
+        sums = source.take(rows).sums(np.zeros_like(rows), _first) if len(rows) > 2 else np.zeros(len(rows))
+        medoids.append(rows[np.lexsort((sums, barred[rows]))[0]])
+    return np.array(medoids, np.intp)
+
+
+def _first(_: slice, sums: Floats) -> Floats:
+    return sums[:, 0]
+
+
+def widest_gap(source: Source, order: Positions) -> float:
+    """Return the largest distance from a row to its nearest, given the order of a tree's leaves.
+
+    A row is no farther from its nearest than from the leaves beside it, which rules out nearly all without a search.
+    """
+    beside = np.r_[np.inf, source.paired(order[:-1], order[1:]), np.inf]
+    bounds, widest, count = np.minimum(beside[:-1], beside[1:]), 0.0, _LONELIEST
+    while len(places := np.flatnonzero(bounds > widest)):
+        places = places[np.argsort(bounds[places])[-count:]]
+        rows, bounds[places], count = order[places], 0, 4 * count
+        widest = max(widest, float(source.nearest(1, source.take(rows), (rows, np.arange(len(source))))[1].max()))
+    return widest

@@ -1,0 +1,94 @@
+"""Butina's clustering (1999, J. Chem. Inf. Comput. Sci. 39): each centre takes all that lies within a cutoff."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from distal.cluster.partition import Partition
+from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
+from distal.engine.sweep import progress
+from distal.kernels.loops import Loop
+
+#: The pairs within the cutoff that are held at once.
+_PAIRS = 3_000_000
+#: Rows that are searched to foresee how many pairs there are.
+_PROBES = 64
+
+#: Centres in the order of their turn, and the pairs that hold them: centre, row and distance, sorted by that turn.
+Wave = tuple[Positions, Positions, Positions, Floats]
+
+
+def butina(source: Source, cutoff: float) -> Partition:
+    """Let the rows take turns, those with most neighbours first and of equals the later, as in RDKit.
+
+    A row that is still free in its turn becomes a centre. The cost is the largest distance to a centre.
+    """
+    n = len(source)
+    centre, distances = np.full(n, -1), np.zeros(n)
+    crowded = n * (n - 1) // 2 > _PAIRS and _probe(source, cutoff) > _PAIRS
+    for turns, first, second, between in _waves(source, cutoff, centre) if crowded else [_at_once(source, cutoff)]:
+        _claim.sized(len(turns) + len(first))(turns, first, second, between.astype(np.float64), centre, distances)
+    alone = np.flatnonzero(centre < 0)
+    centre[alone] = alone
+    medoids, groups = np.unique(centre, return_inverse=True)
+    return Partition.of(medoids, groups, distances, np.max)
+
+
+def _probe(source: Source, cutoff: float) -> float:
+    probes = np.random.default_rng(0).choice(len(source), _PROBES, replace=False)
+    return (len(source.within(cutoff, source.take(probes))[0]) / _PROBES - 1) * len(source) / 2
+
+
+def _turns(source: Source, counts: Floats) -> Positions:
+    candidates = source.candidates(CENTRE)
+    return candidates[np.argsort(counts[candidates], kind="stable")[::-1]]
+
+
+def _counted(source: Source) -> Floats:
+    """Return 1 for each row that counts as a neighbour."""
+    return np.bincount(source.candidates(NEIGHBOUR), minlength=len(source)).astype(np.float64)
+
+
+def _at_once(source: Source, cutoff: float) -> Wave:
+    low, high, between = source.within(cutoff)
+    first, second = np.r_[low, high], np.r_[high, low]
+    turns = _turns(source, np.bincount(first, _counted(source)[second], len(source)).astype(np.float64))
+    place = np.full(len(source), len(source))
+    place[turns] = np.arange(len(turns))
+    order = np.argsort(place[first], kind="stable")
+    return turns, first[order], second[order], np.r_[between, between][order]
+
+
+def _waves(source: Source, cutoff: float, centre: Positions) -> Iterator[Wave]:
+    """Count the neighbours without keeping them; then search again, for just the rows still free at their turn."""
+    n, counted = len(source), _counted(source)
+    counts, step = np.zeros(n), max(1, _PAIRS // n)
+    with progress(source.options, "counting neighbours", n * n / 2) as advance:
+        for start in range(0, n, step):
+            if start % (64 * step) == 0:
+                offset, later = start, source.take(np.arange(start, n))
+            first, second, _ = later.within(cutoff, source.take(np.arange(start, min(start + step, n))))
+            once = second + offset > first + start
+            first, second = first[once] + start, second[once] + offset
+            counts += np.bincount(first, counted[second], n) + np.bincount(second, counted[first], n)
+            advance(step * (n - start))
+    turns = _turns(source, counts)
+    while len(turns := turns[centre[turns] < 0]):
+        wave = turns[: max(1, int(np.searchsorted(counts[turns].cumsum(), _PAIRS)))]
+        first, second, between = source.within(cutoff, source.take(wave))
+        yield wave, wave[first], second, between
+
+
+@Loop
+def _claim(
+    turns: Positions, first: Positions, second: Positions, between: Floats, centre: Positions, distances: Floats
+) -> None:
+    pair = 0
+    for row in turns:
+        free = centre[row] < 0
+        if free:
+            centre[row] = row
+        while pair < len(first) and first[pair] == row:
+            if free and centre[second[pair]] < 0:
+                centre[second[pair]], distances[second[pair]] = row, between[pair]
+            pair += 1

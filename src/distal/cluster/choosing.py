@@ -1,0 +1,198 @@
+"""From a request to a clustering: the method, the number of clusters, and what the user should know of both."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from distal.cluster.butina import butina
+from distal.cluster.clusters import METHODS as TREES
+from distal.cluster.kcenter import kcenter, traverse
+from distal.cluster.kmeans import kmeans
+from distal.cluster.kmedoids import kmedoids
+from distal.cluster.partition import Partition
+from distal.cluster.rows import checked_count, checked_cutoff, defined
+from distal.cluster.silhouette import mean_widths
+from distal.cluster.tree import Tree, grow
+from distal.engine.machine import fits
+from distal.engine.source import CENTRE, Source
+from distal.errors import DistalError, named, option, unknown
+
+_PARTITIONS = {"kmedoids": kmedoids, "kmeans": kmeans, "kcenter": kcenter}
+METHODS = (*TREES, *_PARTITIONS, "butina")
+
+#: Past this many rows, k-means is the default in place of Ward; and k is chosen on a sample.
+_WARD_ROWS, _SCORED_ROWS = 100_000, 20_000
+#: Kaufman and Rousseeuw (1990) find no substantial structure below this mean width.
+_WEAK = 0.25
+#: Rows that are looked at for ties.
+_TIE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What `choose` found. `scores` has the mean silhouette of each k, where there were several."""
+
+    method: str
+    partition: Partition
+    tree: Tree | None
+    choices: dict[str, Any]
+    notes: list[str]
+    scores: dict[int, float] = field(default_factory=dict)
+
+
+def choose(source: Source, method: str | None, k: Any, cutoff: Any, seed: Any, restarts: Any) -> Outcome:
+    """Cluster the rows as asked, and make each choice that was left open."""
+    source, notes = defined(source), list[str]()
+    method = _default_method(source, cutoff, notes) if method is None else _known(method)
+    rng, choices = _generator(seed), dict[str, Any](method=method)
+    if restarts is not None:
+        restarts = checked_count("restarts", restarts, np.inf)
+    if cutoff is not None or method == "butina":
+        choices["cutoff"] = cutoff = _cutoff(method, k, cutoff)
+        tree = None if method == "butina" else grow(source, method)
+        found = [butina(source, cutoff) if tree is None else _cut(tree, cutoff=cutoff)]
+    else:
+        ks = _counts(source, k, notes)
+        tree = grow(source, method) if method in TREES else None
+        found = _PARTITIONS[method](source, ks, rng, restarts) if tree is None else [_cut(tree, k=k) for k in ks]
+        choices["k"] = ks[0] if len(ks) == 1 else _compact(ks)
+        if tree is None or (len(ks) > 1 and len(source) > _SCORED_ROWS):
+            choices |= {"seed": int(seed)} | ({} if restarts is None else {"restarts": restarts})
+    scores = _scores(source, found, rng, notes) if len(found) > 1 else {}
+    best = found[int(np.argmax(np.nan_to_num(list(scores.values()), nan=-2)))] if scores else found[0]
+    notes += [*best.notes, *_on_scores(best.k, scores), *_on_ties(source, tree, best.k)]
+    return Outcome(method, best, tree, choices, notes + ([] if tree else _on_gaps(source)), scores)
+
+
+def _known(method: Any) -> str:
+    name = str(method).lower().replace("-", "").replace("_", "")
+    if name not in (*METHODS, "pam"):
+        raise unknown("method", method, (*METHODS, "pam"))
+    return "kmedoids" if name == "pam" else name
+
+
+def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
+    n, measure = len(source), source.measure
+    if cutoff is not None:
+        method, reason = "average", "a cutoff was given"
+    elif measure.geometry != "E":
+        method, reason = "kmedoids", "it suits any measure"
+    elif n <= _WARD_ROWS and (fits(0.6 * n * n * source.dtype.itemsize) or source.points() is not None):
+        method, reason = "ward", "the measure is Euclidean"
+    elif source.lacking().any() or (source.local and source.points() is None):
+        method, reason = "kmedoids", "the rows are too many for Ward's matrix"
+    else:
+        method, reason = "kmeans", "the measure is Euclidean and the rows are many"
+    notes.append(f"Clustered with {option('method', method)}, since {reason}.")
+    return method
+
+
+def _generator(seed: Any) -> np.random.Generator:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise DistalError(f"{option('seed', seed)} is not a seed. Give a whole number from 0 up.")
+    return np.random.default_rng(int(seed))
+
+
+def _cutoff(method: str, k: Any, cutoff: Any) -> float:
+    if method in _PARTITIONS:
+        raise DistalError(
+            f"{method} takes {option('k')}, not {option('cutoff')}. For a cutoff, use {option('method', 'butina')} or "
+            f"a tree such as {option('method', 'average')}."
+        )
+    if cutoff is None:
+        raise DistalError(f"butina finds the number of clusters from a distance. Give {option('cutoff')}, and no k.")
+    if k is not None:
+        raise DistalError(f"{option('k')} and {option('cutoff')} each fix the number of clusters. Give one of them.")
+    return checked_cutoff(cutoff)
+
+
+def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:
+    """Return the numbers of clusters to try. Of several, only those that the rows allow and that can be scored."""
+    n = len(source)
+    if k is not None and (isinstance(k, str) or not isinstance(k, Iterable) or getattr(k, "ndim", 1) == 0):
+        return [checked_count("k", k.item() if isinstance(k, np.ndarray) else k, n)]
+    given = range(2, 11) if k is None else k[: n + 1] if isinstance(k, range) and k.step > 0 else k
+    asked = sorted({checked_count("k", count, np.inf) for count in given})
+    if len(asked) == 1:
+        return [checked_count("k", asked[0], n)]
+    if not asked:
+        raise DistalError(
+            f"{option('k')} holds no number to try. Give one, or a range such as {option('k', range(2, 9))}."
+        )
+    distinct = len(traverse(source, source.candidates(CENTRE)[:1], min(asked[-1], n)))
+    ks = [count for count in asked if 2 <= count <= min(distinct, n - 1)]
+    if not ks:
+        raise DistalError(
+            f"k cannot be chosen by silhouette from {asked[0]} to {asked[-1]}: that takes at least 2 clusters and "
+            f"fewer than the rows, and of {n:,} row{'s' * (n != 1)} {distinct:,} can be told apart. "
+            f"Give one number, such as {option('k', min(distinct, asked[0]))}."
+        )
+    if len(ks) == 1 or (k is not None and ks != asked):
+        tried = f"{ks[0]} to {ks[-1]}" if len(ks) > 1 else str(ks[0])
+        notes.append(f"Only k of {tried} was tried: a silhouette needs 2 clusters or more, and distinct rows for them.")
+    return ks
+
+
+def _compact(ks: list[int]) -> range | list[int]:
+    return range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
+
+
+def _cut(tree: Tree, **where: Any) -> Partition:
+    """The cost is Ward's sum of squares about the means or, for the other methods, the highest merge that is kept."""
+    labels = tree.cut(**where)
+    heights = tree.linkage[:, 2]
+    kept = heights[: len(labels) - 1 - labels.max()] if "k" in where else heights[heights <= where["cutoff"]]
+    with np.errstate(over="ignore"):
+        return Partition(labels, float(np.square(kept).sum() / 2 if tree.method == "ward" else kept.max(initial=0)))
+
+
+def _scores(source: Source, found: list[Partition], rng: np.random.Generator, notes: list[str]) -> dict[int, float]:
+    sample = None
+    if len(source) > _SCORED_ROWS:
+        sample = np.sort(rng.choice(len(source), _SCORED_ROWS, replace=False))
+        notes.append(f"The silhouettes that chose k are those of a seeded sample of {_SCORED_ROWS:,} rows.")
+    means = mean_widths(source, [partition.labels for partition in found], sample)
+    return {partition.k: float(mean) for partition, mean in zip(found, means, strict=True)}
+
+
+def _on_scores(k: int, scores: dict[int, float]) -> list[str]:
+    if not scores:
+        return []
+    notes = [
+        f"Chose {option('k', k)}: its mean silhouette, {scores[k]:.2f}, is the best of k from {min(scores)} to {max(scores)}."
+    ]
+    if scores[k] <= _WEAK:
+        notes.append(f"The best silhouette is weak ({_WEAK} or less): these rows may have no real clusters.")
+    return notes
+
+
+def _on_ties(source: Source, tree: Tree | None, k: int) -> list[str]:
+    """Ties are heavy where the distances take few values, and many rows have two distinct nearest ones."""
+    n, notes = len(source), []
+    square = source.take(np.arange(0, n, -(-n // _TIE_ROWS))).matrix()
+    distinct = ~np.tril(square == 0, -1).any(axis=1)
+    ranked = np.sort(square[distinct][:, distinct], axis=1)
+    # Values that differ only by rounding are ties too.
+    if len(ranked) > 2 and 3 * np.count_nonzero(ranked[:, 1] >= ranked[:, 2] * (1 - 1e-9)) >= len(ranked):
+        values = np.unique(square[square > 0])
+        if 8 * (count := 1 + np.count_nonzero(values[:-1] < values[1:] * (1 - 1e-9))) <= len(ranked) ** 2:
+            notes.append(
+                f"Heavy ties: the distances among {len(square)} rows take only {count + (not distinct.all())} distinct "
+                "values, so the order of the rows can decide the clusters. A finer measure or more columns would help."
+            )
+    if tree is not None and 1 < k < n and tree.linkage[n - k - 1, 2] == tree.linkage[n - k, 2]:
+        notes.append(
+            f"The cut into {k} clusters falls between merges tied at height {tree.linkage[n - k, 2]:.6g}, so the order "
+            "of the rows decided it."
+        )
+    return notes
+
+
+def _on_gaps(source: Source) -> list[str]:
+    if len(candidates := source.candidates(CENTRE)) == len(source):
+        return []
+    barred = named("row", np.setdiff1d(np.arange(len(source)), candidates), source.labels)
+    return [f"No cluster is centred on {barred}: a row that lacks over a quarter of its columns looks close to all."]

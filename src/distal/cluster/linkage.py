@@ -1,0 +1,149 @@
+"""SciPy's linkage matrix for any source, by the route that suits the method and the rows.
+
+Trees grow in rounds. A round lists the nearest few of every cluster in one sweep, makes all the merges that those
+lists can vouch for, and contracts. Once a round merges few (ties, long chains), the rest is done by searching, which
+keeps the worst case quadratic.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from distal.cluster import centres, triangle
+from distal.cluster.clusters import METHODS, SINGLE, WARD, Clusters, root
+from distal.cluster.merging import MERGED, Lists, Log, merge_closest, merge_reciprocal
+from distal.cluster.rows import defined, too_large, unit_of
+from distal.cluster.spanning import spanning_tree
+from distal.engine.given import given_matrix
+from distal.engine.machine import fits, require_memory
+from distal.engine.options import Options
+from distal.engine.source import Floats, Positions, Source
+from distal.engine.sweep import progress
+from distal.errors import DistalError, option, unknown, warn
+from distal.kernels.loops import Loop
+
+#: Up to this many clusters a matrix lies in cache, and searching it beats any round.
+_FEW = 300
+#: A round that merges less than this share of the clusters did not pay for its sweep.
+_WORTHWHILE = 0.1
+#: Centroid and median search all clusters after each merge. Past this many columns, cells are the quicker to read.
+_NARROW = 8
+#: Terms that a loop may take before it lets Ctrl-C through.
+_PAUSE = 10_000_000
+
+#: One row from each side of every merge, and its key.
+Merges = tuple[Positions, Floats]
+
+
+def linkage_matrix(source: Source, method: str) -> Floats:
+    """Return SciPy's Z."""
+    if _code(method) >= WARD and source.measure.geometry != "E":
+        warn(
+            f"{method} takes the distances to be Euclidean, and {source.measure.name} is not known to be. "
+            f"{option('method', 'average')} suits any measure."
+        )
+    return _linkage(source, _code(method))
+
+
+def linkage_of_condensed(y: Any, method: str, options: Options) -> Floats:
+    """Return SciPy's Z of a condensed matrix, which is not changed."""
+    return _linkage(given_matrix(y, options), _code(method))
+
+
+def _code(method: str) -> int:
+    if not isinstance(method, str) or method.lower() not in METHODS:
+        raise unknown("method for a tree", method, METHODS)
+    return METHODS.index(method.lower())
+
+
+def _linkage(source: Source, method: int) -> Floats:
+    n, source = len(source), defined(source)
+    if n < 2:
+        raise DistalError(f"a tree joins at least 2 rows, and there {'is 1' if n else 'are none'}. Give more rows.")
+    if method == SINGLE and n > _FEW:
+        pairs, heights = spanning_tree(source)
+    else:
+        clusters, unit = _singletons(source, method)
+        pairs, heights = map(np.concatenate, zip(*_rounds(clusters, source.options), strict=True))
+        if method >= WARD:
+            heights = np.sqrt(heights) * unit
+    if len(heights) < n - 1 or not np.isfinite(heights).all():
+        raise too_large()
+    order = np.argsort(heights, kind="stable") if method <= WARD else np.arange(n - 1)
+    linkage = np.empty((n - 1, 4))
+    linkage[:, 2] = heights[order]
+    _name_merges.sized(4 * n)(pairs[order], linkage)
+    return linkage
+
+
+def _singletons(source: Source, method: int) -> tuple[Clusters, float]:
+    """Return the rows as clusters and, where gaps are squares, the unit that keeps those in range."""
+    n = len(source)
+    n_bytes = n * (n - 1) // 2 * source.dtype.itemsize
+    points = source.points() if method >= WARD and source.measure.geometry == "E" and n > _FEW else None
+    if points is not None:
+        width = points.shape[1]
+        if (n > 2 * width if method == WARD else width <= _NARROW) or not fits(1.1 * n_bytes):
+            unit = unit_of(points)
+            return Clusters.of(method, n, points=np.divide(points, unit, order="C")), unit
+    require_memory(
+        1.05 * n_bytes,
+        f"the distances that {METHODS[method]} linkage needs between {n:,} rows",
+        "Single linkage needs no matrix, nor does Ward on complete rows under a Euclidean measure; "
+        f"{option('method', 'kmedoids')} samples.",
+    )
+    cells, unit = source.condensed(), 1.0
+    if method >= WARD:
+        unit = triangle.square(cells, source.options)
+    return Clusters.of(method, n, cells=cells), unit
+
+
+def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
+    # Coordinates are swept in float32 for as long as that tells the nearest apart.
+    rough, search = not len(c.cells), c.method > WARD
+    while (n := len(c.size)) > 1:
+        search = search or n <= (_FEW if len(c.cells) else _FEW // 10)
+        length = int(np.clip(n // 500, 4, 16))
+        if len(c.cells):
+            lists = triangle.nearest_lists(c, length, options)
+        else:
+            lists = centres.nearest_lists(c, length, options, rough)
+        log = _merge(c, lists, search, options)
+        count = log.counts[MERGED]
+        yield c.leaf[log.slots[:count]], log.keys[:count]
+        if search:
+            return
+        c = triangle.contract(c, options) if len(c.cells) else c.renumbered(c.survivors())
+        if count < _WORTHWHILE * n:
+            rough, search = False, not rough
+
+
+def _merge(c: Clusters, lists: Lists, search: bool, options: Options) -> Log:
+    (n, length), width = lists.near.shape, max(c.anchors.shape[1], 4)
+    log, effort = Log.empty(n, search), width * (n if search else 8 * length)
+    resume: Callable[[int], bool]
+    if c.method > WARD:
+        resume = partial(merge_closest.sized(n * effort), c, lists, log, np.tile(np.arange(n), 2))
+    else:
+        resume = partial(merge_reciprocal.sized(n * effort), c, lists, log)
+    with progress(options, "merging", n - 1) as advance:
+        done = False
+        while not done:
+            before = log.counts[MERGED]
+            done = resume(1 + _PAUSE // effort)
+            advance(log.counts[MERGED] - before)
+    return log
+
+
+@Loop
+def _name_merges(pairs: Positions, linkage: Floats) -> None:
+    """Fill in which two clusters each merge joins, and their size, from one row of each."""
+    n = len(pairs) + 1
+    parent, size = np.arange(2 * n - 1), np.ones(2 * n - 1)
+    for step in range(n - 1):
+        a, b = root(parent, pairs[step, 0]), root(parent, pairs[step, 1])
+        parent[a] = parent[b] = n + step
+        size[n + step] = size[a] + size[b]
+        linkage[step, 0], linkage[step, 1], linkage[step, 3] = min(a, b), max(a, b), size[n + step]

@@ -1,0 +1,47 @@
+"""Clusters in the terms of the user's own table."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.engine.source import Positions
+
+
+def with_columns(table: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
+    """Return the table with these columns at its end. One of its own that has such a name gets another."""
+    taken = {name: free_name(name, table.columns) for name in added if name in table.columns}
+    return table.rename(columns=taken).assign(**added)
+
+
+def free_name(name: str, taken: Collection[Any]) -> str:
+    """Return what an input column is called when a result needs its name.
+
+    >>> free_name("cluster", ["cluster", "cluster_input"])
+    'cluster_input_input'
+    """
+    while name in taken:
+        name += "_input"
+    return name
+
+
+def profile(table: pd.DataFrame, types: Mapping[str, str], labels: Positions) -> pd.DataFrame:
+    """Return each cluster's size, the mean of each column of numbers or dates, and the commonest value of the rest."""
+    averaged = [
+        name for name, dtype in table.dtypes.items() if dtype.kind in "iufbmM" and types.get(str(name)) != "nominal"
+    ]
+    means = table[averaged].groupby(labels).mean()
+    modes = {name: _commonest(table[name], labels) for name in table.columns.difference(averaged, sort=False)}
+    summary = pd.concat([means, pd.DataFrame(modes, index=means.index)], axis=1)[list(table.columns)]
+    summary = with_columns(summary, {"size": np.bincount(labels)})
+    return summary[["size", *summary.columns[:-1]]].rename_axis("cluster")
+
+
+def _commonest(column: "pd.Series[Any]", labels: Positions) -> Any:
+    """Of values that tie, the first in the table; a gap where the cluster has none."""
+    codes, values = pd.factorize(column)
+    pairs, counts = np.unique((labels * len(values) + codes)[codes >= 0], return_counts=True)
+    cluster, code = np.divmod(pairs[np.argsort(-counts, kind="stable")], max(len(values), 1))
+    present, first = np.unique(cluster, return_index=True)
+    return pd.Series(values.take(code[first]), present).reindex(range(labels.max() + 1))

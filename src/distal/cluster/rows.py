@@ -1,0 +1,56 @@
+"""What every method asks of its rows before it starts."""
+
+import math
+from copy import copy
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+from distal.engine.source import Floats, Source
+from distal.errors import DistalError, option
+
+
+def defined(source: Source) -> Source:
+    """Return the source with an error for each undefined pair that it would give NaN or infinity: neither clusters."""
+    if source.options.undefined == "raise" or math.isfinite(float(source.options.undefined)):
+        return source
+    strict = copy(source)
+    strict.options = replace(source.options, undefined="raise")
+    return strict
+
+
+def unit_of(values: Floats) -> float:
+    """Return a power of two near the largest magnitude. Dividing by it is exact, and keeps squares in range."""
+    largest = max(float(values.max()), -float(values.min()))
+    if not math.isfinite(largest):
+        raise too_large()
+    return math.ldexp(0.5, math.frexp(largest)[1])
+
+
+def too_large() -> DistalError:
+    """Return the error for distances that overflow."""
+    return DistalError(f"some distances are too large for their type. Scale the columns: {option('scale', 'zscore')}.")
+
+
+def too_few(name: str, count: int, distinct: int) -> DistalError:
+    """Return the error for more clusters or picks than there are distinct rows."""
+    return DistalError(
+        f"{option(name, count)} is more than the {distinct:,} distinct row{'s' * (distinct != 1)} to choose from. Rows "
+        f"at distance 0 count as one, and a row with many gaps is no centre. Ask for at most {distinct:,}."
+    )
+
+
+def checked_count(name: str, count: Any, rows: float) -> int:
+    """Return a number of clusters or picks, which lies between 1 and the number of rows."""
+    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
+        raise DistalError(f"{option(name, count)} is not a count. Give a whole number from 1 up.")
+    if int(count) > rows:
+        raise DistalError(f"{option(name, int(count))} is more than the {rows:,} rows. Ask for at most that many.")
+    return int(count)
+
+
+def checked_cutoff(cutoff: Any) -> float:
+    """Return a cutoff, which is a distance."""
+    if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not float(cutoff) >= 0:
+        raise DistalError(f"{option('cutoff', cutoff)} is not a distance. Give a number from 0 up.")
+    return float(cutoff)

@@ -1,0 +1,95 @@
+"""Silhouette widths (Rousseeuw, 1987), exact and without a matrix."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from distal.cluster.partition import by_first_appearance
+from distal.cluster.rows import defined
+from distal.engine.source import Floats, Positions, Source
+from distal.errors import DistalError, named
+
+#: Partitions share a sweep for as long as they cut the rows into cells of at least this mean size.
+_CELL = 32
+
+
+def silhouette(source: Source, labels: Any) -> Floats:
+    """Return each row's width under these labels, which may be of any type. A row alone in its cluster gets 0."""
+    return widths(source, [_numbered(labels, source)])[:, 0]
+
+
+def _numbered(labels: Any, source: Source) -> Positions:
+    values, n = np.asarray(labels), len(source)
+    if values.shape != (n,):
+        raise DistalError(f"the labels have shape {values.shape}, and there are {n:,} rows. Give one label a row.")
+    if values.dtype.kind in "iub":
+        codes = np.unique(values, return_inverse=True)[1]
+    else:
+        import pandas as pd
+
+        codes = pd.factorize(values)[0]
+    if (lacking := np.flatnonzero(codes < 0)).size:
+        raise DistalError(f"the label is missing for {named('row', lacking, source.labels)}. Give every row one.")
+    if not 1 < (k := codes.max() + 1) < n:
+        raise DistalError(
+            f"a silhouette needs at least 2 clusters and fewer than the {n:,} rows, and the labels give {k:,}. "
+            "Give labels that group the rows."
+        )
+    return codes
+
+
+def widths(source: Source, partitions: Sequence[Positions]) -> Floats:
+    """Return rows by partitions, each of which numbers its clusters from 0, with no number unused.
+
+    The partitions together cut the rows into cells. One sweep sums the distances to each cell, and every cluster of
+    every partition is a union of cells.
+    """
+    source, cells, count = defined(source), partitions[0], 1
+    for labels in partitions[1:]:
+        finer = np.unique(cells * (labels.max() + 1) + labels, return_inverse=True)[1]
+        if finer.max() > max(len(source) // _CELL, 8 * _CELL):
+            break
+        cells, count = finer, count + 1
+    found = source.sums(cells, partial(_reduce, [_Unions(labels, cells) for labels in partitions[:count]]))
+    return found if count == len(partitions) else np.hstack([found, widths(source, partitions[count:])])
+
+
+class _Unions:
+    """A partition's clusters, as unions of cells."""
+
+    def __init__(self, labels: Positions, cells: Positions) -> None:
+        cluster = np.empty(cells.max() + 1, np.intp)
+        cluster[cells] = labels
+        self.labels, self.sizes = labels, np.bincount(labels)
+        self.order = np.argsort(cluster, kind="stable")
+        self.starts = np.searchsorted(cluster[self.order], np.arange(len(self.sizes)))
+
+    def widths(self, rows: slice, sums: Floats) -> Floats:
+        """Return the widths of these rows, given their summed distances to each cell."""
+        totals = sums[:, self.order]
+        if len(self.starts) < len(self.order):
+            totals = np.add.reduceat(totals, self.starts, axis=1)
+        own = np.arange(len(sums)), self.labels[rows]
+        others = self.sizes[own[1]] - 1
+        inside = totals[own] / np.maximum(others, 1)
+        totals /= self.sizes
+        totals[own] = np.inf
+        outside = totals.min(axis=1)
+        larger = np.maximum(inside, outside)
+        return np.divide(outside - inside, larger, out=np.zeros(len(sums)), where=(others > 0) & (larger > 0))
+
+
+def _reduce(partitions: list[_Unions], rows: slice, sums: Floats) -> Floats:
+    return np.column_stack([partition.widths(rows, sums) for partition in partitions])
+
+
+def mean_widths(source: Source, partitions: Sequence[Positions], sample: Positions | None = None) -> Floats:
+    """Return each partition's mean width, over all rows or within a sample. NaN where it has but one cluster."""
+    if sample is not None:
+        source, partitions = source.take(sample), [by_first_appearance(labels[sample])[0] for labels in partitions]
+    means = np.full(len(partitions), np.nan)
+    if scored := [at for at, labels in enumerate(partitions) if 0 < labels.max() < len(source) - 1]:
+        means[scored] = np.ascontiguousarray(widths(source, [partitions[at] for at in scored]).T).mean(axis=1)
+    return means

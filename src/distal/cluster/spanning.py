@@ -1,0 +1,102 @@
+"""Single linkage, which is a minimum spanning tree, from searches for neighbours: no matrix."""
+
+import numpy as np
+
+from distal.cluster.clusters import root
+from distal.cluster.rows import too_large
+from distal.engine.source import Floats, Positions, Source
+from distal.engine.sweep import progress
+from distal.kernels.loops import Loop
+
+#: Neighbours listed for each row.
+_LISTED = 8
+#: Prim's algorithm costs a search a component, so it takes over only from this few, of at least this mean size.
+_FEW_COMPONENTS, _LARGE = 256, 64
+
+
+def spanning_tree(source: Source) -> tuple[Positions, Floats]:
+    """Return the two rows of each edge, and its length.
+
+    Boruvka's algorithm joins each component to its nearest for as long as lists of the rows' nearest show which that
+    is. Only the rows whose lists have run out, and that could still matter, are searched again.
+    """
+    n = len(source)
+    near, distances = source.nearest(min(_LISTED, n - 1))
+    near, distances = np.ascontiguousarray(near), distances.astype(np.float64, order="C")
+    component, pairs, lengths = np.arange(n), np.empty((n - 1, 2), np.intp), np.empty(n - 1)
+    count, doubtful, join = 0, np.zeros(n, bool), _join.sized(8 * n * _LISTED)
+    while True:
+        before, count = count, join(near, distances, component, pairs, lengths, count, doubtful)
+        if count == n - 1:
+            return pairs, lengths
+        if count == before:
+            raise too_large()
+        if n - count <= min(_FEW_COMPONENTS, n // _LARGE):
+            _prim(source, component, pairs[count:], lengths[count:])
+            return pairs, lengths
+        # The largest component need not look: each of the others finds an edge, which at least halves their number.
+        rows = np.flatnonzero(doubtful & (component != np.bincount(component).argmax()))
+        if 2 * len(rows) > n:
+            near[:], distances[:] = source.nearest(near.shape[1], None, (component, component))
+        else:
+            near[rows], distances[rows] = source.nearest(near.shape[1], source.take(rows), (component[rows], component))
+
+
+@Loop
+def _join(
+    near: Positions,
+    distances: Floats,
+    component: Positions,
+    pairs: Positions,
+    lengths: Floats,
+    count: int,
+    doubtful: np.ndarray,
+) -> int:
+    """Add edges until no component is sure of its shortest. Returns their count, and marks the rows in doubt."""
+    n, listed = near.shape
+    place, parent = np.zeros(n, np.intp), component.copy()
+    while True:
+        shortest, start, unlisted = np.full(n, np.inf), np.full(n, -1), np.full(n, np.inf)
+        for row in range(n):
+            own = component[row]
+            while place[row] < listed and (near[row, place[row]] < 0 or component[near[row, place[row]]] == own):
+                place[row] += 1
+            if place[row] < listed:
+                if distances[row, place[row]] < shortest[own]:
+                    shortest[own], start[own] = distances[row, place[row]], row
+            elif distances[row, -1] < unlisted[own]:
+                unlisted[own] = distances[row, -1]
+        before = count
+        for own in range(n):
+            if start[own] >= 0 and shortest[own] <= unlisted[own]:
+                other = near[start[own], place[start[own]]]
+                if root(parent, own) != root(parent, other):  # Equal lengths could close a ring.
+                    parent[root(parent, own)] = root(parent, other)
+                    pairs[count, 0], pairs[count, 1], lengths[count] = start[own], other, shortest[own]
+                    count += 1
+        for row in range(n):
+            doubtful[row] = place[row] == listed and distances[row, -1] < shortest[component[row]]
+            component[row] = root(parent, row)
+        if count == before:
+            return count
+
+
+def _prim(source: Source, component: Positions, pairs: Positions, lengths: Floats) -> None:
+    """Join the components by growing from the largest, which measures each pair across two of them once."""
+    rest, outside = np.arange(len(source)), source
+    start, shortest = np.zeros(len(rest), np.intp), np.full(len(rest), np.inf)
+    joining, waiting = np.bincount(component).argmax(), np.ones(len(rest), bool)
+    with progress(source.options, "joining", len(lengths)) as advance:
+        for edge in range(len(lengths)):
+            inside = component[rest] == joining
+            members = rest[inside]
+            waiting[inside], shortest[inside] = False, np.inf
+            if waiting.mean() < 0.9:
+                rest, start, shortest, waiting = rest[waiting], start[waiting], shortest[waiting], waiting[waiting]
+                outside = source.take(rest)
+            nearest, distances = outside.closest(source.take(members))
+            closer = waiting & (distances < shortest)
+            start[closer], shortest[closer] = members[nearest[closer]], distances[closer]
+            end = shortest.argmin()
+            pairs[edge], lengths[edge], joining = (start[end], rest[end]), shortest[end], component[rest[end]]
+            advance(1)

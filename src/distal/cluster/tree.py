@@ -1,0 +1,152 @@
+"""A tree of merges, and what is read off it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from distal.cluster.linkage import linkage_matrix
+from distal.cluster.newick import newick
+from distal.cluster.partition import by_first_appearance
+from distal.cluster.rows import checked_count, checked_cutoff, defined, unit_of
+from distal.engine.source import Floats, Positions, Source
+from distal.engine.sweep import progress
+from distal.errors import DistalError, option
+from distal.kernels.loops import Loop
+
+#: Distances held at once for the cophenetic correlation.
+_BLOCK = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """The merges of hierarchical clustering.
+
+    Attributes
+    ----------
+    linkage : ndarray
+        SciPy's Z: for each merge its two clusters, its height and its number of rows.
+    method : str
+        The linkage method.
+
+    Examples
+    --------
+    >>> import distal
+    >>> tree = distal.fit([[0], [1], [5], [7]], "euclidean").tree("complete")
+    >>> tree.cut(k=2)
+    array([0, 0, 1, 1])
+    >>> tree.cut(cutoff=1)
+    array([0, 0, 1, 2])
+    >>> tree.to_newick()
+    "(('0':1.0,'1':1.0):6.0,('2':2.0,'3':2.0):5.0);"
+    """
+
+    linkage: Floats = field(repr=False)
+    method: str
+    source: Source = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.linkage) + 1
+
+    @cached_property
+    def _layout(self) -> tuple[Positions, Positions, Floats]:
+        """The leaves from left to right, the merge that joins each to the next, and each merge's highest point."""
+        n = len(self)
+        order, joins, peaks = np.empty(n, np.intp), np.empty(n - 1, np.intp), self.linkage[:, 2].copy()
+        _lay_out.sized(4 * n)(np.array(self.linkage, np.float64, order="C"), order, joins, peaks)
+        return order, joins, peaks
+
+    @property
+    def order(self) -> Positions:
+        """The rows' positions from left to right, as in SciPy's dendrogram."""
+        return self._layout[0].copy()
+
+    def cut(self, k: int | None = None, *, cutoff: float | None = None) -> Positions:
+        """Return each row's cluster, numbered from 0 by first appearance.
+
+        Parameters
+        ----------
+        k : int, optional
+            Undo the last k - 1 merges, which gives exactly k clusters, whatever the heights.
+        cutoff : float, optional
+            Or undo the merges higher than this, and those that contain one.
+        """
+        if (k is None) == (cutoff is None):
+            raise DistalError(f"a cut needs either {option('k')} or {option('cutoff')}. Give one of them.")
+        order, joins, peaks = self._layout
+        if cutoff is None:
+            undone = joins >= len(self) - checked_count("k", k, len(self))
+        else:
+            undone = peaks[joins] > checked_cutoff(cutoff)
+        groups = np.zeros(len(self), np.intp)
+        groups[order[1:]] = undone.cumsum()
+        return by_first_appearance(groups)[0]
+
+    def to_newick(self) -> str:
+        """Return the tree as Newick text, with the rows' labels. The path from a leaf to a merge is its height."""
+        labels = range(len(self)) if self.source.labels is None else self.source.labels
+        return newick(self.linkage, [str(label) for label in labels])
+
+    def cophenetic_correlation(self) -> float:
+        """Return Pearson's r between the distances and the heights at which the pairs merge; NaN if either is flat."""
+        n, (order, joins, _), heights = len(self), self._layout, self.linkage[:, 2]
+        # The heights' mean is known, and the distances' is near that of any sample: shifted so, no sum cancels.
+        sizes = np.r_[np.ones(n), self.linkage[:, 3]][self.linkage[:, :2].astype(np.intp)].prod(axis=1)
+        unit, pairs, source = unit_of(heights), sizes.sum(), defined(self.source).take(order)
+        if heights.min() == heights.max():
+            return np.nan
+        heights = heights / unit - np.average(heights / unit, weights=sizes)
+        shift, sums = float(np.median(source.take(np.arange(0, n, 1 + n // 64)).condensed())), np.zeros(3)
+        add, step = _add_moments.sized(pairs), max(1, _BLOCK // n)
+        with progress(source.options, "cophenetic correlation", pairs) as advance:
+            for start in range(0, n - 1, step):
+                if start % (16 * step) == 0:
+                    offset, later = start, source.take(np.arange(start, n))
+                block = later.matrix(source.take(np.arange(start, min(start + step, n))))
+                advance(add(block, start - offset, joins[offset:], heights, shift, 1 / unit, sums))
+        spread = (sums[1] - sums[0] ** 2 / pairs) * (sizes * heights**2).sum()
+        return float(np.clip(sums[2] / np.sqrt(spread), -1, 1)) if spread > 0 else np.nan
+
+
+def grow(source: Source, method: str) -> Tree:
+    """Return the tree of these rows."""
+    return Tree(linkage_matrix(source, method), method.lower(), source)
+
+
+@Loop
+def _lay_out(linkage: Floats, order: Positions, joins: Positions, peaks: Floats) -> None:
+    n = len(order)
+    start = np.zeros(2 * n - 1, np.intp)
+    for step in range(n - 2, -1, -1):
+        left, right = int(linkage[step, 0]), int(linkage[step, 1])
+        start[left] = start[n + step]
+        start[right] = start[left] + (1 if left < n else int(linkage[left - n, 3]))
+        joins[start[right] - 1] = step
+    for leaf in range(n):
+        order[start[leaf]] = leaf
+    for step in range(n - 1):
+        for side in range(2):
+            if linkage[step, side] >= n:
+                peaks[step] = max(peaks[step], peaks[int(linkage[step, side]) - n])
+
+
+@Loop
+def _add_moments(
+    block: Floats, first: int, joins: Positions, heights: Floats, shift: float, scale: float, sums: Floats
+) -> int:
+    """Sum d, d * d and d * height over a block of leaves and those to their right. Returns the number of pairs."""
+    pairs = 0
+    for row in range(len(block)):
+        distances, between = block[row, first + row + 1 :], joins[first + row :]
+        merge, total, squares, products = 0, 0.0, 0.0, 0.0
+        for at in range(len(distances)):
+            merge = max(merge, between[at])  # Two leaves meet at the latest of the merges between them.
+            distance = (float(distances[at]) - shift) * scale
+            total += distance
+            squares += distance * distance
+            products += distance * heights[merge]
+        sums[0] += total
+        sums[1] += squares
+        sums[2] += products
+        pairs += len(distances)
+    return pairs
