@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from distal.engine.options import Options
+from distal.errors import DistalError
 from distal.formulas.measure import Measure
 
 Floats = NDArray[np.floating[Any]]
@@ -96,6 +98,23 @@ class Source(ABC):
 
         None if the measure is neither, or if the rows have gaps, are too many to hold densely or are not at hand.
         """
+
+    def terms(self, first: Positions, second: Positions) -> Floats | None:
+        """Return each measured column's part in these pairs, or None if the measure does not add up over columns.
+
+        A pair's parts add up to its distance, or to the power of it that is a sum, times one factor for all pairs.
+        """
+        return None
+
+    def without(self, column: int) -> Self:
+        """Return the rows with one of the measured columns left out."""
+        raise DistalError("these distances do not come from columns at hand. Fit the table that they were made from.")
+
+    def with_options(self, options: Options) -> Self:
+        """Return the same rows under other options for undefined pairs, threads and progress."""
+        twin = copy(self)
+        twin.options = options
+        return twin
 
     def candidates(self, limit: float) -> Positions:
         """Return the rows that lack at most `limit` of their columns, or all if that would bar most of them."""

@@ -12,6 +12,7 @@ from distal.formulas.measure import METRIC, PSEUDOMETRIC, SEMIMETRIC, Domain, Me
 from distal.formulas.operations import log, maximum, mean, ratio, sqrt, total, where
 
 _abundance = partial(Measure, family="abundance", domain=Domain.NON_NEGATIVE, axioms=SEMIMETRIC)
+_OPPOSITE = "in one column they hold opposite values, whose sum is 0"
 
 
 def _signed_ratio(x: Expr, y: Expr) -> Any:
@@ -28,7 +29,12 @@ canberra = _abundance(
     degree=0,
 )
 canberra_signed = _abundance(
-    "canberra_signed", _signed_ratio, domain=Domain.ANY, text="sum abs(x - y) / abs(x + y)", degree=0
+    "canberra_signed",
+    _signed_ratio,
+    domain=Domain.ANY,
+    degenerate=_OPPOSITE,
+    text="sum abs(x - y) / abs(x + y)",
+    degree=0,
 )
 # Dividing before multiplying keeps the square of a large or tiny difference from leaving the range.
 chi_squared = _abundance(
@@ -42,6 +48,7 @@ chi_squared_signed = _abundance(
     "chi_squared_signed",
     lambda x, y: abs(x - y) * _signed_ratio(x, y),
     domain=Domain.ANY,
+    degenerate=_OPPOSITE,
     text="sum (x - y)^2 / abs(x + y)",
     degree=1,
 )
@@ -57,6 +64,7 @@ braycurtis = _abundance(
     "braycurtis",
     lambda x, y: (abs(x - y), x + y),
     finish=ratio,
+    numerator=lambda x, y: abs(x - y),
     text="sum abs(x - y) / sum (x + y)",
     range="0 to 1",
     complement=True,

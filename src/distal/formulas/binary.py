@@ -4,6 +4,7 @@ a counts the columns where both are on, b and c those where only the first or th
 distance 1 - S is rearranged to end in one division, so that a similarity of exactly 0.7 is within 0.3.
 """
 
+import operator
 from collections.abc import Callable, Collection
 from math import nan
 from typing import Any
@@ -37,6 +38,9 @@ def _binary(
         name,
         _counts,
         finish=finish,
+        # Where the numerator is a multiple of b + c, the columns that differ share the distance.
+        numerator=operator.ne if name in ("jaccard", "dice", "rogerstanimoto", "sokalsneath") else None,
+        degenerate="its formula is 0/0",
         domain=Domain.BINARY,
         axioms=axioms,
         family="binary",
@@ -58,6 +62,7 @@ hamming = Measure(
     "hamming",
     lambda x, y: (x != y, 1),
     finish=lambda differing, columns: differing / columns,
+    numerator=operator.ne,
     axioms=METRIC,
     family="binary",
     aliases=("matching",),

@@ -53,15 +53,10 @@ def _from_products(x: Expr, y: Expr, tolerance: Expr, centre: bool) -> tuple[tup
     return (2 - 2 * cos, 2 + 2 * cos), spoilt | (1 - abs(cos) < 2 * tolerance)
 
 
-def _at_most(limit: float, value: Expr) -> Any:
-    """Take off what rounding added, and keep NaN."""
-    return where(value > limit, limit, value)
-
-
 cosine = Measure(
     "cosine",
     _apart_and_together,
-    finish=lambda apart, _: _at_most(2, apart * 0.5),
+    finish=lambda apart, _: minimum(2, apart * 0.5),
     transform=unit,
     family="correlation",
     aliases=("uncentered", "ochini"),
@@ -77,7 +72,7 @@ cosine = Measure(
 eisen = replace(
     cosine,
     name="eisen",
-    finish=lambda apart, together: _at_most(1, minimum(apart, together) * 0.5),
+    finish=lambda apart, together: minimum(1, minimum(apart, together) * 0.5),
     aliases=(),
     text="1 - abs(cos)",
     range="0 to 1",
@@ -86,7 +81,7 @@ eisen = replace(
 angular = replace(
     eisen,
     name="angular",
-    finish=lambda apart, together: _at_most(1, atan(sqrt(apart / together)) * (2 / pi)),
+    finish=lambda apart, together: minimum(1, atan(sqrt(apart / together)) * (2 / pi)),
     text="arccos(cos) / pi",
     axioms=PSEUDOMETRIC,
 )

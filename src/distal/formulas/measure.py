@@ -124,8 +124,10 @@ class Measure:
     sees: str = "values"
     #: `learn(measure, columns)` returns the measure as fitted, and how it recodes rows.
     learn: Callable[["Measure", Columns], tuple["Measure", Recode]] | None = None
-    #: What leaves a row without any distance.
-    degenerate: str = "its transform is not a number"
+    #: Of several sums, the term by which the columns share the distance.
+    numerator: Callable[[Any, Any], Any] | None = None
+    #: What leaves a row without any distance, or else a pair.
+    degenerate: str = "the formula gives NaN"
     #: A plain `f(u, v)` that stands in the place of a formula.
     function: Callable[..., Any] | None = None
 
@@ -176,6 +178,11 @@ class Measure:
             slots,
         )
 
+    @cached_property
+    def normalises(self) -> bool:
+        """Whether a value counts only beside the rest of its row, so that shared columns must be looked at afresh."""
+        return not self.function and (self.sees != "values" or not self.traced.transform.reads.isdisjoint(REDUCTIONS))
+
     def finished(self, sums: Sequence[Expr]) -> Expr:
         """Return the distance as a formula of the given sums."""
         return substitute(self.traced.finish, dict(zip(self.traced.slots, sums, strict=True)))
@@ -197,7 +204,7 @@ def number(name: str, value: Any, *, zero: bool = False, infinity: bool = False)
     if (
         isinstance(value, Real)
         and (isfinite(value) or (infinity and value == inf))
-        and (value > 0 or zero and not value)
+        and (value > 0 or (zero and not value))
     ):
         return float(value)
     raise DistalError(f"{option(name, value)} is out of range. Give a number {'from 0 up' if zero else 'above 0'}.")

@@ -65,6 +65,8 @@ gower = Measure(
     "gower",
     lambda x, y: (_difference(x, y), 1),
     finish=lambda differences, compared: differences / compared,
+    numerator=_difference,
+    degenerate="every column that they share is asymmetric and 0 in both",
     axioms=METRIC,
     family="mixed",
     text="the mean over columns of abs(x - y) / range, or of x != y for categories",

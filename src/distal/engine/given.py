@@ -1,0 +1,226 @@
+"""Distances that the user computed elsewhere: a square or condensed matrix, in memory or on disk."""
+
+from collections.abc import Mapping
+from copy import copy
+from functools import partial
+from itertools import combinations
+from math import isqrt
+from typing import Any, Self
+
+import numpy as np
+
+from distal.engine.checks import default_dtype
+from distal.engine.matrices import allocate
+from distal.engine.options import Options
+from distal.engine.source import Floats, Positions
+from distal.engine.sweep import run, spans
+from distal.engine.tiled import TiledSource
+from distal.engine.tiles import FilledTiles, Tiles
+from distal.errors import DistalError, named, option
+from distal.formulas.catalogue import resolve
+from distal.formulas.measure import SYMMETRIC, Measure
+from distal.kernels.epilogue import Pairs
+
+_MEASURES = {
+    similarity: Measure(
+        "precomputed",
+        lambda x, _: x,
+        family="precomputed",
+        text="1 - the given similarity" if similarity else "the given distance",
+        axioms=SYMMETRIC,
+        complement=similarity,
+    )
+    for similarity in (False, True)
+}
+
+
+class Given(TiledSource):
+    """A checked matrix, or the rows at `positions` of it. Of a square one, the upper triangle is read."""
+
+    def __init__(self, matrix: Any, n: int, measure: Measure, options: Options, labels: Any) -> None:
+        self.values, self._n, self.measure, self.options, self.labels = matrix, n, measure, options, labels
+        self.dtype = options.dtype or default_dtype(matrix)
+        self._all_labels = labels
+        self._positions: Positions | None = None
+
+    def __len__(self) -> int:
+        return self._n if self._positions is None else len(self._positions)
+
+    def _placed(self, positions: Any) -> Any:
+        return positions if self._positions is None else self._positions[positions]
+
+    def take(self, positions: Positions) -> Self:
+        part = copy(self)
+        part._positions = placed = self._placed(np.asarray(positions, np.intp))
+        part.labels = placed if self._all_labels is None else np.asarray(self._all_labels, object)[placed]
+        return part
+
+    def adopt(self, values: Any, labels: Any = None) -> Self:
+        raise DistalError("a precomputed matrix has no measure for new rows. Fit the table that it was made from.")
+
+    def lacking(self) -> Floats:
+        return np.zeros(len(self))
+
+    def points(self) -> None:
+        return None
+
+    def _cause(self, queries: Self, query: int, row: int) -> str:
+        return "the matrix has NaN there"
+
+    def _distances(self, cells: Any) -> Any:
+        if self.measure.complement:
+            return self.measure.finished_values(np.maximum(1 - np.asarray(cells, float), 0))
+        return np.maximum(cells, 0)
+
+    def _start(self, rows: Any) -> Any:
+        """Return where in a condensed matrix the pair (row, 0) would be."""
+        return rows * self._n - (rows + 1) * (rows + 2) // 2
+
+    def _listed(self, first: Positions, second: Positions) -> Floats:
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        if self.values.ndim == 2:
+            cells = self.values[low, high]
+        else:
+            cells = self.values[np.maximum(self._start(low) + high, 0)] if self._n > 1 else np.zeros(low.shape)
+        return np.where(low == high, 0, self._distances(cells))
+
+    def _upper(self, rows: range, columns: range, block: Floats) -> None:
+        """Fill in the pairs of a block that are above the diagonal."""
+        if self.values.ndim == 2:
+            cells = self._distances(self.values[rows.start : rows.stop, columns.start : columns.stop])
+            above = columns.start >= rows.stop or np.arange(columns.start, columns.stop) > np.array(rows)[:, None]
+            np.copyto(block, cells, where=above, casting="unsafe")
+            return
+        for row in range(rows.start, min(rows.stop, columns.stop - 1)):
+            left, start = max(columns.start, row + 1), self._start(row)
+            block[row - rows.start, left - columns.start :] = self._distances(
+                self.values[start + left : start + columns.stop]
+            )
+
+    def tiles(self, queries: Self) -> Tiles:
+        def listed(first: Positions, second: Positions) -> Floats:
+            return self._listed(queries._placed(first), self._placed(second))
+
+        def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
+            if self._positions is not None or queries._positions is not None:
+                block[:] = listed(
+                    *np.broadcast_arrays(
+                        np.arange(rows.start, rows.stop)[:, None], np.arange(columns.start, columns.stop)
+                    )
+                )
+                return
+            if columns.stop > rows.start:
+                self._upper(rows, columns, block)
+            if pairs is not Pairs.UPPER and rows.stop > columns.start:
+                self._upper(columns, rows, block.T)
+
+        tiles = FilledTiles((len(queries), len(self)), self.dtype, self.options, 3, listed, fill, mend=False)
+        tiles.most_x = 128
+        return tiles
+
+    def condensed(self, out: Floats | None = None) -> Floats:
+        if (
+            self.values.ndim == 2
+            or self._positions is not None
+            or self.measure.complement
+            or self.options.undefined != "raise"
+        ):
+            return super().condensed(out)
+        return np.maximum(self.values[:], 0, out=allocate(self.values.shape, self.dtype, out), casting="unsafe")  # type: ignore[no-any-return]
+
+    def _refusal(self, row: int, column: int, cause: str, fix: str) -> DistalError:
+        place = named("row", [row] if row == column else [row, column], self.labels)
+        kind = "similarity" if self.measure.complement else "distance"
+        return DistalError(f"the {kind} of {place}{' to itself' * (row == column)} {cause}. {fix}")
+
+    def _check_cells(self, cells: Any, place: Any, noise: float) -> None:
+        """Refuse a cell that is out of range. `place` turns a flat index among them into its pair."""
+        low, high = cells.min(initial=0), cells.max(initial=0)
+        if np.isfinite(low + high / 2) and (high <= 1 + noise if self.measure.complement else low >= -noise):
+            return
+        tests = [(np.isinf(cells), "Give it a finite value.")]
+        if self.options.undefined == "raise":
+            tests.append((np.isnan(cells), f"Fill it, or give such pairs a distance with {option('undefined', 1)}."))
+        if self.measure.complement:
+            tests.append((cells > 1 + noise, "A similarity is at most 1: rescale the matrix."))
+        else:
+            tests.append(
+                (
+                    cells < -noise,
+                    f"No distance is negative. If these are similarities, say {option('similarity', True)}.",
+                )
+            )
+        for bad, fix in tests:
+            if bad.any():
+                raise self._refusal(*place(int(bad.argmax())), f"is {cells.flat[bad.argmax()]:g}", fix)
+
+    def _check_run(self, span: range, noise: float) -> None:
+        def place(index: int) -> tuple[int, int]:
+            rows = np.arange(self._n)
+            row = int(np.searchsorted(self._start(rows) + rows + 1, span.start + index, "right")) - 1
+            return row, span.start + index - self._start(row)
+
+        self._check_cells(np.asarray(self.values[span.start : span.stop]), place, noise)
+
+    def _check_block(self, rows: range, columns: range, noise: float) -> None:
+        def place(index: int) -> tuple[int, int]:
+            return rows[index // len(columns)], columns[index % len(columns)]
+
+        across, down = slice(rows.start, rows.stop), slice(columns.start, columns.stop)
+        cells, mirrored = np.asarray(self.values[across, down], float), np.asarray(self.values[down, across], float).T
+        own = float(self.measure.complement)
+        if rows == columns and (bad := ~(np.abs(cells.diagonal() - own) <= noise)).any():
+            row, value = rows[bad.argmax()], cells.diagonal()[bad.argmax()]
+            fix = "A table of observations goes to fit instead."
+            if abs(value - (1 - own)) <= noise:
+                fix = f"If these are {'distances' if own else 'similarities'}, say {option('similarity', not own)}."
+            raise self._refusal(row, row, f"is {value:g}, and must be {own:g}", fix)
+        self._check_cells(cells, place, noise)
+        if (
+            not np.array_equal(cells, mirrored)
+            and (bad := ~np.isclose(cells, mirrored, 0, noise, equal_nan=True)).any()
+        ):
+            cause = f"is {cells.flat[bad.argmax()]:.10g} one way and {mirrored.flat[bad.argmax()]:.10g} the other"
+            raise self._refusal(*place(int(bad.argmax())), cause, "Make the matrix symmetric, as with (D + D.T) / 2.")
+
+    def check(self) -> None:
+        """Refuse what is not a matrix of distances or similarities, beyond rounding. It is read a block at a time."""
+        corner = np.abs(np.asarray(self.values[:4096] if self.values.ndim == 1 else self.values[:1], float))
+        scale = 1 if self.measure.complement else corner[np.isfinite(corner)].max(initial=0)
+        noise = scale * (1e-5 if default_dtype(self.values).itemsize == 4 else 1e-7)
+        if self.values.ndim == 1:
+            tasks = [partial(self._check_run, span, noise) for span in spans(self.values.shape[0], 1 << 20)]
+        else:
+            bands = spans(self._n, getattr(self.values, "chunks", (256,))[0])
+            blocks = [(band, band) for band in bands] + list(combinations(bands, 2))
+            tasks = [partial(self._check_block, *block, noise) for block in blocks]
+        run(tasks, self.options, label="Checking")
+
+
+def given_matrix(
+    matrix: Any,
+    options: Options,
+    *,
+    similarity: bool = False,
+    labels: Any = None,
+    params: Mapping[str, Any] | None = None,
+) -> Given:
+    """Check a square or condensed matrix, which is neither copied nor changed."""
+    if np.ma.isMaskedArray(matrix):
+        matrix = matrix.astype(float).filled(np.nan)
+    if not isinstance(matrix, np.ndarray) and not hasattr(matrix, "chunks"):
+        try:
+            matrix = np.asarray(matrix, float)
+        except (TypeError, ValueError):
+            matrix = np.asarray(None)
+    if matrix.dtype.kind not in "biuf":
+        raise DistalError("the matrix is not a dense array of numbers. Give a square or condensed array.")
+    n = matrix.shape[0] if matrix.ndim == 2 else (1 + isqrt(1 + 8 * matrix.size)) // 2
+    if not n or matrix.shape not in ((n, n), (n * (n - 1) // 2,)):
+        raise DistalError(
+            f"the matrix has shape {matrix.shape}, which is neither square nor condensed, n(n - 1)/2 long. "
+            "A table of observations goes to fit instead."
+        )
+    given = Given(matrix, n, resolve(_MEASURES[bool(similarity)], params), options, labels)
+    given.check()
+    return given

@@ -1,0 +1,75 @@
+"""Sweeps that keep every distance: condensed, square and rectangular."""
+
+from typing import Any
+
+import numpy as np
+
+from distal.engine.machine import require_memory
+from distal.engine.source import Floats
+from distal.engine.sweep import spans
+from distal.engine.tiles import Arguments, Block, Tiles
+from distal.errors import DistalError, option
+from distal.kernels.cpu import host
+from distal.kernels.epilogue import Pairs
+from distal.kernels.jit import address
+from distal.kernels.sinks import Store
+from distal.kernels.transpose import transpose_kernel
+
+STORES = {4: Store(4), 8: Store(8)}
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], out: Floats | None) -> Floats:
+    """Return the caller's array if it can take the result, or else a new one if there is memory for it."""
+    if out is None:
+        count = shape[0] * (shape[1] if len(shape) > 1 else 1)
+        if count > 1_000_000:
+            halve = f", or halve it with {option('dtype', 'float32')}" if dtype.itemsize == 8 else ""
+            instead = f"Use nearest or within, or cluster by ward, single or a partition, which need no matrix. Or stream it to disk with write{halve}."
+            require_memory(count * dtype.itemsize, f"a matrix of {count:,} distances", instead)
+        return np.empty(shape, dtype)
+    fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == dtype
+    if not (fits and out.flags.c_contiguous and out.flags.writeable):
+        raise DistalError(f"out cannot take the result. Give a writable, C-contiguous {dtype} array of shape {shape}.")
+    return out
+
+
+def _store(tiles: Tiles, arguments: Arguments, pairs: Pairs) -> None:
+    # Bands of rows write the result in order; bands of columns pack each row of Y once.
+    by_columns = not tiles.small and (
+        tiles.few_x if pairs is Pairs.ALL and not tiles.deep else tiles.deep and 4 * tiles.n_y > min(tiles.n_x, 4096)
+    )
+    sink, blocks = STORES[tiles.dtype.itemsize], tiles.by_columns(pairs) if by_columns else tiles.by_rows(pairs)
+    tiles.run(lambda rows, columns: tiles.feed(sink, arguments, rows, columns, pairs), blocks)
+
+
+def condensed(tiles: Tiles, out: Floats) -> None:
+    """Fill in the pairs i < j, in SciPy's order."""
+    _store(tiles, {"out": address(out), "stride": tiles.n_x, "shrink": 1}, Pairs.UPPER)
+
+
+def rectangle(tiles: Tiles, out: Floats, pairs: Pairs = Pairs.ALL) -> None:
+    """Fill in each pair that counts."""
+    _store(tiles, {"out": address(out), "stride": tiles.n_y, "shrink": 0}, pairs)
+
+
+def square(tiles: Tiles, out: Floats) -> None:
+    """Fill in one triangle, and mirror each block of it while that is in cache. The diagonal is left alone."""
+    n, size, start = tiles.n_x, out.itemsize, address(out)
+    arguments, transpose = {"out": start, "stride": n, "shrink": 0}, transpose_kernel(host(), size)
+    side = tiles.band(n, 256)
+    below = np.tri(side, k=-1, dtype=bool)
+
+    def task(rows: range, columns: range) -> None:
+        tiles.feed(STORES[size], arguments, rows, columns, Pairs.UPPER)
+        if rows == columns:
+            block = out[rows.start : rows.stop, rows.start : rows.stop]
+            np.copyto(block, block.T, where=below[: len(rows), : len(rows)])
+        else:
+            source, target = (start + (i.start * n + j.start) * size for i, j in ((rows, columns), (columns, rows)))
+            strides = {"source_stride": n, "target_stride": n}
+            transpose({"source": source, "target": target, **strides, "rows": len(rows), "columns": len(columns)})
+
+    blocks: list[Block] = []
+    for columns in spans(n, side):
+        blocks += [(rows, columns) for rows in (*spans(columns.start, 2048 if tiles.deep else 512), columns)]
+    tiles.run(task, blocks)

@@ -1,0 +1,212 @@
+"""The choice of how two sets of rows are measured: as floats, bits, signs, ranks, sparse rows, or by a function."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from math import nan
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.engine import matrices, ranks
+from distal.engine.checks import is_sparse
+from distal.engine.formula_tiles import HELD_BYTES, FormulaTiles, Operand, Side, prepare
+from distal.engine.source import Floats, Positions
+from distal.engine.sweep import run_spans
+from distal.engine.tiles import FilledTiles, Tiles
+from distal.errors import DistalError
+from distal.formulas.expression import building
+from distal.kernels import plan as plans
+from distal.kernels.cpu import host
+from distal.kernels.epilogue import Pairs
+from distal.kernels.jit import address
+from distal.kernels.plan import Plan
+from distal.kernels.signs import LANES, plane_words, sign_kernel
+from distal.tables.bits import Bits
+
+if TYPE_CHECKING:
+    from distal.engine.rows import Rows
+
+Index = slice | Positions
+ALL = slice(None)
+
+#: Past this many columns, counting a pair's swaps in a tree beats counting its signs as bits.
+_SIGN_COLUMNS = 6000
+
+
+def tiles_for(x: "Rows", y: "Rows") -> Tiles:
+    """Return the distances from the rows of x to those of y, under y's options."""
+    fitted, gaps = y.fitted, x.facts.gaps or y.facts.gaps
+    measure, listed = fitted.measure, partial(FilledTiles, (len(x), len(y)), fitted.dtype, y.options)
+    if fitted.min_overlap > fitted.n_columns:
+        return listed(1, lambda first, _: np.full(len(first), nan))
+    if measure.function:
+        return listed(20_000, partial(_by_function, x, y), serial=True)
+    if measure.sees == "signs" and fitted.weights is None and fitted.n_columns <= _SIGN_COLUMNS:
+        return _by_signs(x, y, gaps)
+    if measure.sees == "signs" or (measure.sees == "ranks" and gaps):
+        return _by_ranking_afresh(x, y)
+    if x.as_bits is not None and y.as_bits is not None:
+        return _by_bits(x, y)
+    if is_sparse(x.values) and is_sparse(y.values) and not gaps and measure.sees == "values" and not fitted.recode:
+        from distal.engine.sparse import sparse_tiles
+
+        if tiles := sparse_tiles(x, y):
+            return tiles
+    return by_floats(x, y, gaps)
+
+
+def _side(rows: "Rows", key: Any, row_bytes: int, make: Callable[[Index], Operand]) -> Side:
+    """Prepare rows once, unless that would take far more memory than they do."""
+    if len(rows) * row_bytes > HELD_BYTES:
+        return Side(len(rows), None, make)
+    return Side(len(rows), rows.remembered(key, lambda: make(ALL)))
+
+
+def float_plan(x: "Rows", y: "Rows", gaps: bool) -> tuple[Plan, dict[str, float]]:
+    """Return the plan for measuring these rows as floats, and its constants."""
+    fitted = y.fitted
+    measure, size = fitted.measure, fitted.dtype.itemsize
+    span, floor = fitted.range(y.seen_facts if x is y else x.seen_facts.joined(y.seen_facts), size)
+    plain = span == "safe" and not gaps
+    if plain and fitted.sample is not None:
+        _choose_form(y)
+    given_size = 8 if fitted.recode or measure.sees == "ranks" else size
+    kind = plans.Rows(size, given_size, fitted.weights is not None, gaps, span, fitted.form if plain else "differences")
+    return plans.dense_plan(measure, kind), fitted.constants(floor)
+
+
+def by_floats(x: "Rows", y: "Rows", gaps: bool) -> Tiles:
+    """Return tiles over the rows as floats."""
+    (plan, constants), n_columns = float_plan(x, y, gaps), y.fitted.n_columns
+    if y.sizes is not None:
+        plan = plans.ward_plan(plan)
+
+    def side(rows: "Rows") -> Side:
+        def make(index: Index) -> Operand:
+            operand = prepare(rows.seen(index), plan, constants, y.options, spare=rows.sizes is not None)
+            if rows.sizes is not None and operand.stats is not None:
+                operand.stats[-1, : len(rows)] = 0.5 / rows.sizes
+            return operand
+
+        return _side(rows, plan, 0 if isinstance(rows.values, np.ndarray) else 2 * n_columns * plan.size, make)
+
+    return FormulaTiles(plan, side(x), side(y), n_columns, constants, y.options)
+
+
+def _choose_form(rows: "Rows") -> None:
+    """Take the cheapest form of the sums under which few pairs of the fitted rows would have to be redone."""
+    with building:
+        if (sample := rows.fitted.sample) is None:
+            return
+        trial = replace(rows.fitted, sample=None)
+        sample = rows.like(sample, trial).with_options(replace(rows.options, undefined=nan, progress=False, threads=1))
+        pairs = len(sample) * (len(sample) - 1) // 2
+        for form in plans.forms(trial.measure):
+            if form == "centred":
+                # A value from the column itself, so that whole numbers stay whole and ties stay ties.
+                trial.form = "differences"
+                prepared = prepare(sample.seen(ALL), *float_plan(sample, sample, False), sample.options).prepared
+                trial.centre = np.nan_to_num(np.sort(prepared, axis=0)[len(sample) // 2].astype(float))
+            trial.form = form
+            if form != "differences":
+                tiles = by_floats(sample, sample, False)
+                matrices.condensed(tiles, np.empty(pairs, trial.dtype))
+                if tiles.redone <= pairs * min(0.04, trial.n_columns / 4000):
+                    break
+        rows.fitted.form, rows.fitted.centre, rows.fitted.sample = trial.form, trial.centre, None
+
+
+def _words(packed: NDArray[np.uint8], size: int) -> NDArray[Any]:
+    spare = -packed.shape[1] % size
+    return np.ascontiguousarray(np.pad(packed, ((0, 0), (0, spare))) if spare else packed).view(f"u{size}")
+
+
+def _by_bits(x: "Rows", y: "Rows") -> Tiles:
+    plan, constants = plans.bit_plan(y.measure, y.dtype.itemsize), y.fitted.constants()
+
+    def side(rows: "Rows") -> Side:
+        bits: Bits = rows.as_bits  # type: ignore[assignment]
+        return _side(rows, plan, 0, lambda _: prepare(_words(bits.packed, plan.size), plan, constants, y.options))
+
+    return FormulaTiles(plan, side(x), side(y), -(-y.fitted.n_columns // (8 * plan.size)), constants, y.options)
+
+
+def _by_signs(x: "Rows", y: "Rows", gaps: bool) -> Tiles:
+    n_columns, size = y.fitted.n_columns, y.dtype.itemsize
+    ties = any(rows.remembered("ties", lambda rows=rows: _has_ties(rows)) for rows in (x, y))  # type: ignore[misc]
+    plan, words = plans.sign_plan(y.measure, size, ties, gaps), plane_words(n_columns, size)
+    constants = {**y.fitted.constants(), "whole": n_columns * (n_columns - 1) / 2}
+
+    def make(rows: "Rows", index: Index) -> Operand:
+        values = rows.seen(index)
+        signs = np.zeros((len(values), plan.planes * words), f"u{size}")
+        kernel = sign_kernel(host(), values.itemsize, ties, gaps)
+        arguments = {
+            "values": address(values),
+            "out": address(signs),
+            "columns": n_columns,
+            "plane_bytes": words * size,
+        }
+
+        def part(span: range) -> None:
+            line = np.empty(n_columns + LANES, values.dtype)
+            kernel({**arguments, "line": address(line), "start": span.start, "stop": span.stop})
+
+        run_spans(part, len(values), 4 * signs.shape[1] + n_columns, y.options)
+        return prepare(signs, plan, constants, y.options)
+
+    sides = (_side(rows, plan, plan.planes * words * size, partial(make, rows)) for rows in (x, y))
+    return FormulaTiles(plan, *sides, words, constants, y.options)  # type: ignore[call-arg,arg-type]
+
+
+def _has_ties(rows: "Rows") -> bool:
+    return not isinstance(rows.values, np.ndarray) or ranks.has_ties(rows.values)
+
+
+def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
+    fitted = y.fitted
+
+    def ordered(rows: "Rows", positions: Positions) -> tuple[ranks.Ordered, Positions]:
+        if isinstance(rows.values, np.ndarray):
+            return rows.remembered("order", lambda: ranks.Ordered.of(rows.dense(ALL), fitted.weights)), positions
+        distinct, places = np.unique(positions, return_inverse=True)
+        return ranks.Ordered.of(rows.dense(distinct), fitted.weights), places
+
+    def listed(first: Positions, second: Positions) -> Floats:
+        (xs, first), (ys, second) = ordered(x, first), ordered(y, second)
+        return ranks.afresh(fitted.measure, xs, ys, fitted.min_overlap, first, second)
+
+    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
+        """Complete pairs keep the tile. A row with a gap makes NaN there, and is mended."""
+        start = address(block) - (rows.start * len(columns) + columns.start) * block.itemsize
+        arguments = {"out": start, "stride": len(columns), "shrink": 0}
+        complete.feed(matrices.STORES[block.itemsize], arguments, rows, columns, pairs)
+
+    signs = fitted.measure.sees == "signs"
+    tiled = not signs and min(np.mean(rows.lacking() == 0) for rows in (x, y) if len(rows)) > 0.25
+    if tiled:
+        complete = by_floats(x, y.with_options(replace(y.options, undefined=nan)), gaps=False)
+    cost = fitted.n_columns * (50 if signs else 3)
+    return FilledTiles((len(x), len(y)), fitted.dtype, y.options, cost, listed, fill if tiled else None)
+
+
+def _by_function(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
+    fitted, gaps, out = y.fitted, x.facts.gaps or y.facts.gaps, np.full(len(first), nan)
+    function, keywords = fitted.measure.function, dict(fitted.measure.params)
+    (xs, first), (ys, second) = (np.unique(positions, return_inverse=True) for positions in (first, second))
+    # These are copies, so the function cannot change the caller's rows.
+    us, vs = x.dense(xs), y.dense(ys)
+    for pair, (i, j) in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
+        shared = ~(np.isnan(us[i]) | np.isnan(vs[j])) if gaps else ALL
+        if fitted.weights is not None:
+            keywords["w"] = fitted.weights[shared]
+        if len(u := us[i][shared]) >= fitted.min_overlap:
+            distance = function(u, vs[j][shared], **keywords)  # type: ignore[misc]
+            if np.size(distance) != 1 or np.asarray(distance).dtype.kind not in "biuf":
+                raise DistalError(
+                    f"the function {fitted.measure.name} returned {distance!r}. Return one number for two rows."
+                )
+            out[pair] = np.asarray(distance).item()
+    return out

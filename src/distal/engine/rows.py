@@ -1,0 +1,344 @@
+"""Rows held in memory, under a measure."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, reduce
+from math import nan
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.engine import ranks, routes
+from distal.engine.checks import (
+    BIT_FACTS,
+    FLOAT64,
+    Facts,
+    Names,
+    as_floats,
+    as_table,
+    checked_facts,
+    checked_weights,
+    default_dtype,
+    is_sparse,
+    scan,
+    warn_if_distances,
+)
+from distal.engine.fitted import Fitted
+from distal.engine.formula_tiles import prepare
+from distal.engine.machine import fits
+from distal.engine.options import Options
+from distal.engine.routes import ALL, Index
+from distal.engine.source import Floats, Positions
+from distal.engine.sweep import spans
+from distal.engine.tiled import TiledSource
+from distal.engine.tiles import Tiles
+from distal.errors import DistalError, named, option
+from distal.formulas.measure import Columns, Measure
+from distal.formulas.norms import euclidean, sqeuclidean
+from distal.kernels import plan as plans
+from distal.tables.bits import Bits
+
+T = TypeVar("T")
+
+#: The least rows and columns for which a cheaper form of the sums repays its preparation, and the rows it is tried on.
+_MANY_ROWS, _MANY_COLUMNS, _SAMPLE = 384, 12, 64
+
+
+class Rows(TiledSource):
+    """Checked `values` in the measured columns: contiguous floats, `Bits` or sparse rows."""
+
+    def __init__(
+        self,
+        values: Any,
+        facts: Facts | None,
+        fitted: Fitted,
+        options: Options,
+        labels: Any = None,
+        sizes: Floats | None = None,
+    ) -> None:
+        self.values, self.fitted, self.options, self.labels = values, fitted, options, labels
+        self.measure, self.dtype = fitted.measure, fitted.dtype
+        #: They may be those of more rows than these.
+        self.facts = facts or checked_facts(values, fitted.measure, options, Names(labels, fitted.columns))
+        #: For Ward's distance, how many points each row stands for.
+        self.sizes = sizes
+        self._memory: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.values, self.facts, self.fitted, self.options, self.labels, self.sizes)
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    def with_options(self, options: Options) -> Self:
+        twin = super().with_options(options)
+        twin._memory, twin._lock = self._memory, self._lock
+        return twin
+
+    def remembered(self, key: Any, make: Callable[[], T]) -> T:
+        """Return something that follows from these rows, made on first use."""
+        with self._lock:
+            if key not in self._memory:
+                self._memory[key] = make()
+            return self._memory[key]  # type: ignore[no-any-return]
+
+    def like(self, values: Any, fitted: Fitted) -> Self:
+        """Return other checked values as rows like these."""
+        sizes = None if self.sizes is None else np.ones(values.shape[0])
+        return type(self)(values, None, fitted, replace(self.options, missing="pairwise"), None, sizes)
+
+    def take(self, positions: Positions) -> Self:
+        positions = np.asarray(positions, np.intp)
+        labels = positions if self.labels is None else _Picked(self.labels, positions)
+        sizes = None if self.sizes is None else self.sizes[positions]
+        return type(self)(self.values[positions], self.facts, self.fitted, self.options, labels, sizes)
+
+    def adopt(self, values: Any, labels: Any = None) -> Self:
+        fitted, values = self.fitted, as_table(values, "the new table")
+        if values.shape[1] != (wanted := fitted.n_columns if fitted.used is None else len(fitted.used)):
+            raise DistalError(
+                f"one table has {values.shape[1]} columns, and the other {wanted}. Give both the same columns."
+            )
+        values, facts = _checked(values, fitted, self.options, labels)
+        return type(self)(values, facts, fitted, self.options, labels)
+
+    def without(self, column: int) -> Self:
+        old, keep = self.fitted, np.delete(np.arange(self.fitted.n_columns), column)
+        used = np.ones(old.n_columns, bool) if old.used is None else old.used.copy()
+        used[np.flatnonzero(used)[column]] = False
+        weights, columns = (
+            None if old.weights is None else old.weights[keep],
+            _Picked(range(len(used)) if old.columns is None else old.columns, keep),
+        )
+        fitted = Fitted(old.measure, old.dtype, len(keep), used, columns, weights, min(old.min_overlap, len(keep)))
+        values = _columns(self.values, keep)
+        _learn(fitted, values)
+        return type(self)(values, self.facts, fitted, self.options, self.labels)
+
+    def dense(self, index: Index) -> NDArray[Any]:
+        """Return some rows as a contiguous array."""
+        if isinstance(self.values, np.ndarray):
+            return self.values[index]  # type: ignore[no-any-return]
+        part = self.values[index]
+        if is_sparse(part):
+            return part.toarray()  # type: ignore[no-any-return]
+        return part.unpacked() if self.measure.function else part.unpacked().astype(self.dtype)  # type: ignore[no-any-return]
+
+    def seen(self, index: Index) -> Floats:
+        """Return some rows as the formula sees them: recoded or ranked, if it asks for that."""
+        fitted = self.fitted
+        if not fitted.recode and self.measure.sees != "ranks":
+            return self.dense(index)
+
+        def convert(index: Index) -> Floats:
+            rows = self.dense(index)
+            return (
+                np.ascontiguousarray(fitted.recode(rows.astype(float)))
+                if fitted.recode
+                else ranks.ranks(rows, fitted.weights)
+            )
+
+        return (
+            self.remembered("seen", lambda: convert(ALL))[index]
+            if isinstance(self.values, np.ndarray)
+            else convert(index)
+        )
+
+    def blocks(self) -> list[slice]:
+        """Cut the rows into runs that may be held densely."""
+        size = max(1, len(self) if isinstance(self.values, np.ndarray) else (1 << 21) // self.fitted.n_columns)
+        return [slice(span.start, span.stop) for span in spans(len(self), size)]
+
+    @property
+    def seen_facts(self) -> Facts:
+        """The facts of the rows as the formula sees them."""
+        if not self.fitted.recode or not len(self):
+            return self.facts
+        scans = (scan(self.seen(block), self.options) for block in self.blocks())
+        return self.remembered("facts", lambda: reduce(Facts.joined, scans))
+
+    @property
+    def as_bits(self) -> Bits | None:
+        """The rows as bits, if they are such and the measure can count them."""
+        fitted = self.fitted
+        countable = fitted.weights is None and not fitted.recode and self.measure.sees == "values"
+        if not countable or isinstance(self.values, Bits):
+            return self.values if countable else None
+        # Sparse rows are packed once bits take about as little memory as they do.
+        packs = isinstance(self.values, np.ndarray) or len(self) * fitted.n_columns < 512 * self.values.nnz
+        if self.measure.family != "binary" or not packs or self.facts.gaps or not self.facts.binary or not len(self):
+            return None
+        parts = (Bits.from_dense(self.dense(block)).packed for block in self.blocks())
+        return self.remembered("bits", lambda: Bits(np.vstack(list(parts)), fitted.n_columns))
+
+    @cached_property
+    def symmetric(self) -> bool:  # type: ignore[override]
+        from distal.engine.terms import is_symmetric
+
+        return "symmetry" in self.measure.axioms or is_symmetric(self.measure)
+
+    def tiles(self, queries: Self) -> Tiles:
+        return routes.tiles_for(queries, self)
+
+    def lacking(self) -> Floats:
+        if not self.facts.gaps:
+            return np.zeros(len(self))
+        return np.concatenate([np.isnan(self.dense(block)).mean(axis=1) for block in self.blocks() or [ALL]])
+
+    def points(self) -> Floats | None:
+        fitted, measure = self.fitted, self.measure
+        if not measure.geometry or self.facts.gaps or is_sparse(self.values) or fitted.min_overlap > fitted.n_columns:
+            return None
+        if isinstance(self.values, Bits) and not fits(64 * len(self) * fitted.n_columns):
+            return None
+        plan = plans.dense_plan(measure, plans.Rows(8, 8, fitted.weights is not None))._replace(stats=())
+        values = self.seen(ALL).astype(float, copy=False)
+        points = prepare(values, plan, fitted.constants(size=8), self.options).prepared
+        scale = float(measure.finished_values(*[1.0] * len(measure.traced.slots))) ** (
+            1 if measure.geometry == "E" else 0.5
+        )
+        if fitted.weights is not None or scale != 1:
+            points = points * (scale * np.sqrt(1 if fitted.weights is None else fitted.weights))
+        return None if measure.normalises and np.isnan(points[:, 0]).any() else points
+
+    def terms(self, first: Positions, second: Positions) -> Floats | None:
+        from distal.engine.terms import terms
+
+        return terms(self, np.asarray(first), np.asarray(second))
+
+    def _check_rows(self) -> None:
+        fitted = self.fitted
+        present = np.rint((1 - self.lacking()) * fitted.n_columns)
+        cause = f"it has fewer than {fitted.min_overlap} values, which {option('min_overlap')} asks for"
+        if not (rows := np.flatnonzero(present < fitted.min_overlap)).size and self.measure.normalises:
+            lenient, each = self.with_options(replace(self.options, undefined=nan)), np.arange(len(self))
+            rows, cause = np.flatnonzero(np.isnan(lenient.paired(each, each))), self.measure.degenerate
+        elif fitted.min_overlap == 1:
+            cause = "it has no values"
+        if rows.size:
+            more = f" The same holds for {named('row', rows[1:], self.labels)}." if rows.size > 1 else ""
+            raise DistalError(
+                f"{self.measure.name} is undefined for {named('row', rows[:1], self.labels)}: {cause}.{more} "
+                f"Remove the row{'s' * (rows.size > 1)}, or give such pairs a distance with {option('undefined', 1)}."
+            )
+
+    def _cause(self, queries: Self, query: int, row: int) -> str:
+        if self.facts.gaps or queries.facts.gaps:
+            pair = queries.dense(slice(query, query + 1)), self.dense(slice(row, row + 1))
+            shared, least = int((~np.isnan(np.vstack(pair)).any(axis=0)).sum()), self.fitted.min_overlap
+            if not shared:
+                return "they share no column"
+            if shared < least:
+                return f"they share only {shared} column{'s' * (shared > 1)}, and {option('min_overlap', least)} asks for more"
+            if self.measure.normalises:
+                return f"in the columns that they share, one is such that {self.measure.degenerate}"
+        return self.measure.degenerate
+
+
+class _Picked:
+    """Some of the labels, looked up only if a message needs them."""
+
+    def __init__(self, labels: Any, positions: Positions) -> None:
+        self._labels, self._positions = labels, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, position: int) -> Any:
+        return self._labels[int(self._positions[position])]
+
+
+def _columns(values: Any, keep: Positions) -> Any:
+    if isinstance(values, Bits):
+        blocks = spans(len(values), 4096) or [range(0)]
+        parts = [Bits.from_dense(values[block.start : block.stop].unpacked()[:, keep]).packed for block in blocks]
+        return Bits(np.vstack(parts), len(keep))
+    return values.take(keep, axis=1) if isinstance(values, np.ndarray) else values[:, keep]
+
+
+def _checked(values: Any, fitted: Fitted, options: Options, labels: Any) -> tuple[Any, Facts]:
+    """Return the measured columns in the form that `Rows` holds, and their facts."""
+    measure, names = fitted.measure, Names(labels, fitted.columns)
+    if is_sparse(values):
+        values = as_floats(values, FLOAT64, names)
+    if fitted.used is not None:
+        values = _columns(values, np.flatnonzero(fitted.used))
+    if measure.function and isinstance(values, np.ndarray) and values.dtype.kind != "f":
+        # As in SciPy, a function gets text and objects as they are. Integers would wrap.
+        if values.dtype.kind not in "iu":
+            return values, BIT_FACTS
+    elif isinstance(values, np.ndarray) and values.dtype == bool and not measure.learn:
+        values = Bits.from_dense(values)
+    if isinstance(values, Bits) and measure.learn:
+        values = values.unpacked()
+    if not isinstance(values, Bits):
+        # What is ranked or recoded first must not be rounded before.
+        exact = measure.sees != "values" or measure.learn
+        dtype = default_dtype(values) if exact else fitted.dtype
+        values = values.astype(dtype, copy=False) if is_sparse(values) else as_floats(values, dtype, names)
+    return values, checked_facts(values, measure, options, names)
+
+
+def _learn(fitted: Fitted, values: Any) -> None:
+    """Let the measure learn from the rows, and set a sample of them aside."""
+    measure, n_rows = fitted.measure, values.shape[0]
+    if measure.learn:
+        used = np.ones(fitted.n_columns, bool) if fitted.used is None else fitted.used
+        if is_sparse(values):
+            from distal.engine.sparse import summarised
+
+            measure, rows = summarised(measure, values, used)
+        else:
+            rows = values.astype(float, copy=False) if n_rows else np.full((1, fitted.n_columns), nan)
+        names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
+        fitted.measure, fitted.recode = fitted.measure.learn(measure, Columns(rows, used, fitted.weights, names))  # type: ignore[misc]
+    many = n_rows >= _MANY_ROWS and fitted.n_columns >= _MANY_COLUMNS
+    if (
+        many
+        and fitted.weights is None
+        and not measure.function
+        and measure.sees != "signs"
+        and len(plans.forms(measure)) > 1
+    ):
+        # Steps of the golden ratio fall evenly, and in step with no period that the rows may have.
+        fitted.sample = values[(np.arange(_SAMPLE) * 0.6180339887498949 % 1 * n_rows).astype(np.intp)]
+
+
+def measure_rows(
+    values: Any, measure: Measure, options: Options, *, weights: Any = None, labels: Any = None, columns: Any = None
+) -> Rows:
+    """Check rows, and fit a measure to them. No distance is computed yet.
+
+    `values` is an array with NaN for gaps, `Bits` or a sparse matrix; an array may be held without a copy.
+    """
+    values, used = as_table(values), None
+    warn_if_distances(values)
+    n_columns = values.shape[1]
+    if weights is not None:
+        weights = checked_weights(weights, n_columns, columns)
+        if not weights.all() and not measure.function:
+            used = weights > 0
+            weights, columns = (
+                weights[used],
+                _Picked(range(n_columns) if columns is None else columns, np.flatnonzero(used)),
+            )
+            n_columns = len(weights)
+        if not measure.function and ((weights == 1).all() or (measure.combine == "max" and not measure.normalises)):
+            weights = None
+    # Complete rows are never refused by default, so that two columns have a cosine as they do in SciPy.
+    least = options.min_overlap or (min(3, n_columns) if measure.family == "correlation" else 1)
+    fitted = Fitted(measure, options.dtype or default_dtype(values), n_columns, used, columns, weights, int(least))
+    values, facts = _checked(values, fitted, options, labels)
+    _learn(fitted, values)
+    return Rows(values, facts, fitted, options, labels)
+
+
+def euclidean_rows(points: Floats, options: Options, *, squared: bool = False, sizes: Floats | None = None) -> Rows:
+    """Return finite points under Euclidean distance, its square, or with `sizes` Ward's: sqrt(2ab / (a + b)) |x - y|."""
+    points = np.ascontiguousarray(points)
+    fitted = Fitted(sqeuclidean if squared or sizes is not None else euclidean, points.dtype, points.shape[1])
+    _learn(fitted, points)
+    return Rows(points, scan(points, options), fitted, options, None, None if sizes is None else np.array(sizes, float))

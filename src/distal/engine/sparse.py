@@ -1,0 +1,156 @@
+"""Sparse rows, measured from their own totals and the columns that a pair shares."""
+
+from dataclasses import replace
+from functools import partial
+from math import nan
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from distal.engine.fitted import Fitted
+from distal.engine.matrices import STORES
+from distal.engine.source import Floats, Positions
+from distal.engine.sweep import spans
+from distal.engine.tiles import FilledTiles, Tiles, scratch
+from distal.errors import DistalError, option
+from distal.formulas.expression import WEIGHT, Expr, X, Y, evaluate
+from distal.formulas.measure import Measure
+from distal.kernels import variants
+from distal.kernels.cpu import PANEL_LIMIT, host
+from distal.kernels.epilogue import Pairs
+from distal.kernels.jit import address
+from distal.kernels.plan import Plan, sparse_plan
+from distal.kernels.tile import sparse_kernel, tile_shape
+
+if TYPE_CHECKING:
+    from distal.engine.rows import Rows
+
+#: Below this share of stored cells, merging each pair's entries with NumPy beats densifying blocks for the tile.
+_MERGE_DENSITY = 5e-4
+
+
+class _Entries:
+    """Works formulas out on the stored cells of rows. One more cell a row stands for all its zeros, by its weight."""
+
+    def __init__(self, rows: Any, fitted: Fitted) -> None:
+        counts, ends = np.diff(rows.indptr), rows.indptr[1:]
+        self._starts, self._counts = rows.indptr[:-1] + np.arange(len(counts)), counts + 1
+        self.stored = np.insert(np.ones(rows.nnz, bool), ends, False)
+        weights = np.insert(np.ones(rows.nnz) if fitted.weights is None else fitted.weights[rows.indices], ends, 0)
+        full = counts == fitted.n_columns
+        weights[~self.stored] = np.where(full, 0, np.maximum(fitted.whole - np.add.reduceat(weights, self._starts), 0))
+        # A full row has no zero, and repeats a value of its own at no weight.
+        values = np.insert(rows.data, ends, 0).astype(np.result_type(rows.data, float))
+        values[self._starts[full] + fitted.n_columns] = values[self._starts[full]]
+        self._weights = weights
+        self._known: dict[Expr, Any] = {X: values.real, Y: values.imag, WEIGHT: 1.0, variants.WHOLE: fitted.whole}
+
+    def _reduce(self, op: str, values: Any) -> Any:
+        largest = op in ("largest", "peak")
+        values = values + 0 * self._weights if largest else values * self._weights
+        return np.repeat((np.maximum if largest else np.add).reduceat(values, self._starts), self._counts)
+
+    def of_cells(self, formula: Expr) -> Floats:
+        """Return a formula for each cell."""
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(evaluate(formula, self._known, self._reduce), self._weights.shape)
+
+    def of_rows(self, formula: Expr) -> Floats:
+        """Return a formula for each row."""
+        return self.of_cells(formula)[self._starts]
+
+
+def _merged(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
+    """Work listed pairs out with care. As the two parts of a complex row, their cells line up."""
+    careful = variants.careful(y.measure, gaps=False, rescale=True)
+    size = max(1, int(2e5 / (1 + x.values.nnz / len(x) + y.values.nnz / len(y))))
+    cuts = [slice(span.start, span.stop) for span in spans(len(first), size)]
+    pairs = (x.values[first[cut]] + 1j * y.values[second[cut]] for cut in cuts)
+    return np.concatenate([_Entries(pair, y.fitted).of_rows(careful) for pair in pairs])
+
+
+def _prepared(rows: "Rows", plan: Plan) -> tuple[Any, Floats]:
+    """Return the transformed rows, and their stats. A row that the transform leaves undefined has NaN for those."""
+    entries, values = _Entries(rows.values, rows.fitted), rows.values
+    stats = np.zeros((len(plan.stats), len(rows) + PANEL_LIMIT))
+    for line, stat in zip(stats, plan.stats, strict=True):
+        line[: len(rows)] = entries.of_rows(variants.on_transformed(stat, plan.prepare))
+    if rows.measure.normalises:
+        # Rows of unit length that share no column are then at exactly the same distance.
+        stats[np.abs(stats - 1) < 1e-14] = 1
+    data = entries.of_cells(plan.prepare)[entries.stored]
+    return sparse.csr_array((data, values.indices, values.indptr), values.shape), stats
+
+
+def _arrays(matrix: Any) -> tuple[Any, ...]:
+    return matrix.data, matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+
+
+def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
+    """Return tiles that never fill the rows in, or None where dense blocks are the faster way."""
+    if not (len(x) and len(y)):
+        return None
+    fitted, shape, listed = y.fitted, (len(x), len(y)), partial(_merged, x, y)
+    stored = (x.values.nnz / len(x) + y.values.nnz / len(y)) / 2
+    density, plan = stored / fitted.n_columns, sparse_plan(fitted.measure, fitted.weights is not None)
+    if plan is None or fitted.range(x.facts.joined(y.facts), 8)[0] != "safe":
+        return (
+            FilledTiles(shape, fitted.dtype, y.options, 200 * (1 + stored), listed)
+            if density < _MERGE_DENSITY
+            else None
+        )
+    if density > 0.15:
+        return None
+    (x_rows, x_stats), (y_rows, y_stats) = (rows.remembered(plan, partial(_prepared, rows, plan)) for rows in (x, y))
+    arrays = dict(zip(("x", "x_starts", "x_columns"), x.remembered("by rows", lambda: _arrays(x_rows)), strict=True))
+    arrays |= zip(("y", "y_starts", "y_rows"), y.remembered("by columns", lambda: _arrays(y_rows.tocsc())), strict=True)
+    constants = {name: address(array) for name, array in {**arrays, "x_stats": x_stats, "y_stats": y_stats}.items()}
+    constants |= {**fitted.constants(size=8), "x_stats_stride": x_stats.shape[1], "y_stats_stride": y_stats.shape[1]}  # type: ignore[arg-type]
+    # A row's own total and the shared part each run over as many as all its cells, in one sum.
+    longest = max(np.diff(rows.values.indptr).max() for rows in (x, y))
+    constants["tolerance"] = min(0.5, 4e-6 * (longest + 8))  # type: ignore[assignment]
+    kernel, n_sums = sparse_kernel(host(), plan, STORES[fitted.dtype.itemsize]), len(tile_shape(host(), plan).sums)
+
+    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
+        stride, out = (
+            len(columns) + PANEL_LIMIT,
+            address(block) - (rows.start * len(columns) + columns.start) * block.itemsize,
+        )
+        place = {"i_start": rows.start, "i_stop": rows.stop, "j_start": columns.start, "j_stop": columns.stop}
+        room = {
+            "kept": scratch.room(8 * stride * n_sums + 64),
+            "kept_stride": stride,
+            "account": scratch.account_address,
+        }
+        kernel(
+            {**constants, **place, **room, "out": out, "stride": len(columns), "shrink": 0, "pairs": pairs, "fill": nan}
+        )
+
+    tiles = FilledTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, fill)
+    tiles.most_x = 16
+    return tiles
+
+
+def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Measure, Floats]:
+    """Return a measure with its variances given, and each column's extremes: all that it learns from sparse rows."""
+    extremes = np.vstack([rows.nanmin(axis=0).toarray(), rows.nanmax(axis=0).toarray()]).astype(float)
+    name = next((name for name in ("V", "VI") if name in measure.options and measure.params.get(name) is None), None)
+    if name is None:
+        return measure, extremes
+    n_rows, mean = rows.shape[0], rows.astype(float).mean(axis=0)
+    learned = np.ones(len(used)) if name == "V" else np.eye(len(used)) if len(used) <= 10_000 else None
+    if learned is None or np.isnan(mean).any():
+        raise DistalError(
+            f"{measure.name} cannot learn {option(name)} from sparse rows that are this wide or have gaps. Give it."
+        )
+    size = max(1, (1 << 21) // rows.shape[1])
+    centred = (rows[span.start : span.stop].toarray() - mean for span in spans(n_rows, size))
+    if name == "V":
+        variances = sum((block * block).sum(axis=0) for block in centred) / max(n_rows - 1, 1)
+        learned[used] = np.where(extremes[0] < extremes[1], variances, np.inf)
+    else:
+        learned[np.ix_(used, used)] = np.linalg.pinv(
+            sum(block.T @ block for block in centred) / max(n_rows - 1, 1), hermitian=True
+        )
+    return replace(measure, params={**measure.params, name: learned}), extremes

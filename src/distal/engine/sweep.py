@@ -1,0 +1,138 @@
+"""Running tasks on threads, with Ctrl-C and a progress bar.
+
+Each call has threads of its own, so nothing is left to hang after a fork and callers never wait for each other. The
+calling thread works too. Kernel calls are short, so it hears Ctrl-C between two of them and stops the others.
+"""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import partial
+from typing import Any, TypeVar
+
+from distal.engine.machine import cores
+from distal.engine.options import Options
+
+T = TypeVar("T")
+
+#: Seconds of work before a bar appears.
+_PATIENCE = 1.0
+
+_in_bar: ContextVar[bool] = ContextVar("in_bar", default=False)
+_failures: ContextVar[list[BaseException] | None] = ContextVar("failures", default=None)
+
+
+class _Stopped(Exception):
+    """Another task has failed, so this one need not finish."""
+
+
+def checkpoint() -> None:
+    """Give up a long task here if its sweep has been interrupted."""
+    if _failures.get():
+        raise _Stopped
+
+
+def thread_count(options: Options) -> int:
+    """Return the threads that a sweep may use. Within a task, that is one."""
+    return 1 if _failures.get() is not None else options.threads or cores()
+
+
+class _Bar:
+    def __init__(self, wanted: bool | None, label: str, total: float) -> None:
+        self._wanted, self._label, self._total, self._done = wanted, label, total, 0.0
+        self._due = time.monotonic() + (0 if wanted else _PATIENCE)
+        self._lock = threading.Lock()
+        self.display: Any = None
+
+    def advance(self, amount: float = 1) -> None:
+        with self._lock:
+            self._done += amount
+            if time.monotonic() >= self._due:
+                self._due = time.monotonic() + 0.1
+                self._draw()
+
+    def _draw(self) -> None:
+        if self.display is None:
+            if not (self._wanted or "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):
+                return
+            from rich.console import Console
+            from rich.progress import Progress
+
+            keep = {"redirect_stdout": False, "redirect_stderr": False, "auto_refresh": False}
+            self.display = Progress(console=Console(stderr=True), transient=not self._wanted, **keep)  # type: ignore[arg-type]
+            self.display.add_task(self._label or "Measuring", total=self._total)
+            self.display.start()
+        self.display.update(self.display.task_ids[0], completed=self._done, refresh=True)
+
+
+@contextmanager
+def progress(options: Options, label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Give `advance(amount)`, which shows a bar once the work has taken a second. Only the outermost bar shows."""
+    if options.progress is False or _in_bar.get():
+        yield lambda _=1: None
+        return
+    bar, token = _Bar(options.progress, label, total), _in_bar.set(True)
+    try:
+        yield bar.advance
+    finally:
+        _in_bar.reset(token)
+        if bar.display is not None:
+            bar.display.stop()
+
+
+def run(
+    tasks: Sequence[Callable[[], T]], options: Options, *, label: str = "", sizes: Sequence[float] | None = None
+) -> list[T]:
+    """Return the tasks' results, in order. They start in order too. `sizes` weighs them for the bar."""
+    if len(tasks) <= 1 and not options.progress:
+        return [task() for task in tasks]
+    results: list[Any] = [None] * len(tasks)
+    pending, failures = iter(range(len(tasks))), list[BaseException]()
+
+    def work() -> None:
+        _failures.set(failures)
+        try:
+            for index in pending:
+                checkpoint()
+                results[index] = tasks[index]()
+                advance(sizes[index] if sizes else 1)
+        except BaseException as failure:
+            failures.append(failure)
+
+    with progress(options, label, sum(sizes) if sizes else len(tasks)) as advance:
+        count = min(thread_count(options), len(tasks))
+        helpers = [threading.Thread(target=copy_context().run, args=(work,)) for _ in range(count - 1)]
+        try:
+            for helper in helpers:
+                helper.start()
+            copy_context().run(work)
+            for helper in helpers:
+                helper.join()
+        except BaseException as interruption:
+            failures.append(interruption)
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
+            raise
+    if failures:
+        raise failures[0]
+    return results
+
+
+#: Nanoseconds of work that are not worth a second thread.
+INLINE = 400_000
+
+
+def spans(count: int, size: int) -> list[range]:
+    """Cut the positions below `count` into runs of `size`."""
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def run_spans(call: Callable[[range], T], count: int, nanoseconds: float, options: Options) -> list[T]:
+    """Run a call over the positions below `count`, each of which takes about so long, in as many spans as pay."""
+    if count * nanoseconds < INLINE:
+        return [call(range(count))]
+    size = max(1, min(-(-count // (2 * thread_count(options))), int(2e7 / nanoseconds)))
+    return run([partial(call, span) for span in spans(count, size)], options)

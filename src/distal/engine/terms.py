@@ -1,0 +1,67 @@
+"""A formula worked out column by column with NumPy, to see what it is made of."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distal.engine import ranks
+from distal.engine.source import Floats, Positions
+from distal.formulas.expression import Expr, X, Y, as_expr, evaluate
+from distal.formulas.measure import Measure
+from distal.kernels.emit import reductions
+from distal.kernels.variants import on_transformed
+
+if TYPE_CHECKING:
+    from distal.engine.rows import Rows
+
+
+def _worked_out(formula: Expr, measure: Measure, x: Floats, y: Floats, weights: Any) -> Floats:
+    """Return a formula of transformed rows for each pair, over the columns that both have."""
+    present = ~np.isnan(x + y)
+
+    def reduce(op: str, values: Any) -> Any:
+        if op == "largest":
+            return np.where(present, values, -np.inf).max(axis=1, keepdims=True)
+        return np.where(present, values * weights, 0).sum(axis=1, keepdims=True)
+
+    with np.errstate(all="ignore"):
+        return np.asarray(evaluate(on_transformed(formula, measure.traced.transform), {X: x, Y: y}, reduce))
+
+
+def is_symmetric(measure: Measure) -> bool:
+    """Tell whether a user's formula gives the same both ways round, on rows of several sizes and signs."""
+    if measure.function:
+        return False
+    x, y = np.random.default_rng(0).lognormal(0, 2, (2, 64, 5)) * np.resize([1, 1, -1], (64, 1))
+    x[::4], y[::4] = x[::4] > 1, y[::4] > 1
+    x[1::8] *= -1
+    distance = measure.finished(measure.traced.sums)
+    there, back = (_worked_out(distance, measure, *pair, 1) for pair in ((x, y), (y, x)))
+    return bool(np.allclose(there, back, rtol=1e-9, atol=0, equal_nan=True))
+
+
+def terms(rows: "Rows", first: Positions, second: Positions) -> Floats | None:
+    """Split each pair's distance, or the power of it that is a sum, among the columns."""
+    measure, weights = rows.measure, rows.fitted.weights
+    if measure.function or measure.sees == "signs" or measure.combine != "sum":
+        return None
+    used = reductions(measure.finished(measure.traced.sums))
+    if len(used) != 1 and not measure.numerator:
+        return None
+    x, y = (rows.seen(positions).astype(float) for positions in (first, second))
+    if measure.sees == "ranks" and rows.facts.gaps:
+        x, y = (ranks.ranks(np.where(np.isnan(x + y), np.nan, side), weights) for side in (x, y))
+    with np.errstate(all="ignore"):
+        if measure.p is not None:
+            x, y = (x - y) / np.fmax.reduce(np.abs(x - y), axis=1, keepdims=True), 0 * y
+        term = as_expr(measure.numerator(X, Y)) if measure.numerator else used[0].args[0]
+        parts = _worked_out(term, measure, x, y, 1 if weights is None else weights) * (
+            1 if weights is None else weights
+        )
+        parts = np.where(np.isnan(x + y), 0, parts)
+        plain = rows.with_options(replace(rows.options, undefined=0))
+        distances = plain.paired(first, second).astype(float)
+        power = measure.p / (measure.degree or 1) if measure.p else 2 if measure.traced.finish.op == "sqrt" else 1
+        scale = (distances / distances.max(initial=0)) ** power / parts.sum(axis=1)
+        return np.nan_to_num(parts * scale[:, None], posinf=0)

@@ -1,0 +1,103 @@
+"""A source whose every answer is a sweep of its tiles."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import numpy as np
+
+from distal.engine import matrices, nearest, sums, within
+from distal.engine.source import Floats, Positions, Source
+from distal.engine.tiles import Tiles
+from distal.errors import DistalError, named, option
+from distal.kernels.epilogue import Pairs
+
+
+class TiledSource(Source):
+    """Rows held in this process."""
+
+    #: Whether one triangle stands for both.
+    symmetric: bool = True
+
+    @abstractmethod
+    def tiles(self, queries: Self) -> Tiles:
+        """Return the distances from the queries to these rows."""
+
+    def _check_rows(self) -> None:
+        """Raise if some row has no distance to any other."""
+
+    @abstractmethod
+    def _cause(self, queries: Self, query: int, row: int) -> str:
+        """Say why a pair is undefined."""
+
+    @contextmanager
+    def _sweep(self, queries: Self | None, twice: bool = False) -> Iterator[Tiles]:
+        """Give the tiles, then raise for the undefined pairs that were met: each of them twice, if so said."""
+        asking = self if queries is None else queries
+        tiles = self.tiles(asking)
+        if self.options.undefined == "raise":
+            tiles.on_undefined = lambda: asking._check_rows() or self._check_rows()  # type: ignore[func-returns-value]
+        yield tiles
+        if tiles.undefined and self.options.undefined == "raise":
+            query, row, _ = min(tiles.undefined)
+            more = -(-sum(count for *_, count in tiles.undefined) // (1 + twice)) - 1
+            pair = named("row", [query, row], self.labels)
+            if queries is not None:
+                pair = (
+                    f"{named('row', [query], queries.labels)} and the other table's {named('row', [row], self.labels)}"
+                )
+            raise DistalError(
+                f"{self.measure.name} is undefined for {pair}: {self._cause(asking, query, row)}. "
+                + (f"It is undefined for {more:,} more pair{'s' * (more > 1)}. " if more else "")
+                + f"Remove one of the rows, or give such pairs a distance with {option('undefined', 1)}."
+            )
+
+    def condensed(self, out: Floats | None = None) -> Floats:
+        out = matrices.allocate((len(self) * (len(self) - 1) // 2,), self.dtype, out)
+        with self._sweep(None) as tiles:
+            matrices.condensed(tiles, out)
+        return out
+
+    def matrix(self, queries: Self | None = None, out: Floats | None = None) -> Floats:
+        out = matrices.allocate((len(self if queries is None else queries), len(self)), self.dtype, out)
+        with self._sweep(queries, twice=queries is None and not self.symmetric) as tiles:
+            if queries is not None:
+                matrices.rectangle(tiles, out)
+                return out
+            if self.symmetric:
+                matrices.square(tiles, out)
+            else:
+                matrices.rectangle(tiles, out, Pairs.DISTINCT)
+        np.fill_diagonal(out, 0)
+        return out
+
+    def paired(self, first: Positions, second: Positions) -> Floats:
+        first, second = np.asarray(first, np.intp), np.asarray(second, np.intp)
+        if first.shape != second.shape or any(
+            p.size and not 0 <= p.min() <= p.max() < len(self) for p in (first, second)
+        ):
+            raise IndexError(f"pairs need two lists of one length, of positions below {len(self)}")
+        with self._sweep(None) as tiles:
+            return tiles.paired(first, second)
+
+    def nearest(self, k: int, queries: Self | None = None, groups: nearest.Groups = None) -> nearest.Neighbours:
+        one_triangle = queries is None and self.symmetric and (groups is None or np.array_equal(*groups))
+        with self._sweep(queries, twice=queries is None and not one_triangle) as tiles:
+            if one_triangle:
+                return nearest.among(tiles, k, groups)
+            return nearest.across(tiles, k, groups, Pairs.DISTINCT if queries is None else Pairs.ALL)
+
+    def closest(self, centres: Self) -> tuple[Positions, Floats]:
+        with self._sweep(centres) as tiles:
+            return nearest.closest(tiles)
+
+    def within(self, radius: float, queries: Self | None = None) -> tuple[Positions, Positions, Floats]:
+        with self._sweep(queries) as tiles:
+            return within.within(tiles, float(radius), Pairs.UPPER if queries is None else Pairs.ALL)
+
+    def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
+        if len(cells) != len(self) or np.min(cells) < 0:
+            raise IndexError("each row needs a cell, numbered from 0")
+        with self._sweep(None, twice=True) as tiles:
+            return sums.sums(tiles, cells, reduce, Pairs.DISTINCT)

@@ -1,0 +1,203 @@
+"""Blocks of distances between two sets of rows, handed to a sink. How they are worked out is a subclass's affair."""
+
+import ctypes
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from math import nan
+from typing import Any, TypeVar
+
+import numpy as np
+
+from distal.engine.options import Options
+from distal.engine.source import Floats, Positions
+from distal.engine.sweep import INLINE, checkpoint, run, run_spans, spans, thread_count
+from distal.kernels.cpu import PANEL_LIMIT, host
+from distal.kernels.epilogue import Pairs
+from distal.kernels.jit import Kernel, address
+from distal.kernels.sinks import Every, Near
+from distal.kernels.tile import filled_kernel
+
+T = TypeVar("T")
+Sink = Every | Near
+Arguments = dict[str, float]
+Block = tuple[range, range]
+
+#: Nanoseconds that one kernel call should take at most: long beside Python's part, short beside Ctrl-C's half second.
+CALL = 1e7
+
+
+class _Scratch(threading.local):
+    """Each thread's working memory, kept between calls."""
+
+    def __init__(self) -> None:
+        self.account = (ctypes.c_int64 * 4)()
+        self.account_address = ctypes.addressof(self.account)
+        self._size = self._address = 0
+
+    def room(self, n_bytes: int) -> int:
+        """Return the address of so many bytes, on a cache line's boundary."""
+        if n_bytes > self._size:
+            self._memory, self._size = np.empty(n_bytes + 64, np.uint8), n_bytes
+            self._address = -(-address(self._memory) // 64) * 64
+        return self._address
+
+
+scratch = _Scratch()
+
+
+class Tiles(ABC):
+    """The distances from `n_x` rows to `n_y` rows, for one sweep."""
+
+    #: Roughly the nanoseconds that a pair takes.
+    cost: float
+    #: The most rows of either side that one call may take.
+    most_x: int = 2048
+    most_y: int = 1 << 30
+    #: Whether Y costs enough to pack that a task had better keep to a few of its rows.
+    deep: bool = False
+
+    def __init__(self, n_x: int, n_y: int, dtype: np.dtype[Any], options: Options) -> None:
+        self.n_x, self.n_y, self.dtype, self.options = n_x, n_y, dtype, options
+        #: For each call that met undefined pairs: the first of them, and how many.
+        self.undefined: list[tuple[int, int, int]] = []
+        self.redone = 0
+        #: Called at the first undefined pair, to end the sweep early where a row is to blame.
+        self.on_undefined: Callable[[], None] | None = None
+        self._fill = nan if options.undefined == "raise" else float(options.undefined)
+
+    @abstractmethod
+    def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        """Hand the sink a block that is within the limits of one call."""
+
+    @abstractmethod
+    def paired(self, first: Positions, second: Positions) -> Floats:
+        """Return the distances of listed pairs."""
+
+    def _call(
+        self, kernel: Kernel, arguments: Arguments, name: Callable[[int, int], Sequence[int]] | None = None
+    ) -> None:
+        """Call a kernel and take in its account. `name` maps the numbers of rows that were gathered for it."""
+        account = scratch.account
+        arguments["account"], arguments["fill"], account[0], account[3] = scratch.account_address, self._fill, 0, 0
+        kernel(arguments)
+        count, row, other, redone = account[:]
+        self.redone += redone
+        if count:
+            row, other = name(row, other) if name else (row, other)
+            self._note(row, other, count)
+
+    def _note(self, row: int, other: int, count: int) -> None:
+        self.undefined.append((row, other, count))
+        alarm, self.on_undefined = self.on_undefined, None
+        if alarm:
+            alarm()
+
+    def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
+        """Hand the sink the pairs of a block. For each row of X those of Y come in order, and the other way round."""
+        height = max(1, min(len(rows), self.most_x, int(CALL / self.cost / PANEL_LIMIT)))
+        width = min(self.most_y, int(CALL / self.cost / height))
+        width = max(1, width - width % PANEL_LIMIT if width > PANEL_LIMIT else width)
+        for top in range(rows.start, rows.stop, height):
+            bottom = min(top + height, rows.stop)
+            for left in range(max(columns.start, top) if pairs is Pairs.UPPER else columns.start, columns.stop, width):
+                checkpoint()
+                right = min(left + width, columns.stop)
+                place = {"i_start": top, "i_stop": bottom, "j_start": left, "j_stop": right, "pairs": pairs}
+                self._feed(sink, {**arguments, **place}, range(top, bottom), range(left, right))
+
+    @property
+    def small(self) -> bool:
+        """Whether the whole job is too short to share among threads."""
+        return self.n_x * self.n_y * self.cost < INLINE
+
+    def band(self, count: int, most: int) -> int:
+        """Return a size for bands of `count` rows that gives each thread several, in whole panels."""
+        share = min(most, count // (6 * thread_count(self.options)))
+        return max(1, min(most, PANEL_LIMIT * max(1, share // PANEL_LIMIT)))
+
+    def by_rows(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
+        """Cut the job into bands of X's rows, each against all of Y."""
+        most = max(384, int(CALL / self.cost / max(1, self.n_y)))
+        bands = spans(self.n_x, max(1, self.n_x) if self.small else self.band(self.n_x, most))
+        return [(rows, range(rows.start if pairs is Pairs.UPPER else 0, self.n_y)) for rows in bands]
+
+    def by_columns(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
+        """Cut the job into bands of Y's rows, each against all of X. The longest come first."""
+        most = max(256, int(CALL / self.cost / max(1, self.n_x)))
+        bands = spans(self.n_y, max(1, self.n_y) if self.small else self.band(self.n_y, most))
+        return [(range(columns.stop if pairs is Pairs.UPPER else self.n_x), columns) for columns in bands[::-1]]
+
+    @property
+    def few_x(self) -> bool:
+        """Whether X has too few rows to keep the threads busy."""
+        return self.n_x < min(self.n_y, 4 * PANEL_LIMIT * thread_count(self.options))
+
+    def run(self, task: Callable[[range, range], T], blocks: Sequence[Block]) -> list[T]:
+        """Run a task for each block."""
+        if len(blocks) == 1 and self.small and not self.options.progress:
+            return [task(*blocks[0])]
+        sizes = [len(rows) * len(columns) for rows, columns in blocks]
+        return run([partial(task, *block) for block in blocks], self.options, sizes=sizes)
+
+
+#: Writes a block's distances into an array of its shape. It may skip the pairs that do not count.
+Fill = Callable[[range, range, Pairs, Floats], None]
+Listed = Callable[[Positions, Positions], Floats]
+
+
+class FilledTiles(Tiles):
+    """Distances that no register tile yields. `fill` gives them by blocks, or `listed` by pairs, or both.
+
+    With both, `listed` mends the NaNs that `fill` leaves. What is NaN after that is undefined.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        dtype: np.dtype[Any],
+        options: Options,
+        cost: float,
+        listed: Listed,
+        fill: Fill | None = None,
+        *,
+        mend: bool = True,
+        serial: bool = False,
+    ) -> None:
+        super().__init__(*shape, dtype, replace(options, threads=1) if serial else options)
+        self._listed, self._fill_block, self._mend, self._pair_cost = listed, fill, mend, cost
+        # Whatever the real cost, a call's block must stay in cache.
+        self.cost = max(cost, CALL / (1 << 17))
+        self.most_x = 64
+
+    @property
+    def small(self) -> bool:
+        return self.n_x * self.n_y * self._pair_cost < INLINE
+
+    def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        pairs, size = Pairs(int(arguments["pairs"])), self.dtype.itemsize
+        memory = np.full(len(rows) * len(columns) + PANEL_LIMIT, 0 if self._fill_block else nan, self.dtype)
+        block = memory[:-PANEL_LIMIT].reshape(len(rows), len(columns))
+        if self._fill_block:
+            self._fill_block(rows, columns, pairs, block)
+        if self._mend and np.isnan(block.max()):
+            i, j = np.nonzero(np.isnan(block))
+            ahead = (j + columns.start) - (i + rows.start)
+            counted = slice(None) if pairs is Pairs.ALL else ahead > 0 if pairs is Pairs.UPPER else ahead != 0
+            i, j = i[counted], j[counted]
+            block[i, j] = self._listed(i + rows.start, j + columns.start) if len(i) else 0
+        start = address(memory) - (rows.start * len(columns) + columns.start) * size
+        self._call(filled_kernel(host(), size, sink), {**arguments, "filled": start, "filled_stride": len(columns)})
+
+    def paired(self, first: Positions, second: Positions) -> Floats:
+        def part(span: range) -> Floats:
+            return self._listed(first[span.start : span.stop], second[span.start : span.stop])
+
+        parts = run_spans(part, len(first), self.cost, self.options) if len(first) else [np.empty(0)]
+        distances = np.concatenate(parts).astype(self.dtype, copy=False)
+        if (undefined := np.flatnonzero(np.isnan(distances))).size:
+            distances[undefined] = self._fill
+            self._note(first[undefined[0]], second[undefined[0]], len(undefined))
+        return distances

@@ -1,0 +1,148 @@
+"""From a tile's sums to its sink: the finish, the repair of suspect pairs, and the account of undefined ones."""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+
+from distal.formulas.expression import ONE, Expr, node
+from distal.kernels.along import Along
+from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Pointer, Value, Variable
+from distal.kernels.cpu import Cpu
+from distal.kernels.emit import Scope, fraction
+from distal.kernels.plan import Plan
+from distal.kernels.sinks import Every, Near
+from distal.kernels.variants import ranked_by
+
+#: A limit is widened by this much, to cover the rounding of the finish that it skips.
+_SLACK = {4: 1 + 2e-5, 8: 1 + 1e-12}
+
+
+class Pairs(IntEnum):
+    """Which pairs (i, j) of a block count."""
+
+    ALL = 0
+    DISTINCT = 1
+    #: Those with i < j.
+    UPPER = 2
+
+
+class Account(IntEnum):
+    """The places in a kernel's `account`: how many pairs were undefined, the first of them, and how many were redone."""
+
+    UNDEFINED = 0
+    ROW = 1
+    OTHER = 2
+    REDONE = 3
+
+
+#: Gives the address of a sum, for the first pair of a run along j.
+Sums = Callable[[Expr], Pointer]
+
+
+class Epilogue:
+    """Emits what follows the sums. Rows are numbered as in their whole tables, and j runs up to `j_stop`."""
+
+    def __init__(self, code: Code, cpu: Cpu, plan: Plan) -> None:
+        self.code, self.cpu, self.plan = code, cpu, plan
+        self.element, self.lanes = FLOATS[plan.size], cpu.vector_bytes // plan.size
+        key, self._undo = ranked_by(plan.distance)
+        self._key = fraction(key) if plan.positive else (key, ONE)
+
+    def _stat(self, leaf: Expr, i: Value, j: Value, lanes: int | None = None) -> Value:
+        stats = self.code.array(leaf.op, self.element) + self.code.integer(f"{leaf.op}_stride") * leaf.tag
+        return stats[i] if leaf.op == "x_stats" else (stats + j).load(lanes)
+
+    def _scope(self, sums: Sums, i: Value, j: Value, offset: Value | int, lanes: int | None) -> Scope:
+        def leaf(expr: Expr) -> Value:
+            is_stat = expr.op in ("x_stats", "y_stats")
+            return self._stat(expr, i, j + offset, lanes) if is_stat else (sums(expr) + offset).load(lanes)
+
+        return Scope(self.code, self.element, lanes, leaf)
+
+    def _redone(self, i: Value, j: Value) -> Value:
+        """Work a pair out with care. A plan without a careful form leaves NaN, for the caller to see to."""
+        if self.plan.careful is None:
+            return self.code.constant(math.nan, self.element)
+        code, given = self.code, FLOATS[self.plan.given_size]
+        columns = code.integer("columns")
+
+        def find(leaf: Expr) -> Pointer:
+            if leaf.op == "weight":
+                return code.array("exact_weight", DOUBLE)
+            return code.array(f"{leaf.op}_given", given) + (i if leaf.op == "x" else j) * columns
+
+        code.array("account", INT)[Account.REDONE] += 1
+        along = Along(code, self.cpu, DOUBLE, columns, find)
+        return along.numbers(self.plan.careful, stat=lambda leaf: self._stat(leaf, i, j))[0].to(self.element)
+
+    def _undefined(self, i: Value, j: Value) -> Value:
+        """Count an undefined pair, keep it if it is the first, and return what it gets."""
+        account = self.code.array("account", INT)
+        count, row, other = account[Account.UNDEFINED], account[Account.ROW], account[Account.OTHER]
+        first = count.equals(0) | (i < row) | (i.equals(row) & (j < other))
+        account[Account.UNDEFINED] = count + 1
+        account[Account.ROW], account[Account.OTHER] = first.choose(i, row), first.choose(j, other)
+        return self.code.real("fill").to(self.element)
+
+    def one(self, sums: Sums, i: Value, j: Value, offset: Value | int = 0) -> Value:
+        """Return the distance of the pair (i, j + offset)."""
+        scope = self._scope(sums, i, j, offset, None)
+        distance = Variable(scope.number(self.plan.distance))
+        if self.plan.suspect is not None:
+            with self.code.when(scope.condition(self.plan.suspect), likely=False):
+                distance.value = self._redone(i, j + offset)
+        with self.code.when(~distance.value.ordered(distance.value), likely=False):
+            distance.value = self._undefined(i, j + offset)
+        return distance.value
+
+    def run(self, sink: Every | Near, sums: Sums, i: Value, j: Value, width: int) -> None:
+        """Hand the sink the pairs from (i, j) to (i, j + width)."""
+        if isinstance(sink, Near):
+            self._run_near(sink, sums, i, j, width)
+        else:
+            self._run_every(sink, sums, i, j, width)
+
+    def _counted(self, i: Value, j: Value) -> Value:
+        pairs = self.code.integer("pairs")
+        return (j < self.code.integer("j_stop")) & (
+            (j > i) | pairs.equals(Pairs.ALL) | ((j < i) & (pairs < Pairs.UPPER))
+        )
+
+    def _as_limit(self, distance: Value) -> Value:
+        limit = self._undo(abs(node("limit")) * _SLACK[self.plan.size])
+        return Scope(self.code, self.element, None, lambda _: distance).number(limit)
+
+    def _run_near(self, sink: Near, sums: Sums, i: Value, j: Value, width: int) -> None:
+        code, hits = self.code, self.code.constant(0)
+        for offset in range(0, width, self.lanes):
+            scope = self._scope(sums, i, j, offset, self.lanes)
+            limit = sink.limit(code, self.element, i, j + offset, self.lanes, self._as_limit)
+            above, below = self._key
+            hit = ~(scope.number(above) > (limit if below is ONE else limit * scope.number(below)))
+            if self.plan.suspect is not None:
+                hit |= scope.condition(self.plan.suspect) & (limit > -math.inf)
+            hits |= hit.mask() << offset
+        with code.each_bit(hits) as lane, code.when(self._counted(i, j + lane), likely=True):
+            sink.take(code, i, j + lane, self.one(sums, i, j, lane), self._as_limit)
+
+    def _run_every(self, sink: Every, sums: Sums, i: Value, j: Value, width: int) -> None:
+        code, lanes, pairs, stop = self.code, self.lanes, self.code.integer("pairs"), self.code.integer("j_stop")
+        inside = (j + width <= stop) & ((j > i) | pairs.equals(Pairs.ALL) | ((j + width <= i) & (pairs < Pairs.UPPER)))
+        patch = code.stack(self.element, lanes)
+        with code.loop(0, (stop - j).at_most(width), lanes) as offset:
+            scope, at = self._scope(sums, i, j, offset, lanes), j + offset
+            distances = scope.number(self.plan.distance)
+            odd = ~distances.ordered(distances)
+            if self.plan.suspect is not None:
+                odd |= scope.condition(self.plan.suspect)
+            plain = inside & odd.mask().equals(0)
+            with code.when(plain, likely=True):
+                sink.take(code, i, at, distances, None)
+            with code.when(~plain, likely=False):
+                above, below = ~code.lanes_below(i + 1 - at, lanes), code.lanes_below(i - at, lanes)
+                counted = above | pairs.equals(Pairs.ALL) | (below & (pairs < Pairs.UPPER))
+                counted &= code.lanes_below(stop - at, lanes)
+                patch.store(distances)
+                with code.each_bit((odd & counted).mask()) as lane:
+                    patch[lane] = self.one(sums, i, j, offset + lane)
+                sink.take(code, i, at, patch.load(lanes), counted)

@@ -1,0 +1,35 @@
+"""Copying a block with its rows and columns exchanged: it packs panels, and mirrors a triangle."""
+
+from distal.kernels.code import FLOATS, Code, Value
+from distal.kernels.cpu import Cpu
+from distal.kernels.jit import compiled
+
+#: In the order that a kernel passes them.
+ARGUMENTS = ("source", "target", "source_stride", "target_stride", "rows", "columns")
+
+
+def _transposed(vectors: list[Value]) -> list[Value]:
+    """Exchange the off-diagonal halves of a square, then of its quarters, and so on."""
+    side = len(vectors)
+    for half in (1 << level for level in range(side.bit_length() - 1)):
+        low = [side + lane - half if lane & half else lane for lane in range(side)]
+        high = [lane + half for lane in low]
+        vectors = [vectors[r & ~half].shuffled(vectors[r | half], high if r & half else low) for r in range(side)]
+    return vectors
+
+
+@compiled
+def transpose_kernel(cpu: Cpu, size: int) -> Code:
+    """Set target[column, row] to source[row, column], for values of `size` bytes."""
+    code, side = Code(), min(8, cpu.vector_bytes // size)
+    source, target = (code.array(name, FLOATS[size]) for name in ARGUMENTS[:2])
+    source_stride, target_stride, rows, columns = map(code.integer, ARGUMENTS[2:])
+    with code.loop(0, rows, side) as row:
+        squared = (row + side <= rows).choose(columns & -side, 0)
+        with code.loop(0, squared, side) as column:
+            square = [(source + ((row + r) * source_stride + column)).load(side) for r in range(side)]
+            for c, line in enumerate(_transposed(square)):
+                (target + ((column + c) * target_stride + row)).store(line)
+        with code.loop(squared, columns) as column, code.loop(row, (row + side).at_most(rows)) as one:
+            target[column * target_stride + one] = source[one * source_stride + column]
+    return code
