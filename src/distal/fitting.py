@@ -335,7 +335,8 @@ def load(path: str | os.PathLike[str], measure: Any = None, **options: Any) -> "
     **options
         `threads` and `progress`.
     """
-    from distal.files.models import damage, read_model
+    from distal.files.archive import damage
+    from distal.files.models import read_model
 
     saved = read_model(path, options.pop("metric", measure))
     for name in options.keys() - {"threads", "progress"}:

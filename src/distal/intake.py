@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from distal.engine.given import given_matrix
 from distal.engine.options import Options
 from distal.engine.rows import measure_rows
 from distal.engine.source import Source
@@ -68,6 +69,14 @@ def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options)
     return measure_rows(
         scaled.cells, measure, options, weights=recipe.weights, labels=scaled.labels, columns=recipe.names
     )
+
+
+def unpowered(space: "Space") -> Source:
+    """Return a space's rows under its measure without `factor` and `power`."""
+    options, labels = space.source.options, space.rows.labels
+    if space.recipe is None:
+        return given_matrix(space.given, options, similarity=True, labels=labels)
+    return source_of(Table(space.values, labels), space.recipe, space.measure.similarity_form(), options)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """A table under a measure: the object that `fit` returns. Each method hands on to the module that does the work."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from distal import neighbours
 from distal.engine.source import Floats, Positions, Source
 from distal.errors import DistalError
 from distal.formulas.measure import Measure
-from distal.intake import NewRows, new_rows
+from distal.intake import NewRows, new_rows, unpowered
 from distal.tables.recipe import Recipe
 from distal.tables.table import Table
 
@@ -136,12 +136,9 @@ class Space:
                 f"{self.measure.name} is not of the form 1 - S, so it has no similarity. Use matrix(), or a measure "
                 "such as cosine, pearson, jaccard or gower."
             )
-        new = None if other is None else self.new_rows(other)
-        plain = (self.source if new is None else new.fitted).similarity_form()
-        distances = plain.matrix(None if new is None else new.source.similarity_form())
-        return self._labelled(
-            np.subtract(1, distances, out=distances), self.labels if new is None else new.rows.index()
-        )
+        plain = self if self.measure.similarity_form() is self.measure else replace(self, source=unpowered(self))
+        distances = plain.matrix(other)
+        return 1 - distances
 
     def _labelled(self, matrix: Floats, index: "pd.Index[Any]") -> "pd.DataFrame":
         import pandas as pd

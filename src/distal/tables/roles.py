@@ -88,9 +88,8 @@ class Roles:
         """Keep these columns out of the distance, with a note."""
         if names:
             self.kept, self.free = self.kept + names, [name for name in self.free if name not in names]
-            self.notes.append(
-                f"Not measured, {why}: {named('column', range(len(names)), names, LISTED)} ({option('keep', self.kept)})."
-            )
+            columns = named("column", range(len(names)), names, LISTED)
+            self.notes.append(f"Not measured, {why}: {columns} ({option('keep', self.kept)}).")
 
     def _find_fingerprint(self, names: list[str]) -> None:
         found = [(name, reading) for name in names if (reading := tokens.fingerprint(self.table.cells[name]))]

@@ -134,9 +134,8 @@ def as_table(data: Any, *, one_row: bool = False) -> Table:
 
         table = framed(as_frame(data, one_row))
     if 0 in table.cells.shape:
-        raise DistalError(
-            f"the data has no {'columns' if len(table) else 'rows'}. Give a table with one row for each thing to compare."
-        )
+        lack = "columns" if len(table) else "rows"
+        raise DistalError(f"the data has no {lack}. Give a table with one row for each thing to compare.")
     return table
 
 

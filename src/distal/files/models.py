@@ -1,0 +1,154 @@
+"""Saved models. docs/models.md gives the format.
+
+A file holds what was learned, and not the way to learn it again, so a later release that infers types or chooses
+defaults differently still gives the same answers. Each key is written out by name here, which keeps a change to a
+class from changing the format.
+"""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distal.engine.options import Options
+from distal.errors import DistalError, option
+from distal.files.archive import damage, read_archive, write_archive
+from distal.files.stored import restore_table, store_table
+from distal.formulas.catalogue import resolve
+from distal.tables.recipe import Recipe
+from distal.tables.scaling import Step
+from distal.tables.schema import Column, Schema
+from distal.tables.table import Table
+
+if TYPE_CHECKING:
+    from distal.clustering import Clustering
+    from distal.space import Space
+
+#: These belong to a run on one machine, and change no answer.
+_LOCAL = ("threads", "progress", "client")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a file holds."""
+
+    rows: Table
+    #: None for a precomputed matrix, which is then in `given`.
+    recipe: Recipe | None
+    given: Any
+    metric: Any
+    params: dict[str, Any]
+    options: Options
+    notes: list[str]
+    choices: dict[str, Any]
+    origin: str | None
+    clustering: dict[str, Any] | None
+
+
+def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering | None" = None) -> None:
+    """Write a fit, and a clustering of it if there is one."""
+    measure, options = space.measure, space.source.options
+    own = space.recipe is not None and not measure.builtin
+    # The keywords of a user's function can be any object, and the measure that is given again must bring such ones.
+    params = {name: value for name, value in measure.params.items() if np.asarray(value).dtype != object}
+    if own and measure.function and params.keys() != measure.params.keys():
+        raise DistalError(
+            f"the options {sorted(measure.params.keys() - params.keys())} of {measure.name!r} are not numbers, text or "
+            "arrays, so they cannot be saved. Bind them to the function with functools.partial."
+        )
+    choices = {name: value for name, value in space.choices.items() if name not in _LOCAL}
+    dtype = None if options.dtype is None else options.dtype.name
+    document = {
+        "measure": {"name": measure.name, "own": own, "params": params},
+        "options": {
+            "missing": options.missing,
+            "min_overlap": options.min_overlap,
+            "undefined": options.undefined,
+            "dtype": dtype,
+        },
+        "recipe": space.recipe and _store_recipe(space.recipe),
+        "rows": store_table(space.rows),
+        "matrix": None if space.given is None else np.asarray(space.given),
+        "notes": space.notes,
+        "choices": choices
+        | {
+            name: value
+            for name, value in (("metric", measure.name), ("dtype", dtype))
+            if name in choices and not isinstance(choices[name], str)
+        },
+        "origin": space.origin,
+        "clustering": None if clustering is None else clustering.state(),
+    }
+    write_archive(path, document)
+
+
+def read_model(path: str | os.PathLike[str], measure: Any = None) -> Saved:
+    """Read a file of any format version so far. `measure` is the user's own, if the model has one."""
+    document = read_archive(path)
+    with damage(path):
+        name, choices = document["measure"]["name"], document["choices"]
+        if document["measure"]["own"] and measure is None:
+            raise DistalError(
+                f"{os.fspath(path)!r} was fitted with your own measure {name!r}, and a file holds no code. "
+                f"Pass it again, in Python: distal.load(path, {option('measure')}=...)."
+            )
+        if measure is not None and (other := resolve(measure).name) != name:
+            raise DistalError(
+                f"{os.fspath(path)!r} was fitted with the measure {name!r}, not {other!r}. Pass that one."
+            )
+        if document["measure"]["own"]:
+            choices["metric"] = measure
+        return Saved(
+            rows=restore_table(document["rows"]),
+            recipe=document["recipe"] and _restore_recipe(document["recipe"]),
+            given=document["matrix"],
+            metric=measure if document["measure"]["own"] else name,
+            params=document["measure"]["params"],
+            options=Options(**document["options"]),
+            notes=document["notes"],
+            choices=choices,
+            origin=document["origin"],
+            clustering=document["clustering"],
+        )
+
+
+def _store_recipe(recipe: Recipe) -> dict[str, Any]:
+    schema = recipe.schema
+    return {
+        "schema": schema
+        and {
+            "columns": [
+                {"name": c.name, "type": c.type, "reading": c.reading, "levels": c.levels} for c in schema.columns
+            ],
+            "id": schema.id,
+            "kept": schema.kept,
+            "ignored": schema.ignored,
+            "new_id": schema.new_id,
+        },
+        "width": recipe.width,
+        "dtype": recipe.dtype.name,
+        "used": recipe.used,
+        "weights": recipe.weights,
+        "steps": [{"name": step.name, "line": step.line} for step in recipe.steps],
+        "mixed": recipe.mixed,
+        "lenient": recipe.lenient,
+        "missing": recipe.missing,
+    }
+
+
+def _restore_recipe(stored: dict[str, Any]) -> Recipe:
+    if schema := stored["schema"]:
+        columns = tuple(Column(c["name"], c["type"], c["reading"], tuple(c["levels"])) for c in schema["columns"])
+        schema = Schema(columns, schema["id"], tuple(schema["kept"]), tuple(schema["ignored"]), schema["new_id"])
+    return Recipe(
+        schema=schema,
+        width=stored["width"],
+        dtype=np.dtype(stored["dtype"]),
+        used=stored["used"],
+        weights=stored["weights"],
+        steps=tuple(Step(step["name"], step["line"]) for step in stored["steps"]),
+        mixed=stored["mixed"],
+        lenient=stored["lenient"],
+        missing=stored["missing"],
+    )

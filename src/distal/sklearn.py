@@ -1,0 +1,269 @@
+"""Estimators for scikit-learn's pipelines and searches."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+try:
+    from sklearn.base import (
+        BaseEstimator,
+        ClassNamePrefixFeaturesOutMixin,
+        ClusterMixin,
+        OneToOneFeatureMixin,
+        TransformerMixin,
+    )
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("distal.sklearn needs scikit-learn. Install it with: pip install 'distal[sklearn]'") from error
+
+from distal.errors import DistalError, unknown
+from distal.fitting import fit, precomputed
+from distal.space import Space
+from distal.tables.bits import Bits
+from distal.tables.recipe import Recipe, learn
+from distal.tables.scaling import scale_names
+from distal.tables.summaries import Held
+from distal.tables.table import as_table, float_type
+
+__all__ = ["Clusterer", "NeighborsTransformer", "Standardizer"]
+
+
+def _numbers(estimator: Any, X: Any, reset: bool, least: int = 1) -> Any:
+    """Check a matrix as scikit-learn does, which leaves gaps and infinity to distal."""
+    formats = ("csr", "csc", "coo")
+    return validate_data(
+        estimator, X, reset=reset, accept_sparse=formats, ensure_all_finite=False, ensure_min_samples=least
+    )
+
+
+class _OnSpace(BaseEstimator):  # type: ignore[misc]
+    """An estimator that fits a space. A data frame goes to distal as it is, so it may hold categories."""
+
+    metric: Any
+    scale: Any
+    weights: Any
+    options: dict[str, Any] | None
+
+    def _rows(self, X: Any, reset: bool) -> Any:
+        if not reset:
+            check_is_fitted(self)
+        if isinstance(X, Bits) or hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return _numbers(self, X, reset, 2 if reset else 1)
+
+    def _space(self, X: Any) -> Space:
+        rows, options = self._rows(X, reset=True), self.options or {}
+        if options.get("missing") == "drop":
+            raise DistalError("an estimator must answer for every row, so it cannot drop any. Use missing='pairwise'.")
+        if self.metric == "precomputed":
+            return precomputed(rows, **options)
+        return fit(rows, self.metric, scale=self.scale, weights=self.weights, **options)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+
+class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
+    """Cluster under any measure, by any of distal's methods.
+
+    Parameters
+    ----------
+    n_clusters : int, range or None
+        Of several, 2 to 10 for None, the best mean silhouette wins. Not used if `cutoff` is given.
+    method, cutoff, restarts
+        As for `Space.cluster`.
+    metric, scale, weights
+        As for `distal.fit`. The metric may also be "precomputed".
+    options : dict, optional
+        Any other options of `distal.fit`, such as `{"p": 3}`.
+    random_state : int, RandomState or None
+        The seed. None is 0.
+
+    Attributes
+    ----------
+    labels_ : array
+    medoid_indices_ : array
+    clustering_ : Clustering
+
+    Examples
+    --------
+    >>> model = Clusterer(2, metric="manhattan").fit([[0, 0], [0, 1], [9, 9], [9, 8]])
+    >>> model.labels_, model.predict([[8, 8]])
+    (array([0, 0, 1, 1]), array([1]))
+    """
+
+    def __init__(
+        self,
+        n_clusters: Any = None,
+        *,
+        method: str | None = None,
+        cutoff: float | None = None,
+        metric: Any = None,
+        scale: Any = None,
+        weights: Any = None,
+        options: dict[str, Any] | None = None,
+        restarts: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.cutoff = cutoff
+        self.metric = metric
+        self.scale = scale
+        self.weights = weights
+        self.options = options
+        self.restarts = restarts
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X."""
+        state = self.random_state
+        seed = int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state or 0
+        k = self.n_clusters if self.cutoff is None else None
+        self.clustering_ = self._space(X).cluster(
+            self.method, k=k, cutoff=self.cutoff, seed=seed, restarts=self.restarts
+        )
+        self.labels_ = self.clustering_.labels
+        return self
+
+    @property
+    def medoid_indices_(self) -> Any:
+        """The position of each cluster's most central row."""
+        return self.clustering_.medoids
+
+    def predict(self, X: Any) -> NDArray[np.intp]:
+        """Return the cluster of each new row."""
+        rows = self._rows(X, reset=False)
+        return np.array(self.clustering_.assign(rows)["cluster"], np.intp)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean silhouette of these rows in their predicted clusters, under the fitted measure.
+
+        It can choose a number of clusters or a method. It cannot choose a measure, since each has its own scale.
+        """
+        from distal.cluster.silhouette import silhouette
+
+        labels = self.predict(X)
+        if not 1 < len(np.unique(labels)) < len(labels):
+            return 0.0
+        return float(silhouette(self.clustering_.space.new_rows(self._rows(X, reset=False)).source, labels).mean())
+
+
+class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnSpace):  # type: ignore[misc]
+    """Turn rows into the sparse graph of their nearest fitted rows, for any estimator with `metric="precomputed"`.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        As in scikit-learn's `KNeighborsTransformer`, a fitted row is its own neighbour, and "distance" mode finds one
+        more than this to make up for it.
+    mode : {"distance", "connectivity"}
+    radius : float, optional
+        Find all rows within this distance instead.
+    metric, scale, weights, options
+        As for `Clusterer`.
+
+    Attributes
+    ----------
+    space_ : Space
+
+    Examples
+    --------
+    >>> NeighborsTransformer(1, metric="manhattan").fit_transform([[0.0], [2.0], [7.0]]).toarray()
+    array([[0., 2., 0.],
+           [2., 0., 0.],
+           [0., 5., 0.]])
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        mode: str = "distance",
+        radius: float | None = None,
+        metric: Any = None,
+        scale: Any = None,
+        weights: Any = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.mode = mode
+        self.radius = radius
+        self.metric = metric
+        self.scale = scale
+        self.weights = weights
+        self.options = options
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the columns and scaling of X, and hold its rows."""
+        if self.mode not in ("distance", "connectivity"):
+            raise unknown("mode", self.mode, ("distance", "connectivity"))
+        self.space_ = self._space(X)
+        self.n_samples_fit_ = self._n_features_out = len(self.space_)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return a CSR matrix of the rows of X by the fitted rows."""
+        rows = self._rows(X, reset=False)
+        if self.radius is None:
+            graph = self.space_.nearest(rows, k=self.n_neighbors + (self.mode == "distance")).graph()
+        else:
+            graph = self.space_.within(self.radius, rows).graph()
+        if self.mode == "connectivity":
+            graph.data[:] = 1
+        return graph
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Scale columns of numbers as `distal.standardize` does, with the statistics of the fitted rows.
+
+    Parameters
+    ----------
+    scale : str or list of str
+        As for `distal.fit`.
+
+    Attributes
+    ----------
+    notes_ : list of str
+        Names the constant columns, which become 0.
+
+    Examples
+    --------
+    >>> Standardizer("range").fit([[0], [10]]).transform([[5], [20]])
+    array([[0.5],
+           [2. ]])
+    """
+
+    def __init__(self, scale: Any = "zscore") -> None:
+        self.scale = scale
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each column's statistics."""
+        table = as_table(_numbers(self, X, reset=True))
+        self.notes_: list[str] = []
+        recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
+        self.recipe_ = learn(recipe, Held(table), scale_names(self.scale), self.notes_)[0]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return X scaled."""
+        check_is_fitted(self)
+        table = as_table(_numbers(self, X, reset=False))
+        return replace(self.recipe_, dtype=float_type(table.cells)).apply(table, []).cells
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = not {"zscore", "zscore_sample", "robust"}.intersection(np.ravel(self.scale))
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
