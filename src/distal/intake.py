@@ -100,7 +100,7 @@ class NewRows:
 def new_rows(space: "Space", other: Any) -> NewRows:
     """Match rows to the fitted columns, and scale them as the fitted rows were."""
     if space.recipe is None:
-        return _new_distances(space, read(other, {}, one_row=True))
+        raise DistalError("a precomputed matrix has no measure for new rows. Fit the table that it was made from.")
     recipe, fitted, lone = space.recipe, space.source, list[str]()
     schema, rules = recipe.schema, {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
     unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
@@ -140,20 +140,6 @@ def _stored_like(fitted: Any, values: Any) -> Any:
     if is_sparse(fitted) == is_sparse(values):
         return values
     return values.toarray() if is_sparse(values) else type(fitted)(getattr(values, "unpacked", lambda: values)())
-
-
-def _new_distances(space: "Space", given: Input) -> NewRows:
-    """Take new rows of a precomputed matrix, which have a column for each fitted row."""
-    table = given.table
-    if table.is_frame:
-        from distal.tables.square import against
-
-        table = against(table, space.rows.index())
-    return NewRows(space.source.adopt(table.cells, table.labels), space.source, _labels_of(table), [], given.notes)
-
-
-def _labels_of(table: Table) -> Table:
-    return Table(np.empty((len(table), 0)), table.labels)
 
 
 def _widened(space: "Space", recipe: Recipe, added: tuple[Any, ...]) -> tuple[Recipe, Source]:

@@ -173,7 +173,7 @@ def learn(
     if recipe.schema and recipe.schema.categories:
         tally = blocks.summary(partial(Tally.of, recipe.schema.categories))
         recipe = replace(recipe, schema=recipe.schema.with_levels(tally))
-    blocks, constant = blocks.map(partial(recipe._encode, notes=[])), {}
+    blocks, constant = blocks.map(partial(recipe._encode, notes=[])), dict[int, None]()
     if variance:
         nominal = [(at, recipe.names[at]) for at, type in enumerate(recipe.types or ()) if type == "nominal"]
         counts = {at: list(tally.counts[name].values()) for at, name in nominal}

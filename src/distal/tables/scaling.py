@@ -48,7 +48,7 @@ class Step:
             values = (self._sparse if is_sparse(table.cells) else self._dense)(table.cells, dtype, weights)
         scaled = replace(table, cells=values)
         if self.name == "shift" and len(below := np.unique(scaled.where(lambda values: values < 0)[1])):
-            cells = values.data if is_sparse(values) else values
+            cells: Any = values.data if is_sparse(values) else values
             np.maximum(cells, 0, out=cells)
             notes.append(
                 f"New values below the fitted minimum of {named('column', below, table.names, LISTED)} become 0."

@@ -41,7 +41,10 @@ def scaled_frame(
     schema = Schema(tuple(columns))
     recipe = Recipe(schema, len(columns), frame_type(layout.table.cells[schema.names]))
     values = learn(recipe, Held(layout.table), steps, notes)[1].table.cells
-    scaled = (pd.DataFrame.sparse.from_spmatrix if is_sparse(values) else pd.DataFrame)(values, columns=schema.names)
+    if is_sparse(values):
+        by_column = enumerate(schema.names)
+        values = {name: pd.arrays.SparseArray(values[:, [at]].toarray()[:, 0], fill_value=0) for at, name in by_column}
+    scaled = pd.DataFrame(values, columns=schema.names)
     if type(original).__module__.partition(".")[0] in ("polars", "pyarrow"):
         return with_columns(original, scaled)
     result = pd.concat([table.cells.drop(columns=schema.names), scaled], axis=1)[table.cells.columns]

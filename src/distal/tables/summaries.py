@@ -71,7 +71,8 @@ class Held:
 
 def _factor(low: Vector, high: Vector) -> Vector:
     """Return the powers of two that bring these values near 1. They round nothing, and no square can leave range."""
-    return np.ldexp(1.0, -np.frexp(np.fmax(np.abs(low), np.abs(high)))[1].clip(-1021, 1021))
+    exponent = np.frexp(np.fmax(np.abs(low), np.abs(high)))[1]
+    return np.ldexp(np.ones(len(low)), -np.maximum(np.minimum(exponent, 1021), -1021), dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,7 @@ def _of_sparse(values: Any) -> Moments:
     cells = cells * factor[columns] - (low * factor)[columns]
     rise = np.bincount(columns, cells, width) / np.maximum(count, 1)
     squares = np.bincount(columns, (cells - rise[columns]) ** 2, width).astype(np.float64)
-    zeros = float(n_rows) - np.bincount(values.indices, minlength=width)
+    zeros = (n_rows - np.bincount(values.indices, minlength=width)).astype(np.float64)
     zero, nothing = np.where(zeros > 0, 0, np.nan), np.zeros(width)
     return Moments(count, low, high, rise, squares, dtype, True).merge(
         Moments(zeros, zero, zero, nothing, nothing, dtype)

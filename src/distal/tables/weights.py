@@ -61,4 +61,4 @@ def variance_weights(moments: Moments, categories: Mapping[int, Sequence[int]]) 
         variances[column] = shares @ (1 - shares) / 2
     if not variances.any():
         raise DistalError(f"every column is constant, so {option('weights', 'variance')} leaves none. Leave it out.")
-    return variances / variances.mean()
+    return np.asarray(variances / variances.mean())
