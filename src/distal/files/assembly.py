@@ -48,11 +48,20 @@ class Uses:
     id: frozenset[str]
     text: frozenset[str]
     keep: frozenset[str]
+    measured: frozenset[str] | None
 
     @classmethod
-    def of(cls, *names: Iterable[str]) -> "Uses":
+    def of(cls, id: Iterable[str], text: Iterable[str], keep: Iterable[str], measured: Iterable[str] | None) -> "Uses":
         """Take each set from the columns' names."""
-        return cls(*(frozenset(map(tokens.column_key, group)) for group in names))
+        return cls(_keys(id), _keys(text), _keys(keep), None if measured is None else _keys(measured))
+
+    def carries(self, key: str) -> bool:
+        """Tell whether a column may hold anything."""
+        return key in self.keep or (self.measured is not None and key not in self.measured)
+
+
+def _keys(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(tokens.column_key, names))
 
 
 def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
@@ -84,6 +93,7 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
         if frame.dtypes.iloc[0].kind == "O" and len(frame) < _THREADED:
             margins.refuse_subtotals(frame.iloc[:, 0], grid)
     notes = [*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes, *type_notes]
+    notes = [f"{note[0].upper()}{note[1:]}." for note in notes]
     rows = frame.index
     frame.index = pd.RangeIndex(len(frame))
     return Sheet(frame, notes, layout.header is not None, place=lambda position: grid.place(rows[position]))
@@ -174,10 +184,10 @@ class _Typist:
         try:
             column = read_column(cells, place, self.rules)
         except DistalError:
-            if key not in self.uses.keep:
+            if not self.uses.carries(key):
                 raise
             return Column(as_typed(cells), "text")
-        if column.kind == "text" and key in self.uses.keep:
+        if column.kind == "text" and self.uses.carries(key):
             return Column(as_typed(cells), "text")
         return replace(column, values=_whole(column.values)) if column.kind == "number" else column
 

@@ -15,12 +15,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from distal.engine.machine import in_units, require_memory
-from distal.errors import DistalError, option, unknown
+from distal.errors import DistalError, unknown
 from distal.files.assembly import Uses, assemble
 from distal.files.delimited import delimited_grid
 from distal.files.sheet import READING_OPTIONS, Reading, Sheet, listed
+from distal.files.writing import require_parquet
 
-__all__ = ["READING_OPTIONS", "Sheet", "read_array", "read_table"]
+__all__ = ["READING_OPTIONS", "Sheet", "read_table"]
 
 #: The most that a gzip file may unpack to; and past `_SURELY_FINE`, the most as a multiple of its own size.
 MAX_UNPACKED, MAX_RATIO = 2_000_000_000, 300
@@ -35,6 +36,7 @@ def read_table(
     id: str | None = None,
     text: Iterable[str] = (),
     keep: Iterable[str] = (),
+    measured: Iterable[str] | None = None,
     **reading_options: Any,
 ) -> Sheet:
     """Read the table in a CSV, TSV, xlsx, xls, ods, Parquet or .npy file, which may be gzipped.
@@ -46,27 +48,21 @@ def read_table(
     id, text, keep : column names
         The columns that will label the rows, that must stay text, and that will be carried along whatever they hold.
         Names that the file lacks are ignored.
+    measured : column names, optional
+        For new rows, the columns in which the fit has numbers or dates. All others are then kept.
     **reading_options
         Overrides for what would be inferred: any of `READING_OPTIONS`.
     """
     for name in reading_options.keys() - READING_OPTIONS:
         raise unknown("option", name, READING_OPTIONS)
     reading, origin = Reading(**reading_options), os.fspath(path)
-    uses = Uses.of(listed(id), [*listed(text), *listed(reading.verbatim)], listed(keep))
+    uses = Uses.of(listed(id), [*listed(text), *listed(reading.verbatim)], listed(keep), measured)
     try:
         sheet = _read(_source(origin), reading, uses)
     except (DistalError, OSError) as error:
         raise _about(origin, error) from None
     given = {name: value for name, value in reading_options.items() if value != getattr(Reading(), name)}
     return replace(sheet, origin=origin, choices=given)
-
-
-def read_array(path: str | os.PathLike[str]) -> NDArray[Any]:
-    """Map a .npy file into memory without loading it."""
-    try:
-        return _array(_source(os.fspath(path)))
-    except (DistalError, OSError) as error:
-        raise _about(os.fspath(path), error) from None
 
 
 def _about(origin: str, error: Exception) -> DistalError:
@@ -122,8 +118,6 @@ def _read(source: Path | bytes, reading: Reading, uses: Uses) -> Sheet:
         return assemble(
             workbook_grid(source.read_bytes() if isinstance(source, Path) else source, reading), reading, uses
         )
-    if reading.sheet is not None:
-        raise DistalError(f"it is not a workbook, so it has no sheets. Leave out {option('sheet')}.")
     if start.startswith(_NPY):
         array = _array(source)
         frame = pd.DataFrame(array, copy=False)
@@ -146,10 +140,9 @@ def _array(source: Path | bytes) -> NDArray[Any]:
 
 
 def _parquet(source: Path | bytes) -> pd.DataFrame:
-    try:
-        from pyarrow import ArrowException, parquet
-    except ImportError:
-        raise DistalError("Parquet needs pyarrow. Install it with: pip install 'distal[parquet]'") from None
+    require_parquet()
+    from pyarrow import ArrowException, parquet
+
     try:
         with _opened(source) as opened, parquet.ParquetFile(opened) as file:
             size = 8 * file.metadata.num_rows * file.metadata.num_columns

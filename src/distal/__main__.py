@@ -1,0 +1,6 @@
+"""`python -m distal`."""
+
+from distal.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The command line: a thin adapter from flags to `fit` and its results."""

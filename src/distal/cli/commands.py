@@ -1,0 +1,310 @@
+"""The commands. Each imports what it needs when it runs, so that --help and completion answer at once."""
+
+import sys
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from distal.cli import flags
+from distal.cli.options import Columns, Common, File, Model, Other, Output, Reading, Running, own
+from distal.errors import DistalError
+
+if TYPE_CHECKING:
+    from distal.clustering import Clustering
+
+#: The command line as it was typed.
+invocation: ContextVar[str] = ContextVar("invocation", default="")
+
+_METHODS = "ward, average, complete, single, weighted, centroid, median, kmedoids, kmeans, kcenter or butina."
+
+
+def cluster(
+    file: File,
+    k: Annotated[str | None, own("Clusters: 4, or the best of 2..8. By default, of 2..10.", "K", "-k", "--k")] = None,
+    cutoff: Annotated[float | None, own("Cut at this distance instead; for butina, the radius.", "D")] = None,
+    method: Annotated[str | None, own(_METHODS, "NAME")] = None,
+    seed: Annotated[int, own("For the methods that start at random. By default, 0.", "N")] = 0,
+    restarts: Annotated[int | None, own("How many starts those methods make.", "N")] = None,
+    report: Annotated[str | None, own("Write a page with figures, profiles and the rows.", "R.html")] = None,
+    profile: Annotated[str | None, own("Write each cluster's size, medoid and means.", "P.csv")] = None,
+    save: Annotated[str | None, own("Write a model, for `distal assign`.", "MODEL")] = None,
+    export: Annotated[list[str] | None, own("Write the tree: .nwk, or .cdt for TreeView.", "T.nwk")] = None,
+    *,
+    common: Common,
+) -> None:
+    """Put the rows in clusters, and write the table with a cluster column.
+
+    \b
+    Examples:
+      distal cluster usarrests.csv --report report.html
+      distal cluster penguins.xlsx --keep species -k 3 -o clusters.xlsx
+      distal cluster genes.csv --metric spearman --method average -k 5
+      distal cluster distances.csv --precomputed --cutoff 0.3
+    """
+    from distal.cli import inputs, outputs, terminal
+    from distal.files.treeview import targets
+    from distal.files.writing import write_table
+
+    counts = flags.counts(k)
+    outputs.check(
+        [file], common.out, [profile], [report, save, *(path for name in export or () for path in targets(name))]
+    )
+    space = inputs.fitted(file, common)
+    result = space.cluster(method, k=counts, cutoff=cutoff, seed=seed, restarts=restarts)
+    for name in export or ():
+        result.export(name)
+    if report:
+        result.report(report, invocation.get())
+    if save:
+        result.save(save)
+    if profile:
+        table = result.profile()
+        table.insert(1, "medoid", space.labels[result.medoids], allow_duplicates=True)
+        write_table(table, profile)
+    answer = result.table.shape[1] - space.table.shape[1]
+    outputs.emit(
+        result.table, common.out, result.notes, options=space.source.options, answer=answer, array=result.labels
+    )
+    if outputs.watched(common.out):
+        terminal.show(["", *_summary(result)], sys.stderr)
+
+
+def _summary(result: "Clustering") -> list[str]:
+    from distal.cli.terminal import preview
+    from distal.diagnose.wording import counted, printable
+    from distal.plot.summary import measured, overview
+
+    heading = f"{counted(result.k, 'cluster')} by {result.method}, under {measured(result.space)}"
+    return [
+        printable(heading + ("; the 10 largest:" if result.k > 10 else ":")),
+        *preview(overview(result, 10), hint=False),
+    ]
+
+
+def matrix(file: File, other: Other = None, *, common: Common) -> None:
+    """Write the distance between each two rows, or from each row of OTHER to each of FILE.
+
+    \b
+    Examples:
+      distal matrix usarrests.csv --metric manhattan --scale range -o d.xlsx
+      distal matrix genes.csv --transpose --metric pearson --similarity
+    """
+    from distal.cli import inputs, outputs
+
+    outputs.check([file, other], common.out)
+    space, new = inputs.fitted_with(file, other, common, writes_similarity=True)
+    similarities = common.measuring.similarity and not common.measuring.precomputed
+    table = space.similarity(new) if similarities else space.matrix(new)
+    # A matrix keeps its first column even if that only counts the rows, so that it reads back as one.
+    table.index.name = table.index.name or ""
+    outputs.emit(table, common.out, [*space.notes, *(new.notes if new else ())], options=space.source.options)
+
+
+def nearest(
+    file: File,
+    other: Other = None,
+    k: Annotated[int | None, own("Neighbours of each row. By default, 5.", "K", "-k", "--k")] = None,
+    within: Annotated[float | None, own("List all pairs at most this far apart.", "D", "--within", "--radius")] = None,
+    *,
+    common: Common,
+) -> None:
+    """List the rows of FILE that are nearest to each of its rows, or to each row of OTHER.
+
+    \b
+    Examples:
+      distal nearest usarrests.csv -k 3
+      distal nearest library.csv new.csv --metric tanimoto --within 0.3
+    """
+    from distal.cli import inputs, outputs
+
+    if k is not None and within is not None:
+        raise DistalError("-k and --within ask different questions. Give one of them.")
+    outputs.check([file, other], common.out)
+    space, new = inputs.fitted_with(file, other, common)
+    if k is None:
+        k = max(1, min(5, len(space) - (new is None)))
+    found = space.nearest(new, k=k) if within is None else space.within(within, new)
+    outputs.emit(found.table, common.out, [*space.notes, *found.notes], options=space.source.options)
+
+
+def assign(model: Model, file: File, *, columns: Columns, out: Output, reading: Reading, running: Running) -> None:
+    """Put new rows in the clusters of a saved model, and flag those that are far from all.
+
+    \b
+    Example:
+      distal cluster penguins.csv --keep species -k 3 --save penguins.distal
+      distal assign penguins.distal new.csv
+    """
+    from dataclasses import replace
+
+    from distal.cli import inputs, outputs
+    from distal.fitting import load
+    from distal.intake import CELL_OPTIONS
+    from distal.space import Space
+
+    outputs.check([model, file], out)
+    result = load(model, **running.keywords(out.quiet))
+    if isinstance(result, Space):
+        raise DistalError(f"{model!r} holds a fit without clusters. Make a model with `distal cluster --save`.")
+    space, known = result.space, set(result.space.notes)
+    fitted = {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
+    numbers = [name for name, type in space.types.items() if type == "numeric"]
+    sheet = inputs.read(
+        file,
+        replace(columns, id=columns.id or (None if columns.transpose else space.choices.get("id"))),
+        replace(reading, **(fitted | reading.keywords())),
+        measured=None if "absent" in space.choices or not space.columns else numbers,
+    )
+    if columns.id and not columns.transpose:
+        sheet = inputs.labelled(sheet, columns.id)
+    table = result.assign(sheet)
+    notes = [*sheet.notes, *(note for note in space.notes if note not in known)]
+    outputs.emit(table, out, notes, options=space.source.options, answer=3, array=table["cluster"].to_numpy())
+
+
+def standardize(
+    file: File,
+    scale: Annotated[list[str] | None, own("zscore by default; several are applied in order.", "NAME")] = None,
+    *,
+    columns: Columns,
+    out: Output,
+    reading: Reading,
+) -> None:
+    """Scale the columns of numbers, and leave the rest as they are.
+
+    \b
+    Examples:
+      distal standardize usarrests.csv
+      distal standardize counts.csv --scale log1p,range --keep depth
+    """
+    from distal.cli import inputs, outputs
+    from distal.fitting import standardized
+
+    outputs.check([file], out)
+    sheet = inputs.read(file, columns, reading)
+    table, notes = standardized(sheet, flags.split(scale) or "zscore", **inputs.roles(columns, sheet))
+    outputs.emit(table, out, notes)
+
+
+def pick(
+    file: File,
+    n: Annotated[int, own("How many rows. By default, 10.", "N", "-n", "--n", "-k")] = 10,
+    *,
+    common: Common,
+) -> None:
+    """Pick rows that are far apart, each the farthest from those before it.
+
+    \b
+    Example:
+      distal pick molecules.csv --id nsc --metric tanimoto -n 50
+    """
+    from distal.cli import inputs, outputs
+
+    outputs.check([file], common.out)
+    space = inputs.fitted(file, common)
+    positions = space.pick(n)
+    table = space.table.iloc[positions]
+    outputs.emit(table.rename_axis(table.index.name or ""), common.out, space.notes, array=positions)
+
+
+def pcoa(
+    file: File, k: Annotated[int, own("How many axes. By default, 2.", "K", "-k", "--k")] = 2, *, common: Common
+) -> None:
+    """Write coordinates for a map of the rows: their principal coordinates.
+
+    \b
+    Example:
+      distal pcoa sites.csv --metric braycurtis --keep habitat -o map.csv
+    """
+    import pandas as pd
+
+    from distal.cli import inputs, outputs
+
+    outputs.check([file], common.out)
+    space = inputs.fitted(file, common)
+    found = space.pcoa(k)
+    table = pd.concat([found.coordinates, space.table[space.kept]], axis=1)
+    shares = ", ".join(f"{axis} {share:.1%}" for axis, share in zip(table.columns, found.explained, strict=False))
+    outputs.emit(
+        table, common.out, [*space.notes, f"Explained: {shares}.", *found.notes], array=found.coordinates.to_numpy()
+    )
+
+
+def inspect(file: File, *, common: Common) -> None:
+    """Show each column's share of the distance and its gaps, with the ties and the axioms of a metric.
+
+    \b
+    Example:
+      distal inspect usarrests.csv --metric euclidean
+    """
+    from distal.cli import inputs, outputs
+
+    outputs.check([file], common.out)
+    space = inputs.fitted(file, common)
+    found = space.inspect()
+    outputs.emit(found.table, common.out, space.notes, answer=1, rows=100, findings=found.findings)
+
+
+def compare(
+    file: File,
+    target: Annotated[str | None, own("Rank the measures by how well neighbours agree on this.", "COLUMN")] = None,
+    k: Annotated[int | None, own("Clusters in the partitions that are compared.", "K", "-k", "--k")] = None,
+    *,
+    common: Common,
+) -> None:
+    """Try several measures and scalings, and tell whether the choice matters.
+
+    Here --metric and --scale list alternatives; + joins the steps of one scaling.
+
+    \b
+    Examples:
+      distal compare penguins.csv --keep year --target species
+      distal compare usarrests.csv --metric euclidean,manhattan --scale zscore,log1p+range
+    """
+    from distal import comparison
+    from distal.cli import inputs, outputs
+
+    if common.measuring.precomputed or common.measuring.similarity:
+        raise DistalError("compare measures a table's rows itself, so it takes no --precomputed or --similarity.")
+    outputs.check([file], common.out)
+    options = inputs.fit_options(common)
+    metrics, scales = options.pop("metric", None), [scale.split("+") for scale in options.pop("scale", ())]
+    sheet = inputs.read_for_fit(file, common, options)
+    found = comparison.compare(
+        sheet, metrics, scales or None, target, k=k, **inputs.roles(common.columns, sheet), **options
+    )
+    outputs.emit(found.table, common.out, [*sheet.notes, *found.notes], rows=100, findings=found.findings)
+
+
+def metrics(
+    name: Annotated[
+        str | None, typer.Argument(help="A measure or its alias.", metavar="NAME", show_default=False)
+    ] = None,
+    *,
+    out: Output,
+) -> None:
+    """List the measures, or describe one.
+
+    \b
+    Examples:
+      distal metrics
+      distal metrics tanimoto
+    """
+    from distal.catalogue import measures
+    from distal.cli import outputs, terminal
+    from distal.formulas.catalogue import resolve
+
+    outputs.check([], out)
+    table = measures() if name is None else measures().loc[[resolve(name).name]]
+    if out.output or not sys.stdout.isatty():
+        outputs.emit(table, out)
+    elif name is None:
+        lines = terminal.preview(table[["family", "domain", "aliases"]], len(table), hint=False)
+        terminal.show([*lines, "", "For a measure's formula, range and axioms: distal metrics NAME"], sys.stdout)
+    else:
+        for key, value in table.reset_index().iloc[0].items():
+            terminal.say(f"{key:9} {value or '-'}", sys.stdout)
+
+
+ALL = (cluster, assign, nearest, matrix, pick, pcoa, standardize, inspect, compare, metrics)

@@ -1,0 +1,100 @@
+"""From the files and flags of a command to a fitted space."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from distal.cli import flags
+from distal.cli.options import Columns, Common, Reading
+from distal.errors import DistalError
+from distal.files.reading import read_table
+from distal.files.reshaping import as_matrix, column_named, transposed
+from distal.files.sheet import Sheet
+from distal.fitting import _unread as unread
+from distal.fitting import fit, precomputed
+from distal.space import Space
+from distal.tables import tokens
+
+_FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap")
+
+
+def read(
+    path: str,
+    columns: Columns,
+    reading: Reading,
+    unmeasured: Collection[str] = (),
+    measured: Collection[str] | None = None,
+) -> Sheet:
+    """Read a table, and turn it round if asked. Only the `measured` columns, if they are known, must be sound."""
+    keep = [*(columns.keep or ()), *flags.split(columns.keep), *unmeasured]
+    sheet = read_table(
+        path, id=columns.id, keep=keep, measured=None if columns.transpose else measured, **reading.keywords()
+    )
+    return transposed(sheet, columns.id, _kept(columns, sheet)) if columns.transpose else sheet
+
+
+def _kept(columns: Columns, *sheets: Sheet) -> list[str]:
+    """Return the names in --keep. A comma parts two, unless a column has it in its name."""
+    known = {tokens.column_key(name) for sheet in sheets for name in sheet.frame.columns} if columns.keep else set()
+    groups = ([value] if tokens.column_key(value) in known else flags.split([value]) for value in columns.keep or ())
+    return [name for group in groups for name in group]
+
+
+def roles(columns: Columns, *sheets: Sheet) -> dict[str, Any]:
+    """Return `id` and `keep` for `fit`. Turning a table round has used them up."""
+    return {} if columns.transpose else {"id": columns.id, "keep": _kept(columns, *sheets)}
+
+
+def labelled(sheet: Sheet, id: str) -> Sheet:
+    """Label a table's rows by a column."""
+    return replace(sheet, frame=sheet.frame.set_index(column_named(sheet.frame, id)))
+
+
+def fit_options(common: Common) -> dict[str, Any]:
+    """Return the keywords that the flags give `fit`, but for the columns' roles."""
+    return common.measuring.keywords() | common.running.keywords(common.out.quiet)
+
+
+def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> Sheet:
+    """Read the table that `options` will be fitted to."""
+    return read(path, common.columns, common.reading, unread((), options.get("types"), options.get("weights")))
+
+
+def fitted(path: str, common: Common) -> Space:
+    """Fit one file."""
+    return fitted_with(path, None, common)[0]
+
+
+def fitted_with(
+    path: str, other: str | None, common: Common, *, writes_similarity: bool = False
+) -> tuple[Space, Sheet | None]:
+    """Fit a file, and read the rows that are to be compared with it."""
+    if path == other == "-":
+        raise DistalError("standard input can be read only once. Give one of the tables as a file.")
+    options = fit_options(common)
+    if common.measuring.precomputed:
+        return _precomputed(path, common, options), None if other is None else read(
+            other, common.columns, common.reading
+        )
+    if common.measuring.similarity and not writes_similarity:
+        raise DistalError("--similarity says what a given matrix holds. Add --precomputed, or leave it out.")
+    metric, *more = options.pop("metric", [None])
+    if more:
+        raise DistalError("--metric names one measure here. To try several, use `distal compare`.")
+    sheet = read_for_fit(path, common, options)
+    if other is None:
+        return fit(sheet, metric, **roles(common.columns, sheet), **options), None
+    kept = _kept(common.columns, sheet)
+    numbers = [name for name, dtype in sheet.frame.dtypes.items() if dtype.kind in "iufM" and name not in kept]
+    new = read(other, common.columns, common.reading, measured=None if "absent" in options else numbers)
+    return fit(sheet, metric, new_columns=list(new.frame.columns), **roles(common.columns, sheet, new), **options), new
+
+
+def _precomputed(path: str, common: Common, options: dict[str, Any]) -> Space:
+    if given := [name for name in _FOR_ROWS if name in options] + ["keep"] * bool(common.columns.keep):
+        raise DistalError(f"{flags.as_flag(given[0], ...)} does not apply to --precomputed distances. Leave it out.")
+    similarity = common.measuring.similarity
+    if path.lower().endswith((".npy", ".zarr")):
+        return precomputed(path, similarity=similarity, **options)
+    sheet = read_table(path, id=common.columns.id, **common.reading.keywords())
+    return precomputed(as_matrix(sheet, similarity), similarity=similarity, **options)

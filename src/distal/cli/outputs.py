@@ -1,0 +1,94 @@
+"""From a command's result to its files and standard output."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from distal.cli import terminal
+from distal.cli.options import Output
+from distal.diagnose.wording import counted
+from distal.engine.options import Options
+from distal.engine.sweep import progress
+from distal.errors import DistalError
+from distal.files.atomic import check_writable
+from distal.files.writing import format_of, write_array, write_delimited, write_table
+
+Name = str | os.PathLike[str] | None
+
+
+def destination(out: Output) -> str | None:
+    """Return the file that the result goes to, or None for standard output."""
+    return None if out.output == "-" else out.output
+
+
+def check(inputs: Iterable[str | None], out: Output, tables: Iterable[Name] = (), others: Iterable[Name] = ()) -> None:
+    """Before any work, refuse an output that cannot be written, is an input, or is named twice."""
+    tables = [destination(out), *tables]
+    for table in filter(None, tables):
+        format_of(table)
+    read = [status for path in filter(None, inputs) if (status := _status(path))]
+    written = set()
+    for path in (path for path in (*tables, *others) if path is not None):
+        target = check_writable(path)
+        if target.exists() and any(os.path.samestat(target.stat(), status) for status in read):
+            raise DistalError(
+                f"{os.fspath(path)!r} is an input, and distal never writes over one. Choose another name."
+            )
+        if target in written:
+            raise DistalError(f"{os.fspath(path)!r} is named for two outputs. Give each its own name.")
+        written.add(target)
+
+
+def _status(path: str) -> os.stat_result | None:
+    """Identify a file, whatever its name or links, and standard input if that comes from one."""
+    with suppress(OSError, ValueError):
+        return os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(os.path.expanduser(path))
+    return None
+
+
+def watched(out: Output) -> bool:
+    """Tell whether someone is reading standard error as it comes, and wants more than the result."""
+    return sys.stderr.isatty() and not out.quiet
+
+
+def emit(
+    table: pd.DataFrame,
+    out: Output,
+    notes: Iterable[str] = (),
+    *,
+    options: Options | None = None,
+    answer: int = 0,
+    array: Any = None,
+    rows: int = 20,
+    findings: Iterable[str] = (),
+) -> None:
+    """Write a result, and then its notes and the findings, which are part of the result.
+
+    A terminal gets `rows` rows, always with the last `answer` columns. A .npy file gets `array`, if there is one.
+    """
+    path, notes = destination(out), list(notes)
+    if path is None and sys.stdout.isatty() and out.output is None:
+        terminal.show([*terminal.preview(table, rows, answer), *[""] * (bool(notes) and not out.quiet)], sys.stdout)
+    elif path and array is not None and format_of(path) == ".npy":
+        write_array(array, path)
+    else:
+        options = options or Options(progress=False if out.quiet else None)
+        try:
+            with progress(options, "writing", len(table)) as advance:
+                if path:
+                    write_table(table, path, advance)
+                else:
+                    write_delimited(table, sys.stdout.buffer, ",", advance)
+                    sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            terminal.tell((), quiet=True)  # What was read of the result still needs its warnings.
+            raise
+    terminal.tell(notes, out.quiet)
+    for finding in findings:
+        terminal.say(finding)
+    if path and watched(out):
+        terminal.say(f"Wrote {counted(len(table), 'row')} to {path}.")
