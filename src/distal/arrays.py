@@ -22,7 +22,7 @@ def _settled(metric: Any, keywords: dict[str, Any], out: Any = None) -> tuple[Me
     options, params = split_options(keywords, "raise") if keywords else (_DEFAULTS, {})
     if options.missing == "drop":
         raise DistalError(
-            f"{option('missing', 'drop')} would renumber the rows. Use 'pairwise', or distal.fit, which keeps their labels."
+            f"{option('missing', 'drop')} would renumber the rows. Use 'pairwise', or distal.fit, which labels them."
         )
     if options.dtype is None and isinstance(out, np.ndarray) and out.dtype == np.float64:
         options = replace(options, dtype=np.float64)

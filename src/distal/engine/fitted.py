@@ -1,6 +1,6 @@
 """A measure as fitted to some rows: what every set of rows under it shares."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import frexp, inf, log2
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from distal.engine.checks import Facts
 from distal.engine.tiles import Arguments
-from distal.formulas.measure import Measure, Recode
+from distal.formulas.measure import Learned, Measure
 from distal.kernels.cpu import BLOCK_COLUMNS
 from distal.kernels.jit import address
 
@@ -29,12 +29,13 @@ class Fitted:
     columns: Any = None
     weights: NDArray[np.float64] | None = None
     min_overlap: int = 1
-    recode: Recode | None = None
+    learned: Learned | None = None
+    #: The first fitted row. Coordinates that must be rescaled are taken from there, so that an offset costs no digits.
+    origin: Any = None
     #: A sample of the fitted rows, until it has settled the `form` of their sums and the `centre` that goes with it.
     sample: Any = None
     form: str = "differences"
     centre: NDArray[np.float64] | None = None
-    _narrow_weights: NDArray[Any] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.whole, self._lightest, self._heaviest = float(self.n_columns), 0.0, 0.0
@@ -47,10 +48,28 @@ class Fitted:
                 log2(max(self.weights.max(), 1)),
             )
             with np.errstate(over="ignore"):
-                self.whole, self._narrow_weights = float(self.weights.sum()), self.weights.astype(self.dtype)
+                self.whole = float(self.weights.sum())
+        self._narrowed: dict[str, NDArray[np.float32]] = {}
+
+    @property
+    def rounds_rows(self) -> bool:
+        """Whether the formula sees rows that were worked out first, and so are held in float64."""
+        return self.measure.sees == "ranks" or (self.learned is not None and self.learned.factors is None)
+
+    def _by_column(self, size: int) -> Arguments:
+        """Return the addresses of the arrays with a value for each column, in both types."""
+        arguments: Arguments = {}
+        factors = None if self.learned is None else self.learned.factors
+        for name, exact in (("weight", self.weights), ("factor", factors), ("centre", self.centre)):
+            if exact is not None:
+                arguments[name] = arguments[f"exact_{name}"] = address(exact)
+                if size == 4:
+                    with np.errstate(over="ignore"):
+                        arguments[name] = address(self._narrowed.setdefault(name, exact.astype(np.float32)))
+        return arguments
 
     def range(self, facts: Facts, size: int) -> tuple[str, float]:
-        """Say whether sums over such values stay in range, as `kernels.plan.Rows` has it; and the least sound sum."""
+        """Say whether sums over such values stay in range, as `kernels.plan.Kind` has it; and the least sound sum."""
         measure, (digits, reach, _) = self.measure, _FORMATS[size]
         room = reach - 2 - log2(self.n_columns) - self._heaviest
         if size == 4 and (max(-self._lightest, self._heaviest) > 60 or self.n_columns > 1000 * BLOCK_COLUMNS[4]):
@@ -83,7 +102,5 @@ class Fitted:
             "min_overlap": self.min_overlap,
             "floor": floor,
             "tolerance": roundings * 2.0**-digits / promised / (2 if root else 1),
-            "weight": address(self._narrow_weights if size == 4 else self.weights),
-            "exact_weight": address(self.weights),
-            "centre": address(self.centre),
+            **self._by_column(size),
         }

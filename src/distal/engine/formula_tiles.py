@@ -60,7 +60,6 @@ def prepare(values: NDArray[Any], plan: Plan, constants: Arguments, options: Opt
         )
         arguments = {
             **constants,
-            "weight": constants.get("exact_weight", 0),
             "values": address(values),
             "out": address(prepared),
             "stats": address(stats),

@@ -17,21 +17,9 @@ from distal.engine.sweep import run, spans
 from distal.engine.tiled import TiledSource
 from distal.engine.tiles import FilledTiles, Tiles
 from distal.errors import DistalError, named, option
-from distal.formulas.catalogue import resolve
-from distal.formulas.measure import SYMMETRIC, Measure
+from distal.formulas.catalogue import GIVEN, resolve
+from distal.formulas.measure import Measure
 from distal.kernels.epilogue import Pairs
-
-_MEASURES = {
-    similarity: Measure(
-        "precomputed",
-        lambda x, _: x,
-        family="precomputed",
-        text="1 - the given similarity" if similarity else "the given distance",
-        axioms=SYMMETRIC,
-        complement=similarity,
-    )
-    for similarity in (False, True)
-}
 
 
 class Given(TiledSource):
@@ -221,6 +209,6 @@ def given_matrix(
             f"the matrix has shape {matrix.shape}, which is neither square nor condensed, n(n - 1)/2 long. "
             "A table of observations goes to fit instead."
         )
-    given = Given(matrix, n, resolve(_MEASURES[bool(similarity)], params), options, labels)
+    given = Given(matrix, n, resolve(GIVEN[bool(similarity)], params), options, labels)
     given.check()
     return given

@@ -24,7 +24,10 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], out: Floats | None) -
         count = shape[0] * (shape[1] if len(shape) > 1 else 1)
         if count > 1_000_000:
             halve = f", or halve it with {option('dtype', 'float32')}" if dtype.itemsize == 8 else ""
-            instead = f"Use nearest or within, or cluster by ward, single or a partition, which need no matrix. Or stream it to disk with write{halve}."
+            instead = (
+                "Use nearest or within, or cluster by ward, single or a partition, which need no matrix. "
+                f"Or stream it to disk with write{halve}."
+            )
             require_memory(count * dtype.itemsize, f"a matrix of {count:,} distances", instead)
         return np.empty(shape, dtype)
     fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == dtype

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -22,35 +21,49 @@ Groups = tuple[Positions, Positions] | None
 _NONE = np.iinfo(np.int64).max
 
 
-def _padded(numbers: Positions) -> Positions:
-    return np.concatenate([numbers, np.zeros(PANEL_LIMIT, np.int64)], dtype=np.int64)
-
-
 class _Heaps:
-    """The k nearest so far, for each row of X."""
+    """The k nearest so far, for each of some rows."""
 
-    def __init__(self, tiles: Tiles, k: int, groups: Groups) -> None:
-        self._tiles, self._k = tiles, k
-        self._distances, self._indices = np.full((tiles.n_x, k), np.inf, tiles.dtype), np.full((tiles.n_x, k), _NONE)
-        self._held = {"limits": np.full(tiles.n_x + PANEL_LIMIT, np.inf, tiles.dtype)}
-        if groups is not None:
-            self._held |= {"x_groups": _padded(groups[0]), "y_groups": _padded(groups[1])}  # type: ignore[dict-item]
-        arrays = {"distances": self._distances, "indices": self._indices, **self._held}
-        self.arguments: Arguments = {"k": k, **{name: address(array) for name, array in arrays.items()}}
+    def __init__(self, tiles: Tiles, count: int, k: int) -> None:
+        size = count * k * (8 + tiles.dtype.itemsize)
+        require_memory(size, f"{k:,} neighbours for each of {count:,} rows", f"Ask for fewer with {option('k')}.")
+        self._options, self._k = tiles.options, k
+        self._distances, self._indices = np.full((count, k), np.inf, tiles.dtype), np.full((count, k), _NONE)
+        self._limits = np.full(count + PANEL_LIMIT, np.inf, tiles.dtype)
+
+    def arguments(self, side: str) -> Arguments:
+        arrays = {"distances": self._distances, "indices": self._indices, "limits": self._limits}
+        return {"k": self._k, **{f"{side}_{name}": address(array) for name, array in arrays.items()}}
 
     def sorted(self) -> Neighbours:
-        kernel, k = heap_sort_kernel(host(), self._tiles.dtype.itemsize), self._k
-        if k > 1:
+        if self._k > 1:
+            kernel, arguments = heap_sort_kernel(host(), self._limits.itemsize), self.arguments("x")
             run_spans(
-                lambda rows: kernel({**self.arguments, "start": rows.start, "stop": rows.stop}),
-                self._tiles.n_x,
-                30 * k,
-                self._tiles.options,
+                lambda rows: kernel({**arguments, "start": rows.start, "stop": rows.stop}),
+                len(self._indices),
+                30 * self._k,
+                self._options,
             )
         if (self._indices[:, -1] == _NONE).any():
             unfilled = self._indices == _NONE
             self._indices[unfilled], self._distances[unfilled] = -1, np.nan
         return self._indices, self._distances
+
+
+class _Search:
+    """Offers blocks of pairs to the heaps of X's rows and, if it has those too, of Y's."""
+
+    def __init__(self, tiles: Tiles, groups: Groups, pairs: Pairs, *heaps: _Heaps) -> None:
+        self._tiles, self._pairs, self._sink = tiles, pairs, Nearest(len(heaps) == 2, groups is not None)
+        self._groups = [
+            np.concatenate([numbers, np.zeros(PANEL_LIMIT, int)], dtype=np.int64) for numbers in groups or ()
+        ]
+        self._arguments: Arguments = dict(zip(("x_groups", "y_groups"), map(address, self._groups), strict=False))
+        for side, each in zip("xy", heaps, strict=False):
+            self._arguments |= each.arguments(side)
+
+    def __call__(self, rows: range, columns: range) -> None:
+        self._tiles.feed(self._sink, self._arguments, rows, columns, self._pairs)
 
 
 def merged(parts: Sequence[Neighbours], k: int) -> Neighbours:
@@ -60,32 +73,29 @@ def merged(parts: Sequence[Neighbours], k: int) -> Neighbours:
     return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)
 
 
-def _require(tiles: Tiles, k: int) -> None:
-    size = tiles.n_x * k * (8 + tiles.dtype.itemsize)
-    require_memory(size, f"{k:,} neighbours for each of {tiles.n_x:,} rows", f"Ask for fewer with {option('k')}.")
+def _bands(tiles: Tiles, count: int) -> dict[range, threading.Lock]:
+    """Cut rows into bands. A task holds the locks of the two whose heaps it fills."""
+    size = max(1, count) if tiles.small else max(tiles.band(count, 2048), count // 400)
+    return {band: threading.Lock() for band in spans(count, size)}
 
 
 def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
     """Find each row's nearest among the others, from one triangle of a symmetric measure."""
-    _require(tiles, k)
-    heaps, sink = _Heaps(tiles, k, groups), Nearest(True, groups is not None)
-    size = max(1, tiles.n_x) if tiles.small else max(tiles.band(tiles.n_x, 2048), tiles.n_x // 400)
-    bands = spans(tiles.n_x, size)
-    locks = {band: threading.Lock() for band in bands}
-    feed = partial(tiles.feed, sink, heaps.arguments, pairs=Pairs.UPPER)
+    heaps, locks = _Heaps(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x)
+    search, bands = _Search(tiles, groups, Pairs.UPPER, heaps, heaps), list(locks)
 
     def task(rows: range, columns: range) -> None:
         if rows != columns:
             with locks[rows], locks[columns]:
-                return feed(rows, columns)
+                search(rows, columns)
+            return
         # In a sorted table, each row in turn would be the nearest so far. So the adjacent ones go first.
         parts = [rows[part.start : part.stop] for part in spans(len(rows), 4 * PANEL_LIMIT)]
         with locks[rows]:
             for part in parts:
-                feed(part, part)
+                search(part, part)
             for part in parts[:-1]:
-                feed(part, range(part.stop, rows.stop))
-        return None
+                search(part, range(part.stop, rows.stop))
 
     # Outwards from the diagonal, and in an order in which neighbouring tasks seldom share a band.
     blocks: list[Block] = []
@@ -96,18 +106,30 @@ def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
     return heaps.sorted()
 
 
+def mutual(tiles: Tiles, k: int, groups: Groups) -> tuple[Neighbours, Neighbours]:
+    """Find the nearest rows of Y for each row of X, and of X for each row of Y, under a symmetric measure."""
+    (x_heaps, x_locks), (y_heaps, y_locks) = ((_Heaps(tiles, n, k), _bands(tiles, n)) for n in (tiles.n_x, tiles.n_y))
+    search, y_bands = _Search(tiles, groups, Pairs.ALL, x_heaps, y_heaps), list(y_locks)
+
+    def task(rows: range, columns: range) -> None:
+        with x_locks[rows], y_locks[columns]:
+            search(rows, columns)
+
+    turns = range(len(y_bands))
+    tiles.run(task, [(rows, y_bands[(i + turn) % len(turns)]) for turn in turns for i, rows in enumerate(x_locks)])
+    return x_heaps.sorted(), y_heaps.sorted()
+
+
 def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs) -> Neighbours:
     """Find the nearest rows of Y for each row of X."""
-    _require(tiles, k)
-    sink = Nearest(False, groups is not None)
     if tiles.small or not tiles.few_x:
-        heaps = _Heaps(tiles, k, groups)
-        tiles.run(lambda rows, columns: tiles.feed(sink, heaps.arguments, rows, columns, pairs), tiles.by_rows())
+        heaps = _Heaps(tiles, tiles.n_x, k)
+        tiles.run(_Search(tiles, groups, pairs, heaps), tiles.by_rows())
         return heaps.sorted()
 
     def task(rows: range, columns: range) -> Neighbours:
-        own = _Heaps(tiles, k, groups)
-        tiles.feed(sink, own.arguments, rows, columns, pairs)
+        own = _Heaps(tiles, tiles.n_x, k)
+        _Search(tiles, groups, pairs, own)(rows, columns)
         return own.sorted()
 
     shares = spans(tiles.n_y, -(-tiles.n_y // thread_count(tiles.options)))

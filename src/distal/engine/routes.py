@@ -49,7 +49,7 @@ def tiles_for(x: "Rows", y: "Rows") -> Tiles:
         return _by_ranking_afresh(x, y)
     if x.as_bits is not None and y.as_bits is not None:
         return _by_bits(x, y)
-    if is_sparse(x.values) and is_sparse(y.values) and not gaps and measure.sees == "values" and not fitted.recode:
+    if is_sparse(x.values) and is_sparse(y.values) and not gaps and measure.sees == "values" and not fitted.learned:
         from distal.engine.sparse import sparse_tiles
 
         if tiles := sparse_tiles(x, y):
@@ -72,8 +72,8 @@ def float_plan(x: "Rows", y: "Rows", gaps: bool) -> tuple[Plan, dict[str, float]
     plain = span == "safe" and not gaps
     if plain and fitted.sample is not None:
         _choose_form(y)
-    given_size = 8 if fitted.recode or measure.sees == "ranks" else size
-    kind = plans.Rows(size, given_size, fitted.weights is not None, gaps, span, fitted.form if plain else "differences")
+    given_size = 8 if fitted.rounds_rows else size
+    kind = plans.Kind(size, given_size, fitted.weights is not None, gaps, span, fitted.form if plain else "differences")
     return plans.dense_plan(measure, kind), fitted.constants(floor)
 
 

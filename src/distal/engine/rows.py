@@ -28,6 +28,7 @@ from distal.engine.checks import (
 from distal.engine.fitted import Fitted
 from distal.engine.formula_tiles import prepare
 from distal.engine.machine import fits
+from distal.engine.nearest import Groups, Neighbours, mutual
 from distal.engine.options import Options
 from distal.engine.routes import ALL, Index
 from distal.engine.source import Floats, Positions
@@ -130,22 +131,19 @@ class Rows(TiledSource):
     def seen(self, index: Index) -> Floats:
         """Return some rows as the formula sees them: recoded or ranked, if it asks for that."""
         fitted = self.fitted
-        if not fitted.recode and self.measure.sees != "ranks":
+        if not fitted.learned and self.measure.sees != "ranks":
             return self.dense(index)
 
         def convert(index: Index) -> Floats:
-            rows = self.dense(index)
-            return (
-                np.ascontiguousarray(fitted.recode(rows.astype(float)))
-                if fitted.recode
-                else ranks.ranks(rows, fitted.weights)
-            )
+            if not fitted.learned:
+                return ranks.ranks(self.dense(index), fitted.weights)
+            with np.errstate(over="ignore"):
+                rows = fitted.learned.recode(self.dense(index).astype(float, copy=False))
+                return np.ascontiguousarray(rows, float if fitted.rounds_rows else self.dtype)
 
-        return (
-            self.remembered("seen", lambda: convert(ALL))[index]
-            if isinstance(self.values, np.ndarray)
-            else convert(index)
-        )
+        if not isinstance(self.values, np.ndarray):
+            return convert(index)
+        return self.remembered("seen", lambda: convert(ALL))[index]
 
     def blocks(self) -> list[slice]:
         """Cut the rows into runs that may be held densely."""
@@ -155,7 +153,7 @@ class Rows(TiledSource):
     @property
     def seen_facts(self) -> Facts:
         """The facts of the rows as the formula sees them."""
-        if not self.fitted.recode or not len(self):
+        if not self.fitted.learned or not len(self):
             return self.facts
         scans = (scan(self.seen(block), self.options) for block in self.blocks())
         return self.remembered("facts", lambda: reduce(Facts.joined, scans))
@@ -164,7 +162,7 @@ class Rows(TiledSource):
     def as_bits(self) -> Bits | None:
         """The rows as bits, if they are such and the measure can count them."""
         fitted = self.fitted
-        countable = fitted.weights is None and not fitted.recode and self.measure.sees == "values"
+        countable = fitted.weights is None and not fitted.learned and self.measure.sees == "values"
         if not countable or isinstance(self.values, Bits):
             return self.values if countable else None
         # Sparse rows are packed once bits take about as little memory as they do.
@@ -194,15 +192,32 @@ class Rows(TiledSource):
             return None
         if isinstance(self.values, Bits) and not fits(64 * len(self) * fitted.n_columns):
             return None
-        plan = plans.dense_plan(measure, plans.Rows(8, 8, fitted.weights is not None))._replace(stats=())
-        values = self.seen(ALL).astype(float, copy=False)
-        points = prepare(values, plan, fitted.constants(size=8), self.options).prepared
-        scale = float(measure.finished_values(*[1.0] * len(measure.traced.slots))) ** (
-            1 if measure.geometry == "E" else 0.5
+        plan = plans.dense_plan(measure, plans.Kind(8, 8, fitted.weights is not None))._replace(stats=())
+
+        def transformed(rows: Rows) -> Floats:
+            return prepare(
+                rows.seen(ALL).astype(float, copy=False), plan, fitted.constants(size=8), self.options
+            ).prepared
+
+        at_one = float(measure.finished_values(*[1.0] * len(measure.traced.slots)))
+        scale = np.sqrt(
+            at_one ** (2 if measure.geometry == "E" else 1) * (1 if fitted.weights is None else fitted.weights)
         )
-        if fitted.weights is not None or scale != 1:
-            points = points * (scale * np.sqrt(1 if fitted.weights is None else fitted.weights))
+        if fitted.learned and fitted.learned.factors is not None:
+            scale = scale * fitted.learned.factors
+        points = transformed(self)
+        if np.any(scale != 1):
+            points = (
+                points - (0 if measure.normalises else np.nan_to_num(transformed(self.like(fitted.origin, fitted))))
+            ) * scale
         return None if measure.normalises and np.isnan(points[:, 0]).any() else points
+
+    def mutual_nearest(self, k: int, other: Self, groups: Groups = None) -> tuple[Neighbours, Neighbours]:
+        """Return these rows' nearest among the other's, and the other's among these. `groups` has theirs in that order."""
+        if not self.symmetric:
+            return other.nearest(k, self, groups), self.nearest(k, other, groups and groups[::-1])
+        with other._sweep(self) as tiles:
+            return mutual(tiles, k, groups)
 
     def terms(self, first: Positions, second: Positions) -> Floats | None:
         from distal.engine.terms import terms
@@ -232,7 +247,7 @@ class Rows(TiledSource):
             if not shared:
                 return "they share no column"
             if shared < least:
-                return f"they share only {shared} column{'s' * (shared > 1)}, and {option('min_overlap', least)} asks for more"
+                return f"they share only {shared} of the {least} columns that {option('min_overlap', least)} asks for"
             if self.measure.normalises:
                 return f"in the columns that they share, one is such that {self.measure.degenerate}"
         return self.measure.degenerate
@@ -285,16 +300,18 @@ def _checked(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
 def _learn(fitted: Fitted, values: Any) -> None:
     """Let the measure learn from the rows, and set a sample of them aside."""
     measure, n_rows = fitted.measure, values.shape[0]
+    fitted.origin = values[:1] if isinstance(values, Bits) else values[:1].copy()
     if measure.learn:
-        used = np.ones(fitted.n_columns, bool) if fitted.used is None else fitted.used
+        used, params = np.ones(fitted.n_columns, bool) if fitted.used is None else fitted.used, measure.params
         if is_sparse(values):
             from distal.engine.sparse import summarised
 
-            measure, rows = summarised(measure, values, used)
+            params, rows = summarised(measure, values, used)
         else:
             rows = values.astype(float, copy=False) if n_rows else np.full((1, fitted.n_columns), nan)
         names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
-        fitted.measure, fitted.recode = fitted.measure.learn(measure, Columns(rows, used, fitted.weights, names))  # type: ignore[misc]
+        fitted.learned = measure.learn(params, Columns(rows, used, fitted.weights, names))
+        fitted.measure = replace(measure, params=fitted.learned.params)
     many = n_rows >= _MANY_ROWS and fitted.n_columns >= _MANY_COLUMNS
     if (
         many
@@ -337,7 +354,7 @@ def measure_rows(
 
 
 def euclidean_rows(points: Floats, options: Options, *, squared: bool = False, sizes: Floats | None = None) -> Rows:
-    """Return finite points under Euclidean distance, its square, or with `sizes` Ward's: sqrt(2ab / (a + b)) |x - y|."""
+    """Return finite points under Euclidean distance, its square, or with `sizes` Ward's, sqrt(2ab/(a + b)) |x - y|."""
     points = np.ascontiguousarray(points)
     fitted = Fitted(sqeuclidean if squared or sizes is not None else euclidean, points.dtype, points.shape[1])
     _learn(fitted, points)

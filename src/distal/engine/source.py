@@ -32,6 +32,8 @@ class Source(ABC):
     dtype: np.dtype[Any]
     #: Names of the rows for messages, indexed by position; None stands for the positions themselves.
     labels: Any
+    #: Whether the rows are in this process, so that it could hold their matrix.
+    local: bool = True
 
     @abstractmethod
     def __len__(self) -> int: ...

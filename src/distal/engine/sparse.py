@@ -1,6 +1,6 @@
 """Sparse rows, measured from their own totals and the columns that a pair shares."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
 from math import nan
 from typing import TYPE_CHECKING, Any
@@ -132,12 +132,12 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
     return tiles
 
 
-def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Measure, Floats]:
-    """Return a measure with its variances given, and each column's extremes: all that it learns from sparse rows."""
+def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Mapping[str, Any], Floats]:
+    """Return a measure's options with its variances, and each column's extremes: all that it learns from sparse rows."""
     extremes = np.vstack([rows.nanmin(axis=0).toarray(), rows.nanmax(axis=0).toarray()]).astype(float)
     name = next((name for name in ("V", "VI") if name in measure.options and measure.params.get(name) is None), None)
     if name is None:
-        return measure, extremes
+        return measure.params, extremes
     n_rows, mean = rows.shape[0], rows.astype(float).mean(axis=0)
     learned = np.ones(len(used)) if name == "V" else np.eye(len(used)) if len(used) <= 10_000 else None
     if learned is None or np.isnan(mean).any():
@@ -153,4 +153,4 @@ def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Measure, Floats]
         learned[np.ix_(used, used)] = np.linalg.pinv(
             sum(block.T @ block for block in centred) / max(n_rows - 1, 1), hermitian=True
         )
-    return replace(measure, params={**measure.params, name: learned}), extremes
+    return {name: learned}, extremes

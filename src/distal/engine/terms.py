@@ -7,7 +7,7 @@ import numpy as np
 
 from distal.engine import ranks
 from distal.engine.source import Floats, Positions
-from distal.formulas.expression import Expr, X, Y, as_expr, evaluate
+from distal.formulas.expression import FACTOR, Expr, X, Y, as_expr, evaluate
 from distal.formulas.measure import Measure
 from distal.kernels.emit import reductions
 from distal.kernels.variants import on_transformed
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from distal.engine.rows import Rows
 
 
-def _worked_out(formula: Expr, measure: Measure, x: Floats, y: Floats, weights: Any) -> Floats:
+def _worked_out(formula: Expr, measure: Measure, x: Floats, y: Floats, weights: Any = 1, factors: Any = 1) -> Floats:
     """Return a formula of transformed rows for each pair, over the columns that both have."""
     present = ~np.isnan(x + y)
 
@@ -26,7 +26,9 @@ def _worked_out(formula: Expr, measure: Measure, x: Floats, y: Floats, weights: 
         return np.where(present, values * weights, 0).sum(axis=1, keepdims=True)
 
     with np.errstate(all="ignore"):
-        return np.asarray(evaluate(on_transformed(formula, measure.traced.transform), {X: x, Y: y}, reduce))
+        return np.asarray(
+            evaluate(on_transformed(formula, measure.traced.transform), {X: x, Y: y, FACTOR: factors}, reduce)
+        )
 
 
 def is_symmetric(measure: Measure) -> bool:
@@ -37,7 +39,7 @@ def is_symmetric(measure: Measure) -> bool:
     x[::4], y[::4] = x[::4] > 1, y[::4] > 1
     x[1::8] *= -1
     distance = measure.finished(measure.traced.sums)
-    there, back = (_worked_out(distance, measure, *pair, 1) for pair in ((x, y), (y, x)))
+    there, back = (_worked_out(distance, measure, *pair) for pair in ((x, y), (y, x)))
     return bool(np.allclose(there, back, rtol=1e-9, atol=0, equal_nan=True))
 
 
@@ -56,9 +58,8 @@ def terms(rows: "Rows", first: Positions, second: Positions) -> Floats | None:
         if measure.p is not None:
             x, y = (x - y) / np.fmax.reduce(np.abs(x - y), axis=1, keepdims=True), 0 * y
         term = as_expr(measure.numerator(X, Y)) if measure.numerator else used[0].args[0]
-        parts = _worked_out(term, measure, x, y, 1 if weights is None else weights) * (
-            1 if weights is None else weights
-        )
+        learned, weight = rows.fitted.learned, 1 if weights is None else weights
+        parts = _worked_out(term, measure, x, y, weight, learned and learned.factors) * weight
         parts = np.where(np.isnan(x + y), 0, parts)
         plain = rows.with_options(replace(rows.options, undefined=0))
         distances = plain.paired(first, second).astype(float)

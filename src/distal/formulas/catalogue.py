@@ -7,10 +7,23 @@ from typing import Any
 
 from distal.errors import DistalError, option, unknown
 from distal.formulas import abundance, binary, correlation, mixed, norms
-from distal.formulas.measure import Measure, powered
+from distal.formulas.measure import SYMMETRIC, Measure, powered
 
 CATALOGUE = {m.name: m for family in (norms, abundance, correlation, binary, mixed) for m in family.MEASURES}
 _NAMES = CATALOGUE | {alias: measure for measure in CATALOGUE.values() for alias in measure.aliases}
+
+#: What stands for the measure of a precomputed matrix, by whether that holds similarities.
+GIVEN = {
+    similarity: Measure(
+        "precomputed",
+        lambda x, _: x,
+        family="precomputed",
+        text="1 - the given similarity" if similarity else "the given distance",
+        axioms=SYMMETRIC,
+        complement=similarity,
+    )
+    for similarity in (False, True)
+}
 
 #: SciPy's abbreviations. They are accepted, but neither listed nor suggested.
 _SHORT = {
@@ -58,10 +71,15 @@ def resolve(metric: Any, params: Mapping[str, Any] | None = None) -> Measure:
     if not params:
         return measure
     if measure.builtin and measure.params:
-        measure, params = CATALOGUE[measure.name], {**measure.params, **params}
+        return rebuilt(measure.name, measure.complement, {**measure.params, **params})
     # The same object for the same options lets the engine find its plan and kernels again.
     plain = all(isinstance(value, int | float | str) for value in params.values())
     return (_configured if plain else _configured.__wrapped__)(measure, tuple(params.items()))
+
+
+def rebuilt(name: str, complement: bool, params: Mapping[str, Any]) -> Measure:
+    """Make a built-in measure again, after pickling."""
+    return resolve(CATALOGUE.get(name) or GIVEN[complement], params)
 
 
 @lru_cache(256)

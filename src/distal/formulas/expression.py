@@ -164,8 +164,8 @@ def as_expr(value: Any) -> Expr:
 
 
 ZERO, ONE = as_expr(0), as_expr(1)
-#: One column's value in the first row and in the second, and its weight.
-X, Y, WEIGHT = node("x", tag=0), node("y", tag=0), node("weight")
+#: One column's value in the first row and in the second, its weight, and a factor that a measure has learned for it.
+X, Y, WEIGHT, FACTOR = node("x", tag=0), node("y", tag=0), node("weight"), node("factor")
 
 
 def scalar(name: str) -> Expr:

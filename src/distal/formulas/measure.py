@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf, isfinite
 from numbers import Real
 from typing import Any, NamedTuple
@@ -40,7 +40,26 @@ class Columns(NamedTuple):
     names: Sequence[Any]
 
 
-Recode = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+class Learned(NamedTuple):
+    """What a measure has learned: options that make it again, how it recodes rows, and each column's `FACTOR`."""
+
+    params: Mapping[str, Any]
+    recode: Callable[[NDArray[np.float64]], NDArray[np.float64]]
+    factors: NDArray[np.float64] | None = None
+
+    @classmethod
+    def dividing(cls, params: Mapping[str, Any], units: NDArray[np.float64]) -> "Learned":
+        """Measure each column's differences in its own unit.
+
+        Dividing the values would round them, and close rows would lose their digits. So they are only scaled by a
+        power of two, which is exact, and the formula multiplies their difference by the rest.
+        """
+        mantissas, exponents = np.frexp(units)
+        return cls(params, partial(_rescaled, -exponents), 1 / mantissas)
+
+
+def _rescaled(exponents: NDArray[Any], rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.ldexp(rows, exponents)  # type: ignore[no-any-return]
 
 
 class Traced(NamedTuple):
@@ -122,8 +141,8 @@ class Measure:
     afresh: Callable[[Expr, Expr, Expr], tuple[tuple[Expr, ...], Expr]] | None = None
     #: What the formula sees of a row: "values", "ranks", or "signs" of its pairs of columns.
     sees: str = "values"
-    #: `learn(measure, columns)` returns the measure as fitted, and how it recodes rows.
-    learn: Callable[["Measure", Columns], tuple["Measure", Recode]] | None = None
+    #: `learn(params, columns)`, for a measure that depends on the fitted rows.
+    learn: Callable[[Mapping[str, Any], Columns], Learned] | None = None
     #: Of several sums, the term by which the columns share the distance.
     numerator: Callable[[Any, Any], Any] | None = None
     #: What leaves a row without any distance, or else a pair.
@@ -150,6 +169,13 @@ class Measure:
     def __repr__(self) -> str:
         plain = "".join(f", {name}={value!r}" for name, value in self.params.items() if isinstance(value, Real | str))
         return f"Measure({self.name!r}{plain})"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if not self.builtin:
+            return super().__reduce_ex__(protocol)
+        from distal.formulas.catalogue import rebuilt
+
+        return rebuilt, (self.name, self.complement, dict(self.params))
 
     @property
     def builtin(self) -> bool:

@@ -1,6 +1,8 @@
 """Norms of the difference between two rows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -8,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.errors import DistalError, named, option
-from distal.formulas.measure import METRIC, SEMIMETRIC, Columns, Measure, Recode, number
+from distal.formulas.expression import FACTOR
+from distal.formulas.measure import METRIC, SEMIMETRIC, Columns, Learned, Measure, number
 
 
 def _with_power(measure: Measure, p: Any = 2) -> Measure:
@@ -29,9 +32,9 @@ def _norm(name: str, p: float, text: str, *aliases: str) -> Measure:
     return _with_power(Measure(name, None, family="norm", text=text, aliases=aliases, axioms=METRIC, degree=1), p)
 
 
-def _given(measure: Measure, name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
+def _given(params: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
     try:
-        given = np.array(measure.params[name], float)
+        given = np.array(params[name], float)
     except (TypeError, ValueError):
         raise DistalError(f"{option(name)} does not hold numbers. Give an array of shape {shape}.") from None
     if given.shape != shape:
@@ -56,22 +59,20 @@ def _holds(spread: NDArray[np.float64]) -> bool:
     return bool(((spread > 1e-140) & ((spread < 1e140) | (spread == inf))).all())
 
 
-def _learn_variances(measure: Measure, columns: Columns) -> tuple[Measure, Recode]:
-    centre, spread = _centre_and_spread(columns.values)
-    if measure.params.get("V") is None:
+def _learn_variances(params: Mapping[str, Any], columns: Columns) -> Learned:
+    if params.get("V") is None:
+        spread = _centre_and_spread(columns.values)[1]
         spread[spread == 0] = inf  # a constant column tells no rows apart
-        if _holds(spread):
-            variances = np.ones(len(columns.used))
-            variances[columns.used] = spread**2
-            measure = replace(measure, params={"V": variances})
-    if measure.params.get("V") is not None:
-        variances = _given(measure, "V", columns.used.shape)[columns.used]
-        if (bad := np.flatnonzero(~(variances > 0))).size:
-            raise DistalError(
-                f"{option('V')} is not above 0 for {named('column', bad, columns.names)}. Give each column's variance."
-            )
-        spread = np.sqrt(variances)
-    return measure, lambda rows: (rows - centre) / spread
+        if not _holds(spread):
+            return Learned.dividing(params, spread)
+        params = {"V": np.ones(len(columns.used))}
+        params["V"][columns.used] = spread**2
+    variances = _given(params, "V", columns.used.shape)[columns.used]
+    if (bad := np.flatnonzero(~(variances > 0))).size:
+        raise DistalError(
+            f"{option('V')} is not above 0 for {named('column', bad, columns.names)}. Give each column's variance."
+        )
+    return Learned.dividing(params, np.sqrt(variances))
 
 
 def _inverse_correlation(scores: NDArray[np.float64], columns: Columns) -> NDArray[np.float64]:
@@ -91,26 +92,32 @@ def _inverse_correlation(scores: NDArray[np.float64], columns: Columns) -> NDArr
     return np.asarray((vectors / values) @ vectors.T)
 
 
-def _learn_covariance(measure: Measure, columns: Columns) -> tuple[Measure, Recode]:
-    def complete(rows: NDArray[np.float64]) -> NDArray[np.float64]:
-        if (gaps := np.flatnonzero(np.isnan(rows).any(axis=0))).size:
-            raise DistalError(
-                f"mahalanobis mixes the columns, so it cannot skip the gaps in {named('column', gaps, columns.names)}. "
-                f"Fill them, leave those rows out with {option('missing', 'drop')}, or use seuclidean."
-            )
-        return rows
+def _complete(rows: NDArray[np.float64], names: Sequence[Any]) -> NDArray[np.float64]:
+    if (gaps := np.flatnonzero(np.isnan(rows).any(axis=0))).size:
+        raise DistalError(
+            f"mahalanobis mixes the columns, so it cannot skip the gaps in {named('column', gaps, names)}. "
+            f"Fill them, leave those rows out with {option('missing', 'drop')}, or use seuclidean."
+        )
+    return rows
 
-    centre, spread = _centre_and_spread(complete(columns.values))
+
+def _whitened(centre: Any, whitening: Any, names: Sequence[Any], rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    # Unlike BLAS, einsum rounds a row the same wherever it stands, which keeps equal rows at 0.
+    return np.einsum("ij,jk->ik", _complete(rows, names) - centre, whitening, order="C")  # type: ignore[no-any-return]
+
+
+def _learn_covariance(params: Mapping[str, Any], columns: Columns) -> Learned:
+    centre, spread = _centre_and_spread(_complete(columns.values, columns.names))
     spread[spread == 0] = 1
     used, shape = np.ix_(columns.used, columns.used), (len(columns.used),) * 2
-    if measure.params.get("VI") is None:
+    if params.get("VI") is None:
         form = _inverse_correlation((columns.values - centre) / spread, columns)
         if _holds(spread):
             inverse = np.zeros(shape)
             inverse[used] = form / np.outer(spread, spread)
-            measure = replace(measure, params={"VI": inverse})
-    if measure.params.get("VI") is not None:
-        form = _given(measure, "VI", shape)[used]
+            params = {"VI": inverse}
+    if params.get("VI") is not None:
+        form = _given(params, "VI", shape)[used]
         # Balancing the diagonal keeps the small eigenvalues of columns in different units.
         spread = 1 / np.sqrt(np.where(np.diag(form) > 0, np.diag(form), 1))
         form = form * np.outer(spread, spread)
@@ -121,8 +128,7 @@ def _learn_covariance(measure: Measure, columns: Columns) -> tuple[Measure, Reco
     if columns.weights is not None:
         # The engine weights what comes out, so the weights are put in before the columns mix and taken out after.
         whitening *= np.sqrt(columns.weights[:, None] / columns.weights)
-    # Unlike BLAS, einsum rounds a row the same wherever it stands, which keeps equal rows at 0.
-    return measure, lambda rows: np.einsum("ij,jk->ik", (complete(rows) - centre) / spread, whitening, order="C")
+    return Learned(params, partial(_whitened, centre, whitening / spread[:, None], columns.names))
 
 
 euclidean = _norm("euclidean", 2, "sqrt(sum (x - y)^2)", "l2")
@@ -140,7 +146,13 @@ sqeuclidean = replace(
     geometry="E2",
 )
 seuclidean = replace(
-    euclidean, name="seuclidean", aliases=(), text="sqrt(sum (x - y)^2 / V)", own_options=("V",), learn=_learn_variances
+    euclidean,
+    name="seuclidean",
+    term=lambda x, y: ((x - y) * FACTOR) ** 2,
+    aliases=(),
+    text="sqrt(sum (x - y)^2 / V)",
+    own_options=("V",),
+    learn=_learn_variances,
 )
 mahalanobis = replace(
     euclidean,

@@ -80,7 +80,7 @@ def row_kernel(
         def find(leaf: Expr) -> Pointer:
             if leaf.op == "x":
                 return code.array("values", given) + (i * planes + leaf.tag) * columns
-            return code.array(leaf.op, DOUBLE)
+            return code.array(f"exact_{leaf.op}", DOUBLE)
 
         along = Along(code, cpu, working, columns, find)
         for index, value in enumerate(along.numbers(*stats)):

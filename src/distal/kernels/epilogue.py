@@ -27,7 +27,7 @@ class Pairs(IntEnum):
 
 
 class Account(IntEnum):
-    """The places in a kernel's `account`: how many pairs were undefined, the first of them, and how many were redone."""
+    """The places in a kernel's `account`: the count of undefined pairs, the first of them, and the count redone."""
 
     UNDEFINED = 0
     ROW = 1
@@ -67,8 +67,8 @@ class Epilogue:
         columns = code.integer("columns")
 
         def find(leaf: Expr) -> Pointer:
-            if leaf.op == "weight":
-                return code.array("exact_weight", DOUBLE)
+            if leaf.op not in ("x", "y"):
+                return code.array(f"exact_{leaf.op}", DOUBLE)
             return code.array(f"{leaf.op}_given", given) + (i if leaf.op == "x" else j) * columns
 
         code.array("account", INT)[Account.REDONE] += 1

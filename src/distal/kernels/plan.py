@@ -41,7 +41,7 @@ class Plan(NamedTuple):
     positive: bool = False
 
 
-class Rows(NamedTuple):
+class Kind(NamedTuple):
     """What a plan for dense rows depends on."""
 
     size: int
@@ -75,7 +75,7 @@ def forms(measure: Measure) -> tuple[str, ...]:
 
 
 @lru_cache(512)
-def dense_plan(measure: Measure, rows: Rows) -> Plan:
+def dense_plan(measure: Measure, rows: Kind) -> Plan:
     """Return the plan for rows of floats."""
     traced, present = measure.traced, PRESENT if rows.gaps else None
     careful = weigh(variants.careful(measure, rows.gaps, rows.range != "safe"), rows.weighted, present)

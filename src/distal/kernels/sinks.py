@@ -37,7 +37,7 @@ class Near(ABC):
 
 @dataclass(frozen=True)
 class Store(Every):
-    """Writes `out[i * stride + j]`. With `shrink` 1, each row is one shorter than the last, as in a condensed matrix."""
+    """Writes `out[i * stride + j]`. With `shrink` 1 each row is one shorter, as in a condensed matrix."""
 
     size: int
 
@@ -113,8 +113,9 @@ class Nearest(Near):
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
     ) -> Value:
-        limits = code.array("limits", element)
-        limit = (limits + j).load(lanes).at_least(limits[i]) if self.both else limits[i]
+        limit = code.array("x_limits", element)[i]
+        if self.both:
+            limit = (code.array("y_limits", element) + j).load(lanes).at_least(limit)
         if not self.grouped:
             return limit
         same = (code.array("y_groups", INT) + j).load(lanes).equals(code.array("x_groups", INT)[i])
@@ -124,14 +125,12 @@ class Nearest(Near):
         k, apart = code.integer("k"), code.constant(0).equals(0)
         if self.grouped:
             apart = ~code.array("x_groups", INT)[i].equals(code.array("y_groups", INT)[j])
-        for row, other in [(i, j), (j, i)][: 1 + self.both]:
-            distances, indices = (
-                code.array("distances", distance.element) + row * k,
-                code.array("indices", INT) + row * k,
-            )
+        for side, row, other in [("x", i, j), ("y", j, i)][: 1 + self.both]:
+            distances = code.array(f"{side}_distances", distance.element) + row * k
+            indices = code.array(f"{side}_indices", INT) + row * k
             with code.when(apart & _precedes(distance, other, distances[0], indices[0])):
                 _replace_top(code, distances, indices, k, distance, other)
-                code.array("limits", distance.element)[row] = as_limit(distances[0])
+                code.array(f"{side}_limits", distance.element)[row] = as_limit(distances[0])
 
 
 @compiled
@@ -140,7 +139,7 @@ def heap_sort_kernel(cpu: Cpu, size: int) -> Code:
     code = Code()
     k = code.integer("k")
     with code.loop(code.integer("start"), code.integer("stop")) as row, code.loop(1, k) as done:
-        distances, indices = code.array("distances", FLOATS[size]) + row * k, code.array("indices", INT) + row * k
+        distances, indices = code.array("x_distances", FLOATS[size]) + row * k, code.array("x_indices", INT) + row * k
         last = k - done
         distance, index = distances[last], indices[last]
         distances[last], indices[last] = distances[0], indices[0]

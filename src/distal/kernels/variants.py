@@ -92,10 +92,10 @@ def separated(formula: Expr) -> Expr:
     """Split the total of f(x) + g(y) into totals that each row can work out alone."""
 
     def rule(expr: Expr) -> Expr | None:
-        if expr.op == "total" and (term := expr.args[0]).op == "add":
-            if not any({"x", "y"} <= part.reads for part in term.args):
-                return total(term.args[0]) + total(term.args[1])
-        return None
+        if expr.op != "total" or (term := expr.args[0]).op != "add":
+            return None
+        mixed = any({"x", "y"} <= part.reads for part in term.args)
+        return None if mixed else total(term.args[0]) + total(term.args[1])
 
     return rewrite(formula, rule)
 
