@@ -47,7 +47,7 @@ def choose(source: Source, method: str | None, k: Any, cutoff: Any, seed: Any, r
     """Cluster the rows as asked, and make each choice that was left open."""
     source, notes = defined(source), list[str]()
     method = _default_method(source, cutoff, notes) if method is None else _known(method)
-    rng, choices = _generator(seed), dict[str, Any](method=method)
+    seed, choices = _checked_seed(seed), dict[str, Any](method=method)
     if restarts is not None:
         restarts = checked_count("restarts", restarts, np.inf)
     if cutoff is not None or method == "butina":
@@ -57,11 +57,11 @@ def choose(source: Source, method: str | None, k: Any, cutoff: Any, seed: Any, r
     else:
         ks = _counts(source, k, notes)
         tree = grow(source, method) if method in TREES else None
-        found = _PARTITIONS[method](source, ks, rng, restarts) if tree is None else [_cut(tree, k=k) for k in ks]
+        found = _PARTITIONS[method](source, ks, seed, restarts) if tree is None else [_cut(tree, k=k) for k in ks]
         choices["k"] = ks[0] if len(ks) == 1 else _compact(ks)
         if tree is None or (len(ks) > 1 and len(source) > _SCORED_ROWS):
-            choices |= {"seed": int(seed)} | ({} if restarts is None else {"restarts": restarts})
-    scores = _scores(source, found, rng, notes) if len(found) > 1 else {}
+            choices |= {"seed": seed} | ({} if restarts is None else {"restarts": restarts})
+    scores = _scores(source, found, seed, notes) if len(found) > 1 else {}
     best = found[int(np.argmax(np.nan_to_num(list(scores.values()), nan=-2)))] if scores else found[0]
     notes += [*best.notes, *_on_scores(best.k, scores), *_on_ties(source, tree, best.k)]
     return Outcome(method, best, tree, choices, notes + ([] if tree else _on_gaps(source)), scores)
@@ -90,10 +90,10 @@ def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
     return method
 
 
-def _generator(seed: Any) -> np.random.Generator:
+def _checked_seed(seed: Any) -> int:
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise DistalError(f"{option('seed', seed)} is not a seed. Give a whole number from 0 up.")
-    return np.random.default_rng(int(seed))
+    return int(seed)
 
 
 def _cutoff(method: str, k: Any, cutoff: Any) -> float:
@@ -149,10 +149,10 @@ def _cut(tree: Tree, **where: Any) -> Partition:
         return Partition(labels, float(np.square(kept).sum() / 2 if tree.method == "ward" else kept.max(initial=0)))
 
 
-def _scores(source: Source, found: list[Partition], rng: np.random.Generator, notes: list[str]) -> dict[int, float]:
+def _scores(source: Source, found: list[Partition], seed: int, notes: list[str]) -> dict[int, float]:
     sample = None
     if len(source) > _SCORED_ROWS:
-        sample = np.sort(rng.choice(len(source), _SCORED_ROWS, replace=False))
+        sample = np.sort(np.random.default_rng(seed).choice(len(source), _SCORED_ROWS, replace=False))
         notes.append(f"The silhouettes that chose k are those of a seeded sample of {_SCORED_ROWS:,} rows.")
     means = mean_widths(source, [partition.labels for partition in found], sample)
     return {partition.k: float(mean) for partition, mean in zip(found, means, strict=True)}
@@ -161,9 +161,8 @@ def _scores(source: Source, found: list[Partition], rng: np.random.Generator, no
 def _on_scores(k: int, scores: dict[int, float]) -> list[str]:
     if not scores:
         return []
-    notes = [
-        f"Chose {option('k', k)}: its mean silhouette, {scores[k]:.2f}, is the best of k from {min(scores)} to {max(scores)}."
-    ]
+    tried = f"{min(scores)} to {max(scores)}"
+    notes = [f"Chose {option('k', k)}: its mean silhouette, {scores[k]:.2f}, is the best of k from {tried}."]
     if scores[k] <= _WEAK:
         notes.append(f"The best silhouette is weak ({_WEAK} or less): these rows may have no real clusters.")
     return notes

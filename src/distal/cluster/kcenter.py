@@ -52,11 +52,11 @@ def pick(source: Source, n: int) -> Positions:
     return farthest_first(source, candidates[[edge]], n, "n")
 
 
-def kcenter(source: Source, ks: list[int], rng: np.random.Generator, restarts: int | None) -> list[Partition]:
+def kcenter(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
     """Return, for each k, clusters whose largest distance to a centre is within twice the least, under a metric."""
     candidates, best = source.candidates(CENTRE), dict[int, Partition]()
     tries = min(restarts or min(5, 1 + 2_000 // len(source)), len(candidates))
-    for first in rng.choice(candidates, tries, replace=False):
+    for first in np.random.default_rng(seed).choice(candidates, tries, replace=False):
         centres = farthest_first(source, np.array([first]), max(ks))
         for k in ks:
             found = Partition.around(source, centres[:k], np.max)

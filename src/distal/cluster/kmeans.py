@@ -104,7 +104,7 @@ def coordinates(source: Source) -> Floats:
     return points
 
 
-def kmeans(source: Source, ks: list[int], rng: np.random.Generator, restarts: int | None) -> list[Partition]:
+def kmeans(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
     """Return, for each k, the best of several starts."""
     given = coordinates(source)
     # About the origin and in range, the running sums lose nothing and no square overflows.
@@ -117,6 +117,7 @@ def kmeans(source: Source, ks: list[int], rng: np.random.Generator, restarts: in
     rows, tries = euclidean_rows(points, options), restarts or int(np.clip(20_000 // len(points), 1, 10))
     with progress(source.options, "k-means", len(ks) * tries * _ITERATIONS) as advance:
         for k in ks:
+            rng = np.random.default_rng(seed)
             seeds = (points[seed_rows(rows, k, rng)] for _ in range(tries))
             runs = (_fit(points, centres, _TOLERANCE * variance, options, advance) for centres in seeds)
             found.append(min(runs, key=lambda partition: partition.cost))

@@ -40,19 +40,19 @@ class _Distances:
         return self.matrix if len(rows) == len(self.matrix) else np.ascontiguousarray(self.matrix[rows].T)
 
 
-def kmedoids(source: Source, ks: list[int], rng: np.random.Generator, restarts: int | None) -> list[Partition]:
+def kmedoids(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
     """Return, for each k, medoids that no single swap improves: of the rows, or of a sample if they are too many."""
     n, candidates = len(source), source.candidates(CENTRE)
     if max(ks) > len(candidates):
         raise too_few("k", max(ks), len(candidates))
     if n <= _SAMPLE or (source.local and fits(1.2 * n * n * source.dtype.itemsize)):
-        return [_partition(source, medoids) for medoids in _best(source, ks, rng, restarts)]
+        return [_partition(source, medoids) for medoids in _best(source, ks, seed, restarts)]
     # CLARA (Kaufman and Rousseeuw, 1990): each sample's medoids are judged on all rows.
     size, count = min(max(_SAMPLE, 4 * max(ks)), len(candidates)), restarts or _SAMPLES
-    best: dict[int, Partition] = {}
+    best, rng = dict[int, Partition](), np.random.default_rng(seed)
     for _ in range(count):
         sample = np.sort(rng.choice(candidates, size, replace=False))
-        for k, medoids in zip(ks, _best(source.take(sample), ks, rng, 1), strict=True):
+        for k, medoids in zip(ks, _best(source.take(sample), ks, seed, 1), strict=True):
             found = _partition(source, sample[medoids])
             best[k] = min(best.get(k, found), found, key=lambda partition: partition.cost)
     note = (
@@ -71,11 +71,11 @@ def _partition(source: Source, medoids: Positions) -> Partition:
     return found
 
 
-def _best(source: Source, ks: list[int], rng: np.random.Generator, restarts: int | None) -> list[Positions]:
+def _best(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Positions]:
     n, distances = len(source), _Distances.of(source)
     candidates, found = distances.candidates, []
     for k in ks:
-        starts = []
+        starts, rng = [], np.random.default_rng(seed)
         if n <= _CLASSIC:
             columns = distances.to(candidates)
             starts.append(swaps.build(columns, candidates, k))
@@ -109,6 +109,6 @@ def _descend(source: Source, distances: _Distances, k: int, rng: np.random.Gener
 
 def _least_costs(medoids: Medoids, distances: _Distances, start: int) -> Floats:
     n = len(distances.matrix)
-    costs = np.empty((len(medoids.rows), min(_TASK, n - start)))
+    costs = np.empty((len(medoids.rows) + 1, min(_TASK, n - start)))
     swaps.price.sized(swaps.steps(n, _TASK, _TASK))(medoids, distances.matrix, start, costs)
-    return np.asarray(costs.min(axis=0))
+    return np.asarray(costs[:-1].min(axis=0))

@@ -7,7 +7,6 @@ keeps the worst case quadratic.
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from distal.cluster.clusters import METHODS, SINGLE, WARD, Clusters, root
 from distal.cluster.merging import MERGED, Lists, Log, merge_closest, merge_reciprocal
 from distal.cluster.rows import defined, too_large, unit_of
 from distal.cluster.spanning import spanning_tree
-from distal.engine.given import given_matrix
 from distal.engine.machine import fits, require_memory
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions, Source
@@ -37,19 +35,15 @@ _PAUSE = 10_000_000
 Merges = tuple[Positions, Floats]
 
 
-def linkage_matrix(source: Source, method: str) -> Floats:
-    """Return SciPy's Z."""
-    if _code(method) >= WARD and source.measure.geometry != "E":
+def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Floats:
+    """Return SciPy's Z. As in SciPy, a given matrix is by default trusted to be Euclidean where a method needs that."""
+    trusted = source.measure.geometry == "E" or (trust_given and source.measure.family == "precomputed")
+    if _code(method) >= WARD and not trusted:
         warn(
             f"{method} takes the distances to be Euclidean, and {source.measure.name} is not known to be. "
             f"{option('method', 'average')} suits any measure."
         )
     return _linkage(source, _code(method))
-
-
-def linkage_of_condensed(y: Any, method: str, options: Options) -> Floats:
-    """Return SciPy's Z of a condensed matrix, which is not changed."""
-    return _linkage(given_matrix(y, options), _code(method))
 
 
 def _code(method: str) -> int:
@@ -122,7 +116,7 @@ def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
 
 def _merge(c: Clusters, lists: Lists, search: bool, options: Options) -> Log:
     (n, length), width = lists.near.shape, max(c.anchors.shape[1], 4)
-    log, effort = Log.empty(n, search), width * (n if search else 8 * length)
+    log, effort = Log.empty(n, length, search), width * (n if search else 8 * length)
     resume: Callable[[int], bool]
     if c.method > WARD:
         resume = partial(merge_closest.sized(n * effort), c, lists, log, np.tile(np.arange(n), 2))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from distal.cluster.clusters import WARD, Clusters, combine, key, merge, root, shares
 from distal.engine.source import Floats, Positions
-from distal.kernels.loops import Loop
+from distal.kernels.loops import LeanLoop
 
 #: A gap costs the product of two clusters' parts, so no cluster gets more before the cells are rewritten.
 _MOST_PARTS = 16
@@ -41,12 +41,16 @@ class Log(NamedTuple):
     stuck: NDArray[np.bool_]
     #: The slots that hold a cluster, where the loop may search all of them; else empty.
     live: Positions
+    #: Room for two lists; and for each slot, the last merge that listed it.
+    both: Positions
+    listed: Positions
 
     @classmethod
-    def empty(cls, n: int, search: bool) -> Self:
+    def empty(cls, n: int, length: int, search: bool) -> Self:
         """Return the log of n clusters before any merge."""
         merges = np.empty((n - 1, 2), np.intp), np.empty(n - 1)
-        return cls(*merges, np.zeros(3, np.intp), np.empty(n, np.intp), np.zeros(n, bool), np.arange(n * search))
+        chain = np.zeros(3, np.intp), np.empty(n, np.intp), np.zeros(n, bool), np.arange(n * search)
+        return cls(*merges, *chain, np.empty(2 * length, np.intp), np.zeros(n, np.intp))
 
 
 def offer(lists: Lists, owner: int, other: int, value: float, size: float) -> None:
@@ -94,21 +98,19 @@ def _known(lists: Lists, owner: int) -> bool:
     return bool(lists.near[owner, 0] >= 0 and lists.keys[owner, 0] <= lists.bound[owner])
 
 
-def _search(c: Clusters, lists: Lists, owner: int, live: Positions) -> None:
+def _search(c: Clusters, lists: Lists, owner: int, log: Log) -> None:
     """List the nearest of all clusters."""
     _truncate(lists, owner, 0)
     lists.bound[owner] = np.inf
-    for other in live:
-        if other != owner and (value := key(c, owner, other)) < lists.bound[owner]:
+    for other in log.live[: len(log.live) - log.counts[MERGED]]:
+        value = key(c, owner, other) if other != owner else np.inf
+        if value < lists.bound[owner]:
             offer(lists, owner, other, value, c.size[other])
 
 
-def _live(log: Log) -> Positions:
-    return log.live[: max(len(log.live) - log.counts[MERGED], 0)]
-
-
 def _commit(c: Clusters, log: Log, low: int, high: int, value: float) -> None:
-    live, count = _live(log), log.counts[MERGED]
+    count = log.counts[MERGED]
+    live = log.live[: len(log.live) - count]
     merge(c, low, high, live)
     for place in range(1, len(live)):
         live[place - 1] = live[place - 1 + (live[place - 1] >= low)]
@@ -137,19 +139,18 @@ def _unite(c: Clusters, lists: Lists, log: Log, low: int, high: int, value: floa
     c.height[high] = max(value, c.height[low], c.height[high])
     _commit(c, log, low, high, c.height[high])
     log.stuck[high] = False
-    # The old keys stay lower bounds, since no merge of reciprocal neighbours brings a third cluster nearer.
-    _strike(lists, c.parent, high, high)
-    _strike(lists, c.parent, low, high)
-    both = np.concatenate((lists.near[high], lists.near[low]))
+    length, log.listed[high] = lists.near.shape[1], log.counts[MERGED]
+    for place in range(length):
+        log.both[place], log.both[length + place] = lists.near[high, place], lists.near[low, place]
     _truncate(lists, high, 0)
-    for place in range(len(both)):
-        if both[place] >= 0:
-            both[place] = other = root(c.parent, both[place])
-            if other not in both[:place]:
-                offer(lists, high, other, key(c, high, other), c.size[other])
+    for listed in log.both:
+        other = root(c.parent, listed) if listed >= 0 else high
+        if log.listed[other] != log.listed[high]:
+            log.listed[other] = log.listed[high]
+            offer(lists, high, other, key(c, high, other), c.size[other])
 
 
-@Loop
+@LeanLoop
 def merge_reciprocal(c: Clusters, lists: Lists, log: Log, steps: int) -> bool:
     """Follow chains of nearest neighbours (Murtagh, 1983), and merge each two that have none nearer.
 
@@ -169,8 +170,8 @@ def merge_reciprocal(c: Clusters, lists: Lists, log: Log, steps: int) -> bool:
         if c.parent[tip] != tip or log.stuck[tip]:
             continue
         _refresh(c, lists, tip)
-        if len(log.live) and not _known(lists, tip):
-            _search(c, lists, tip, _live(log))
+        if len(log.live) > 0 and not _known(lists, tip):
+            _search(c, lists, tip, log)
         log.stuck[tip] = True
         if _known(lists, tip):
             other, value = lists.near[tip, 0], lists.keys[tip, 0]
@@ -194,7 +195,7 @@ def _replay(winners: Positions, lists: Lists, slot: int) -> None:
         place //= 2
 
 
-@Loop
+@LeanLoop
 def merge_closest(c: Clusters, lists: Lists, log: Log, winners: Positions, steps: int) -> bool:
     """Merge the closest two of all, again and again, as centroid and median need: a merge can bring others nearer.
 
@@ -210,15 +211,15 @@ def merge_closest(c: Clusters, lists: Lists, log: Log, winners: Positions, steps
         owner = winners[1]
         other = lists.near[owner, 0]
         if _stale(c, lists, owner):
-            _strike(lists, c.parent, owner, root(c.parent, other))
+            _refresh(c, lists, owner)
         elif _known(lists, owner):
             low, value, owner = min(owner, other), lists.keys[owner, 0], max(owner, other)
             _commit(c, log, low, owner, value)
             _truncate(lists, low, 0)
             lists.bound[low] = np.inf
             _replay(winners, lists, low)
-            _search(c, lists, owner, _live(log))
+            _search(c, lists, owner, log)
         else:
-            _search(c, lists, owner, _live(log))
+            _search(c, lists, owner, log)
         _replay(winners, lists, owner)
     return False

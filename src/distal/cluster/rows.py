@@ -1,7 +1,6 @@
 """What every method asks of its rows before it starts."""
 
 import math
-from copy import copy
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -14,9 +13,7 @@ def defined(source: Source) -> Source:
     """Return the source with an error for each undefined pair that it would give NaN or infinity: neither clusters."""
     if source.options.undefined == "raise" or math.isfinite(float(source.options.undefined)):
         return source
-    strict = copy(source)
-    strict.options = replace(source.options, undefined="raise")
-    return strict
+    return source.with_options(replace(source.options, undefined="raise"))
 
 
 def unit_of(values: Floats) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from distal.engine.source import Floats, Positions
-from distal.kernels.loops import Loop, lanes
+from distal.kernels.loops import LeanLoop, Loop, lanes
 
 #: A swap must save this share of the cost, or rounding could send it back and forth.
 GAIN = 1e-12
@@ -81,9 +81,8 @@ def _rank_all(m: Medoids) -> None:
 
 
 def _price(m: Medoids, distances: Floats, start: int, costs: Floats) -> None:
-    """Find the cost after each swap, medoids by candidates from `start` on."""
-    width = costs.shape[1]
-    added = np.zeros(width)
+    """Find the cost after each swap, medoids by candidates from `start` on; and in a last row, if none were removed."""
+    width, added = costs.shape[1], costs[-1]
     costs[:] = 0
     for row in range(len(distances)):
         offered, loss = distances[row, start : start + width], costs[m.nearest[row]]
@@ -92,22 +91,22 @@ def _price(m: Medoids, distances: Floats, start: int, costs: Floats) -> None:
             best = np.minimum(offered[at], first)
             added[at] += best
             loss[at] += np.minimum(offered[at], second) - best
-    for loss in costs:
+    for loss in costs[:-1]:
         for at in lanes(width):
             loss[at] += added[at]
 
 
-price = Loop(_price)
+price = LeanLoop(_price)
 
 
 @Loop
 def _swap(m: Medoids, distances: Floats, candidates: Positions, width: int, progress: Positions, turns: int) -> bool:
     """Go round the candidates; `progress` holds the next block and how many since the last swap. Returns if done."""
-    count, costs = len(candidates), np.empty((len(m.rows), width))
+    count, costs = len(candidates), np.empty((len(m.rows) + 1, width))
     for _ in range(turns):
         start = min(progress[0] * width, count - width)
         _price(m, distances, start, costs)
-        medoid, at = divmod(costs.argmin(), width)
+        medoid, at = divmod(costs[:-1].argmin(), width)
         if costs[medoid, at] < (1 - GAIN) * _total(m.first):
             m.rows[medoid] = candidates[start + at]
             for row in range(len(distances)):

@@ -110,7 +110,7 @@ class Tree:
 
 def grow(source: Source, method: str) -> Tree:
     """Return the tree of these rows."""
-    return Tree(linkage_matrix(source, method), method.lower(), source)
+    return Tree(linkage_matrix(source, method, trust_given=False), method.lower(), source)
 
 
 @Loop

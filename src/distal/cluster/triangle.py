@@ -11,7 +11,7 @@ from distal.cluster.rows import unit_of
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run
-from distal.kernels.loops import Loop
+from distal.kernels.loops import LeanLoop, Loop
 
 #: Slots in a task. Their column strip is then a page of memory wide.
 _TASK = 512
@@ -35,7 +35,7 @@ def nearest_lists(c: Clusters, length: int, options: Options) -> Lists:
     return lists
 
 
-@Loop
+@LeanLoop
 def _list(c: Clusters, lists: Lists, light: Floats, start: int, stop: int) -> None:
     # Both walks lead away from the diagonal, so that sorted rows meet their nearest first.
     n, bounds = len(light), lists.bound

@@ -4,7 +4,8 @@ Importing Numba takes half a second, and a first compile several times that. So 
 work asked of such loops in this process would have paid for that, and is compiled from then on.
 
 A loop must give the same bits either way. Where float32 meets a Python number, NumPy stays in float32 and Numba
-widens, so cast with `float()` first. A loop may call, by their bare names, plain functions of its own package.
+widens, so cast with `float()` first. A loop may call, by their bare names, plain functions of its own package,
+which must neither make nor return an array.
 """
 
 import sys
@@ -40,6 +41,7 @@ class Loop(Generic[P, R]):
     """
 
     _interpreted_steps: ClassVar[float] = 0
+    _allocates = True
 
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function
@@ -64,8 +66,14 @@ class Loop(Generic[P, R]):
     def compiled(self) -> Callable[P, R]:
         """The function as machine code that releases the GIL, cached on disk if there is anywhere to write."""
         if self._compiled is None:
-            self._compiled = _compile(cast(FunctionType, self._function))
+            self._compiled = _compile(cast(FunctionType, self._function), self._allocates)
         return self._compiled
+
+
+class LeanLoop(Loop[P, R]):
+    """A loop that makes no array. Numba then counts no references, which for tuples of arrays is most of its work."""
+
+    _allocates = False
 
 
 def lanes(count: int) -> Iterable[Any]:
@@ -83,7 +91,7 @@ def _callees(function: FunctionType) -> set[FunctionType]:
     return direct.union(*map(_callees, direct))
 
 
-def _compile(function: FunctionType) -> Any:
+def _compile(function: FunctionType, allocates: bool) -> Any:
     import numba
     from numba.extending import overload, register_jitable
 
@@ -92,12 +100,12 @@ def _compile(function: FunctionType) -> Any:
         if callee is lanes:
             overload(lanes, inline="always")(lambda count: lambda count: range(count))
         else:
-            register_jitable(error_model="numpy", forceinline=True)(callee)
+            register_jitable(error_model="numpy", forceinline=True, _nrt=False, no_cfunc_wrapper=True)(callee)
         _registered.add(callee)
     # Numba's cache watches the loop's own file alone, so the name that it is cached under covers the other files.
     files = sorted({callee.__code__.co_filename for callee in callees})
     function.__qualname__ = f"{function.__name__}_{crc32(b''.join(Path(file).read_bytes() for file in files)):x}"
-    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy")
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", _nrt=allocates, no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
         dispatcher.enable_caching()
     return dispatcher
