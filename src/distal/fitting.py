@@ -311,10 +311,10 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
 
 def _given(matrix: Any, labels: Any, similarity: bool, options: Mapping[str, Any]) -> Source:
     shared, params = split_options(dict(options), "raise")
-    source = given_matrix(matrix, shared, similarity=similarity, labels=labels, params=params)
-    if labels is not None and len(labels) != len(source):
-        raise DistalError(f"there are {len(labels):,} labels for {len(source):,} rows. Give one for each.")
-    return source
+    if labels is not None and np.shape(matrix) not in ((n := len(labels), n), (n * (n - 1) // 2,)):
+        rows = len(given_matrix(matrix, shared, similarity=similarity, params=params))
+        raise DistalError(f"there are {n:,} labels for {rows:,} rows. Give one for each.")
+    return given_matrix(matrix, shared, similarity=similarity, labels=labels, params=params)
 
 
 def _mapped(path: str | os.PathLike[str]) -> Any:

@@ -175,13 +175,13 @@ def _refuse_lone_column(space: "Space", recipe: Recipe, fitted: Source, scaled: 
     both = lenient(fitted).adopt(_stored_like(space.values, np.concatenate([old, new])))
     terms = both.terms(first, second + len(old))
     apart = np.abs(old[first].astype(np.float64) - new[second])
-    totals = np.nansum(apart if terms is None else terms, axis=0)
-    shares = totals / (totals.sum() or 1)
+    # A measure that rescales each row spreads one column's effect over all the terms, so there the values count too.
+    evidence = [apart] if terms is None else [terms, apart] if space.measure.transform else [terms]
+    shares = np.max([np.nansum(parts, axis=0) / (np.nansum(parts) or 1) for parts in evidence], axis=0)
     if recipe.steps and recipe.steps[-1].name == "proportion":
-        # There it also takes its share of the row away from all the others, whose terms then show half of its effect.
         shares = np.maximum(shares, np.nansum(apart, axis=0) / len(apart))
     shares[~np.isin(recipe.names, lone)] = 0
-    if shares.max() > 0.5:
+    if shares.max() > max(0.5, 4 / (len(shares) + 3)):  # of a very few columns, any may well have half
         name = recipe.names[int(shares.argmax())]
         raise DistalError(
             f"column {name!r} is in only one of the two tables, and as {option('absent', space.choices['absent'])} in "

@@ -1,5 +1,7 @@
 """The nearest rows, and the rows within a radius, as arrays, as a labelled table and as a graph."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
     from distal.intake import NewRows
     from distal.space import Space
 
-#: A neighbour is near if its distance is within this percentile of the fitted pairs, the usual bar for an analogue.
-NEAR = 5
+#: A neighbour is near if its distance is within this percentile of the fitted pairs, a usual bar for an analogue.
+NEAR = 10
 #: Percentiles come from all pairs among this many fitted rows.
 SAMPLE = 2000
 
@@ -109,7 +111,7 @@ class Nearest(_Found):
 
     @cached_property
     def far(self) -> "np.ndarray[Any, np.dtype[np.bool_]]":
-        """For each row, whether even its nearest is farther than the closest 5% of the fitted pairs are apart."""
+        """For each row, whether even its nearest is farther than the closest tenth of the fitted pairs are apart."""
         return ~(self._space.percentiles(self.distances[:, 0], strictly=True) <= NEAR)
 
     @property
@@ -172,6 +174,19 @@ def _sides(space: "Space", new: "NewRows | None") -> tuple[Source, Positions, Po
     return fitted.take(eligible), eligible, np.delete(np.arange(len(fitted)), eligible)
 
 
+@contextmanager
+def _as_one_table(source: Source) -> Iterator[None]:
+    """Let the whole table report an undefined pair between two of its parts, so that it is named and counted rightly."""
+    try:
+        yield
+    except DistalError as error:
+        failure = error
+    else:
+        return
+    source.nearest(1)
+    raise failure
+
+
 def nearest(space: "Space", new: "NewRows | None", k: int) -> Nearest:
     """Find the k nearest fitted rows of each new row, or of each fitted row."""
     pool, eligible, barred = _sides(space, new)
@@ -181,7 +196,8 @@ def nearest(space: "Space", new: "NewRows | None", k: int) -> Nearest:
         raise DistalError(f"{option('k', k)} does not fit the {most:,} rows that can be a row's neighbour. {fix}")
     indices, distances = pool.nearest(int(k), None if new is None else new.source)
     if len(barred) and new is None:
-        theirs, order = pool.nearest(int(k), space.source.take(barred)), np.argsort(np.r_[eligible, barred])
+        with _as_one_table(space.source):
+            theirs, order = pool.nearest(int(k), space.source.take(barred)), np.argsort(np.r_[eligible, barred])
         indices, distances = np.r_[indices, theirs[0]][order], np.r_[distances, theirs[1]][order]
     return Nearest(space, new, np.r_[eligible, -1][indices] if len(barred) else indices, distances)
 
@@ -193,7 +209,8 @@ def within(space: "Space", new: "NewRows | None", radius: float) -> Within:
     pool, eligible, barred = _sides(space, new)
     rows, indices, distances = pool.within(radius, None if new is None else new.source)
     if len(barred) and new is None:
-        theirs = pool.within(radius, space.source.take(barred))
+        with _as_one_table(space.source):
+            theirs = pool.within(radius, space.source.take(barred))
         rows = np.r_[eligible[rows], barred[theirs[0]]]
         indices, distances = np.r_[indices, theirs[1]], np.r_[distances, theirs[2]]
     mask = np.ones(len(space), bool)

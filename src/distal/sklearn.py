@@ -44,6 +44,7 @@ class _OnSpace(BaseEstimator):  # type: ignore[misc]
     metric: Any
     scale: Any
     weights: Any
+    missing: str | None
     options: dict[str, Any] | None
 
     def _rows(self, X: Any, reset: bool) -> Any:
@@ -54,8 +55,11 @@ class _OnSpace(BaseEstimator):  # type: ignore[misc]
         return _numbers(self, X, reset, 2 if reset else 1)
 
     def _space(self, X: Any) -> Space:
-        rows, options = self._rows(X, reset=True), self.options or {}
-        if options.get("missing") == "drop":
+        rows, options = (
+            self._rows(X, reset=True),
+            {"missing": self.missing or ("pairwise" if hasattr(X, "columns") else "raise"), **(self.options or {})},
+        )
+        if options["missing"] == "drop":
             raise DistalError("an estimator must answer for every row, so it cannot drop any. Use missing='pairwise'.")
         if self.metric == "precomputed":
             return precomputed(rows, **options)
@@ -64,7 +68,8 @@ class _OnSpace(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.allow_nan = tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.allow_nan = self.missing == "pairwise"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
 
@@ -78,7 +83,9 @@ class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
     method, cutoff, restarts
         As for `Space.cluster`.
     metric, scale, weights
-        As for `distal.fit`. The metric may also be "precomputed".
+        As for `distal.fit`. With `metric="precomputed"` X is a square matrix of distances, and there is no `predict`.
+    missing : {"pairwise", "raise"}, optional
+        By default a data frame may have gaps, as in `distal.fit`, and an array may not, as in scikit-learn.
     options : dict, optional
         Any other options of `distal.fit`, such as `{"p": 3}`.
     random_state : int, RandomState or None
@@ -106,6 +113,7 @@ class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
         metric: Any = None,
         scale: Any = None,
         weights: Any = None,
+        missing: str | None = None,
         options: dict[str, Any] | None = None,
         restarts: int | None = None,
         random_state: Any = 0,
@@ -116,6 +124,7 @@ class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
         self.metric = metric
         self.scale = scale
         self.weights = weights
+        self.missing = missing
         self.options = options
         self.restarts = restarts
         self.random_state = random_state
@@ -165,8 +174,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _O
     mode : {"distance", "connectivity"}
     radius : float, optional
         Find all rows within this distance instead.
-    metric, scale, weights, options
-        As for `Clusterer`.
+    metric, scale, weights, missing, options
+        As for `Clusterer`, but not precomputed.
 
     Attributes
     ----------
@@ -189,6 +198,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _O
         metric: Any = None,
         scale: Any = None,
         weights: Any = None,
+        missing: str | None = None,
         options: dict[str, Any] | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -197,6 +207,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _O
         self.metric = metric
         self.scale = scale
         self.weights = weights
+        self.missing = missing
         self.options = options
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -69,6 +69,8 @@ def _read(cells: "Series", table: Table, notes: list[str]) -> "Series":
         raise DistalError(f"column {cells.name!r} holds complex numbers. Give their two parts as separate columns.")
     if not is_text(cells.dtype):
         return cells
+    if cells.dtype == object:
+        distinct(cells)  # refuses lists
     read = read_column(cells.astype(object) if cells.dtype == "category" else cells, table.place, cell_rules(table))
     notes += [f"Column {cells.name!r}: {note}." for note in read.notes]
     return read.values

@@ -72,8 +72,9 @@ def _from_foreign(column: Any) -> Any:
     import narwhals as nw
 
     dtype = column.dtype
-    if nw.is_ordered_categorical(column):
-        return pd.Categorical(column.to_list(), column.cat.get_categories().to_list(), ordered=True)
+    if dtype == nw.Enum or (column.implementation.is_pyarrow() and nw.is_ordered_categorical(column)):
+        levels = dtype.categories if dtype == nw.Enum else column.cat.get_categories().to_list()
+        return pd.Categorical(column.to_list(), levels, ordered=True)
     if dtype == nw.Categorical:
         return pd.Categorical(column.to_list())
     if dtype.is_integer() and column.null_count():

@@ -59,7 +59,8 @@ def lay_out(
     free = [name for name in table.cells.columns if name not in ids and name not in kept]
     roles = Roles(table, label, kept, free, {*types, *(name for name in mapping if mapping[name] != 0)}, notes=notes)
     roles.settle(None if measure is None else takes_categories(measure), has_header)
-    if measure is None or table.rules is None:
+    by_position = not (weights is None or mapping or isinstance(weights, str))
+    if (measure is None or table.rules is None) and not by_position:
         roles.carry(_empty(table, [name for name in roles.free if name not in roles.claimed]), "for want of any value")
     if not roles.free:
         raise DistalError(

@@ -47,6 +47,8 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
     if absent is not None and not np.isnan(absent) and not schema.is_fingerprint:
         columns, new = infer_columns(new, roles.free, {}, notes)
         added = tuple(column for column in columns if column.reading == "number")
+    elif numbers := [name for name in roles.free if new.cells[name].dtype.kind in "biuf"]:
+        notes.append(f"Carried along, since the fitted rows do not measure it: {_columns(numbers)} of the new rows.")
     for side, names in (("new", lacking), ("fitted", [column.name for column in added])):
         if names:
             notes.append(f"The {side} rows lack {_columns(names)}, taken there as {option('absent', absent)}.")

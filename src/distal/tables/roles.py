@@ -142,8 +142,9 @@ class Roles:
         many = len(self.table) >= _FEW
         if labelled:
             return categories is None and many and self._is_unique(name)
-        leads = name == self.table.cells.columns[0] and self.table.cells[name].dtype != "category"
-        return (many or leads or not categories) and self._is_unique(name)
+        if many or (name == self.table.cells.columns[0] and self.table.cells[name].dtype != "category"):
+            return self._is_unique(name)
+        return not categories and self._distinct(name)[0] == len(self.table)
 
 
 def _has_names(labels: Any) -> bool:

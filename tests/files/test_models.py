@@ -1,0 +1,164 @@
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import pdist
+
+import distal
+from distal import DistalError
+
+RNG = np.random.default_rng(0)
+COUNTS = RNG.poisson(2, (30, 6)) + np.eye(30, 6)
+FRAME = pd.DataFrame(COUNTS, columns=["$array", *"bcdef"], index=[f"r{row}" for row in range(30)])
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.distal"
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (COUNTS.astype("f4"), {"weights": [1, 0, 2, 1, 1, 1]}),
+        (COUNTS, {"metric": "mahalanobis"}),
+        (COUNTS, {"metric": "minkowski", "p": np.inf, "scale": ["log1p", "robust"], "dtype": np.float32}),
+        (FRAME, {"metric": "spearman", "undefined": np.nan, "min_overlap": 2, "power": 0.5, "threads": 1}),
+        (FRAME, {"metric": "braycurtis", "scale": "proportion", "absent": 0, "weights": {"$array": 2}, "keep": "b"}),
+        (FRAME.astype(pd.SparseDtype(float, 0)), {"metric": "cosine"}),
+        (FRAME, {"types": {"b": "nominal", "c": "ordinal"}, "weights": "variance"}),
+        (sparse.csc_matrix(COUNTS), {"metric": "cosine", "scale": "log1p"}),
+        (distal.Bits.from_dense(COUNTS > 1), {}),
+        ([RNG.bytes(16).hex() for _ in range(9)], {}),
+    ],
+)
+def test_a_loaded_fit_gives_the_same_answers(data, options, path):
+    space = distal.fit(data, **options)
+    space.save(path)
+    loaded = distal.load(path)
+    assert_array_equal(loaded.condensed(), space.condensed(), strict=True)
+    pd.testing.assert_frame_equal(loaded.matrix(data[:3]), space.matrix(data[:3]), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.table, space.table)
+    assert (loaded.notes, loaded.types, loaded.kept) == (space.notes, space.types, space.kept)
+    assert_array_equal(distal.fit(data, **loaded.choices).condensed(), space.condensed())
+
+
+def test_labels_and_kept_columns_keep_their_types(path):
+    kept = {
+        "text": ["é\n", None, "$float"],
+        "mixed": [1, "a", 2.5],
+        "nullable": pd.array([2**60 + 1, None, 3]),
+        "flag": pd.array([True, None, False]),
+        "level": pd.Categorical(["b", None, "a"], ["b", "a", "c"], ordered=True),
+        "zoned": pd.date_range("2020-03-28", periods=3, tz="Europe/Paris"),
+        "wait": pd.to_timedelta([1, None, 3], "s"),
+    }
+    index = pd.MultiIndex.from_arrays([["a", "a", "b"], [1, 2, 1]], names=["site", None])
+    space = distal.fit(pd.DataFrame({"x": [1, 2, 4]} | kept, index), keep=list(kept))
+    space.save(path)
+    pd.testing.assert_frame_equal(distal.load(path).table, space.table)
+
+
+def test_a_precomputed_matrix_is_saved(path):
+    space = distal.precomputed(FRAME.T.corr(), similarity=True, power=2)
+    space.save(path)
+    pd.testing.assert_frame_equal(distal.load(path).matrix(), space.matrix())
+
+
+@pytest.mark.parametrize("method", ["ward", "kmeans", "kmedoids", "kcenter", "butina"])
+def test_a_loaded_clustering_assigns_as_before(method, path):
+    result = distal.fit(FRAME).cluster(method, **({"cutoff": 3} if method == "butina" else {"k": range(2, 5)}))
+    result.save(path)
+    loaded = distal.load(path)
+    assert_array_equal(loaded.labels, result.labels)
+    pd.testing.assert_frame_equal(loaded.assign(FRAME + 1), result.assign(FRAME + 1))
+
+
+def test_a_measure_of_ones_own_is_passed_again(path):
+    bounded = distal.Measure("bounded", term=lambda x, y: abs(x - y) / (1 + abs(x - y)))
+    space = distal.fit(COUNTS, bounded)
+    space.save(path)
+    assert_array_equal(distal.load(path, measure=bounded).condensed(), space.condensed())
+    with pytest.raises(DistalError, match="your own measure 'bounded'"):
+        distal.load(path)
+    with pytest.raises(DistalError, match="'bounded', not 'euclidean'"):
+        distal.load(path, "euclidean")
+
+
+def test_a_function_is_loaded_with_its_keywords(path):
+    def stretched(u, v, by):
+        return by * abs(u - v).max()
+
+    distal.fit(COUNTS, stretched, by=3).save(path)
+    assert_allclose(distal.load(path, stretched).condensed(), 3 * pdist(COUNTS, "chebyshev"))
+
+
+def test_a_file_of_format_version_1_still_opens():
+    """The file was saved from four rows: x = 0, 1, 9, 10 and kind = a, a, b, b, with weights 3 and 1."""
+    result = distal.load(Path(__file__).with_name("version1.distal"))
+    assert result.labels.tolist() == [0, 0, 1, 1]
+    assert result.table["note"].tolist() == ["p", "q", "r", "s"]
+    x = np.log1p([0, 1, 9, 10]) / np.log(11)
+    assert_allclose(result.space.condensed(), 0.75 * pdist(x[:, None]) + 0.25 * np.array([0, 1, 1, 1, 1, 0]))
+    assigned = result.assign({"name": ["new"], "kind": ["c"], "x": [10]})
+    assert assigned.loc["new", ["cluster", "distance"]].tolist() == [1, 0.25]
+
+
+def rewritten(path, **changes):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | changes)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.unlink(), "cannot read"),
+        (lambda path: path.write_text("a,b\n1,2\n"), "not a saved distal model"),
+        (lambda path: path.write_bytes(b""), "not a saved distal model"),
+        (lambda path: zipfile.ZipFile(path, "w").close(), "not a saved distal model"),
+        (lambda path: rewritten(path, format="other"), "not a saved distal model"),
+        (lambda path: rewritten(path, version=2), "version 2, from a newer distal"),
+        (lambda path: rewritten(path, recipe={"width": 6}), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged"),
+    ],
+)
+def test_a_damaged_foreign_or_newer_file_is_a_clear_error(spoil, message, path):
+    distal.fit(COUNTS).save(path)
+    spoil(path)
+    with pytest.raises(DistalError, match=message):
+        distal.load(path)
+
+
+def test_no_flipped_byte_changes_an_answer(path):
+    space = distal.fit(COUNTS[:4])
+    space.save(path)
+    sound = path.read_bytes()
+    for place in range(0, len(sound), 7):
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 0x10]) + sound[place + 1 :])
+        try:
+            loaded = distal.load(path)
+        except DistalError:
+            continue
+        assert_array_equal(loaded.condensed(), space.condensed())
+
+
+def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch):
+    distal.fit(COUNTS).save(path)
+    earlier = path.read_bytes()
+
+    def disk_full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np.lib.format, "write_array", disk_full)
+    with pytest.raises(DistalError, match="No space"):
+        distal.fit(FRAME).save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [earlier]
