@@ -165,7 +165,7 @@ SUMS = {
 
 
 def _variance(column):
-    return sum(v * v for v in centred(column, [ONE] * len(column))) / (len(column) - 1)
+    return sum(v * v for v in centred(column, [ONE] * len(column))) / (len(column) - 1) if column[1:] else ZERO
 
 
 def _inverse_covariance(columns):
@@ -183,7 +183,7 @@ def _fitted(name, columns, params):
     """Return the formula as a function of the cells and of their column numbers."""
     if name == "seuclidean":
         V = _exact([params["V"]])[0] if "V" in params else [_variance(column) for column in columns]
-        return lambda cells, at: minkowski([(x, y, w / V[i]) for (x, y, w), i in zip(cells, at, strict=True)])
+        return lambda cells, at: minkowski([(x, y, w / V[i]) for (x, y, w), i in zip(cells, at, strict=True) if x != y])
     if name == "mahalanobis":
         VI = _exact(params["VI"]) if "VI" in params else _inverse_covariance(columns)
         return lambda cells, at: sum(

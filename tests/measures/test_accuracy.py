@@ -84,6 +84,14 @@ def test_hard_sparse_rows(case, dtype, kind):
 
 
 @each_type
+@pytest.mark.parametrize("p", [2, 2.7, 3, 100])
+def test_a_sum_that_overflows_only_when_it_is_scaled_up_over_gaps(p, dtype):
+    rows = np.array([[0, np.nan], [(0.8 * float(np.finfo(dtype).max)) ** (1 / p), 0]], dtype)
+    case = Case("minkowski", {"p": p})
+    case.assert_accurate(case.pdist(rows, missing="pairwise"), case.expected(rows))
+
+
+@each_type
 @pytest.mark.parametrize("name", ["seuclidean", "mahalanobis"])
 @pytest.mark.parametrize("kind", ["offset", "huge", "tiny", "mixed columns", "nearly equal"])
 def test_variances_are_learned_from_hard_rows(name, kind, dtype):

@@ -113,7 +113,7 @@ def test_hoelder_is_an_equality_for_proportional_powers_and_not_for_proportional
     x = vectors[0]
     assert np.abs(x**3).sum(axis=1) == pytest.approx(norm(x, 3) * norm(x**2, 1.5), rel=1e-10)
     x = np.array([[1.0, 2.0]])
-    assert np.sum(x * x) < 0.96 * norm(x, 3) * norm(x, 1.5)
+    assert np.sum(x * x) < 0.99 * norm(x, 3) * norm(x, 1.5)
 
 
 @each_power

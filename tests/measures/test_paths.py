@@ -152,6 +152,10 @@ def test_gower_on_every_type_of_column(dtype, gaps):
     Case("gower", {"types": types}).assert_matches_oracle(with_gaps(rows.astype(dtype), gaps), w=uneven_weights(7))
 
 
+def test_gower_compares_categories_only_for_equality():
+    Case("gower", {"types": ["nominal", "binary"]}).assert_matches_oracle(np.array([[0.1, 0.5], [0.2, 0.5], [7, 0.75]]))
+
+
 @each_measure(where=lambda case: case.measure.complement)
 @pytest.mark.parametrize(("factor", "power"), [(2.5, 2), (3, 0)])
 def test_factor_and_power_reshape_a_distance_and_keep_zero(case, factor, power):

@@ -55,8 +55,8 @@ def test_every_keyword(name, options):
 
 @pytest.mark.parametrize("name", METRICS)
 def test_scipys_own_functions_as_the_metric(name):
-    options = {"seuclidean": {"V": uneven_weights(9)}, "mahalanobis": {"VI": np.eye(9) + 0.3}}.get(name, {})
-    assert_same(getattr(distance, name), rows_for(name), **options)
+    assert_same(getattr(distance, name), rows_for(name))
+    assert_same(getattr(distance, name), ROWS > 0.5)
 
 
 def test_a_plain_function_gets_its_keywords_and_its_rows_in_order():
@@ -94,6 +94,7 @@ def test_one_row_or_none_gives_an_empty_result(name):
 
 @pytest.mark.parametrize("method", ["single", "complete", "average", "weighted", "ward", "centroid", "median"])
 @pytest.mark.parametrize("optimal_ordering", [False, True])
+@pytest.mark.filterwarnings("error")
 def test_linkage_of_rows_and_of_a_condensed_matrix(method, optimal_ordering):
     for given in (ROWS, distance.pdist(ROWS)):
         expected = hierarchy.linkage(given, method, optimal_ordering=optimal_ordering)
