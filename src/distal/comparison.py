@@ -188,7 +188,9 @@ class _Bench:
                     voters = np.isin(known, source.candidates(NEIGHBOUR))
                     scores = neighbour_scores(square[np.ix_(known, known)], goal.iloc[known], voters)
                 baseline = self._baseline(choice, jumbled, k)
-                outcomes.append(Outcome(choice, square[pairs], clustering.labels, clustering.silhouette, baseline, scores))
+                outcomes.append(
+                    Outcome(choice, square[pairs], clustering.labels, clustering.silhouette, baseline, scores)
+                )
                 advance(1)
         return judge(outcomes, self.labels[rows], goal, [*self.notes, *self.skipped])
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from distal.diagnose.wording import titled
 from distal.engine.source import Positions
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
@@ -48,9 +49,8 @@ class Choice:
     @property
     def name(self) -> str:
         """What the results call it."""
-        own = "".join(f" {key}={value:g}" for key, value in self.measure.params.items() if isinstance(value, int | float))
         scaling = "" if self.scale == "none" else f", {self.scaling}"
-        return f"{self.measure.name}{own}{scaling}{' (numeric columns)' if self.columns else ''}"
+        return f"{titled(self.measure)}{scaling}{' (numeric columns)' if self.columns else ''}"
 
 
 def usual(cells: Any, types: Collection[str], scales: list[Any] | None) -> list[tuple[str, Any]]:

@@ -59,13 +59,19 @@ def inspect(space: "Space") -> Inspection:
     rows = sample_rows(len(space), _MOST)
     findings += _spread(lenient(space.source).take(rows).condensed(), len(rows) < len(space))
     axioms = check(space.source, space.values)
-    size = f"{counted(len(space), 'row')} by {counted(len(table), 'column')}" if len(table) else counted(len(space), "row")
-    return Inspection(table, axioms, [f"{size}, under {space.measure.name}.", *findings, *map(repr, axioms), axioms.note])
+    size = (
+        f"{counted(len(space), 'row')} by {counted(len(table), 'column')}" if len(table) else counted(len(space), "row")
+    )
+    return Inspection(
+        table, axioms, [f"{size}, under {space.measure.name}.", *findings, *map(repr, axioms), axioms.note]
+    )
 
 
 def _columns(space: "Space") -> pd.DataFrame:
     """Describe each measured column in its original units. Bits and sparse rows have no such columns in the table."""
-    table = pd.DataFrame({"type": [space.types.get(name) for name in space.columns]}, pd.Index(space.columns, name="column"))
+    table = pd.DataFrame(
+        {"type": [space.types.get(name) for name in space.columns]}, pd.Index(space.columns, name="column")
+    )
     if space.columns and set(space.columns) <= set(space.table.columns):
         given: Any = space.table[space.columns]
         numbers = given.select_dtypes("number")

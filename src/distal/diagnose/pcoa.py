@@ -19,7 +19,7 @@ _DENSE = 300
 #: Distances in one strip of the matrix, and the most bytes of strips that are kept rather than computed at each pass.
 _STRIP, _KEPT = 1 << 21, 2 << 30
 #: Residuals at which iteration stops, as shares of the top eigenvalue. An eigenvalue's error is about their square.
-_SETTLED, _SETTLED_LOWEST = 1e-8, 1e-4
+_SETTLED, _SETTLED_LOWEST = 1e-8, 1e-3
 
 #: The k leading eigenvalues, their unit eigenvectors, the lowest eigenvalue and the trace.
 _Spectrum = tuple[Floats, Floats, float, float]
@@ -58,7 +58,9 @@ def pcoa(source: Source, k: int = 2, labels: Any = None) -> Ordination:
     """Return the first k principal coordinates. An axis whose eigenvalue is not positive is all 0."""
     n = len(source)
     if not isinstance(k, Integral) or not 1 <= k <= n:
-        raise DistalError(f"{option('k', k)} is not a number of axes for {n:,} rows. Give a whole number from 1 to {n}.")
+        raise DistalError(
+            f"{option('k', k)} is not a number of axes for {n:,} rows. Give a whole number from 1 to {n}."
+        )
     points = source.points() if source.measure.geometry == "E" else None
     values, vectors, lowest, trace = _of_distances(source, k) if points is None else _of_points(points, k)
     noise = (1e-12 if source.dtype == np.float64 else 1e-6) * abs(values[0])
@@ -166,14 +168,15 @@ def _leading(times: Callable[[Floats], Floats], n: int, k: int, *, positive: boo
     needs several times the passes, and as many again for the lowest eigenvalue.
     """
     block = np.random.default_rng(0).standard_normal((n, min(n, k + 6)))
-    basis = images = np.empty((n, 0))
+    basis, images, projected = np.empty((n, 0)), np.empty((n, 0)), np.empty((0, 0))
     while True:
         block = block[:, : n - basis.shape[1]]
         for _ in range(3):
             block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
         basis, block = np.hstack([basis, block]), times(block)
         images = np.hstack([images, block])
-        values, mixes = np.linalg.eigh(basis.T @ images)
+        projected = np.vstack([np.pad(projected, ((0, 0), (0, block.shape[1]))), block.T @ basis])
+        values, mixes = np.linalg.eigh(projected, UPLO="L")
         wanted = [*range(-1, -k - 1, -1), 0]
         vectors = basis @ mixes[:, wanted]
         size = abs(values).max() or 1.0

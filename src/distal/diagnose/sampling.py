@@ -1,6 +1,5 @@
 """Seeded samples of rows and of pairs, which are the whole when the whole is small enough."""
 
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +28,4 @@ def lenient(source: Source) -> Source:
     """Return the source with NaN for undefined pairs, where it would raise: a diagnosis passes over them."""
     if source.options.undefined != "raise":
         return source
-    twin = copy(source)
-    twin.options = replace(source.options, undefined=np.nan)
-    return twin
+    return source.with_options(replace(source.options, undefined=np.nan))

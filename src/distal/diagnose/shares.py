@@ -11,9 +11,9 @@ from distal.engine.source import Floats, Source
 from distal.errors import DistalError
 
 #: Terms (pairs times columns) spent on the glance in every fit, on confirming what it saw, and on `explain`.
-_GLANCE, _CONFIRM, _EXPLAIN = 10_000, 500_000, 20_000_000
+_GLANCE, _CONFIRM, _EXPLAIN = 4000, 100_000, 10_000_000
 #: Terms held at once.
-_CHUNK = 250_000
+_CHUNK = 100_000
 #: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables.
 _NARROW = 16
 
@@ -45,7 +45,8 @@ def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
 def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None:
     """Return the column that supplies most of the distance, and its share, if there is one.
 
-    It must pass half, and four times the mean of the others: of two columns one always has half.
+    It must pass half, and four times the mean of the others: of two columns one always has half. Leaving out
+    magnifies a lead, since the largest column hides the changes in the rest, so there it must pass nine times.
     """
     width = len(columns)
     if width < 2 or len(source) < 3:
@@ -53,7 +54,8 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
     additive = _is_additive(source)
     if not additive and width > _NARROW:
         return None
-    bar = max(0.5, 4 / (width + 3))
+    lead = 4 if additive else 9
+    bar = max(0.5, lead / (lead + width - 1))
     if _shares(source, width, _GLANCE, additive)[0].max() < 0.8 * bar:
         return None
     shares = _shares(source, width, _CONFIRM, additive)[0]
@@ -61,6 +63,9 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
 
 
 def _is_additive(source: Source) -> bool:
+    """Tell whether each column has a term of its own. A correlation's and Mahalanobis's terms mix the columns."""
+    if source.measure.family == "correlation" or "VI" in source.measure.options:
+        return False
     return source.terms(np.array([0]), np.array([1])) is not None
 
 
@@ -73,9 +78,11 @@ def _shares(source: Source, width: int, budget: int, additive: bool) -> tuple[Fl
 def _summed_terms(source: Source, width: int, budget: int) -> tuple[Floats, int]:
     first, second = sample_pairs(len(source), max(8, budget // width))
     totals, step = np.zeros(width), max(1, _CHUNK // width)
+    # Terms come relative to the farthest pair of the call, so every call is given the same one, and then drops it.
+    farthest = np.nan_to_num(source.paired(first, second)).argmax() if len(first) > step else 0
     for start in range(0, len(first), step):
-        terms = source.terms(first[start : start + step], second[start : start + step])
-        totals += np.nansum(terms, axis=0, dtype=np.float64)
+        chosen = np.append(np.arange(start, min(start + step, len(first))), farthest)
+        totals += np.asarray(source.terms(first[chosen], second[chosen]))[:-1].sum(axis=0)
     return totals, len(first)
 
 

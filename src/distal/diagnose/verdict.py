@@ -74,7 +74,9 @@ class Comparison:
         return self.table.drop(columns=["metric", "scale"]).map("{:.3f}".format)
 
 
-def judge(outcomes: list[Outcome], labels: "pd.Index[Any]", target: "pd.Series[Any] | None", notes: list[str]) -> Comparison:
+def judge(
+    outcomes: list[Outcome], labels: "pd.Index[Any]", target: "pd.Series[Any] | None", notes: list[str]
+) -> Comparison:
     """Set the outcomes side by side, ranked only if there is a target."""
     names, k = _names(outcomes), int(outcomes[0].labels.max()) + 1
     ranks = pd.DataFrame(np.column_stack([one.distances for one in outcomes]), columns=names).rank()
@@ -97,13 +99,17 @@ def judge(outcomes: list[Outcome], labels: "pd.Index[Any]", target: "pd.Series[A
     scores = pd.DataFrame(np.column_stack([np.asarray(one.scores) for one in outcomes]), columns=names)
     table.insert(2, "agreement", scores.mean())
     table = table.sort_values("agreement", ascending=False, kind="stable")
-    return Comparison(table, distances, partitions, moves, table.index[0], k, [_winner(scores, target), *findings], notes)
+    return Comparison(
+        table, distances, partitions, moves, table.index[0], k, [_winner(scores, target), *findings], notes
+    )
 
 
 def _names(outcomes: list[Outcome]) -> "pd.Index[str]":
     """Name the choices, numbering those that would share a name, as two lambdas do."""
     names = [one.choice.name for one in outcomes]
-    numbered = [f"{name} #{names[: at + 1].count(name)}" if names.count(name) > 1 else name for at, name in enumerate(names)]
+    numbered = [
+        f"{name} #{names[: at + 1].count(name)}" if names.count(name) > 1 else name for at, name in enumerate(names)
+    ]
     return pd.Index(numbered, name="choice")
 
 
@@ -130,7 +136,10 @@ def _whether_it_matters(partitions: pd.DataFrame, moves: pd.DataFrame, n: int, k
     if not len(moves):
         return [agreement, "Every row stays in its cluster under every choice."]
     restless = named("row", range(min(5, len(moves))), moves.index, 5)
-    return [agreement, f"Under some choice, {len(moves):,} of the {n:,} rows move to another cluster; most often {restless}."]
+    return [
+        agreement,
+        f"Under some choice, {len(moves):,} of the {n:,} rows move to another cluster; most often {restless}.",
+    ]
 
 
 def _structure(table: pd.DataFrame) -> str:
@@ -150,6 +159,10 @@ def _winner(scores: pd.DataFrame, target: "pd.Series[Any]") -> str:
     else:
         counts = target.value_counts()
         chance = (counts * (counts - 1)).sum() / (counts.sum() * (counts.sum() - 1))
-        result = f"{scores[best].mean():.1%} of rows share it with their nearest neighbour, against {chance:.1%} by chance"
+        result = (
+            f"{scores[best].mean():.1%} of rows share it with their nearest neighbour, against {chance:.1%} by chance"
+        )
     doubt = f" Within two standard errors of it: {counted(close, 'other choice')}." if close else ""
-    return f"Best for {'the target' if target.name is None else repr(target.name)}: {best!r}, under which {result}.{doubt}"
+    return (
+        f"Best for {'the target' if target.name is None else repr(target.name)}: {best!r}, under which {result}.{doubt}"
+    )

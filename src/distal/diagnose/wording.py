@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+from distal.formulas.measure import Measure
 
 #: Control characters, line separators, marks that reverse the direction of later text, and lone surrogates.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -34,13 +37,22 @@ def figure(value: float, digits: int = 4) -> str:
 def cells(column: "pd.Series[Any] | pd.Index[Any]", digits: int = 4) -> list[str]:
     """Return the text of each value; a gap is empty."""
     if column.dtype.kind == "f":
-        return ["" if math.isnan(value) else figure(value, digits) for value in column.to_numpy(float, na_value=np.nan)]
+        return _numbers(column.to_numpy(float, na_value=np.nan), digits)
     if column.dtype.kind == "M":
         column = column.astype(str).where(column.notna())
     return [
         "" if gap else figure(value, digits) if isinstance(value, float) else printable(value)
         for value, gap in zip(column.tolist(), pd.isna(column.to_numpy()).tolist(), strict=True)
     ]
+
+
+def _numbers(values: NDArray[np.float64], digits: int) -> list[str]:
+    """Numbers that were typed with a few decimals all show that many, exactly and in line. Others are rounded."""
+    known = values[np.isfinite(values)]
+    for places in range(4 if abs(known).max(initial=0) < 1e12 else 0):
+        if (known.round(places) == known).all():
+            return ["" if math.isnan(value) else f"{value:.{places}f}" for value in values.tolist()]
+    return ["" if math.isnan(value) else figure(value, digits) for value in values.tolist()]
 
 
 def aligned(frame: pd.DataFrame, most: int = 20) -> str:
@@ -61,6 +73,12 @@ def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
     shown = pd.DataFrame(columns, index=[printable(label) for label in frame.index])
     shown.columns = pd.Index([printable(name) for name in frame.columns], name=printable(frame.index.name or ""))
     return shown
+
+
+def titled(measure: Measure) -> str:
+    """Return a measure's name, with those of its options that are numbers."""
+    numbers = [f"{name}={value:g}" for name, value in measure.params.items() if isinstance(value, int | float)]
+    return printable(" ".join([measure.name, *numbers]))
 
 
 def counted(count: int, noun: str) -> str:

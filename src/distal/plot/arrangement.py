@@ -35,18 +35,24 @@ class Arrangement:
         """Return as many rows as a heat map can show, evenly spaced along the order."""
         return _spaced(self.rows)
 
+    def extent(self, shown: int) -> str:
+        """Say which rows a figure of this many shows."""
+        return extent(shown, len(self.space), self.clusters if self.linkage is None else None)
+
     def names(self) -> list[Any]:
         """Return the labels of the rows in order."""
         return list(self.space.labels[self.rows])
 
 
-def extent(shown: int, total: int, noun: str = "rows") -> str:
-    """Say how many of the rows a figure shows.
+def extent(shown: int, total: int, clusters: Groups | None = None) -> str:
+    """Say how many of the rows a figure shows. Of scattered clusters, it shows the largest.
 
     >>> extent(50, 50), extent(1000, 20000)
     ('50 rows', 'a sample of 1,000 of the 20,000 rows')
     """
-    return f"{total:,} {noun}" if shown == total else f"a sample of {shown:,} of the {total:,} {noun}"
+    if clusters is not None and clusters.scattered:
+        return f"{shown:,} rows of the {len(clusters.shown)} largest clusters"
+    return f"{total:,} rows" if shown == total else f"a sample of {shown:,} of the {total:,} rows"
 
 
 def arrange_space(space: "Space", method: str | None = None) -> Arrangement:
@@ -63,10 +69,9 @@ def arrange_clusters(clustering: "Clustering") -> Arrangement:
     space, clusters = clustering.space, Groups.of(clustering.labels)
     if clustering.tree is not None:
         return _by_tree(space, np.arange(len(space)), clustering.tree, clusters)
-    place = clusters.codes
-    if len(clusters.shown) < len(clusters.names):
-        place = np.argsort(np.argsort(-clusters.sizes, kind="stable"))[place]
-    rows = _spaced(np.argsort(place, kind="stable"))
+    place = clusters.places()
+    rows = np.argsort(place, kind="stable")
+    rows = _spaced(rows[place[rows] < len(clusters.shown)] if clusters.scattered else rows)
     if len(rows) > 2:
         rows = rows[grow(space.source.take(rows), "average").order]
     return Arrangement(space, rows[np.argsort(place[rows], kind="stable")], None, clustering.method, clusters)

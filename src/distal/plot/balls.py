@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from distal.diagnose.wording import titled
 from distal.engine.options import split_options
 from distal.engine.rows import measure_rows
 from distal.engine.source import Floats
@@ -38,7 +39,7 @@ def unit_ball(
     metric : str, Measure or callable
         Any measure. A binary one knows only the four points made of 0 and 1, which are drawn with their distances.
     radius : float, optional
-        By default 1 for a norm, and for other measures a round number that takes in about a fifth of the picture.
+        By default 1 for a norm, and for other measures a round number that takes in about a tenth of the picture.
     centre : pair of float, optional
         By default the origin for a norm, (1, 1) for a binary measure, and (2, 1) for the rest, most of which are
         undefined or degenerate at the origin.
@@ -57,14 +58,13 @@ def unit_ball(
     --------
     >>> import distal
     >>> distal.plot.unit_ball("minkowski", p=3).axes[0].get_title("left")
-    'minkowski, p = 3'
+    'minkowski p=3'
     """
     with drawing(ax, 3.4, 3.4) as ax:
         ball = _Ball(metric, centre, w, params)
         radius = ball.draw(ax, radius)
-        numbers = [f"{name} = {value:g}" for name, value in params.items() if isinstance(value, int | float)]
         detail = f"within {radius:g} of ({ball.centre[0]:g}, {ball.centre[1]:g})"
-        caption(ax, ", ".join([ball.measure.name, *numbers]), detail)
+        caption(ax, titled(ball.measure), detail)
     return figure_of(ax)
 
 
@@ -82,7 +82,7 @@ def gallery(p: Sequence[float] = (1, 2, 3, 4, 20, inf)) -> Figure:
     across = min(3, len(p))
     down = -(-len(p) // across)
     figure = blank(2.4 * across, 2.5 * down)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", hspace=0.08)
     known = {1: "p = 1 (Manhattan)", 2: "p = 2 (Euclidean)", inf: "p = ∞ (Chebyshev)"}
     for place, power in enumerate(p):
         with drawing(figure.add_subplot(down, across, place + 1), 0, 0) as ax:
@@ -98,10 +98,10 @@ class _Ball:
     def __init__(self, metric: Any, centre: Sequence[float] | None, w: Any, params: dict[str, Any]) -> None:
         self.options, own = split_options({"undefined": np.nan, "min_overlap": 1, **params}, "raise")
         self.measure: Measure = resolve(metric, own)
-        self.weights = w
+        self.weights, self.is_binary = w, "binary" in (self.measure.family, self.measure.domain)
         for name in {"V", "VI"} & set(self.measure.options) - set(own):
             raise DistalError(f"{self.measure.name} has no rows to learn from here. Give {option(name)}.")
-        usual = (1, 1) if self.measure.domain is Domain.BINARY else (0, 0) if self._is_norm() else (2, 1)
+        usual = (1, 1) if self.is_binary else (0, 0) if self._is_norm() else (2, 1)
         self.centre = np.asarray(usual if centre is None else centre, np.float64)
         if self.centre.shape != (2,):
             raise DistalError(f"{option('centre', centre)} is not a point of the plane. Give two numbers.")
@@ -127,7 +127,7 @@ class _Ball:
             raise DistalError(f"{option('radius', radius)} is not a radius. Give a positive number.")
         ax.set_aspect("equal")
         rule(ax, "both")
-        if self.measure.domain is Domain.BINARY:
+        if self.is_binary:
             return self._corners(ax, radius or 0.5)
         reach = 1.3 * (float(abs(self.centre).max()) or 1)
         if self._is_norm():
@@ -136,7 +136,7 @@ class _Ball:
         x, y, field = self.field(reach, _FINE)
         if radius is None:
             apart = field[field > 1e-9]
-            radius = float(f"{np.quantile(apart, 0.2):.1g}") / (2 if np.ptp(apart) < 1e-9 else 1) if apart.size else 1
+            radius = float(f"{np.quantile(apart, 0.1):.1g}") / (2 if np.ptp(apart) < 1e-9 else 1) if apart.size else 1
         ax.contourf(x, y, field, [-inf, radius], colors=CLUSTERS[0], alpha=0.22)
         if np.nanmin(field, initial=inf) < radius < np.nanmax(field, initial=0):
             ax.contour(x, y, field, [radius], colors=CLUSTERS[0], linewidths=1.6)
@@ -159,7 +159,9 @@ class _Ball:
         corners = np.array([(0.0, 0), (1, 0), (0, 1), (1, 1)])
         for corner, distance in zip(corners, self.distances(corners), strict=True):
             inside = distance <= radius
-            ax.plot(*corner, "o", markersize=12, color=CLUSTERS[0] if inside else MUTED, mfc=None if inside else "white")
+            ax.plot(
+                *corner, "o", markersize=12, color=CLUSTERS[0] if inside else MUTED, mfc=None if inside else "white"
+            )
             words = "undefined" if np.isnan(distance) else f"{distance:.3g}"
             literal(ax.annotate(words, corner, (0, 10), textcoords="offset points", ha="center", fontsize=SIZE))
         ax.set(xlim=(-0.4, 1.4), ylim=(-0.4, 1.4), xticks=[0, 1], yticks=[0, 1])

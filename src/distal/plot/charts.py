@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from distal.diagnose.pcoa import pcoa
@@ -41,11 +41,11 @@ def silhouettes(clustering: "Clustering", widths: Widths | None, ax: Axes | None
             f"silhouettes need at least two clusters, and fewer clusters than rows. Give another {option('k')}."
         )
     clusters, values = Groups.of(clustering.labels), widths.values
-    place = np.full(len(clusters.names), len(clusters.shown))
-    place[clusters.shown] = np.arange(len(clusters.shown))
-    place = place[clusters.codes[widths.rows]]
-    order, n, mean = np.lexsort((-values, place)), len(values), float(values.mean())
-    names = names and n <= _NAMED
+    place = np.minimum(clusters.places()[widths.rows], len(clusters.shown))
+    order, mean = np.lexsort((-values, place)), float(values.mean())
+    order = order[place[order] < len(clusters.shown)] if clusters.scattered else order
+    n = len(order)
+    names = names and 0 < n <= _NAMED
     with drawing(ax, _WIDTH - 0.8, height_for(n, _HEIGHT) if names else _HEIGHT) as ax:
         starts = np.searchsorted(place[order], np.arange(len(clusters.key()) + 1))
         for (colour, _, _), start, stop in zip(clusters.key(), starts, starts[1:], strict=False):
@@ -55,12 +55,17 @@ def silhouettes(clustering: "Clustering", widths: Widths | None, ax: Axes | None
                 ax.stairs(values[order][edges[1:] - 1], edges, orientation="horizontal", fill=True, color=colour, lw=0)
         ax.axvline(0, color=MUTED, linewidth=0.7)
         ax.axvline(mean, color=INK, linewidth=0.9, dashes=(5, 4))
-        ax.set(xlim=(min(0, values.min()) - 0.03, 1), ylim=(n, 0), yticks=[])
+        ax.set(xlim=(min(0, values.min()) - 0.03, 1), ylim=(n or 1, 0), yticks=[])
         ax.spines["left"].set_visible(False)
         if names:
             name_ticks(ax, "y", list(clustering.space.labels[widths.rows[order]]))
         rule(ax, "x")
-        caption(ax, "Silhouettes", f"mean {mean:.2f} (dashed), {extent(n, len(clustering.space))}", x="silhouette width")
+        caption(
+            ax,
+            "Silhouettes",
+            f"mean {mean:.2f} (dashed); {extent(n, len(clustering.space), clusters)}",
+            x="silhouette width",
+        )
         Margin(ax).groups("cluster", clusters)
     return ax
 
@@ -69,7 +74,9 @@ def scores(clustering: "Clustering", ax: Axes | None = None) -> Axes:
     """Draw the mean silhouette of each k that was tried."""
     found = clustering.scores.dropna()
     if not len(found):
-        raise DistalError(f"no number of clusters has a silhouette. Cluster with a range, as in {option('k', range(2, 9))}.")
+        raise DistalError(
+            f"no number of clusters has a silhouette. Cluster with a range, as in {option('k', range(2, 9))}."
+        )
     with drawing(ax, _WIDTH, _HEIGHT) as ax:
         ax.plot(found.index, found, "o-", color=CLUSTERS[0], markersize=5, markerfacecolor="white")
         if clustering.k in found.index:
@@ -102,6 +109,7 @@ def scatter(space: "Space", clustering: "Clustering | None" = None, ax: Axes | N
             clusters = Groups.of(clustering.labels)
             codes = clusters.codes[rows]
             ax.scatter(*points[~np.isin(codes, clusters.shown)].T, color=FAINT, **style)
+            style |= {"s": 22} if clusters.scattered else {}
             for group, colour, marker in zip(clusters.shown, clusters.palette, _MARKERS, strict=False):
                 ax.scatter(*points[codes == group].T, color=colour, marker=marker, **style)
             key = zip(clusters.key(), _MARKERS + "o", strict=False)
@@ -109,7 +117,7 @@ def scatter(space: "Space", clustering: "Clustering | None" = None, ax: Axes | N
         ax.margins(0.1 if named else 0.04)
         ax.set_aspect("equal", adjustable="datalim")
         detail = f"{space.measure.name}, {extent(n, len(space))}"
-        if ordination.most_negative:
+        if ordination.most_negative < -0.01 * ordination.eigenvalues[0]:
             detail += f"; lowest eigenvalue {ordination.most_negative / ordination.eigenvalues[0]:.0%} of the first"
         x, y = (f"PCo{axis + 1} ({share:.1%})" for axis, share in enumerate(ordination.explained))
         caption(ax, "Principal coordinates", detail, x, y)
@@ -128,19 +136,19 @@ def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
     taken = [[*(spot - 3 * unit), *(spot + 3 * unit)] for spot in spots]
     turns = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200, 70, 110, 250, 290])
     ways = np.tile(np.column_stack([np.cos(turns), np.sin(turns)]), (4, 1))
-    gaps = np.repeat([4.5, 10, 18, 28], len(turns))
+    gaps = np.repeat([6, 12, 20, 30], len(turns))
     crowding = (np.linalg.norm(spots[:, None] - spots, axis=2) < 30 * unit).sum(axis=1)
     for row in np.argsort(-crowding, kind="stable"):
         text = ax.annotate(names[row], points[row], (0, 0), textcoords="offset points", fontsize=SIZE - 1.5)
         text.set(ha="center", va="center")
         literal(text)
-        half = text.get_window_extent().size / 2
+        half = text.get_window_extent().size / 2 * [1.06, 1]  # Hinting lengthens text at some resolutions.
         edge = gaps[:, None] * unit * ways
         centres = spots[row] + edge + np.clip(2 * ways, -1, 1) * half
         low, high, others = centres - half - unit, centres + half + unit, np.array(taken)
         shared = np.minimum(high[:, None], others[:, 2:]) - np.maximum(low[:, None], others[:, :2])
         outside = np.maximum(0, ax.bbox.min - low).sum(axis=1) + np.maximum(0, high - ax.bbox.max).sum(axis=1)
-        best = int((np.maximum(shared, 0).prod(axis=2).sum(axis=1) + 10 * outside + 0.5 * gaps).argmin())
+        best = int((np.maximum(shared, 0).prod(axis=2).sum(axis=1) + 10 * outside + 0.2 * gaps).argmin())
         text.set_position((centres[best] - spots[row]) / unit)
         taken.append(list(Bbox([centres[best] - half, centres[best] + half]).extents))
         if gaps[best] > gaps[0]:
@@ -151,7 +159,7 @@ def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
 def shares(space: "Space", ax: Axes | None = None) -> Axes:
     """Draw the columns with the largest shares of the distance."""
     every = explain(space.source, space.columns)
-    top = every.nlargest(_BARS)
+    top = every.round(12).nlargest(_BARS)
     with drawing(ax, _WIDTH - 0.4, max(0.19 * len(top), min(_HEIGHT, 0.6 * len(top)))) as ax:
         ax.axvline(1 / len(every), color=INK, linewidth=0.9, dashes=(5, 4))
         ax.barh(np.arange(len(top)) + 0.5, top, 0.7, color=CLUSTERS[0])
@@ -161,7 +169,7 @@ def shares(space: "Space", ax: Axes | None = None) -> Axes:
             literal(ax.annotate(f"{share:.1%}", (share, place + 0.5), (4, 0), **style))
         ax.set(xlim=(0, 1.17 * top.max()), ylim=(len(top), 0))
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         name_ticks(ax, "y", list(top.index))
         which = f"the top {len(top)} of {len(every):,} columns" if len(top) < len(every) else space.measure.name
         caption(ax, "What drives the distance", f"{which}; dashed: equal shares", x=str(every.name))

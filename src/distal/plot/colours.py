@@ -10,11 +10,33 @@ from numpy.typing import NDArray
 from distal.engine.source import Positions
 
 #: Clusters take Okabe and Ito's colours, then three of Tol's; kept columns take Tol's muted set, so the two differ.
-CLUSTERS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#ddcc77", "#882255", "#111111")
-KEPT = ("#332288", "#ddcc77", "#cc6677", "#88ccee", "#117733", "#882255", "#44aa99", "#999933", "#aa4499", "#111111")
+CLUSTERS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#332288",
+    "#ddcc77",
+    "#882255",
+    "#111111",
+)
+KEPT: tuple[str, ...] = (
+    "#332288",
+    "#ddcc77",
+    "#cc6677",
+    "#88ccee",
+    "#117733",
+    "#882255",
+    "#44aa99",
+    "#999933",
+    "#aa4499",
+    "#111111",
+)
 INK, MUTED, FAINT, GAP = "#1f2933", "#66717e", "#d5dae0", "#969696"
-#: Neither map passes through grey, which is kept for gaps.
-SEQUENTIAL, DIVERGING = "YlGnBu", "RdBu_r"
+#: No map passes through grey, which is kept for gaps.
+SEQUENTIAL, DIVERGING, KEPT_SCALE = "YlGnBu", "RdBu_r", "RdPu"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +59,16 @@ class Groups:
         few = len(names) <= len(palette)
         shown = np.arange(len(names)) if few else np.argsort(-sizes, kind="stable")[: len(palette)]
         return cls(codes, pd.Index(names), sizes, shown, palette)
+
+    @property
+    def scattered(self) -> bool:
+        """Whether the groups are so many and small that the coloured ones would be slivers beside the rest."""
+        return bool(len(self.shown) < self.sizes[self.shown].sum() < self.sizes.sum() / 4)
+
+    def places(self) -> Positions:
+        """Return the rank of each row's group: in the order of the legend, and then by size."""
+        few = len(self.shown) == len(self.names)
+        return self.codes if few else np.argsort(np.argsort(-self.sizes, kind="stable"))[self.codes]
 
     def colours(self) -> NDArray[np.str_]:
         """Return the colour of each group and, last, that of a gap, so that the codes index it."""

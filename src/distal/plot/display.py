@@ -36,5 +36,7 @@ def _parts(result: "Space | Clustering") -> tuple[str, pd.DataFrame]:
         first = f"; the first {_MOST} columns" if len(result.columns) > _MOST else ""
         return f"Space of {size(result)}, under {measured(result)}{first}", table
     largest = f"; the {_MOST} largest" if result.k > _MOST else ""
-    heading = f"{counted(result.k, 'cluster')} of {size(result.space)}, by {result.method}, under {measured(result.space)}"
+    heading = (
+        f"{counted(result.k, 'cluster')} of {size(result.space)}, by {result.method}, under {measured(result.space)}"
+    )
     return heading + largest, overview(result, _MOST)

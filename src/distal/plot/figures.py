@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from distal.clustering import Clustering
     from distal.space import Space
 
-_ORDERED: dict[str, Callable[..., Axes]] = {"heatmap": heatmaps.distances, "dendrogram": dendrogram, "data": heatmaps.data}
+_ORDERED: dict[str, Callable[..., Axes]] = {
+    "heatmap": heatmaps.distances,
+    "dendrogram": dendrogram,
+    "data": heatmaps.data,
+}
 SPACE_KINDS = (*_ORDERED, "pcoa", "shares")
 KINDS = (*SPACE_KINDS, "silhouette", "scores")
 _ALIASES = {

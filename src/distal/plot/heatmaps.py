@@ -13,16 +13,18 @@ from matplotlib.patches import Patch
 
 from distal.diagnose.sampling import lenient
 from distal.diagnose.values import some_rows
+from distal.diagnose.wording import counted
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
-from distal.plot.arrangement import Arrangement, extent
+from distal.plot.arrangement import Arrangement
 from distal.plot.canvas import Margin, caption, drawing
-from distal.plot.colours import DIVERGING, GAP, KEPT, SEQUENTIAL, Groups
+from distal.plot.colours import DIVERGING, GAP, KEPT, KEPT_SCALE, SEQUENTIAL, Groups
 from distal.plot.lettering import NAMED, SIZE, literal, name_ticks, shortened
+from distal.plot.summary import scaling
 from distal.plot.trees import branches, height_for
 
-#: The most columns in a heat map of the data, and the most kept columns beside it.
-_COLUMNS, _STRIPS = 400, 4
+#: The most columns in a heat map of the data, and the most strips beside it, apart from that of the clusters.
+_COLUMNS, _STRIPS = 400, 5
 
 #: What a strip beside the rows shows: groups, or numbers on a scale.
 _Key = Groups | ScalarMappable
@@ -50,7 +52,7 @@ def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = S
         ax.spines[:].set_visible(False)
         name_ticks(ax, "x", list(space.labels[rows]))
         name_ticks(ax, "y", list(space.labels[rows]))
-        caption(ax, "Distances between rows", f"{space.measure.name}, {extent(n, len(space))}")
+        caption(ax, "Distances between rows", f"{space.measure.name}, {arrangement.extent(n)}")
         margin = Margin(ax)
         margin.scale("distance", image, "max" if known.max(initial=0) > top else "neither")
         if clusters is not None:
@@ -63,10 +65,11 @@ def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = S
 def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) -> Axes:
     """Draw the measured values beside their tree, with a strip of colour for the clusters and for each kept column."""
     space, rows, n = arrangement.space, arrangement.thinned(), len(arrangement.rows)
-    values, columns = _values(arrangement, rows)
-    strips, width = _strips(arrangement, rows), len(columns)
+    strips = _strips(arrangement, rows)
+    values, columns = _values(arrangement, rows, [name for name, _, _ in strips[arrangement.clusters is not None :]])
+    width = len(columns)
     # In inches; x counts columns, so the tree and the strips stand at negative x.
-    body, tree = float(np.clip(0.3 * width, 2, 7.2)), 0.0 if arrangement.linkage is None else 1.3
+    body, tree = float(np.clip(0.3 * width, 2.2, 7.2)), 0.0 if arrangement.linkage is None else 1.3
     step, whole = 0.17 * width / body, body + tree + 0.17 * len(strips)
     with drawing(ax, whole, height_for(n, 2.5)) as ax:
         norm, palette, extend = _scale(values)
@@ -88,10 +91,10 @@ def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) 
         ax.yaxis.tick_right()
         name_ticks(ax, "x", columns, body / whole)
         name_ticks(ax, "y", arrangement.names() if n <= NAMED else range(n))
-        across = f"{width:,} columns" if width == len(space.columns) else f"the {width} most varied columns"
-        caption(ax, "The data, as measured", f"{extent(len(rows), len(space))}, {across}")
+        across = counted(len(space.columns), "column") if width < _COLUMNS else f"the {width} most varied columns"
+        caption(ax, "The data, as measured", f"{arrangement.extent(len(rows))}, {across}")
         margin = Margin(ax)
-        margin.scale("place in range" if space.measure.family == "mixed" else "value", image, extend)
+        margin.scale("place in range" if space.measure.family == "mixed" else scaling(space) or "value", image, extend)
         if np.isnan(values).any():
             margin.legend("", [Patch(facecolor=GAP)], ["gap"])
         for name, _, key in strips:
@@ -117,14 +120,14 @@ def _borders(clusters: Groups, rows: Positions) -> Positions:
     return borders if len(borders) < 20 else borders[:0]
 
 
-def _values(arrangement: Arrangement, rows: Positions) -> tuple[Floats, list[Any]]:
-    """Return the rows' values and the names of their columns: all, or those that vary most."""
+def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tuple[Floats, list[Any]]:
+    """Return the rows' values and the names of their columns: all but those shown apart, or those that vary most."""
     space = arrangement.space
     if space.values is None:
         raise DistalError("a precomputed matrix has no data to draw. Plot 'heatmap', which shows the distances.")
-    values, chosen = some_rows(space.values, rows), np.arange(len(space.columns))
+    values, chosen = some_rows(space.values, rows), np.flatnonzero([name not in apart for name in space.columns])
     if len(chosen) > _COLUMNS:
-        chosen = np.sort(np.argsort(-_spread(values), kind="stable")[:_COLUMNS])
+        chosen = np.sort(chosen[np.argsort(-_spread(values)[chosen], kind="stable")[:_COLUMNS]])
     values = values[:, chosen]
     values = (values if isinstance(values, np.ndarray) else values.toarray()).astype(np.float64)
     if space.measure.family == "mixed":
@@ -153,22 +156,27 @@ def _scale(values: Floats) -> tuple[Normalize, str, str]:
 
 
 def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats, _Key]]:
-    """Return the name, the rows' colours and the key of the clusters, and of each kept column that colour can show."""
-    space = arrangement.space
+    """Return the name, the rows' colours and the key of the clusters, and of each kept or nominal column that colour can show."""
+    space, used = arrangement.space, 0
     keys: list[tuple[Any, Floats, _Key]] = []
 
     def grouped(name: Any, groups: Groups) -> tuple[Any, Floats, _Key]:
         return name, to_rgba_array(groups.colours()[groups.codes[rows]].tolist()), groups
 
-    for name in space.kept:
+    nominal = [name for name in space.columns if space.types.get(name) == "nominal"]
+    # A scale of colours would give categories an order that they lack, so they have strips too if other columns remain.
+    for name in [*space.kept, *nominal * (len(nominal) < len(space.columns))]:
         column = space.table[name]
-        if (levels := column.nunique()) > len(KEPT) and pd.api.types.is_numeric_dtype(column):
+        if (levels := column.nunique()) > len(KEPT) and name not in nominal and pd.api.types.is_numeric_dtype(column):
             numbers = np.ma.masked_invalid(column.to_numpy(float, na_value=np.nan))
-            colours = colormaps["cividis"].with_extremes(bad=GAP)
+            colours = colormaps[KEPT_SCALE].with_extremes(bad=GAP)
             scale = ScalarMappable(Normalize(numbers.min(), numbers.max()), colours)
             keys.append((name, np.asarray(scale.to_rgba(numbers[rows])), scale))
         elif 0 < levels <= max(len(KEPT), min(50, len(column) // 2)):
-            keys.append(grouped(name, Groups.of(column, KEPT[len(keys) * 3 % 10 :] + KEPT[: len(keys) * 3 % 10])))
+            # Strips take colours that the earlier ones have not, while there are enough.
+            used = used if used + levels < len(KEPT) else 0
+            keys.append(grouped(name, Groups.of(column, KEPT[used:])))
+            used += levels
         if len(keys) == _STRIPS:
             break
     return keys if arrangement.clusters is None else [grouped("cluster", arrangement.clusters), *keys]

@@ -41,8 +41,8 @@ def literal(*texts: Text) -> None:
             text.set_fontfamily([*text.get_fontfamily(), *_fallbacks(own, frozenset(text.get_text()) - {"\n"})])
 
 
-def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Sequence[Any], span: float | None = None) -> bool:
-    """Name every row (or column), the i-th at i + 0.5, or none if they would be too small to read. Tell which.
+def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Sequence[Any], span: float | None = None) -> None:
+    """Name every row (or column), the i-th at i + 0.5, or none if they would be too small to read.
 
     `span` is the share of the axis that they take, if not all.
     """
@@ -53,8 +53,7 @@ def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Sequence[Any], span: f
     shown = [shortened(label) for label in labels] if named else []
     ticks.set_ticks(np.arange(len(shown)) + 0.5, shown)
     ticks.set_tick_params(length=0, pad=3, labelsize=max(size, _LEAST), labelrotation=90 if axis == "x" else 0)
-    literal(*ticks.get_ticklabels())
-    return named
+    literal(*(text for tick in ticks.get_major_ticks() for text in (tick.label1, tick.label2)))
 
 
 def warn_of_placeholders(axes: Iterable[Axes]) -> None:

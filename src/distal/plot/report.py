@@ -42,7 +42,6 @@ class _Image:
     png: str
     width: int
     height: int
-    wide: bool
 
 
 def write_report(clustering: "Clustering", path: str | PathLike[str], command: str | None = None) -> None:
@@ -81,7 +80,7 @@ def write_report(clustering: "Clustering", path: str | PathLike[str], command: s
 
 def _facts(clustering: "Clustering", widths: summary.Widths | None) -> list[tuple[str, str, str]]:
     """Return the name, value and gloss of each headline figure."""
-    space, sizes = clustering.space, np.bincount(clustering.labels)
+    space, sizes = clustering.space, clustering.sizes
     kept = f", {len(space.kept):,} kept" if space.kept else ""
     columns = f"{counted(len(space.columns), 'column')} measured{kept}" if space.columns else "a matrix of distances"
     score, gloss = "none", "it needs 2 to n - 1 clusters"
@@ -106,13 +105,37 @@ def _clusters(clustering: "Clustering", widths: summary.Widths | None) -> list[d
 
 
 def _profile(clustering: "Clustering", groups: Groups) -> dict[str, Any]:
-    """Return the profiles of the clusters with a colour: a line a column, each cell with its deviation from the mean."""
-    profile, deviations = clustering.profile().iloc[groups.shown, 1:], summary.deviations(clustering).iloc[groups.shown]
-    lines = []
-    for name, column in profile.iloc[:, :_COLUMNS].items():
-        shades = deviations[name].fillna(0) if name in deviations else np.zeros(len(column))
-        lines.append((printable(name), name in clustering.space.kept, list(zip(cells(column), shades, strict=True))))
-    return {"clusters": groups.shown.tolist(), "lines": lines, "more": profile.shape[1] - len(lines)}
+    """Return the profiles of the clusters with a colour, a line a column."""
+    space, names = clustering.space, _listed(clustering)
+    profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.table.columns, axis=1)
+    deviations = summary.deviations(clustering).iloc[groups.shown]
+    lines = [
+        (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], deviations))
+        for name in names[:_COLUMNS]
+    ]
+    return {"clusters": groups.shown.tolist(), "lines": lines, "more": len(names) - len(lines)}
+
+
+def _profile_line(
+    clustering: "Clustering", name: str, line: "pd.Series[Any]", deviations: pd.DataFrame
+) -> list[tuple[str, float, float]]:
+    """Return each cell's text, its deviation from the mean of all rows, and for a category the share that has it."""
+    given, zeros = clustering.space.table[name], [0.0] * len(line)
+    if given.dtype.kind not in "iufbmM" or clustering.space.types.get(name) == "nominal":
+        shares = [float(given[clustering.labels == at].isin([top]).mean()) for at, top in line.dropna().items()]
+        return list(zip(cells(line), zeros, pd.Series(shares, line.dropna().index).reindex(line.index), strict=True))
+    if name not in deviations:
+        return list(zip(cells(line), zeros, zeros, strict=True))
+    # Three digits of the column's range are enough to tell its means apart.
+    if 1e-12 < (span := float(given.max()) - float(given.min())) < np.inf:
+        line = line.astype(float).round(max(0, 3 - int(np.ceil(np.log10(span / 5)))))
+    return list(zip(cells(line, 6), deviations[name].fillna(0), zeros, strict=True))
+
+
+def _listed(clustering: "Clustering") -> list[str]:
+    """Return the measured columns and the kept ones. Bits have no columns in the table but for their long text."""
+    space = clustering.space
+    return [name for name in (*space.kept, *space.columns) if name in space.table.columns]
 
 
 def _images(clustering: "Clustering", widths: summary.Widths | None, notes: list[str]) -> Iterator[_Image]:
@@ -140,7 +163,7 @@ def _images(clustering: "Clustering", widths: summary.Widths | None, notes: list
             "The plane that best keeps the distances. Each axis has its eigenvalue's share of the sum of all.",
         ),
         (
-            len(clustering.scores) > 1,
+            np.size(clustering.choices.get("k")) > 1,
             lambda: charts.scores(clustering),
             "The k with the best mean silhouette was taken. Where others come close, they are about as good.",
         ),
@@ -163,17 +186,22 @@ def _images(clustering: "Clustering", widths: summary.Widths | None, notes: list
             continue
         figure = cast(Picture, figure_of(ax))
         width, height = (round(_CSS_DPI * inches) for inches in figure.get_size_inches())
-        yield _Image(ax.get_title("left"), caption, b64encode(figure.png(_DPI)).decode(), width, height, width > 720)
+        yield _Image(ax.get_title("left"), caption, b64encode(figure.png(_DPI)).decode(), width, height)
     warn_of_placeholders(drawn)
 
 
 def _rows(clustering: "Clustering", widths: summary.Widths | None) -> dict[str, Any]:
     """Return the table of rows: label, cluster, silhouette, the kept columns, then the others."""
     space, table = clustering.space, clustering.space.table
-    names = [name for name in dict.fromkeys([*space.kept, *table.columns]) if name != space.labels.name]
-    columns: list[tuple[Any, Any]] = [(space.labels.name or "row", space.labels), ("cluster", pd.Series(clustering.labels))]
+    names = _listed(clustering)
+    columns: list[tuple[Any, Any]] = [
+        (space.labels.name or "row", space.labels),
+        ("cluster", pd.Series(clustering.labels)),
+    ]
     if widths is not None and len(widths.rows) == len(space):
         columns.append(("silhouette", pd.Series(widths.values.round(3) + 0.0)))
+    if clustering.method == "butina":
+        columns += [(name, clustering.table[name]) for name in ("centre", "distance")]
     columns += [(name, table[name]) for name in names[:_COLUMNS]]
     shown = min(len(space), _CELLS // len(columns))
     return {

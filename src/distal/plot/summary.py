@@ -9,16 +9,16 @@ import pandas as pd
 
 from distal.cluster.silhouette import silhouette
 from distal.diagnose.sampling import sample_rows
-from distal.diagnose.wording import cells, counted, printable
+from distal.diagnose.wording import cells, counted, printable, titled
 from distal.engine.source import Floats, Positions
 
 if TYPE_CHECKING:
     from distal.clustering import Clustering
     from distal.space import Space
 
-#: Terms (pairs times columns) that silhouettes may take before they are sampled: a second or two.
+#: Terms (pairs times columns) past which silhouettes are sampled, and a tree's medoids left out: a second or two.
 _TERMS = 2e10
-#: A cluster stands out in a column if its mean is this many standard deviations from that of all rows.
+#: A cluster stands out in a column if its mean is this many standard deviations from that of the other rows.
 _MARKED = 0.5
 
 
@@ -30,23 +30,29 @@ class Widths:
     values: Floats
 
 
+def _terms(space: "Space", pairs: float) -> float:
+    return pairs * min(max(len(space.columns), 8), 2000)
+
+
 def widths(clustering: "Clustering") -> Widths | None:
     """Return the silhouette widths, or None where there is one cluster or each row has its own."""
     space = clustering.space
-    most = max(2000, int((_TERMS / np.clip(len(space.columns), 8, 2000)) ** 0.5))
-    rows = sample_rows(len(space), most)
+    rows = sample_rows(len(space), int((_TERMS / _terms(space, 1)) ** 0.5))
     labels = clustering.labels[rows]
     if not 1 < len(np.unique(labels)) < len(rows):
         return None
     return Widths(rows, clustering.widths if len(rows) == len(space) else silhouette(space.source.take(rows), labels))
 
 
+def scaling(space: "Space") -> str:
+    """Name the scaling, if there is one."""
+    scale = space.choices.get("scale", ())
+    return ", ".join(step for step in ([scale] if isinstance(scale, str) else scale) if step != "none")
+
+
 def measured(space: "Space") -> str:
     """Name the measure and the scaling."""
-    numbers = [f"{name} = {value:g}" for name, value in space.measure.params.items() if isinstance(value, int | float)]
-    name = space.measure.name + (f" ({', '.join(numbers)})" if numbers else "")
-    scale = space.choices.get("scale") or "none"
-    return printable(name if scale == "none" else f"{name} after {scale if isinstance(scale, str) else ', '.join(scale)}")
+    return titled(space.measure) + (f" after {scaling(space)}" if scaling(space) else "")
 
 
 def size(space: "Space") -> str:
@@ -78,6 +84,7 @@ def traits(clustering: "Clustering", clusters: Positions) -> list[str]:
     overall = {name: table[name].value_counts(normalize=True) for name in others}
     words = []
     for cluster in clusters:
+        least = max(1e-9, _MARKED * float(np.mean(clustering.labels != cluster)))
         row: Any = numeric.loc[cluster].dropna()
         row = row[row.abs().nlargest(3).index]
         found = [(abs(z), f"{'high' if z > 0 else 'low'} {name}") for name, z in row.items()]
@@ -85,16 +92,17 @@ def traits(clustering: "Clustering", clusters: Positions) -> list[str]:
             shares = table[name][clustering.labels == cluster].value_counts(normalize=True)
             if len(shares) and 0 < (usual := overall[name][level := shares.index[0]]) < 1:
                 found.append(((shares.iloc[0] - usual) / (usual * (1 - usual)) ** 0.5, f"{name} {level}"))
-        words.append(printable(", ".join(text for z, text in sorted(found, reverse=True)[:3] if z >= _MARKED)))
+        words.append(printable(", ".join(text for z, text in sorted(found, reverse=True)[:3] if z > least)))
     return words
 
 
 def overview(clustering: "Clustering", most: int) -> pd.DataFrame:
     """Return the size, medoid and traits of each cluster or, where there are more than `most`, of the largest."""
-    sizes = np.bincount(clustering.labels)
+    sizes = clustering.sizes
     shown = np.arange(len(sizes)) if len(sizes) <= 10 else np.argsort(-sizes, kind="stable")[:most]
     frame = pd.DataFrame({"rows": sizes[shown]}, pd.Index(shown, name="cluster"))
-    frame["typical row"] = cells(clustering.space.labels[np.asarray(clustering.medoids)[shown]], 17)
+    if clustering.tree is None or _terms(clustering.space, float(sizes @ sizes)) <= _TERMS:
+        frame["typical row"] = cells(clustering.space.labels[clustering.medoids[shown]], 17)
     if any(words := traits(clustering, shown)):
         frame["stands out for"] = words
     return frame

@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection
 
 from distal.engine.source import Floats
 from distal.errors import DistalError, option
-from distal.plot.arrangement import Arrangement, extent
+from distal.plot.arrangement import Arrangement
 from distal.plot.canvas import Margin, caption, drawing
 from distal.plot.colours import MUTED
 from distal.plot.lettering import NAMED, PITCH, name_ticks
@@ -35,7 +35,7 @@ def branches(ax: Axes, arrangement: Arrangement, linkage: Floats, leaves: float 
     corners = [(x[child], y[child]), (x[parent], y[child]), (x[parent], y[parent])]
     elbows, own = np.transpose(corners, (2, 0, 1)), np.array(groups)
     palette = np.array([MUTED] if clusters is None else [*clusters.colours()[:-1], MUTED])
-    width = 1.2 if n <= NAMED else 0.6
+    width = 1.2 if n <= NAMED else 0.5
     for part, group in ((elbows[:, :2], own[child]), (elbows[:, 1:], own[parent])):
         ax.add_collection(LineCollection(list(part), colors=palette[group], linewidths=width, capstyle="projecting"))
 
@@ -48,18 +48,20 @@ def dendrogram(arrangement: Arrangement, ax: Axes | None = None) -> Axes:
             f"{arrangement.method} gives a partition, which has no tree to draw. Plot 'heatmap', or cluster with a "
             f"tree, such as {option('method', 'average')}."
         )
-    with drawing(ax, 4.6, height_for(n, 2.5)) as ax:
+    with drawing(ax, 3.6, height_for(n, 2.5) if n <= NAMED else 5) as ax:
         branches(ax, arrangement, linkage)
         heights = linkage[:, 2]
         ax.set(xlim=(1.03 * heights.max() or 1, 0), ylim=(n, 0))
         ax.spines["left"].set_visible(False)
         ax.yaxis.tick_right()
         name_ticks(ax, "y", arrangement.names() if n <= NAMED else range(n))
-        detail = f"{arrangement.method} linkage, {extent(n, len(arrangement.space))}"
+        detail = f"{arrangement.method} linkage, {arrangement.extent(n)}"
         caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name})")
         if clusters is not None:
             inner = n - len(clusters.names)
             if 0 < inner < n - 1 and heights[:inner].max() < heights[inner:].min():
-                ax.axvline((heights[:inner].max() + heights[inner:].min()) / 2, color=MUTED, linewidth=0.7, dashes=(5, 4))
+                ax.axvline(
+                    (heights[:inner].max() + heights[inner:].min()) / 2, color=MUTED, linewidth=0.7, dashes=(5, 4)
+                )
             Margin(ax).groups("cluster", clusters)
     return ax

@@ -1,5 +1,7 @@
-// Searches and sorts the table of rows. It only reads text and moves rows, so no label is ever parsed as markup.
+// Enlarges figures, and searches and sorts the rows. It only reads text and moves rows, so no label is ever parsed as markup.
 (() => {
+  for (const image of document.images) image.addEventListener("click", () => image.classList.toggle("large"));
+
   const [table, search, cluster, count, more] = ["table", "search", "cluster", "count", "more"].map((id) =>
     document.getElementById(id),
   );
