@@ -1,7 +1,7 @@
 """The way in, for fitted rows and new ones alike: from any data to a table, and from a recipe to a source."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,10 +18,12 @@ from distal.formulas.measure import Measure
 from distal.tables.recipe import Recipe, learn
 from distal.tables.summaries import Held
 from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed
+from distal.tables.weights import by_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from distal.files.sheet import Sheet
     from distal.space import Space
 
 #: The reading options that concern cells, and so hold for data frames and for new rows too.
@@ -40,24 +42,46 @@ class Input:
     notes: list[str] = field(default_factory=list)
     #: The reading options that were given.
     choices: dict[str, Any] = field(default_factory=dict)
+    #: The options that are not about reading.
+    others: dict[str, Any] = field(default_factory=dict)
     origin: str | None = None
     has_header: bool = True
 
 
-def read(
-    data: Any, options: Mapping[str, Any], *, id: Any = None, unmeasured: Any = (), one_row: bool = False
-) -> Input:
-    """Read a file or copy a table, under those of the options that say how."""
-    if isinstance(data, str | os.PathLike):
-        from distal.files.reading import READING_OPTIONS, read_table
+def unread(keep: Any, types: Any, weights: Any) -> list[str]:
+    """Return the columns in which a file's reader should accept any text."""
+    levelled = [name for name, type in types.items() if type != "numeric"] if isinstance(types, Mapping) else []
+    return listed(keep) + listed(levelled) + [name for name, weight in (by_name(weights) or {}).items() if weight == 0]
 
-        reading = {name: value for name, value in options.items() if name in READING_OPTIONS}
-        data = read_table(data, id=None if id is None else str(id), keep=listed(unmeasured), **reading)
-    if hasattr(type(data), "has_header"):  # a Sheet, whose module would load pandas
-        table = replace(as_table(data.frame), rules=None)
-        return Input(table, list(data.notes), dict(data.choices), data.origin or None, data.has_header)
-    table, rules = as_table(data, one_row=one_row), {name: options[name] for name in CELL_OPTIONS if name in options}
-    return Input(replace(table, rules=rules), choices=rules) if table.is_frame else Input(table)
+
+def read(
+    data: Any,
+    options: Mapping[str, Any],
+    *,
+    id: Any = None,
+    unmeasured: Any = (),
+    measured: list[str] | None = None,
+    one_row: bool = False,
+    mend: "Callable[[Sheet], Sheet]" = lambda sheet: sheet,
+) -> Input:
+    """Read a file or copy a table, under those of the options that say how.
+
+    A file's `unmeasured` columns may hold anything; so may all but the `measured` ones, if those are known.
+    """
+    if not isinstance(data, str | os.PathLike) and not hasattr(type(data), "has_header"):
+        table = as_table(data, one_row=one_row)
+        rules = {name: options[name] for name in CELL_OPTIONS if name in options and table.is_frame}
+        others = {name: value for name, value in options.items() if name not in rules}
+        return Input(replace(table, rules=rules), choices=rules, others=others)
+    from distal.files.reading import READING_OPTIONS, read_table
+
+    others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    if isinstance(data, str | os.PathLike):
+        reading = {name: value for name, value in options.items() if name not in others}
+        label = None if id is None else str(id)
+        data = mend(read_table(data, id=label, keep=listed(unmeasured), measured=measured, **reading))
+    table = replace(as_table(data.frame), rules=None)
+    return Input(table, list(data.notes), dict(data.choices), others, data.origin or None, data.has_header)
 
 
 def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options) -> Source:
@@ -104,7 +128,9 @@ def new_rows(space: "Space", other: Any) -> NewRows:
     recipe, fitted, lone = space.recipe, space.source, list[str]()
     schema, rules = recipe.schema, {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
     unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
-    given = read(other, rules, id=schema and (schema.new_id or schema.id), unmeasured=unmeasured, one_row=True)
+    numbers = [name for name in schema.names if name not in unmeasured] if schema else None
+    label, known = schema and (schema.new_id or schema.id), None if "absent" in space.choices else numbers
+    given = read(other, rules, id=label, unmeasured=unmeasured, measured=known, one_row=True)
     rows = matrix = given.table
     notes, carried = list[str](), list[str]()
     if schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):

@@ -176,7 +176,7 @@ def _sides(space: "Space", new: "NewRows | None") -> tuple[Source, Positions, Po
 
 @contextmanager
 def _as_one_table(source: Source) -> Iterator[None]:
-    """Let the whole table report an undefined pair between two of its parts, so that it is named and counted rightly."""
+    """Let the whole table report an undefined pair between two of its parts, which names and counts it rightly."""
     try:
         yield
     except DistalError as error:

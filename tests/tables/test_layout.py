@@ -240,3 +240,11 @@ def test_a_frame_of_sparse_columns_stays_sparse():
     space = distal.fit(frame.astype(pd.SparseDtype(float, 0)), "manhattan")
     assert space.values.nnz == 6
     assert_allclose(space.condensed(), pdist(frame, "cityblock"))
+
+
+@pytest.mark.parametrize("remarks", [["checked"] * 20, ["wet", "late", *[None] * 18]])
+def test_idle_remarks_do_not_change_the_default_measure(remarks):
+    numbers = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 2)), columns=["x", "y"])
+    space = distal.fit(numbers.assign(remarks=remarks))
+    assert space.kept == ["remarks"]
+    assert_array_equal(space.condensed(), distal.fit(numbers).condensed())

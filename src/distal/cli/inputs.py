@@ -10,8 +10,8 @@ from distal.errors import DistalError
 from distal.files.reading import read_table
 from distal.files.reshaping import as_matrix, column_named, transposed
 from distal.files.sheet import Sheet
-from distal.fitting import _unread as unread
 from distal.fitting import fit, precomputed
+from distal.intake import unread
 from distal.space import Space
 from distal.tables import tokens
 

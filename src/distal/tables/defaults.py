@@ -46,5 +46,5 @@ def default_measure(held: str, scale: tuple[str, ...] | None) -> tuple[str, tupl
         return "jaccard", scale or (), f"Each value is 0 or 1, so the measure is {option('metric', 'jaccard')}."
     if scale is not None:
         return "euclidean", scale, f"The columns are numbers, so the measure is {option('metric', 'euclidean')}."
-    chosen = f"{option('metric', 'euclidean')}, {option('scale', 'zscore')}"
-    return "euclidean", ("zscore",), f"The columns are numbers, so they get z-scores and Euclidean distance: {chosen}."
+    chosen = f"z-scores ({option('scale', 'zscore')}) and Euclidean distance ({option('metric', 'euclidean')})"
+    return "euclidean", ("zscore",), f"The columns are numbers, so they get {chosen}."

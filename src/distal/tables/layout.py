@@ -62,6 +62,8 @@ def lay_out(
     by_position = not (weights is None or mapping or isinstance(weights, str))
     if (measure is None or table.rules is None) and not by_position:
         roles.carry(_empty(table, [name for name in roles.free if name not in roles.claimed]), "for want of any value")
+    if measure is None and not by_position and not roles.fingerprint:
+        roles.carry_remarks()
     if not roles.free:
         raise DistalError(
             "no column is left to measure: each one labels the rows or is kept. "

@@ -84,6 +84,15 @@ class Roles:
     def _texts(self, dtypes: dict[str, Any]) -> list[str]:
         return [name for name in self.free if name not in self.claimed and is_text(dtypes[name])]
 
+    def carry_remarks(self) -> None:
+        """Set aside text that is constant or nearly all gaps, where that alone would make a table of numbers mixed."""
+        dtypes = self.table.cells.dtypes.to_dict()
+        words = [name for name in self._texts(dtypes) if self._holds_words(name)]
+        counts = map(self._distinct, words)
+        idle = all(distinct <= 1 or 10 * present <= len(self.table) for distinct, present in counts)
+        if idle and len(words) < len(self.free) and len(self.table) >= _FEW // 2:
+            self.carry(words, "as text that is constant or nearly empty")
+
     def carry(self, names: list[str], why: str) -> None:
         """Keep these columns out of the distance, with a note."""
         if names:
@@ -144,7 +153,7 @@ class Roles:
             return categories is None and many and self._is_unique(name)
         if many or (name == self.table.cells.columns[0] and self.table.cells[name].dtype != "category"):
             return self._is_unique(name)
-        return not categories and self._distinct(name)[0] == len(self.table)
+        return not categories and self._distinct(name)[0] >= 0.8 * len(self.table)
 
 
 def _has_names(labels: Any) -> bool:

@@ -1,0 +1,90 @@
+"""A fit before it has learned anything: the table with its columns' roles and types, and the user's weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from distal.errors import DistalError, named, option, warn
+from distal.formulas.catalogue import resolve
+from distal.formulas.measure import Measure
+from distal.tables.recipe import Recipe
+from distal.tables.table import LISTED, Table, as_table, float_type, listed
+from distal.tables.weights import by_name, given_weights
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What follows from the user's options and the look of the columns."""
+
+    table: Table
+    recipe: Recipe
+    #: As the user gave them; the types by the columns' own names.
+    types: dict[str, Any]
+    weights: Any
+
+    def choices(self) -> dict[str, Any]:
+        """Return the options that give the columns these roles again."""
+        choices, schema, weights = dict[str, Any](), self.recipe.schema, self.weights
+        if weights is not None:
+            choices["weights"] = (
+                weights if isinstance(weights, str) else by_name(weights) or np.asarray(weights).tolist()
+            )
+        if schema is None:
+            return choices
+        if (label := schema.new_id or schema.id) is not None:
+            choices["id"] = label
+        kept = [*schema.kept, *(name for name in schema.ignored if name not in self.table.cells.columns)]
+        return choices | ({"keep": kept} if kept else {}) | ({"types": self.types} if self.types else {})
+
+    def narrowed(self, measure: Measure, recipe: Recipe) -> Measure:
+        """Take the columns of weight 0 out of a `V` or `VI` that was given for all."""
+        for name in {"V", "VI"}.intersection(measure.params if measure.builtin else ()):
+            every: Sequence[Any] = range(recipe.width)
+            if recipe.schema:
+                every = [column for column in self.table.cells.columns if column not in recipe.schema.kept]
+            values = np.asarray(measure.params[name])
+            if len(every) > len(recipe.names) and set(values.shape) == {len(every)}:
+                used = np.flatnonzero(np.isin(every, recipe.names))
+                measure = resolve(measure, {name: values[np.ix_(*[used] * values.ndim)]})
+        return measure
+
+    def type_notes(self, recipe: Recipe) -> list[str]:
+        """Say how the columns that are not plain numbers are read by the recipe that was learned."""
+        columns = () if recipe.schema is None or recipe.schema.is_fingerprint else recipe.schema.columns
+        notes = []
+        inferred = {c.name: c.type for c in columns if c.type != "numeric" and c.name not in self.types}
+        if inferred and recipe.mixed:
+            notes.append(f"The columns that are not numeric are taken as {option('types', inferred)}.")
+        if dates := [column.name for column in columns if column.reading == "date"]:
+            notes.append(f"Dates are measured as seconds, in {named('column', range(len(dates)), dates, LISTED)}.")
+        for column in (column for column in columns if column.reading == "level"):
+            dtype, name = self.table.cells[column.name].dtype, column.name
+            if self.types.get(name) == "ordinal" and dtype.kind in "OUS" and dtype != "category":
+                order = option("types", {name: list(column.levels[:LISTED])})
+                notes.append(f"The levels of column {name!r} are in alphabetical order. To change it, edit {order}.")
+                warn(notes[-1])
+            elif column.type == "nominal" and len(column.levels) > max(20, 0.8 * len(self.table)):
+                notes.append(f"Column {name!r} differs in nearly every row. To leave it out: {option('keep', name)}.")
+        return notes
+
+
+def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: Any = None, **columns: Any) -> Draft:
+    """Settle the columns. The keywords are those of `lay_out`; an array with none of them is measured whole."""
+    if not table.is_frame and (columns.get("id") is not None or listed(columns.get("keep")) or columns.get("types")):
+        if not isinstance(table.cells, np.ndarray):
+            raise DistalError(
+                f"bits and sparse matrices are measured whole, so they take no {option('id')}, {option('keep')} or "
+                f"{option('types')}. To leave a column out, give it weight 0."
+            )
+        table = as_table(table.frame())
+    if not table.is_frame:
+        recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
+        return Draft(table, recipe.weighted(given_weights(weights, recipe.width, None)), {}, weights)
+    from distal.tables.columns import frame_type
+    from distal.tables.layout import lay_out
+
+    layout = lay_out(table, measure, notes, weights=weights, **columns)
+    recipe = Recipe(layout.schema, layout.width, frame_type(layout.table.cells[layout.schema.names]))
+    return Draft(layout.table, recipe.weighted(layout.weights), layout.types, weights)
