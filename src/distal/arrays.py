@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from distal.engine.checks import as_table, default_dtype, is_sparse
-from distal.engine.options import Options, split_options
+from distal.engine.options import NAMES, Options, split_options
 from distal.engine.rows import Rows, measure_rows
+from distal.engine.small import small_matrix
 from distal.engine.source import Floats
 from distal.errors import DistalError, option
 from distal.formulas.catalogue import resolve
@@ -19,7 +20,7 @@ _DEFAULTS = Options()
 
 
 def _settled(metric: Any, keywords: dict[str, Any], out: Any = None) -> tuple[Measure, Options]:
-    options, params = split_options(keywords, "raise") if keywords else (_DEFAULTS, {})
+    options, params = (_DEFAULTS, keywords) if keywords.keys().isdisjoint(NAMES) else split_options(keywords, "raise")
     if options.missing == "drop":
         raise DistalError(
             f"{option('missing', 'drop')} would renumber the rows. Use 'pairwise', or distal.fit, which labels them."
@@ -60,8 +61,10 @@ def pdist(
     >>> pdist([[1, np.nan], [4, 2]], "manhattan", missing="pairwise")
     array([6.])
     """
-    table = X if out is None else _apart(out, X)[0]
-    return measure_rows(table, *_settled(metric, options, out), weights=w).condensed(out)
+    measure, settings = _settled(metric, options, out)
+    if w is None and out is None and settings is _DEFAULTS and (small := small_matrix(measure, X)) is not None:
+        return small
+    return measure_rows(*_apart(out, X), measure, settings, weights=w).condensed(out)
 
 
 def _stacked(first: Any, second: Any) -> Any:
@@ -90,10 +93,12 @@ def cdist(
     >>> cdist([[0, 0]], [[3, 4], [1, 1]], "chebyshev")
     array([[4., 1.]])
     """
+    measure, settings = _settled(metric, options, out)
+    if w is None and out is None and settings is _DEFAULTS and (small := small_matrix(measure, XA, XB)) is not None:
+        return small
     first, second = _apart(out, as_table(XA, "XA"), as_table(XB, "XB"))
     if first.shape[1] != second.shape[1]:
         raise DistalError(f"XA has {first.shape[1]} columns, and XB has {second.shape[1]}. Give both the same columns.")
-    measure, settings = _settled(metric, options, out)
     if settings.dtype is None and default_dtype(first) != default_dtype(second):
         settings = replace(settings, dtype=np.float64)
 

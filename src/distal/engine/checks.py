@@ -1,6 +1,8 @@
 """From what a caller passed to checked values, and the facts about them that decide how they are measured."""
 
+import ctypes
 import sys
+from functools import cache, partial, reduce
 from math import inf
 from typing import Any, NamedTuple, TypeGuard
 
@@ -15,7 +17,7 @@ from distal.formulas.measure import Domain, Measure
 from distal.formulas.operations import where
 from distal.kernels.along import row_kernel
 from distal.kernels.cpu import host
-from distal.kernels.jit import address
+from distal.kernels.jit import Kernel, address
 from distal.tables.bits import Bits
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -34,6 +36,11 @@ class Facts(NamedTuple):
         """Whether every value that is present is 0 or 1."""
         return self.low >= 0 and self.high <= 1 <= self.least
 
+    @property
+    def finite(self) -> bool:
+        """Whether no value is infinite."""
+        return self.high < inf and self.low > -inf
+
     def joined(self, other: "Facts") -> "Facts":
         """Return the facts of both sets of values."""
         high, low, least, gaps = zip(self, other, strict=True)
@@ -44,22 +51,22 @@ BIT_FACTS = Facts(1, 0, 1, False)
 _EXTREMES = tuple(apply("peak", term) for term in (X, -X, where(X == 0, -inf, -abs(X)), ~apply("present", X, X)))
 
 
+@cache
+def _scanner(size: int) -> Kernel:
+    return row_kernel(host(), None, _EXTREMES, (size, size, 8))
+
+
+def _scan_span(start: int, size: int, span: range) -> Facts:
+    stats = (ctypes.c_double * 4)()
+    place = {"values": start + span.start * size, "columns": len(span), "stats": ctypes.addressof(stats)}
+    _scanner(size)({"start": 0, "stop": 1, "stats_stride": 1, **place})
+    return Facts(stats[0], -stats[1], -stats[2], stats[3] > 0)
+
+
 def scan(values: NDArray[Any], options: Options) -> Facts:
     """Find the facts of a contiguous array of floats, in one pass."""
-    size, start = values.itemsize, address(values)
-    kernel = row_kernel(host(), None, _EXTREMES, (size, size, 8))
-
-    def part(span: range) -> Facts:
-        stats = np.empty(4)
-        place = {"values": start + span.start * size, "columns": len(span), "start": 0, "stop": 1}
-        kernel({**place, "stats": address(stats), "stats_stride": 1})
-        high, low, least, gaps = stats.tolist()
-        return Facts(high, -low, -least, gaps > 0)
-
-    first, *rest = run_spans(part, values.size, size / 16, options)
-    for facts in rest:
-        first = first.joined(facts)
-    return first
+    size = values.itemsize
+    return reduce(Facts.joined, run_spans(partial(_scan_span, address(values), size), values.size, size / 16, options))
 
 
 def is_sparse(values: object) -> TypeGuard[Any]:
@@ -166,7 +173,7 @@ def checked_facts(values: Any, measure: Measure, options: Options, names: Names)
             facts = facts.joined(Facts(0, 0, inf, False))
     else:
         facts = scan(values, options)
-    if facts.high == inf or facts.low == -inf:
+    if not facts.finite:
         fix = "Give it a finite value, or NaN to leave it out."
         raise _refuse(values, np.isinf, names, f"is infinite in {values.dtype}", fix)
     if facts.gaps and options.missing == "raise":

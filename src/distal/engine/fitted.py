@@ -29,6 +29,8 @@ class Fitted:
     columns: Any = None
     weights: NDArray[np.float64] | None = None
     min_overlap: int = 1
+    #: What a weight of 1 has become in `weights`.
+    unit_weight: float = 1
     learned: Learned | None = None
     #: The first fitted row. Coordinates that must be rescaled are taken from there, so that an offset costs no digits.
     origin: Any = None
@@ -40,9 +42,13 @@ class Fitted:
     def __post_init__(self) -> None:
         self.whole, self._lightest, self._heaviest = float(self.n_columns), 0.0, 0.0
         if self.weights is not None:
-            if not self.measure.extensive and self.measure.sees != "signs":
+            if not self.measure.extensive:
                 # Only their ratios count, and a power of two changes no digit.
-                self.weights = np.ldexp(self.weights, 1 - frexp(self.weights.max())[1])
+                shift = 1 - frexp(self.weights.max())[1]
+                self.weights, self.unit_weight = (
+                    np.ldexp(self.weights, shift),
+                    self.unit_weight * 2.0 ** min(shift, 1000),
+                )
             self._lightest, self._heaviest = (
                 log2(min(max(self.weights.min(), 5e-324), 1)),
                 log2(max(self.weights.max(), 1)),

@@ -1,7 +1,7 @@
 """Tiles that a compiled formula yields, and the prepared rows that it reads."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,12 @@ from distal.engine.sweep import run_spans
 from distal.engine.tiles import Arguments, Sink, Tiles, scratch
 from distal.formulas.expression import X
 from distal.kernels.along import row_kernel
+from distal.kernels.blocks import block_kernel, paired_kernel
 from distal.kernels.cpu import BLOCK_COLUMNS, DEPTH_BYTES, PACKED_BYTES, PANEL_LIMIT, host
 from distal.kernels.emit import cost
-from distal.kernels.jit import address
+from distal.kernels.jit import Kernel, address
 from distal.kernels.plan import Plan
-from distal.kernels.tile import block_kernel, paired_kernel, tile_shape
+from distal.kernels.tile import Shape, tile_shape
 from distal.kernels.transpose import transpose_kernel
 
 FLOAT_TYPES = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
@@ -44,12 +45,16 @@ class Operand:
         stride = 0 if self.stats is None else self.stats.shape[1]
         return {side: prepared, f"{side}_given": given, f"{side}_stats": stats, f"{side}_stats_stride": stride}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Operand, (self.prepared, self.stats, self.given)
+    def take(self, positions: Positions) -> "Operand":
+        """Return some of the rows, for a plan that redoes no pair."""
+        stats = None if self.stats is None else np.pad(self.stats.take(positions, axis=1), ((0, 0), (0, PANEL_LIMIT)))
+        return Operand(self.prepared.take(positions, axis=0), stats)
 
 
 def prepare(values: NDArray[Any], plan: Plan, constants: Arguments, options: Options, spare: int = 0) -> Operand:
     """Transform rows of floats or of words and sum them up, as a plan asks. `spare` leaves room for more stats."""
+    if plan.prepare is X and values.itemsize == plan.size and not plan.stats and not spare:
+        return Operand(values, None, values)
     words, dtype = values.dtype.kind == "u", FLOAT_TYPES[plan.size]
     each = None if plan.prepare is X and values.itemsize == plan.size else plan.prepare
     prepared = values if each is None else np.empty(values.shape, dtype)
@@ -79,79 +84,98 @@ def prepare(values: NDArray[Any], plan: Plan, constants: Arguments, options: Opt
 class Side(NamedTuple):
     """One side's rows: an operand that is held whole, or a way to make one for some positions."""
 
-    count: int
+    size: int
     whole: Operand | None
     make: Callable[[slice | Positions], Operand] | None = None
 
+    def rows(self, index: slice | Positions) -> Operand:
+        """Return the whole operand if it is held, and else one of just these rows."""
+        operand = self.whole or (self.make and self.make(index))
+        assert operand
+        return operand
+
+
+class Layout(NamedTuple):
+    """How a job is cut to fit the registers and the cache."""
+
+    shape: Shape
+    #: Roughly the nanoseconds that a pair takes.
+    cost: float
+    most_x: int
+    #: The bytes of scratch for the packed panels, and for those and the kept sums.
+    packed: int
+    room: int
+    arguments: Arguments
+
 
 @lru_cache(512)
-def _column_cost(plan: Plan) -> tuple[float, float]:
-    """Return the nanoseconds that a pair takes for each column, and besides."""
-    lanes, sums = host().vector_bytes // plan.size, tile_shape(host(), plan).sums
-    if not sums and plan.careful is not None:
-        return 0.03 * cost(plan.careful), 50
-    return 0.17 * max(1, cost(*sums) - len(sums)) / lanes, 8 / lanes
+def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
+    """Lay out a job of rows that have `columns` values in each plane."""
+    cpu, column_bytes = host(), plan.size * plan.planes
+    lanes = cpu.vector_bytes // plan.size
+    # Thin tiles cost a compile of their own, which only a long job repays.
+    thin = max(n_x, n_y) * columns > 200_000
+    shape = tile_shape(cpu, plan, thin and n_x <= 2, thin and n_y <= 2 * lanes)
+    if shape.sums or plan.careful is None:
+        nanoseconds = (8 + 0.17 * max(1, cost(*shape.sums) - len(shape.sums)) * columns) / lanes
+    else:
+        nanoseconds = 50 + 0.03 * cost(plan.careful) * columns
+    # Rows are cut into runs of like length, each a whole number of blocks.
+    runs, step, width = -(-columns * column_bytes // DEPTH_BYTES), BLOCK_COLUMNS[plan.size], shape.width
+    depth = min(columns, step * -(-columns // (runs * step)))
+    # For few rows of X, one panel at a time stays in the first-level cache.
+    panels = min(PACKED_BYTES // (depth * column_bytes * width), -(-n_y // width), 1 if n_x <= 16 else 4096 // width)
+    block_rows, most_x = width * max(1, panels), 768 if depth < columns else Tiles.most_x
+    packed = block_rows * depth * column_bytes
+    kept = (most_x + shape.rows) * block_rows if depth < columns else shape.rows * width
+    arguments = {
+        "columns": columns,
+        "depth": depth,
+        "block_rows": block_rows,
+        "transpose": transposer(plan.size).address,
+    }
+    return Layout(shape, nanoseconds, most_x, packed, packed + kept * len(shape.sums) * plan.size, dict(arguments))
+
+
+@cache
+def transposer(size: int) -> Kernel:
+    """Return the kernel that transposes. Other kernels call it by its address, so it is held for good."""
+    return transpose_kernel(host(), size)
 
 
 class FormulaTiles(Tiles):
     """The distances that a plan gives. A prepared row has `columns` values in each plane."""
 
     def __init__(self, plan: Plan, x: Side, y: Side, columns: int, constants: Arguments, options: Options) -> None:
-        super().__init__(x.count, y.count, FLOAT_TYPES[plan.size], options)
-        self._plan, self._x, self._y, cpu = plan, x, y, host()
-        each, besides = _column_cost(plan)
-        self.cost = besides + each * columns
-        self.deep = columns * plan.size >= 512
-        # Thin tiles cost a compile of their own, which only a long job repays.
-        thin = max(x.count, y.count) * columns > 200_000
-        self._shape = tile_shape(
-            cpu, plan, thin and x.count <= 2, thin and y.count <= 2 * cpu.vector_bytes // plan.size
-        )
-        step, width = BLOCK_COLUMNS[plan.size], self._shape.width
-        # Rows are cut into runs of like length, each a whole number of blocks.
-        runs = -(-columns * plan.size * plan.planes // DEPTH_BYTES)
-        depth = columns if runs == 1 else step * -(-columns // (runs * step))
-        block_rows = PACKED_BYTES // (depth * plan.size * plan.planes) // width
-        block_rows = width * max(1, min(block_rows, -(-y.count // width), 1 if x.count <= 16 else 4096 // width))
-        self._packed = block_rows * depth * plan.size * plan.planes
-        if depth < columns:
-            self.most_x = 768
-        tall = self.most_x + self._shape.rows if depth < columns else self._shape.rows
-        self._kept = tall * (block_rows if depth < columns else width) * len(self._shape.sums) * plan.size
+        super().__init__(x.size, y.size, FLOAT_TYPES[plan.size], options)
+        self.plan, self.x, self.y = plan, x, y
+        self._layout = layout(plan, x.size, y.size, columns)
+        self.cost, self.most_x, self.deep = self._layout.cost, self._layout.most_x, columns * plan.size >= 512
+        self.constants = constants | self._layout.arguments
         if x.whole is None or y.whole is None:
             most = max(1, HELD_BYTES // 8 // (columns * plan.size * plan.planes))
             self.most_x, self.most_y = min(most, self.most_x), self.most_y if y.whole else most
-        self._constants = {**constants, "columns": columns, "depth": depth, "block_rows": block_rows}
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
-        cpu, packed = host(), scratch.room(self._packed + self._kept)
         # The operands stay named until the call returns, since the kernel has only their addresses.
-        x, y = (
-            side.whole or side.make(slice(span.start, span.stop))
-            for side, span in ((self._x, rows), (self._y, columns))
-        )  # type: ignore[misc]
-        transpose = transpose_kernel(cpu, self._plan.size)
-        arguments.update(self._constants, packed=packed, kept=packed + self._packed, transpose=transpose.address)
-        arguments.update(x.arguments("x", 0 if self._x.whole else rows.start))
-        arguments.update(y.arguments("y", 0 if self._y.whole else columns.start))
-        self._call(block_kernel(cpu, self._plan, self._shape, sink), arguments)
+        x, y = self.x.rows(slice(rows.start, rows.stop)), self.y.rows(slice(columns.start, columns.stop))
+        packed = scratch.room(self._layout.room)
+        arguments.update(self.constants, packed=packed, kept=packed + self._layout.packed)
+        arguments.update(x.arguments("x", 0 if self.x.whole else rows.start))
+        arguments.update(y.arguments("y", 0 if self.y.whole else columns.start))
+        self._call(block_kernel(host(), self.plan, self._layout.shape, sink), arguments)
 
     def paired(self, first: Positions, second: Positions) -> Floats:
-        out, kernel = np.empty(len(first), self.dtype), paired_kernel(host(), self._plan)
-        most = len(first) if self._x.whole and self._y.whole else self.most_x
+        out, kernel = np.empty(len(first), self.dtype), paired_kernel(host(), self.plan)
+        most = len(first) if self.x.whole and self.y.whole else self.most_x
 
         def part(span: range) -> None:
             for start in range(span.start, span.stop, most):
                 cut = slice(start, min(start + most, span.stop))
-                (x, firsts), (y, seconds) = _gathered(self._x, first[cut]), _gathered(self._y, second[cut])
-                lists = {"firsts": address(firsts), "seconds": address(seconds), "start": 0, "stop": len(firsts)}
-                arguments = {
-                    **self._constants,
-                    **x.arguments("x"),
-                    **y.arguments("y"),
-                    **lists,
-                    "out": address(out[cut]),
-                }
+                (x, firsts), (y, seconds) = _gathered(self.x, first[cut]), _gathered(self.y, second[cut])
+                arguments = self.constants | x.arguments("x") | y.arguments("y")
+                arguments.update(firsts=address(firsts), seconds=address(seconds), out=address(out[cut]))
+                arguments.update(start=0, stop=len(firsts))
                 self._call(kernel, arguments, partial(_renamed, first[cut], firsts, second[cut], seconds))
 
         if len(first):
@@ -161,10 +185,7 @@ class FormulaTiles(Tiles):
 
 def _gathered(side: Side, positions: Positions) -> tuple[Operand, Positions]:
     """Return an operand that has these rows, and where they are in it."""
-    if side.whole:
-        return side.whole, np.ascontiguousarray(positions, np.int64)
-    assert side.make
-    return side.make(positions), np.arange(len(positions), dtype=np.int64)
+    return side.rows(positions), np.ascontiguousarray(positions if side.whole else np.arange(len(positions)), np.int64)
 
 
 def _renamed(

@@ -36,6 +36,12 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], out: Floats | None) -
     return out
 
 
+def into(block: Floats, rows: range, columns: range) -> Arguments:
+    """Return the arguments that make a `Store` write these rows and columns into an array of just their size."""
+    start = address(block) - (rows.start * len(columns) + columns.start) * block.itemsize
+    return {"out": start, "stride": len(columns), "shrink": 0}
+
+
 def _store(tiles: Tiles, arguments: Arguments, pairs: Pairs) -> None:
     # Bands of rows write the result in order; bands of columns pack each row of Y once.
     by_columns = not tiles.small and (

@@ -54,7 +54,7 @@ class _Search:
     """Offers blocks of pairs to the heaps of X's rows and, if it has those too, of Y's."""
 
     def __init__(self, tiles: Tiles, groups: Groups, pairs: Pairs, *heaps: _Heaps) -> None:
-        self._tiles, self._pairs, self._sink = tiles, pairs, Nearest(len(heaps) == 2, groups is not None)
+        self._tiles, self._pairs, self._sink = tiles, pairs, Nearest(len(heaps) == 2, groups is not None, tiles.renamed)
         self._groups = [
             np.concatenate([numbers, np.zeros(PANEL_LIMIT, int)], dtype=np.int64) for numbers in groups or ()
         ]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.engine.fitted import Fitted
 from distal.engine.source import Floats, Positions
-from distal.formulas.measure import Measure
 from distal.kernels.loops import Loop
 
 
@@ -140,7 +140,7 @@ def _untied(order: Any, count: int, starts: Any, weights: Any) -> float:
 
 
 @Loop
-def _sign_products(x: Arrays, y: Arrays, firsts: Positions, seconds: Positions, out: Floats) -> None:
+def _sign_products(x: Arrays, y: Arrays, one: float, firsts: Positions, seconds: Positions, out: Floats) -> None:
     """For each pair: the totals of xy, x^2, y^2 and 1 for the signs of shared pairs of columns, and those columns."""
     n_columns = x[0].shape[1]
     tree, level, weights = np.zeros(n_columns + 1), np.zeros(n_columns), np.zeros(n_columns)
@@ -151,7 +151,7 @@ def _sign_products(x: Arrays, y: Arrays, firsts: Positions, seconds: Positions, 
         for column in range(n_columns):
             weight = weights[column] = min(x[4][i, column], y[4][j, column])
             # A column of weight w stands for w copies, which pair up among themselves too.
-            pairs, before = pairs + weight * before + max(0.0, weight * (weight - 1) / 2), before + weight
+            pairs, before = pairs + weight * before + max(0.0, weight * (weight - one) / 2), before + weight
             shared += weight > 0
             if lead == 0:
                 lead = int(x[2][i, column]) - int(y[2][j, column])
@@ -163,15 +163,15 @@ def _sign_products(x: Arrays, y: Arrays, firsts: Positions, seconds: Positions, 
         out[2, pair], out[3, pair], out[4, pair] = _untied(b[0][j], b[1][j], b[2][j], weights), pairs, shared
 
 
-def afresh(measure: Measure, x: Ordered, y: Ordered, min_overlap: int, first: Positions, second: Positions) -> Floats:
+def afresh(fitted: Fitted, x: Ordered, y: Ordered, first: Positions, second: Positions) -> Floats:
     """Return the distances of listed pairs, on the columns that each pair shares."""
     sums, steps = np.zeros((5, len(first))), len(first) * x.order.shape[1]
-    if measure.sees == "signs":
-        _sign_products.sized(20 * steps)(tuple(x), tuple(y), first, second, sums)
-        distances = measure.finished_values(*sums[:4])
+    if fitted.measure.sees == "signs":
+        _sign_products.sized(20 * steps)(tuple(x), tuple(y), float(fitted.unit_weight), first, second, sums)
+        distances = fitted.measure.finished_values(*sums[:4])
     else:
         _rank_products.sized(8 * steps)(tuple(x), tuple(y), first, second, sums)
         with np.errstate(all="ignore"):
             r = np.clip(sums[0] / np.sqrt(sums[1] * sums[2]), -1, 1)
-        distances = measure.finished_values(2 - 2 * r, 2 + 2 * r)
-    return np.where(sums[4] < min_overlap, np.nan, distances)
+        distances = fitted.measure.finished_values(2 - 2 * r, 2 + 2 * r)
+    return np.where(sums[4] < fitted.min_overlap, np.nan, distances)

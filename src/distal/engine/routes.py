@@ -14,7 +14,7 @@ from distal.engine.checks import is_sparse
 from distal.engine.formula_tiles import HELD_BYTES, FormulaTiles, Operand, Side, prepare
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans
-from distal.engine.tiles import FilledTiles, Tiles
+from distal.engine.tiles import FilledTiles, Listed, Tiles
 from distal.errors import DistalError
 from distal.formulas.expression import building
 from distal.kernels import plan as plans
@@ -54,7 +54,29 @@ def tiles_for(x: "Rows", y: "Rows") -> Tiles:
 
         if tiles := sparse_tiles(x, y):
             return tiles
+    if fitted.learned and fitted.learned.recode_differences:
+        return _mended(x, y, partial(_by_differences, x, y), 0.1 * fitted.n_columns)
     return by_floats(x, y, gaps)
+
+
+def _mended(x: "Rows", y: "Rows", listed: Listed, cost: float) -> Tiles:
+    """Measure rows as complete floats, and leave to `listed` the pairs that come out as NaN or in doubt."""
+    tiles = by_floats(x, y.with_options(replace(y.options, undefined=nan)), gaps=False, redo=False)
+
+    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
+        tiles.feed(matrices.STORES[block.itemsize], matrices.into(block, rows, columns), rows, columns, pairs)
+
+    return FilledTiles((len(x), len(y)), y.dtype, y.options, cost, listed, fill)
+
+
+def _by_differences(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
+    """Return Euclidean distances for a recoding that is linear, from the rows' own differences."""
+    learned, weights = y.fitted.learned, y.fitted.weights
+    assert learned
+    assert learned.recode_differences
+    with np.errstate(all="ignore"):
+        halves = learned.recode_differences(x.dense(first).astype(float) / 2 - y.dense(second).astype(float) / 2)
+        return np.asarray(2 * np.hypot.reduce(np.abs(halves) * (1 if weights is None else np.sqrt(weights)), axis=1))
 
 
 def _side(rows: "Rows", key: Any, row_bytes: int, make: Callable[[Index], Operand]) -> Side:
@@ -72,16 +94,19 @@ def float_plan(x: "Rows", y: "Rows", gaps: bool) -> tuple[Plan, dict[str, float]
     plain = span == "safe" and not gaps
     if plain and fitted.sample is not None:
         _choose_form(y)
-    given_size = 8 if fitted.rounds_rows else size
-    kind = plans.Kind(size, given_size, fitted.weights is not None, gaps, span, fitted.form if plain else "differences")
+    kind = plans.Kind(
+        size, fitted.rounds_rows, fitted.weights is not None, gaps, span, fitted.form if plain else "differences"
+    )
     return plans.dense_plan(measure, kind), fitted.constants(floor)
 
 
-def by_floats(x: "Rows", y: "Rows", gaps: bool) -> Tiles:
-    """Return tiles over the rows as floats."""
+def by_floats(x: "Rows", y: "Rows", gaps: bool, redo: bool = True) -> Tiles:
+    """Return tiles over the rows as floats. Without `redo`, a pair in doubt is NaN."""
     (plan, constants), n_columns = float_plan(x, y, gaps), y.fitted.n_columns
     if y.sizes is not None:
         plan = plans.ward_plan(plan)
+    if not redo:
+        plan = plan._replace(careful=None)
 
     def side(rows: "Rows") -> Side:
         def make(index: Index) -> Operand:
@@ -176,20 +201,14 @@ def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
 
     def listed(first: Positions, second: Positions) -> Floats:
         (xs, first), (ys, second) = ordered(x, first), ordered(y, second)
-        return ranks.afresh(fitted.measure, xs, ys, fitted.min_overlap, first, second)
-
-    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
-        """Complete pairs keep the tile. A row with a gap makes NaN there, and is mended."""
-        start = address(block) - (rows.start * len(columns) + columns.start) * block.itemsize
-        arguments = {"out": start, "stride": len(columns), "shrink": 0}
-        complete.feed(matrices.STORES[block.itemsize], arguments, rows, columns, pairs)
+        return ranks.afresh(fitted, xs, ys, first, second)
 
     signs = fitted.measure.sees == "signs"
-    tiled = not signs and min(np.mean(rows.lacking() == 0) for rows in (x, y) if len(rows)) > 0.25
-    if tiled:
-        complete = by_floats(x, y.with_options(replace(y.options, undefined=nan)), gaps=False)
     cost = fitted.n_columns * (50 if signs else 3)
-    return FilledTiles((len(x), len(y)), fitted.dtype, y.options, cost, listed, fill if tiled else None)
+    # Complete pairs keep the tile, where there are enough of them. A gap makes NaN there.
+    if not signs and all((rows.lacking() == 0).sum() > len(rows) / 2 for rows in (x, y)):
+        return _mended(x, y, listed, cost)
+    return FilledTiles((len(x), len(y)), fitted.dtype, y.options, cost, listed)
 
 
 def _by_function(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:

@@ -39,12 +39,13 @@ from distal.errors import DistalError, named, option
 from distal.formulas.measure import Columns, Measure
 from distal.formulas.norms import euclidean, sqeuclidean
 from distal.kernels import plan as plans
+from distal.kernels.epilogue import Pairs
 from distal.tables.bits import Bits
 
 T = TypeVar("T")
 
 #: The least rows and columns for which a cheaper form of the sums repays its preparation, and the rows it is tried on.
-_MANY_ROWS, _MANY_COLUMNS, _SAMPLE = 384, 12, 64
+MANY_ROWS, MANY_COLUMNS, _SAMPLE = 384, 12, 64
 
 
 class Rows(TiledSource):
@@ -114,7 +115,9 @@ class Rows(TiledSource):
             None if old.weights is None else old.weights[keep],
             _Picked(range(len(used)) if old.columns is None else old.columns, keep),
         )
-        fitted = Fitted(old.measure, old.dtype, len(keep), used, columns, weights, min(old.min_overlap, len(keep)))
+        fitted = Fitted(
+            old.measure, old.dtype, len(keep), used, columns, weights, min(old.min_overlap, len(keep)), old.unit_weight
+        )
         values = _columns(self.values, keep)
         _learn(fitted, values)
         return type(self)(values, self.facts, fitted, self.options, self.labels)
@@ -126,7 +129,7 @@ class Rows(TiledSource):
         part = self.values[index]
         if is_sparse(part):
             return part.toarray()  # type: ignore[no-any-return]
-        return part.unpacked() if self.measure.function else part.unpacked().astype(self.dtype)  # type: ignore[no-any-return]
+        return part.unpacked() if self.measure.function else part.unpacked().astype(self.dtype, order="C")  # type: ignore[no-any-return]
 
     def seen(self, index: Index) -> Floats:
         """Return some rows as the formula sees them: recoded or ranked, if it asks for that."""
@@ -181,6 +184,25 @@ class Rows(TiledSource):
     def tiles(self, queries: Self) -> Tiles:
         return routes.tiles_for(queries, self)
 
+    def settle(self) -> None:
+        """Make now the choices that are otherwise left to the first sweep, so that copies of these rows share them."""
+        self.tiles(self.take(np.arange(min(1, len(self)))))
+
+    def nearest(self, k: int, queries: Self | None = None, groups: Groups = None) -> Neighbours:
+        from distal.engine.boxes import box_tiles
+        from distal.engine.screen import screened
+
+        if boxes := box_tiles(queries, self, k):
+            return boxes.nearest(k, groups, Pairs.DISTINCT if queries is None else Pairs.ALL)
+        return (groups is None and screened(queries, self, k)) or super().nearest(k, queries, groups)
+
+    def within(self, radius: float, queries: Self | None = None) -> tuple[Positions, Positions, Floats]:
+        from distal.engine.boxes import box_tiles
+
+        if boxes := box_tiles(queries, self):
+            return boxes.within(float(radius), Pairs.UPPER if queries is None else Pairs.ALL)
+        return super().within(radius, queries)
+
     def lacking(self) -> Floats:
         if not self.facts.gaps:
             return np.zeros(len(self))
@@ -192,7 +214,7 @@ class Rows(TiledSource):
             return None
         if isinstance(self.values, Bits) and not fits(64 * len(self) * fitted.n_columns):
             return None
-        plan = plans.dense_plan(measure, plans.Kind(8, 8, fitted.weights is not None))._replace(stats=())
+        plan = plans.dense_plan(measure, plans.Kind(8, False, fitted.weights is not None))._replace(stats=())
 
         def transformed(rows: Rows) -> Floats:
             return prepare(
@@ -213,7 +235,7 @@ class Rows(TiledSource):
         return None if measure.normalises and np.isnan(points[:, 0]).any() else points
 
     def mutual_nearest(self, k: int, other: Self, groups: Groups = None) -> tuple[Neighbours, Neighbours]:
-        """Return these rows' nearest among the other's, and the other's among these. `groups` has theirs in that order."""
+        """Return these rows' nearest among the other's, and the other's among these. `groups` are in that order."""
         if not self.symmetric:
             return other.nearest(k, self, groups), self.nearest(k, other, groups and groups[::-1])
         with other._sweep(self) as tiles:
@@ -312,7 +334,7 @@ def _learn(fitted: Fitted, values: Any) -> None:
         names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
         fitted.learned = measure.learn(params, Columns(rows, used, fitted.weights, names))
         fitted.measure = replace(measure, params=fitted.learned.params)
-    many = n_rows >= _MANY_ROWS and fitted.n_columns >= _MANY_COLUMNS
+    many = not (fitted.learned and fitted.rounds_rows) and n_rows >= MANY_ROWS and fitted.n_columns >= MANY_COLUMNS
     if (
         many
         and fitted.weights is None

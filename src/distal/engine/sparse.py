@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from distal.engine.fitted import Fitted
-from distal.engine.matrices import STORES
+from distal.engine.matrices import STORES, into
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import spans
 from distal.engine.tiles import FilledTiles, Tiles, scratch
@@ -21,7 +21,7 @@ from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
 from distal.kernels.plan import Plan, sparse_plan
-from distal.kernels.tile import sparse_kernel, tile_shape
+from distal.kernels.sparse import sparse_kernel
 
 if TYPE_CHECKING:
     from distal.engine.rows import Rows
@@ -110,22 +110,17 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
     # A row's own total and the shared part each run over as many as all its cells, in one sum.
     longest = max(np.diff(rows.values.indptr).max() for rows in (x, y))
     constants["tolerance"] = min(0.5, 4e-6 * (longest + 8))  # type: ignore[assignment]
-    kernel, n_sums = sparse_kernel(host(), plan, STORES[fitted.dtype.itemsize]), len(tile_shape(host(), plan).sums)
+    kernel, n_sums = sparse_kernel(host(), plan, STORES[fitted.dtype.itemsize]), len(plan.sums())
 
     def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
-        stride, out = (
-            len(columns) + PANEL_LIMIT,
-            address(block) - (rows.start * len(columns) + columns.start) * block.itemsize,
-        )
+        stride = len(columns) + PANEL_LIMIT
         place = {"i_start": rows.start, "i_stop": rows.stop, "j_start": columns.start, "j_stop": columns.stop}
         room = {
             "kept": scratch.room(8 * stride * n_sums + 64),
             "kept_stride": stride,
             "account": scratch.account_address,
         }
-        kernel(
-            {**constants, **place, **room, "out": out, "stride": len(columns), "shrink": 0, "pairs": pairs, "fill": nan}
-        )
+        kernel({**constants, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
 
     tiles = FilledTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, fill)
     tiles.most_x = 16
@@ -141,9 +136,7 @@ def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Mapping[str, Any
     n_rows, mean = rows.shape[0], rows.astype(float).mean(axis=0)
     learned = np.ones(len(used)) if name == "V" else np.eye(len(used)) if len(used) <= 10_000 else None
     if learned is None or np.isnan(mean).any():
-        raise DistalError(
-            f"{measure.name} cannot learn {option(name)} from sparse rows that are this wide or have gaps. Give it."
-        )
+        raise DistalError(f"{measure.name} cannot learn {option(name)} from wide or gapped sparse rows. Give it.")
     size = max(1, (1 << 21) // rows.shape[1])
     centred = (rows[span.start : span.stop].toarray() - mean for span in spans(n_rows, size))
     if name == "V":

@@ -14,11 +14,11 @@ import numpy as np
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import INLINE, checkpoint, run, run_spans, spans, thread_count
+from distal.kernels.blocks import filled_kernel
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import Kernel, address
 from distal.kernels.sinks import Every, Near
-from distal.kernels.tile import filled_kernel
 
 T = TypeVar("T")
 Sink = Every | Near
@@ -58,6 +58,8 @@ class Tiles(ABC):
     most_y: int = 1 << 30
     #: Whether Y costs enough to pack that a task had better keep to a few of its rows.
     deep: bool = False
+    #: Whether the rows of Y are out of their order, and a kernel is given their `y_names`.
+    renamed: bool = False
 
     def __init__(self, n_x: int, n_y: int, dtype: np.dtype[Any], options: Options) -> None:
         self.n_x, self.n_y, self.dtype, self.options = n_x, n_y, dtype, options
@@ -187,7 +189,8 @@ class FilledTiles(Tiles):
             ahead = (j + columns.start) - (i + rows.start)
             counted = slice(None) if pairs is Pairs.ALL else ahead > 0 if pairs is Pairs.UPPER else ahead != 0
             i, j = i[counted], j[counted]
-            block[i, j] = self._listed(i + rows.start, j + columns.start) if len(i) else 0
+            with np.errstate(over="ignore"):
+                block[i, j] = self._listed(i + rows.start, j + columns.start) if len(i) else 0
         start = address(memory) - (rows.start * len(columns) + columns.start) * size
         self._call(filled_kernel(host(), size, sink), {**arguments, "filled": start, "filled_stride": len(columns)})
 

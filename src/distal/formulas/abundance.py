@@ -123,7 +123,7 @@ aitchison = _abundance(
 def _divergence(x: Expr, y: Expr) -> Any:
     """Return x log(x / m) + y log(y / m), where m is the mean of x and y."""
     inverse = 2 / maximum(x + y, 1e-37)  # smaller shares add less than rounding does
-    plain = where(x > 0, x * log(x * inverse), 0) + where(y > 0, y * log(y * inverse), 0)
+    plain = where(x == 0, 0, x * log(x * inverse)) + where(y == 0, 0, y * log(y * inverse))
     # The logarithms cancel for close values. In t = (x - y) / (x + y) the term is m sum t^2k / (k (2k - 1)).
     square = ((x - y) * inverse * 0.5) ** 2
     series: Any = 0

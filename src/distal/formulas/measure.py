@@ -46,6 +46,8 @@ class Learned(NamedTuple):
     params: Mapping[str, Any]
     recode: Callable[[NDArray[np.float64]], NDArray[np.float64]]
     factors: NDArray[np.float64] | None = None
+    #: Where `recode` rounds rows: the same for the differences between rows, which keep their digits.
+    recode_differences: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
 
     @classmethod
     def dividing(cls, params: Mapping[str, Any], units: NDArray[np.float64]) -> "Learned":

@@ -128,7 +128,8 @@ def _learn_covariance(params: Mapping[str, Any], columns: Columns) -> Learned:
     if columns.weights is not None:
         # The engine weights what comes out, so the weights are put in before the columns mix and taken out after.
         whitening *= np.sqrt(columns.weights[:, None] / columns.weights)
-    return Learned(params, partial(_whitened, centre, whitening / spread[:, None], columns.names))
+    of_rows, of_differences = (partial(_whitened, at, whitening / spread[:, None], columns.names) for at in (centre, 0))
+    return Learned(params, of_rows, recode_differences=of_differences)
 
 
 euclidean = _norm("euclidean", 2, "sqrt(sum (x - y)^2)", "l2")

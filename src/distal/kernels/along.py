@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from distal.formulas.expression import Expr
-from distal.kernels.code import DOUBLE, FLOATS, Code, Pointer, Type, Value, Variable
+from distal.kernels.code import BYTE, DOUBLE, FLOATS, Code, Pointer, Type, Value, Variable
 from distal.kernels.cpu import Cpu
 from distal.kernels.emit import Scope, cost, join, reductions
 from distal.kernels.jit import compiled
@@ -70,7 +70,12 @@ class Along:
 
 @compiled
 def row_kernel(
-    cpu: Cpu, each: Expr | None, stats: tuple[Expr, ...], sizes: tuple[int, int, int], planes: int = 1
+    cpu: Cpu,
+    each: Expr | None,
+    stats: tuple[Expr, ...],
+    sizes: tuple[int, int, int],
+    planes: int = 1,
+    as_bytes: bool = False,
 ) -> Code:
     """For each row, store `each` of its values and its `stats`. `sizes` are the bytes read, worked in and written."""
     code, (given, working, wanted) = Code(), (FLOATS[size] for size in sizes)
@@ -86,5 +91,9 @@ def row_kernel(
         for index, value in enumerate(along.numbers(*stats)):
             code.array("stats", wanted)[code.integer("stats_stride") * index + i] = value.to(wanted)
         if each is not None:
-            along.write(each, code.array("out", wanted) + i * columns)
+            along.write(
+                each,
+                code.array("out", BYTE if as_bytes else wanted)
+                + i * (code.integer("out_stride") if as_bytes else columns),
+            )
     return code

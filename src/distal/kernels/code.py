@@ -307,7 +307,11 @@ class Code:
         with self.repeat(lambda: ~left.value.equals(0)):
             bits = left.value
             left.value = bits & (bits - 1)
-            yield self.intrinsic("cttz.i64", INT, bits, self.constant(1, BIT))
+            yield self.lowest_bit(bits)
+
+    def lowest_bit(self, bits: Value) -> Value:
+        """Return the position of the lowest set bit, or 64."""
+        return self.intrinsic("cttz.i64", INT, bits, self.constant(0, BIT))
 
     def call(self, name: str, /, **arguments: Value | Pointer) -> None:
         """Call the kernel whose address is the named argument, with its arguments in its own order."""

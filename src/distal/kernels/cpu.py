@@ -21,6 +21,8 @@ class Cpu(NamedTuple):
     model: str
     triple: str = ""
     features: str = ""
+    #: Whether one instruction multiplies bytes and adds them up in fours (VNNI).
+    byte_products: bool = False
 
 
 CPUS = {
@@ -54,7 +56,10 @@ def host() -> Cpu:
     if not (forced := os.environ.get("DISTAL_CPU", "").strip().lower()):
         # Some systems report no features. LLVM fits 16-byte vectors to whatever is there.
         best = CPUS[usable[0] if usable else "baseline" if triple.startswith("x86") else "neon"]
-        return best._replace(triple=triple, model=llvm.get_host_cpu_name(), features=features.flatten())
+        vnni = bool(features.get({"avx512": "avx512vnni", "avx2": "avxvnni"}.get(best.name)))
+        return best._replace(
+            triple=triple, model=llvm.get_host_cpu_name(), features=features.flatten(), byte_products=vnni
+        )
     if forced not in CPUS:
         raise unknown("DISTAL_CPU", forced, CPUS)
     if forced not in usable:

@@ -114,9 +114,10 @@ class Scope:
         return _ON_NUMBERS[op](*values)
 
     def start(self, reduction: Expr) -> Value:
-        """Return a reduction's value before any column. Bits are counted in integers."""
+        """Return a reduction's value before any column. Bits and bytes are summed in integers."""
         first = self.code.constant(-math.inf if reduction.op == "peak" else 0, self.element, self.lanes)
-        return self.code.constant(0, ir.IntType(first.bits), self.lanes) if "popcount" in reduction.reads else first
+        whole = not reduction.reads.isdisjoint(("popcount", "byte_products"))
+        return self.code.constant(0, ir.IntType(first.bits), self.lanes) if whole else first
 
     def fold(self, reduction: Expr, running: Value, term: Expr | None = None) -> Value:
         """Return a reduction with this scope's column taken in."""
@@ -129,6 +130,10 @@ class Scope:
             return self.condition(term.args[0]).choose(self.fold(reduction, running, term.args[1]), running)
         if term.op in _TESTS:
             return self.condition(term).choose(running + 1, running)
+        if term.op == "byte_products":
+            signed, unsigned = (self.number(arg).as_integer() for arg in term.args)
+            name = f"x86.avx512.vpdpbusd.{32 * (self.lanes or 1)}"
+            return self.code.intrinsic(name, running.raw.type, running, unsigned, signed)
         if term.op == "mul":
             return self.number(term.args[0]).fused(self.number(term.args[1]), running)
         return running + (self.number(term) if running.is_float else self._value(term))

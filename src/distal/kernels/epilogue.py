@@ -14,7 +14,7 @@ from distal.kernels.sinks import Every, Near
 from distal.kernels.variants import ranked_by
 
 #: A limit is widened by this much, to cover the rounding of the finish that it skips.
-_SLACK = {4: 1 + 2e-5, 8: 1 + 1e-12}
+_SLACK = {4: 2e-5, 8: 1e-12}
 
 
 class Pairs(IntEnum):
@@ -42,11 +42,10 @@ Sums = Callable[[Expr], Pointer]
 class Epilogue:
     """Emits what follows the sums. Rows are numbered as in their whole tables, and j runs up to `j_stop`."""
 
-    def __init__(self, code: Code, cpu: Cpu, plan: Plan) -> None:
+    def __init__(self, code: Code, cpu: Cpu, plan: Plan, lanes: int = 0) -> None:
         self.code, self.cpu, self.plan = code, cpu, plan
-        self.element, self.lanes = FLOATS[plan.size], cpu.vector_bytes // plan.size
-        key, self._undo = ranked_by(plan.distance)
-        self._key = fraction(key) if plan.positive else (key, ONE)
+        self.element, self.lanes = FLOATS[plan.size], lanes or cpu.vector_bytes // plan.size
+        self._key, self._undo = ranked_by(plan.distance)
 
     def _stat(self, leaf: Expr, i: Value, j: Value, lanes: int | None = None) -> Value:
         stats = self.code.array(leaf.op, self.element) + self.code.integer(f"{leaf.op}_stride") * leaf.tag
@@ -109,15 +108,23 @@ class Epilogue:
         )
 
     def _as_limit(self, distance: Value) -> Value:
-        limit = self._undo(abs(node("limit")) * _SLACK[self.plan.size])
+        limit = self._undo(node("limit") + abs(node("limit")) * _SLACK[self.plan.size])
         return Scope(self.code, self.element, None, lambda _: distance).number(limit)
+
+    def keys(self, sums: Sums, i: Value, j: Value) -> Value:
+        """Return a vector of values that rank pairs as their distances do."""
+        return self._scope(sums, i, j, 0, self.lanes).number(self._key)
+
+    def limits(self, sink: Near, i: Value, j: Value) -> Value:
+        """Return the keys past which a sink has no use for these pairs."""
+        return sink.limit(self.code, self.element, i, j, self.lanes, self._as_limit)
 
     def _run_near(self, sink: Near, sums: Sums, i: Value, j: Value, width: int) -> None:
         code, hits = self.code, self.code.constant(0)
         for offset in range(0, width, self.lanes):
             scope = self._scope(sums, i, j, offset, self.lanes)
-            limit = sink.limit(code, self.element, i, j + offset, self.lanes, self._as_limit)
-            above, below = self._key
+            limit = self.limits(sink, i, j + offset)
+            above, below = fraction(self._key) if self.plan.positive else (self._key, ONE)
             hit = ~(scope.number(above) > (limit if below is ONE else limit * scope.number(below)))
             if self.plan.suspect is not None:
                 hit |= scope.condition(self.plan.suspect) & (limit > -math.inf)

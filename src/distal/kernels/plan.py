@@ -40,12 +40,17 @@ class Plan(NamedTuple):
     #: Whether no denominator is negative, so that a limit can be tested without dividing.
     positive: bool = False
 
+    def sums(self) -> tuple[Expr, ...]:
+        """Return the sums that a tile keeps for each pair."""
+        return tuple(reductions(self.distance, *([] if self.suspect is None else [self.suspect])))
+
 
 class Kind(NamedTuple):
     """What a plan for dense rows depends on."""
 
     size: int
-    given_size: int
+    #: Whether the rows were worked out first. They are then given in float64.
+    rounded: bool = False
     weighted: bool = False
     gaps: bool = False
     #: "safe": no sum can leave the range. "wide": one may, and it will show. "extreme": it might not show.
@@ -79,16 +84,16 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
     """Return the plan for rows of floats."""
     traced, present = measure.traced, PRESENT if rows.gaps else None
     careful = weigh(variants.careful(measure, rows.gaps, rows.range != "safe"), rows.weighted, present)
-    transformed = traced.transform is not X
+    transformed, given_size = traced.transform is not X, 8 if rows.rounded else rows.size
     redo_transform = rows.gaps and measure.normalises
     if rows.range == "extreme" or (redo_transform and not measure.afresh):
-        return Plan(rows.size, as_expr(nan), ONE, careful, rows.given_size)
+        return Plan(rows.size, as_expr(nan), ONE, careful, given_size)
 
     sums, doubts = traced.sums, []
     if redo_transform and measure.afresh:
         sums, spoilt = measure.afresh(X, Y, TOLERANCE)
         doubts.append(spoilt)
-    elif measure.builtin and measure.extensive and (transformed or rows.given_size > rows.size):
+    elif measure.builtin and measure.extensive and (transformed or rows.rounded):
         # Rows that were rounded after their transform, and are not of unit length.
         doubts.append(sums[0] < _ROUNDING[rows.size] * (total(X * X) + total(Y * Y)))
     if rows.form != "differences":
@@ -120,7 +125,7 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
         distance,
         suspect,
         careful if doubts else None,
-        rows.given_size,
+        given_size,
         prepare,
         own,
         1,

@@ -109,6 +109,8 @@ class Nearest(Near):
 
     both: bool
     grouped: bool
+    #: Whether the rows of Y are out of their order, and go by `y_names`.
+    renamed: bool = False
 
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
@@ -125,7 +127,9 @@ class Nearest(Near):
         k, apart = code.integer("k"), code.constant(0).equals(0)
         if self.grouped:
             apart = ~code.array("x_groups", INT)[i].equals(code.array("y_groups", INT)[j])
-        for side, row, other in [("x", i, j), ("y", j, i)][: 1 + self.both]:
+        for side, row, other in [("x", i, code.array("y_names", INT)[j] if self.renamed else j), ("y", j, i)][
+            : 1 + self.both
+        ]:
             distances = code.array(f"{side}_distances", distance.element) + row * k
             indices = code.array(f"{side}_indices", INT) + row * k
             with code.when(apart & _precedes(distance, other, distances[0], indices[0])):

@@ -134,7 +134,7 @@ def on_sparse(formula: Expr) -> tuple[Expr, list[Expr]]:
     return rewrite(formula, rule), doubts
 
 
-def on_two_values(formula: Expr, counts: dict[tuple[int, int], Expr]) -> Expr:
+def _by_counts(formula: Expr, counts: dict[tuple[int, int], Expr]) -> Expr:
     """Return a formula for rows of few distinct values, given how many columns hold each pair of them."""
 
     def rule(expr: Expr) -> Any:
@@ -167,7 +167,10 @@ def _common(x: Expr, y: Expr) -> Expr:
 def on_bits(formula: Expr) -> Expr:
     """Return a formula for rows packed as bits. One count is over the pair; the rows' own totals give the rest."""
     both, x, y = _count(_common(X, Y)), _count(X), _count(Y)
-    return on_two_values(formula, {(1, 0): x - both, (0, 1): y - both, (1, 1): both, (0, 0): WHOLE - (x + y - both)})
+    counts = {(1, 0): x - both, (0, 1): y - both, (1, 1): both, (0, 0): WHOLE - (x + y - both)}
+    # The counts go in last: they read X and Y as words, which must not be taken for values.
+    leaves = {values: node("count", tag=values) for values in counts}
+    return substitute(_by_counts(formula, leaves), {leaves[values]: count for values, count in counts.items()})
 
 
 def sign_sums(ties: bool, gaps: bool) -> tuple[Expr, ...]:

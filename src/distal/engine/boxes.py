@@ -1,0 +1,164 @@
+"""Neighbours of rows with few columns, through a tree of boxes. The answers are those of the sweep, bit for bit."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distal.engine import nearest, routes, within
+from distal.engine.formula_tiles import FormulaTiles, Operand
+from distal.engine.nearest import Groups, Neighbours
+from distal.engine.options import Options
+from distal.engine.source import Floats, Positions
+from distal.engine.sweep import checkpoint, run_spans
+from distal.engine.tiles import Arguments, Sink, Tiles
+from distal.kernels.boxes import FAN, box_kernel
+from distal.kernels.cpu import PANEL_LIMIT, host
+from distal.kernels.epilogue import Pairs
+from distal.kernels.jit import address
+
+if TYPE_CHECKING:
+    from distal.engine.rows import Rows
+
+
+def _order(points: Floats, options: Options) -> Positions:
+    """Order points so that each aligned run of FAN, FAN^2, ... of them is compact.
+
+    Each round sorts every run along its widest column, which splits it four ways or, near the leaves, two.
+    """
+    order, size = np.arange(len(points)), FAN
+    while size < len(points):
+        size *= 2
+    while size > FAN:
+
+        def split(runs: range, size: int = size) -> None:
+            part = order[runs.start * size : runs.stop * size]
+            cut = len(part) - len(part) % size
+            for block in (part[:cut].reshape(-1, size), part[cut:].reshape(1, -1)):
+                if block.size:
+                    spread = np.ptp(points[block[:, :: max(1, block.shape[1] // 8)].T], axis=0)
+                    values = points.take(block * points.shape[1] + spread.argmax(axis=1)[:, None])
+                    block[:] = block.take(values.argsort(axis=1) + np.arange(0, block.size, block.shape[1])[:, None])
+
+        run_spans(split, -(-len(points) // size), 25 * size, options)
+        size //= 4 if size > 4 * FAN else 2
+    return order
+
+
+def _panels(values: Any) -> Any:
+    """Lay rows out as panels of FAN. The last row fills up the last panel."""
+    padded = np.concatenate([values, np.repeat(values[-1:], -len(values) % FAN, axis=0)])
+    return padded.reshape(-1, FAN, *values.shape[1:]).swapaxes(1, -1)
+
+
+def _upwards(values: Any, combine: Callable[..., Any]) -> list[Any]:
+    """Combine values over the boxes of each level. The root's children come first."""
+    levels = []
+    while len(values) > FAN or not levels:
+        levels.append(values := combine.reduceat(values, np.arange(0, len(values), FAN)))  # type: ignore[attr-defined]
+    return levels[::-1]
+
+
+def _then_boxes(values: Any, levels: list[Any]) -> Any:
+    """Follow a value for each row with one for each box, as the kernel numbers them."""
+    return np.concatenate([_panels(each).ravel() for each in (values, *levels)] + [np.zeros(PANEL_LIMIT, values.dtype)])
+
+
+class _Tree:
+    """Prepared rows in the order of the leaves, and the boxes around them."""
+
+    def __init__(self, operand: Operand, options: Options) -> None:
+        self.order = _order(operand.prepared, options)
+        self.operand = operand.take(self.order)
+        points = self.operand.prepared
+        lows, highs = _upwards(points, np.minimum), _upwards(points, np.maximum)
+        counts = np.array([len(level) for level in lows], np.int64)
+        padded = -(-counts // FAN) * FAN
+        self.arrays = {
+            "y": np.ascontiguousarray(_panels(points)),
+            "boxes": np.concatenate([_panels(np.hstack(ends)).ravel() for ends in zip(lows, highs, strict=True)]),
+            "counts": counts,
+            "starts": np.cumsum(padded) - padded,
+            "y_names": self.order,
+        }
+        self.numbers = {"levels": len(counts), "box_places": len(points) + -len(points) % FAN, "y_stats_stride": 0}
+        if self.operand.stats is not None:
+            # Ward's distance is least for the largest share.
+            shares = self.operand.stats[0, : len(points)]
+            self.arrays["y_stats"] = _then_boxes(shares, _upwards(shares, np.maximum))
+
+
+class BoxTiles(Tiles):
+    """Distances for a sink with limits, from rows of X to the rows of a tree. Both are numbered in their new order."""
+
+    renamed = True
+    #: Each row of X meets the whole tree in one call.
+    most_x = 1024
+
+    def __init__(self, tiles: FormulaTiles, tree: _Tree, x: Operand | None) -> None:
+        super().__init__(tiles.n_x, tiles.n_y, tiles.dtype, tiles.options)
+        self._tiles, self._tree, self.cost = tiles, tree, 1000 / tiles.n_y
+        # Queries in a like order meet the same leaves in turn, which stay in cache.
+        self._x_order = tree.order if x is None else _order(x.prepared, tiles.options)
+        self._x = tree.operand if x is None else x.take(self._x_order)
+
+    @property
+    def few_x(self) -> bool:
+        return False
+
+    def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
+        for top in range(rows.start, rows.stop, self.most_x):
+            checkpoint()
+            place = {"i_start": top, "i_stop": min(top + self.most_x, rows.stop), "j_stop": self.n_y, "pairs": pairs}
+            self._feed(sink, {**arguments, **place}, rows, columns)
+
+    def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        arguments.update(self._tiles.constants, **self._x.arguments("x"), **self._tree.numbers)
+        arguments.update({name: address(array) for name, array in self._tree.arrays.items()})
+        self._call(box_kernel(host(), self._tiles.plan, sink), arguments)
+
+    def paired(self, first: Positions, second: Positions) -> Floats:
+        return self._tiles.paired(self._x_order[first], self._tree.order[second])
+
+    def nearest(self, k: int, groups: Groups, pairs: Pairs) -> Neighbours:
+        """Answer as `nearest.across` does."""
+        if groups is not None:
+            own = np.asarray(groups[1], np.int64)[self._tree.order]
+            ends = zip(_upwards(own, np.minimum), _upwards(own, np.maximum), strict=True)
+            mixed = np.iinfo(np.int64).min
+            groups = (
+                groups[0][self._x_order],
+                _then_boxes(own, [np.where(low == high, low, mixed) for low, high in ends]),
+            )
+        places = np.empty_like(self._x_order)
+        places[self._x_order] = np.arange(self.n_x)
+        indices, distances = nearest.across(self, k, groups, pairs)
+        return indices.take(places, axis=0), distances.take(places, axis=0)
+
+    def within(self, radius: float, pairs: Pairs) -> within.Found:
+        """Answer as `within.within` does."""
+        first, second, distances = within.within(self, radius, pairs)
+        first, second = self._x_order[first], self._tree.order[second]
+        if pairs is Pairs.UPPER:
+            first, second = np.minimum(first, second), np.maximum(first, second)
+        return within.joined([(first, second, distances)])
+
+
+def box_tiles(x: "Rows | None", y: "Rows", k: int = 1) -> BoxTiles | None:
+    """Return the search through boxes, where it holds and pays. None for x stands for y's own rows."""
+    queries, measure, n_columns = y if x is None else x, y.measure, y.fitted.n_columns
+    # Boxes leave out less with each column more; and building them costs as much as some hundreds of queries.
+    if n_columns > 11 or len(y) < max(400 * 1.6**n_columns, 100 * k) or len(queries) < 512 or not measure.builtin:
+        return None
+    if not all(isinstance(rows.values, np.ndarray) and not rows.facts.gaps for rows in (queries, y)):
+        return None
+    if measure.p is None and not measure.geometry:
+        return None
+    tiles = routes.tiles_for(queries, y)
+    if not isinstance(tiles, FormulaTiles) or tiles.plan.suspect is not None:
+        return None
+    operands = [side.rows(routes.ALL) for side in (tiles.x, tiles.y)]
+    if measure.normalises and any(np.isnan(operand.prepared[:, 0]).any() for operand in operands):
+        return None
+    tree = y.remembered("boxes", lambda: _Tree(operands[1], y.options))
+    return BoxTiles(tiles, tree, None if x is None else operands[0])

@@ -1,0 +1,86 @@
+"""The short way for a small, plain `pdist` or `cdist`, where the bookkeeping would take longer than the distances.
+
+It runs the same kernels as the engine. At anything unusual it gives up, and the engine starts afresh.
+"""
+
+from functools import lru_cache
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from distal.engine.checks import FLOAT32, FLOAT64, scan
+from distal.engine.fitted import Fitted
+from distal.engine.formula_tiles import layout, prepare
+from distal.engine.matrices import STORES
+from distal.engine.options import Options
+from distal.engine.rows import MANY_COLUMNS, MANY_ROWS
+from distal.engine.source import Floats
+from distal.engine.sweep import INLINE
+from distal.engine.tiles import scratch
+from distal.formulas.measure import Domain, Measure
+from distal.kernels.blocks import block_kernel
+from distal.kernels.cpu import host
+from distal.kernels.epilogue import Account, Pairs
+from distal.kernels.jit import address
+from distal.kernels.plan import Kind, dense_plan
+
+_OPTIONS = Options()
+
+
+class _Call:
+    """Everything about a call that follows from its measure and shapes."""
+
+    def __init__(
+        self, measure: Measure, dtype: np.dtype[Any], n_x: int, n_y: int, n_columns: int, pairs: Pairs
+    ) -> None:
+        self._fitted, self._plan = Fitted(measure, dtype, n_columns), dense_plan(measure, Kind(dtype.itemsize))
+        self.layout = layout(self._plan, n_x, n_y, n_columns)
+        self._shape = (n_x, n_y) if pairs is Pairs.ALL else (n_x * (n_x - 1) // 2,)
+        place = {"i_start": 0, "i_stop": n_x, "j_start": 0, "j_stop": n_y, "pairs": pairs, "fill": nan}
+        store = {"stride": n_y, "shrink": pairs is Pairs.UPPER}
+        self._arguments = {**self._fitted.constants(), **self.layout.arguments, **place, **store}
+
+    def __call__(self, x: Floats, y: Floats) -> Floats | None:
+        fitted, plan, arguments = self._fitted, self._plan, self._arguments.copy()
+        first = prepare(x, plan, arguments, _OPTIONS)
+        second = first if y is x else prepare(y, plan, arguments, _OPTIONS)
+        facts = scan(x, _OPTIONS) if y is x else scan(x, _OPTIONS).joined(scan(y, _OPTIONS))
+        signed = facts.low < 0 and fitted.measure.domain is not Domain.ANY
+        if facts.gaps or signed or not facts.finite or fitted.range(facts, plan.size)[0] != "safe":
+            return None
+        out, packed, account = np.empty(self._shape, fitted.dtype), scratch.room(self.layout.room), scratch.account
+        arguments |= first.arguments("x") | second.arguments("y")
+        arguments.update(
+            out=address(out), packed=packed, kept=packed + self.layout.packed, account=scratch.account_address
+        )
+        account[Account.UNDEFINED] = 0
+        block_kernel(host(), plan, self.layout.shape, STORES[plan.size])(arguments)
+        return None if account[Account.UNDEFINED] else out
+
+
+@lru_cache(256)
+def _call(measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[int, ...], pairs: Pairs) -> _Call | None:
+    if measure.function or measure.learn or measure.sees != "values" or measure.family == "binary":
+        return None
+    if len(x) != 2 or x[1:] != y[1:] or 0 in x + y or measure.domain not in (Domain.ANY, Domain.NON_NEGATIVE):
+        return None
+    # The engine looks at a square table, and takes another form for a large one.
+    if x[0] == x[1] or y[0] == y[1] or (y[0] >= MANY_ROWS and y[1] >= MANY_COLUMNS) or x[0] * y[0] * x[1] > 1e8:
+        return None
+    call = _Call(measure, dtype, x[0], y[0], x[1], pairs)
+    return call if x[0] * y[0] * call.layout.cost < INLINE and x[0] <= call.layout.most_x else None
+
+
+def small_matrix(measure: Measure, x: Any, y: Any = ...) -> Floats | None:
+    """Return the distances within x, or from x to y; or None if this is a job for the engine."""
+    pairs, y = (Pairs.UPPER, x) if y is ... else (Pairs.ALL, y)
+    for table in (x, y):
+        if (
+            type(table) is not np.ndarray
+            or table.dtype != x.dtype
+            or not (table.flags.c_contiguous and table.flags.aligned)
+        ):
+            return None
+    call = _call(measure, x.dtype, x.shape, y.shape, pairs) if x.dtype in (FLOAT64, FLOAT32) else None
+    return call(x, y) if call else None

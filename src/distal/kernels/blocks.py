@@ -1,0 +1,89 @@
+"""Kernels that bring pairs to the epilogue: a block of them, a list of them, or a block worked out elsewhere."""
+
+from distal.formulas.expression import node
+from distal.kernels.code import FLOATS, INT, Code, Value
+from distal.kernels.cpu import Cpu
+from distal.kernels.emit import cost
+from distal.kernels.epilogue import Epilogue, Pairs
+from distal.kernels.jit import compiled
+from distal.kernels.plan import Plan
+from distal.kernels.sinks import Every, Near
+from distal.kernels.tile import Shape, Tile
+
+
+def _pack(code: Code, plan: Plan, shape: Shape, block: Value, stop: Value, first: Value, count: Value) -> None:
+    """Lay the rows from `block` to `stop` out as panels: by panel, then plane, then column, then row."""
+    element, width, columns = FLOATS[plan.size], shape.width, code.integer("columns")
+    with code.loop(block, stop, width) as j:
+        panel = code.array("packed", element) + (j - block) * plan.planes * count
+        with code.when(j + width > stop), code.loop(0, count * plan.planes * width, shape.lanes or 1) as at:
+            (panel + at).store(code.constant(0, element, shape.lanes))
+        for plane in range(plan.planes):
+            code.call(
+                "transpose",
+                source=code.array("y", element) + ((j * plan.planes + plane) * columns + first),
+                target=panel + count * (plane * width),
+                source_stride=columns * plan.planes,
+                target_stride=code.constant(width),
+                rows=(stop - j).at_most(width),
+                columns=count,
+            )
+
+
+@compiled
+def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code:
+    """Hand the sink each pair of a row from `i_start` to `i_stop` with one from `j_start` to `j_stop`.
+
+    `packed` has room for `block_rows` rows of `depth` columns. `kept` has room for the sums of one tile or, if there
+    are more columns than that, of `block_rows` by all rows of X.
+    """
+    code, element, width = Code(), FLOATS[plan.size], shape.width
+    epilogue, upper = Epilogue(code, cpu, plan), code.integer("pairs").equals(Pairs.UPPER)
+    columns, depth, block_rows = map(code.integer, ("columns", "depth", "block_rows"))
+    i_start, j_stop = code.integer("i_start"), code.integer("j_stop")
+    with code.loop(code.integer("j_start"), j_stop, block_rows) as block, code.loop(0, columns, depth) as first:
+        stop, count = (block + block_rows).at_most(j_stop), (columns - first).at_most(depth)
+        i_stop = upper.choose(code.integer("i_stop").at_most(stop - 1), code.integer("i_stop"))
+        if shape.sums:
+            _pack(code, plan, shape, block, stop, first, count)
+        with code.loop(i_start, i_stop, shape.rows) as i:
+            # Past the last row, the tile repeats it, and the repeats are dropped.
+            rows = [(i + r).at_most(i_stop - 1) for r in range(shape.rows)]
+            with code.loop(block + upper.choose((i + 1 - block).at_least(0) & -width, 0), stop, width) as j:
+                panel = code.array("packed", element) + ((j - block) * plan.planes * count - first * width)
+                slot = ((i - i_start) * block_rows + (j - block) * shape.rows) * len(shape.sums)
+                kept = code.array("kept", element) + (columns > depth).choose(slot, 0)
+                Tile(code, plan, shape, rows, [panel] * shape.rows, count * width).sum(kept, first, first + count)
+                with code.when(first + depth >= columns), code.loop(0, (i_stop - i).at_most(shape.rows)) as r:
+                    epilogue.run(sink, shape.finder(kept + r * width), i + r, j, width)
+    return code
+
+
+@compiled
+def paired_kernel(cpu: Cpu, plan: Plan) -> Code:
+    """Set `out[p]` to the distance from `firsts[p]` to `seconds[p]`. A row is a panel of one."""
+    code, element, sums = Code(), FLOATS[plan.size], plan.sums()
+    # Several pairs at once hide the wait for each sum, and for memory.
+    shape = Shape(6 if cost(*sums) < 6 else 1, 1, None, sums)
+    columns, stop, kept = code.integer("columns"), code.integer("stop"), code.stack(element, shape.rows * len(sums) + 2)
+    firsts, seconds = code.array("firsts", INT), code.array("seconds", INT)
+    with code.loop(code.integer("start"), stop, shape.rows) as first:
+        pairs = [(first + r).at_most(stop - 1) for r in range(shape.rows)]
+        panels = [code.array("y", element) + seconds[pair] * plan.planes * columns for pair in pairs]
+        Tile(code, plan, shape, [firsts[pair] for pair in pairs], panels, columns).sum(kept, code.constant(0), columns)
+        with code.loop(first, (first + shape.rows).at_most(stop)) as pair:
+            sums_at = shape.finder(kept + (pair - first))
+            code.array("out", element)[pair] = Epilogue(code, cpu, plan).one(sums_at, firsts[pair], seconds[pair])
+    return code
+
+
+@compiled
+def filled_kernel(cpu: Cpu, size: int, sink: Every | Near) -> Code:
+    """Hand the sink distances that were worked out elsewhere: `filled[i * filled_stride + j]`, padded by a vector."""
+    code = Code()
+    epilogue = Epilogue(code, cpu, Plan(size, node("filled")))
+    with code.loop(code.integer("i_start"), code.integer("i_stop")) as i:
+        row = code.array("filled", FLOATS[size]) + i * code.integer("filled_stride")
+        with code.loop(code.integer("j_start"), code.integer("j_stop"), epilogue.lanes) as j:
+            epilogue.run(sink, lambda _: row + j, i, j, epilogue.lanes)
+    return code

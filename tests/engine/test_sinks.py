@@ -1,0 +1,203 @@
+"""Every sink, on every kind of tiles, gives what the matrix does: bit for bit, and with ties by position."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist, pdist, squareform
+
+import distal
+from distal.engine import formula_tiles, routes
+from distal.engine.boxes import box_tiles
+from distal.engine.given import given_matrix
+from distal.engine.options import Options
+from distal.engine.rows import euclidean_rows, measure_rows
+from distal.engine.screen import screened
+from distal.formulas.catalogue import resolve
+from distal.kernels.cpu import host
+
+OPTIONS = Options(missing="pairwise", undefined=1, threads=3)
+rng = np.random.default_rng(0)
+
+
+def source(values, metric, **params):
+    return measure_rows(values, resolve(metric, params), OPTIONS)
+
+
+def gapped(n_rows, n_columns, share):
+    return np.where(rng.random((n_rows, n_columns)) < share, np.nan, rng.integers(0, 9, (n_rows, n_columns)))
+
+
+SOURCES = {
+    "ties": lambda: source(rng.integers(0, 3, (700, 4)), "manhattan"),
+    "expanded": lambda: source(rng.normal(size=(700, 40)).astype(np.float32), "euclidean"),
+    "centred": lambda: source(rng.integers(0, 5, (700, 30)) + 1e9, "sqeuclidean"),
+    "very wide": lambda: source(rng.normal(size=(400, 700)), "pearson"),
+    "huge": lambda: source(rng.normal(size=(300, 3)) * 1e160, "minkowski", p=2.7),
+    "gaps": lambda: source(gapped(500, 6, 0.3), "pearson"),
+    "bits": lambda: source(rng.random((700, 70)) < 0.1, "jaccard"),
+    "signs": lambda: source(gapped(400, 9, 0.1), "kendall"),
+    "ranks": lambda: source(gapped(150, 7, 0.05), "spearman"),
+    "sparse": lambda: source(sparse.random_array((600, 300), density=0.02, rng=1), "cosine"),
+    "one way": lambda: source(rng.random((400, 5)), distal.Measure("up", lambda x, y: distal.ops.maximum(y - x, 0))),
+    "function": lambda: source(rng.random((40, 3)), lambda u, v: abs(u - v).max()),
+    "square": lambda: given_matrix(squareform(pdist(rng.integers(0, 5, (500, 3)))), OPTIONS),
+    "condensed": lambda: given_matrix(pdist(rng.integers(0, 5, (500, 3))), OPTIONS),
+}
+
+
+@pytest.fixture(scope="module", params=SOURCES)
+def rows(request):
+    return SOURCES[request.param]()
+
+
+def assert_nearest(found, matrix, k):
+    order = np.argsort(matrix, axis=1, kind="stable")[:, :k]
+    distances = np.take_along_axis(matrix, order, 1)
+    assert_array_equal(found[0], np.where(np.isnan(distances), -1, order))
+    assert_array_equal(found[1], distances)
+
+
+def assert_within(found, matrix, radius):
+    first, second = np.nonzero(matrix <= radius)
+    for part, expected in zip(found, (first, second, matrix[first, second]), strict=True):
+        assert_array_equal(part, expected)
+
+
+def without(matrix, barred):
+    return np.where(barred, np.nan, matrix).astype(matrix.dtype)
+
+
+def test_square_condensed_rectangle_and_pairs_agree(rows):
+    square, some = rows.matrix(), np.arange(3, len(rows), 7)
+    assert_array_equal(square[np.triu_indices(len(rows), 1)], rows.condensed())
+    assert_array_equal(square, square.T) if rows.symmetric else None
+    apart = some[:, None] != np.arange(len(rows))
+    assert_array_equal(rows.matrix(rows.take(some))[apart], square[some][apart])
+    assert_array_equal(rows.paired(some, some - 2), square[some, some - 2])
+
+
+@pytest.mark.parametrize("k", [1, 7])
+def test_nearest(rows, k):
+    square, groups = rows.matrix(), np.arange(len(rows)) % 3
+    assert_nearest(rows.nearest(k), without(square, np.eye(len(rows), dtype=bool)), k)
+    assert_nearest(rows.nearest(k, None, (groups, groups)), without(square, groups[:, None] == groups), k)
+    for queries in (rows.take(np.array([5, 1])), rows.take(np.arange(len(rows))[::-1])):
+        assert_nearest(rows.nearest(k, queries), rows.matrix(queries), k)
+
+
+def test_closest_centre(rows):
+    centres = rows.take(np.array([9, 4, 30, 4]))
+    best, least = rows.closest(centres)
+    assert_nearest((best[:, None], least[:, None]), rows.matrix(centres).T, 1)
+
+
+def test_within_includes_the_radius(rows):
+    square, queries = rows.matrix(), rows.take(np.arange(0, len(rows), 9))
+    for share in (0.01, 0.6):
+        radius = np.quantile(square, share, method="lower")
+        assert_within(rows.within(radius), without(square, np.tri(len(rows), dtype=bool)), radius)
+        assert_within(rows.within(radius, queries), rows.matrix(queries), radius)
+
+
+def test_sums_by_cell(rows):
+    cells = np.arange(len(rows)) % 4
+    expected = rows.matrix().astype(float).T @ np.eye(4)[cells]
+    assert_allclose(rows.sums(cells, lambda _, sums: sums), expected, 1e-12)
+
+
+def test_both_ways_in_one_sweep():
+    rows = SOURCES["ties"]()
+    first, second = rows.take(np.arange(300)), rows.take(np.arange(300, 700))
+    there, back = first.mutual_nearest(4, second)
+    assert_nearest(there, second.matrix(first), 4)
+    assert_nearest(back, first.matrix(second), 4)
+
+
+def test_places_without_a_neighbour_are_marked():
+    indices, distances = source(np.eye(3)[:, :2], "manhattan").nearest(3)
+    assert_array_equal(indices, [[2, 1, -1], [2, 0, -1], [0, 1, -1]])
+    assert np.isnan(distances[:, -1]).all()
+
+
+@pytest.mark.parametrize(
+    ("metric", "params", "n_columns", "dtype"),
+    [
+        ("euclidean", {}, 2, float),
+        ("minkowski", {"p": 0.7}, 1, np.float32),
+        ("chebyshev", {}, 3, float),
+        ("cosine", {}, 3, float),
+    ],
+)
+def test_boxes_give_the_sweeps_answer_on_a_grid(metric, params, n_columns, dtype):
+    rows = source((rng.integers(1, 40, (2101, n_columns)) / 10).astype(dtype), metric, **params)
+    queries, square = rows.adopt(rng.normal(2, 3, (600, n_columns)).round(1) + 0.05), rows.matrix()
+    assert box_tiles(None, rows, 5)
+    assert box_tiles(queries, rows, 5)
+    groups, radius = (rows.values[:, 0] * 2).astype(int), np.quantile(square, 0.05, method="lower")
+    assert_nearest(rows.nearest(5), without(square, np.eye(len(rows), dtype=bool)), 5)
+    assert_nearest(rows.nearest(2, None, (groups, groups)), without(square, groups[:, None] == groups), 2)
+    assert_nearest(rows.nearest(5, queries), rows.matrix(queries), 5)
+    assert_within(rows.within(radius), without(square, np.tri(len(rows), dtype=bool)), radius)
+    assert_within(rows.within(radius, queries), rows.matrix(queries), radius)
+
+
+@pytest.mark.parametrize("n_columns", [2, 30])
+def test_wards_distance(n_columns):
+    points, sizes = rng.normal(size=(1500, n_columns)), rng.integers(1, 100, 1500)
+    rows = euclidean_rows(points, OPTIONS, sizes=sizes)
+    square = rows.matrix()
+    assert_allclose(square, cdist(points, points) * np.sqrt(2 / np.add.outer(1 / sizes, 1 / sizes)), 1e-10)
+    assert_nearest(rows.nearest(3), without(square, np.eye(1500, dtype=bool)), 3)
+
+
+@pytest.mark.skipif(not host().byte_products, reason="this processor has no dot product of bytes")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("kind", ["plain", "offset", "duplicates", "one tight cluster", "spikes"])
+def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
+    monkeypatch.setattr("distal.engine.screen._LEAST_ROWS", 100)
+    values = rng.normal(size=(1500, 259)).astype(np.float32)
+    if kind == "offset":
+        values += 50
+    elif kind == "duplicates":
+        values[::5] = values[:300] = values[0]
+    elif kind == "one tight cluster":
+        values[:200] = values[0] + 1e-4 * values[200:400]
+    elif kind == "spikes":
+        values[::20, 7] *= 300
+    rows = source(values, metric)
+    queries = rows.adopt(values[::2] * np.float32(1.01))
+    assert kind != "plain" or screened(None, rows, 3)
+    assert_nearest(rows.nearest(3), without(rows.matrix(), np.eye(len(rows), dtype=bool)), 3)
+    assert_nearest(rows.nearest(3, queries), rows.matrix(queries), 3)
+
+
+@pytest.mark.parametrize(
+    "make", [SOURCES["signs"], lambda: source(sparse.random_array((90, 40), density=0.3, rng=2), "chebyshev")]
+)
+def test_rows_that_are_prepared_a_block_at_a_time(make, monkeypatch):
+    rows = make()
+    expected, some = rows.matrix(), np.arange(1, 80)
+    for module in (routes, formula_tiles):
+        monkeypatch.setattr(module, "HELD_BYTES", 5000)
+    again = rows.take(np.arange(len(rows)))
+    assert_array_equal(again.matrix(), expected)
+    assert_array_equal(again.paired(some, some - 1), expected[some, some - 1])
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis", "gower", "hellinger"])
+def test_fitted_rows_survive_pickling(metric):
+    rows = measure_rows(rng.random((30, 4)), resolve(metric), OPTIONS, weights=[1, 0, 2, 3])
+    assert_array_equal(pickle.loads(pickle.dumps(rows)).condensed(), rows.condensed())
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "seuclidean", "mahalanobis", "pearson", "hellinger"])
+def test_points_reproduce_the_distances_far_from_the_origin(metric):
+    rows = measure_rows(
+        rng.random((30, 4)) + 1e9 * (metric != "hellinger"), resolve(metric), OPTIONS, weights=[1, 5, 2, 3]
+    )
+    assert_allclose(
+        pdist(rows.points(), "euclidean" if rows.measure.geometry == "E" else "sqeuclidean"), rows.condensed(), 1e-9
+    )

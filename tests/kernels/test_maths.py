@@ -1,0 +1,54 @@
+"""The vector polynomials, against NumPy's functions in extended precision."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import distal
+from distal import ops
+
+each_type = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+def through_a_kernel(function, values):
+    measure = distal.Measure("function", term=lambda _, y: function(y))
+    return distal.cdist(np.zeros((1, 1), values.dtype), values[:, None], measure, undefined=np.nan)[0]
+
+
+def over_the_range(dtype):
+    limits = np.finfo(dtype)
+    exponents = np.random.default_rng(0).uniform(np.log2(limits.smallest_subnormal), limits.maxexp - 1, 4000)
+    return np.concatenate([np.exp2(exponents), 1 + np.linspace(-0.5, 1, 3001)]).astype(dtype)
+
+
+@each_type
+def test_log_is_within_a_few_ulps_from_subnormals_up(dtype):
+    values = over_the_range(dtype)
+    assert_allclose(through_a_kernel(ops.log, values), np.log(values.astype(np.longdouble)), 4 * np.finfo(dtype).eps)
+
+
+@each_type
+def test_exp_is_within_a_few_ulps(dtype):
+    reach = np.log(np.finfo(dtype).max) - 2
+    values = np.linspace(-reach, reach, 5001).astype(dtype)
+    assert_allclose(through_a_kernel(ops.exp, values), np.exp(values.astype(np.longdouble)), 4 * np.finfo(dtype).eps)
+
+
+@each_type
+def test_atan_is_within_a_few_ulps(dtype):
+    values = np.concatenate([over_the_range(dtype), -over_the_range(dtype), [0]]).astype(dtype)
+    assert_allclose(through_a_kernel(ops.atan, values), np.arctan(values.astype(float)), 4 * np.finfo(dtype).eps)
+
+
+@each_type
+@pytest.mark.parametrize("p", [0.3, 1.5, 2.7, 7, -1.25])
+def test_powers(dtype, p):
+    values = np.geomspace(1e-4, 1e4, 999).astype(dtype)
+    assert_allclose(through_a_kernel(lambda y: y**p, values), values.astype(float) ** p, 40 * np.finfo(dtype).eps)
+
+
+@each_type
+def test_the_ends_of_each_range(dtype):
+    assert_array_equal(through_a_kernel(ops.log, np.array([0, -1, 1], dtype)), [-np.inf, np.nan, 0])
+    assert_array_equal(through_a_kernel(ops.exp, np.array([-1e5, 0, 1e5], dtype)), [0, 1, np.inf])
+    assert_array_equal(through_a_kernel(lambda y: y**2.7, np.array([0, 1, -1], dtype)), [0, 1, np.nan])
