@@ -44,7 +44,11 @@ def nearest(case, metric):
         unit = unit_rows(x, metric)
         return faiss.knn(unit if own else unit_rows(y, metric), unit, k + own, faiss.METRIC_INNER_PRODUCT)
 
-    peers = {}
+    def by_scipy():
+        blocks = (distance.cdist(queries[at : at + 200], x, SCIPY[metric]) for at in range(0, len(queries), 200))
+        return (np.vstack([np.sort(np.partition(block, k + own - 1)[:, : k + own]) for block in blocks]),)
+
+    peers = {"SciPy": side(by_scipy)}
     if metric in _POWERS:
         peers["SciPy KDTree"] = side(lambda: KDTree(x).query(queries, k + own, p=_POWERS[metric], workers=-1))
     peers["scikit-learn"] = side(by_scikit_learn)

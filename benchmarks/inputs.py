@@ -70,6 +70,9 @@ DATA = {
     "sorted": lambda rng, rows, columns: np.cumsum(rng.random((rows, columns)), axis=0),
 }
 
+#: The data on which peers that work from dot products lose their digits, and may differ from the exact peer.
+CANCELLING = ("duplicates", "far", "sorted")
+
 
 def fingerprints(rng, rows, n_bits):
     """Return packed rows in families of about five, as in a compound library: 3% of bits set, a few of them flipped."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import psutil
 
-from benchmarks.inputs import Case
+from benchmarks.inputs import CANCELLING, Case
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Side:
 
 
 def largest_difference(ours, theirs):
-    """Return the largest difference, relative to the largest value."""
-    return np.max(np.abs(ours - theirs)) / max(np.max(np.abs(theirs)), 1e-300)
+    """Return the largest difference, relative to the largest value, or to 1e-6 if all are about 0."""
+    return np.max(np.abs(ours - theirs)) / max(np.max(np.abs(theirs)), 1e-6)
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,9 @@ def race(job, seconds=1.0, limit=math.inf):
         answer, times = contest.ours.read(contest.ours.run()), {}
         for name, side in contest.peers.items():
             times[name], theirs = _timed(side)
+            # One disturbed run must not drop the fastest peer.
+            if times[name] < 0.15:
+                times[name] = min(times[name], _timed(side)[0])
             agreement[name] = bool(contest.error(answer, theirs) <= contest.tolerance)
         if 9 * min(times.values()) > limit:
             break
@@ -95,7 +98,8 @@ def race(job, seconds=1.0, limit=math.inf):
     peer, trusted = min(times, key=times.get), next(iter(agreement))
     floor = job.floor(case) if callable(job.floor) else job.floor
     peak = _peak_growth(contest.ours.run)
-    return Result(job.name, case, floor, peer, times[peer], ours, peak, agreement[trusted], agreement[peer])
+    agrees = agreement[trusted] and (agreement[peer] or case.data in CANCELLING)
+    return Result(job.name, case, floor, peer, times[peer], ours, peak, agrees, agreement[peer])
 
 
 def _contenders(peers, times, margin):
@@ -104,15 +108,16 @@ def _contenders(peers, times, margin):
 
 
 def _alternate(contest, times, seconds):
-    """Return distal's best time and each contender's. A peer that takes seconds is not run again."""
-    peers = _contenders(contest.peers, times, margin=1.5) if min(times.values()) < 2 * seconds else {}
-    ours, times, rounds, end = math.inf, dict(times), 0, time.perf_counter() + seconds
-    while rounds < 2 or time.perf_counter() < end:
-        ours = min(ours, _timed(contest.ours, repeat=True)[0])
+    """Return distal's best time and each contender's. A peer that takes seconds keeps the time of its heat."""
+    peers = _contenders(contest.peers, times, margin=1.5) if min(times.values()) < 2 * max(seconds, 1) else {}
+    times, end = dict(times), time.perf_counter() + seconds
+    ours = _timed(contest.ours, repeat=True)[0]
+    while True:
         for name, side in peers.items():
             times[name] = min(times[name], _timed(side, repeat=True)[0])
-        rounds += 1
-    return ours, times
+        ours = min(ours, _timed(contest.ours, repeat=True)[0])
+        if time.perf_counter() > end:
+            return ours, times
 
 
 def _timed(side, repeat=False):

@@ -98,9 +98,11 @@ def write_chart(results, path):
     ratios = [result.ratio for result in shown]
     figure = Figure(figsize=(8, 1.2 + 0.3 * len(shown)), layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh([HEADLINES[result.name] for result in shown], [ratio - 1 for ratio in ratios], 0.65, left=1)
-    labels = [f"{result.ratio:.{int(result.ratio < 10)}f}x  {result.peer}" for result in shown]
-    axes.bar_label(bars, labels, padding=4, fontsize=9)
+    axes.barh([HEADLINES[result.name] for result in shown], [ratio - 1 for ratio in ratios], 0.65, left=1)
+    for place, result in enumerate(shown):
+        label = f"{result.ratio:.{int(result.ratio < 10)}f}x  {result.peer}"
+        axes.text(1.05 * max(result.ratio, 1), place, label, fontsize=9, verticalalignment="center")
+    axes.margins(y=0.02)
     axes.set(xscale="log", xlim=(min([1, *ratios]), 6 * max(ratios, default=1)), xlabel="times as fast (log scale)")
     axes.set_title("distal against the fastest other library for each job", loc="left")
     axes.xaxis.set_major_formatter("{x:g}")
