@@ -97,7 +97,7 @@ def _as_command() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DistalWarning)
-            warnings.showwarning = lambda message, *where, **more: terminal.pending.append(str(message))  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *where, **more: terminal.pending.append(str(message))
             yield
     except BrokenPipeError:
         # The reader has what it wanted. Python would complain once more, on flushing at exit.

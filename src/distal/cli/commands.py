@@ -205,7 +205,7 @@ def pick(
     space = inputs.fitted(file, common)
     positions = space.pick(n)
     table = space.table.iloc[positions]
-    outputs.emit(table.rename_axis(table.index.name or ""), common.out, space.notes, array=positions)
+    outputs.emit(table.rename_axis(str(table.index.name or "")), common.out, space.notes, array=positions)
 
 
 def pcoa(

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from distal.errors import DistalError
@@ -99,11 +100,10 @@ def params(values: list[str] | None) -> dict[str, Any]:
 
 
 def _value(text: str) -> Any:
-    for read in (lambda: json.loads(text.lower()), lambda: float(text), lambda: json.loads(f"[{text}]")):
-        try:
-            return read()  # type: ignore[no-untyped-call]
-        except ValueError:
-            continue
+    with suppress(ValueError):
+        return json.loads(f"[{text}]" if "," in text and not text.startswith("[") else text.lower())
+    with suppress(ValueError):
+        return float(text)
     return text
 
 

@@ -85,7 +85,7 @@ def fitted_with(
     if other is None:
         return fit(sheet, metric, **roles(common.columns, sheet), **options), None
     kept = _kept(common.columns, sheet)
-    numbers = [name for name, dtype in sheet.frame.dtypes.items() if dtype.kind in "iufM" and name not in kept]
+    numbers = [str(name) for name, dtype in sheet.frame.dtypes.items() if dtype.kind in "iufM" and name not in kept]
     new = read(other, common.columns, common.reading, measured=None if "absent" in options else numbers)
     return fit(sheet, metric, new_columns=list(new.frame.columns), **roles(common.columns, sheet, new), **options), new
 

@@ -10,7 +10,7 @@ from distal.errors import DistalError
 
 
 def _in(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+    return typer.Option(*names, help=help, metavar=metavar or " ", rich_help_panel=panel, show_default=False)
 
 
 def own(help: str, metavar: str | None = None, *names: str) -> Any:

@@ -51,7 +51,7 @@ def _width(text: str) -> int:
 
 
 def preview(frame: pd.DataFrame, most: int = _ROWS, last: int = 0, hint: bool = True) -> list[str]:
-    """Return the first rows, aligned, in as many columns as fit. The `last` columns are the answer, and always shown."""
+    """Return the first rows, aligned, in as many columns as fit, and always in the `last`, which are the answer."""
     table, room = flat(frame.head(most)), shutil.get_terminal_size().columns
     count = table.shape[1]
     shown: dict[int, list[str]] = {}

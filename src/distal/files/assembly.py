@@ -1,6 +1,7 @@
 """From a grid of cells to a typed table: the one step that text files and workbooks share."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -72,7 +73,7 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
     names, notes = heading.column_names(grid, layout)
     body = grid.body(layout.first, len(names), _plain_columns(names, layout, rules, uses), rules)
     if (last := reading.span[1]) is not None:
-        body = replace(body, frame=body.frame.loc[[at for at in body.frame.index if grid.number(at) <= last]])
+        body = replace(body, frame=body.frame.iloc[: bisect(body.frame.index, last, key=grid.number)])
         body = replace(body, odd={at: row for at, row in body.odd.items() if at in body.frame.index})
     cells, margin_notes = margins.without_blanks_and_footnotes(body, grid, footnotes=reading.lines is None)
     if not len(cells):
@@ -80,7 +81,9 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
             f"there are no rows of data in {option('lines', reading.lines)}. Give the first and the last."
         )
     labelled = margins.summary_labels(cells) if reading.lines is None else {}
-    heading.refuse_ragged(body, cells.index.drop(list(labelled)) if labelled else cells.index, names, grid, reading.pad)
+    heading.refuse_ragged(
+        body, cells.index.drop(list(labelled)) if labelled else cells.index, names, grid, layout, reading.pad
+    )
     columns, name_notes = heading.name_the_rest(cells, names, grid, layout)
 
     typist = _Typist(grid, columns, rules, uses)
@@ -166,7 +169,7 @@ class _Typist:
             for note in column.notes:
                 columns_of_note[note].append(column.values.name)
         if read:
-            typed = {column.values.name: column.values for column in read}
+            typed = {column.values.name: column.values.infer_objects() for column in read}
             frame = pd.DataFrame({name: typed.get(name, column) for name, column in frame.items()}, copy=False)
         notes = [f"{named('column', range(len(names)), names)}: {note}" for note, names in columns_of_note.items()]
         return frame, notes

@@ -25,7 +25,7 @@ def is_blank(row: Row) -> bool:
 
 @dataclass(frozen=True)
 class Body:
-    """The rows from the first of the data on. They are indexed by their positions in the grid, and so are the columns."""
+    """The rows from the first of the data on. Rows and columns are indexed by their positions in the grid."""
 
     frame: pd.DataFrame
     #: The rows that are blank or do not have the usual number of cells.

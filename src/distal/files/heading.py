@@ -1,7 +1,6 @@
 """The columns' names, and the check that every row fits under them."""
 
 from collections import Counter
-from itertools import accumulate
 from typing import Any
 
 import pandas as pd
@@ -21,7 +20,7 @@ def _name(cell: Any) -> str:
     return "" if cell is None else " ".join(text_of(cell).split())
 
 
-def usual_width(layout: Layout) -> int:
+def _usual_width(layout: Layout) -> int:
     """Return how many cells most rows have."""
     return Counter(map(len, layout.sample)).most_common(1)[0][0]
 
@@ -29,7 +28,7 @@ def usual_width(layout: Layout) -> int:
 def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
     """Return a name for each column, empty where the header has none, and notes."""
     if layout.header is None:
-        return [""] * usual_width(layout), []
+        return [""] * _usual_width(layout), []
     names, notes = [_name(cell) for cell in grid.rows[layout.header]], []
     if _lacks_corner(len(names), layout):
         names.insert(0, "")
@@ -37,9 +36,9 @@ def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
     above = grid.rows[layout.header - 1] if layout.header else []
     if len(above) == len(names) and len(above) - above.count(None) > 1:
         # Merged cells: a name that spans both rows is in the upper, and a group's name is in its first column only.
-        groups, counts = accumulate(map(_name, above), lambda last, group: group or last), Counter(names)
+        groups, counts = pd.Series([_name(cell) or None for cell in above], dtype=object).ffill(), Counter(names)
         names = [
-            _name(own) if not name else f"{group} {name}".strip() if counts[name] > 1 else name
+            _name(own) if not name else f"{group or ''} {name}".strip() if counts[name] > 1 else name
             for name, own, group in zip(names, above, groups, strict=True)
         ]
     seen: dict[str, int] = {}
@@ -62,9 +61,10 @@ def _lacks_corner(named: int, layout: Layout) -> bool:
     return len({row[0] for row in rows}) == len(rows) and not split_number
 
 
-def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Grid, pad: bool) -> None:
+def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Grid, layout: Layout, pad: bool) -> None:
     """Refuse the first of `rows` with too many cells or too few: its values may be in the wrong columns."""
     named = _extent([name or None for name in names]) or len(names)
+    usual = _usual_width(layout)
     for position, row in body.odd.items():
         if is_blank(row) or position not in rows:
             continue
@@ -75,8 +75,10 @@ def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Gri
                 f"{start}: {text_of(row[extra])!r} in column {extra + 1} is one too many. Put quotes round a cell that "
                 f"holds the separator, or give the right separator with {option('sep')}."
             )
-        if len(row) < named and not pad:
-            name = repr(names[len(row)]) if names[len(row)] else len(row) + 1
+        # Where every row ends in a separator, one that is a cell short has its empty cell under the last name.
+        if not pad and (len(row) < named or (len(row) == named < usual and row[-1] is None)):
+            lacking = min(len(row), named - 1)
+            name = repr(names[lacking]) if names[lacking] else lacking + 1
             raise DistalError(
                 f"{start}: it ends before column {name}. Add the missing cells, or give {option('pad', True)} if short "
                 "rows lack only their last ones."

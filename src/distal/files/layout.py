@@ -96,11 +96,11 @@ def find_layout(grid: Grid, reading: Reading, rules: Rules) -> Layout:
         raise DistalError(f"{option('header', reading.header)} is an empty {grid.noun}. Give the one with the names.")
     if all(map(is_blank, grid.rows)):
         raise DistalError("there is nothing in it. Check that the export that made it succeeded.")
-    top, notes = _Top(grid, rules, start), []
+    top, notes = _Top(grid, rules, start if reading.header else _end_of_preamble(grid)), []
     if reading.header is None:
         first, is_header = _first_row(top)
         line = grid.number(first)
-        if skipped := [at for at in top.rows if at < first]:
+        if skipped := [at for at in range(first) if not is_blank(grid.rows[at])]:
             override = option("header", line) if is_header else option("lines", f"{line}..")
             notes.append(f"left out {grid.place(*skipped)}, above the table ({override})")
         if not is_header:
@@ -117,24 +117,47 @@ def find_layout(grid: Grid, reading: Reading, rules: Rules) -> Layout:
     elif is_header and len(below) > 1 and _holds_units(top, below[0]):
         units = below.pop(0)
         notes.append(f"left out {grid.place(units)}, a row of units ({option('lines', f'{grid.number(below[0])}..')})")
+    if not below and reading.lines:
+        raise DistalError(f"there are no rows in {option('lines', reading.lines)}. Give the first and the last.")
     if not below:
         raise DistalError(f"there are no rows of data under the header in {grid.place(first)}. Export the table again.")
     numbers, dates = ([column for column, kind in top.typed.items() if kind == wanted] for wanted in (NUMBER, DATE))
     return Layout(header, below[0], [grid.rows[at] for at in below], numbers, dates, notes)
 
 
+def _end_of_preamble(grid: Grid) -> int:
+    """Pass over most of an instrument's long list of settings, which would otherwise be taken for the table."""
+    wide = [len(row) - row.count(None) > 2 for row in grid.rows[: 10 * ROWS]]
+    start = wide.index(True) if any(wide) else 0
+    return start - 5 if start > 20 and 2 * sum(wide) > len(wide) - start > 5 and _is_all_words(grid.rows[start]) else 0
+
+
+def _is_all_words(row: Row) -> bool:
+    return not any(map(as_numeral, row[:COLUMNS]))
+
+
 def _first_row(top: _Top) -> tuple[int, bool]:
     """Return the position of the table's first row, and whether that is a header."""
     rows = _past_details(top)
     data = next((at for at in rows if top.is_wide(at) and top.values(at) and not top.words(at)), rows[-1] + 1)
-    if headers := [at for at in rows if at < data and top.words(at) and top.is_wide(at)]:
+    wordy = [at for at in rows if at < data and top.words(at)]
+    if headers := [at for at in wordy if top.is_wide(at)] or [at for at in wordy if top.words(at) == len(top.typed)]:
         # Rows of group names or of units repeat themselves or have holes, and a header does neither.
-        return max(headers, key=lambda at: len(set(top.rows[at][:COLUMNS]) - {None})), True
+        return max(
+            headers, key=lambda at: (top.words(at) + top.values(at), len(set(top.rows[at][:COLUMNS]) - {None}))
+        ), True
     if not top.typed:
         first = next(at for at in rows if top.filled(at) >= top.usual)
         return first, not _recurs(top, first)
     first = next((at for at in rows if top.is_wide(at) or WORD not in top.kinds[at][: top.left + 1]), rows[0])
+    if top.usual == 2 and len(top.rows.get(first - 1, ())) == 1 and _may_lack_corner(top.rows[first]):
+        return first - 1, True
     return first, _is_header_of_numbers(top, first)
+
+
+def _may_lack_corner(row: Row) -> bool:
+    """Tell whether two cells under one name may be a label and a value, or a number cut in two at its comma."""
+    return not as_numeral(row[0]) or text_of(row[0]).lstrip("-").isdigit()
 
 
 def _past_details(top: _Top) -> list[int]:
@@ -192,8 +215,9 @@ def _years(values: list[float]) -> bool:
 
 def _holds_units(top: _Top, at: int) -> bool:
     """Tell a row of units from a row of bad data, which has a name or a category like any other."""
-    if top.values(at) or not top.words(at):
-        return False
+    dashes = all(cell is None or not text_of(cell).strip("-=\u2013\u2014") for cell in top.rows[at])
+    if dashes or top.values(at) or not top.words(at):
+        return dashes and top.usual > 1
     cells = {
         column: text_of(cell) for column, cell in enumerate(top.rows[at][:COLUMNS]) if top.kinds[at][column] == WORD
     }

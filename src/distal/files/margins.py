@@ -56,7 +56,7 @@ def _count_footnotes(frame: pd.DataFrame, blank: set[int]) -> int:
 
 
 def summary_labels(frame: pd.DataFrame) -> dict[int, tuple[Any, str]]:
-    """Return column and label of the rows at either end whose first cell is a word such as Total, and is alone in it."""
+    """Find the rows at either end that start with a word such as Total, which no other row does."""
     found = {}
     for ends in (frame.index[:-9:-1], frame.index[:1]):
         for position in ends:
@@ -120,7 +120,7 @@ def _ends_in_sums(numbers: pd.DataFrame) -> bool:
 def refuse_subtotals(labels: "pd.Series[Any]", grid: Grid) -> None:
     """Refuse a total in the middle of a table, where no rule can tell which rows it covers."""
     if (found := labels.isin(_SUBTOTALS)).any():
-        position = int(found.idxmax())
+        position = int(labels.index[found.argmax()])
         raise DistalError(
             f"{grid.place(position)}, {labels[position]!r}, looks like a total among the rows of data. "
             f"Remove such rows, or give {option('lines', '..')} if it is a row like the others."

@@ -47,7 +47,7 @@ def transposed(sheet: Sheet, id: str | None = None, keep: Collection[str] = ()) 
 def as_matrix(sheet: Sheet, similarity: bool = False) -> Sheet:
     """Mend what is usual in a typed matrix: numbers for names along the top, one triangle, or an empty diagonal."""
     frame, notes = sheet.frame, list(sheet.notes)
-    numbers = [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"]
+    numbers = [str(name) for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"]
     if not sheet.has_header and len(frame) == len(numbers) + 1 > 2 and frame[numbers].iloc[0].is_unique:
         names = [f"{name:.15g}" for name in frame[numbers].iloc[0]]
         frame = frame.iloc[1:].rename(columns=dict(zip(numbers, names, strict=True))).reset_index(drop=True)

@@ -86,7 +86,7 @@ def write_delimited(frame: pd.DataFrame, file: IO[bytes], sep: str = ",", advanc
     """Write UTF-8 CSV or TSV in which no text is a formula."""
     frame, mark = flat(frame), sep.encode()
     file.write(mark.join(_field(str(name)) for name in frame.columns) + b"\n")
-    runs, start = [], 0
+    runs, start = list[slice | int](), 0
     for dtype, columns in groupby(frame.dtypes):
         stop = start + len(list(columns))
         plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"

@@ -23,7 +23,7 @@ Kind = Literal["number", "date", "text"]
 Place = Callable[[int], str]
 _Parsed = TypeVar("_Parsed")
 
-#: A long column is judged by this many cells, evenly spaced, before any work is spent on all of them.
+#: A long column is judged by this many cells before any work is spent on all of them.
 _SAMPLE = 200
 #: Levels in which case carries the meaning, as in the genotypes AA, Aa and aa.
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1)+")
@@ -66,7 +66,9 @@ class _Cells:
     def __init__(self, column: "pd.Series[Any]", place: Place) -> None:
         self.column, self.place = column, place
         self.codes, distinct = column.factorize()
-        self.distinct = [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in distinct.tolist()]
+        self.distinct: list[Any] = [
+            cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in distinct.tolist()
+        ]
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
@@ -115,9 +117,11 @@ def text_of(cell: Any) -> str:
 
 
 def sample_of(column: "pd.Series[Any]") -> list[Any]:
-    """Return some stripped cells from all over a column, or all of a short one."""
-    cells = column.iloc[:: max(1, len(column) // _SAMPLE)].dropna().tolist()
-    return [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in cells]
+    """Return a few runs of stripped cells from all over a column, or all of a short one."""
+    cells, run = column.array, _SAMPLE // 20
+    starts = range(0, len(cells), len(cells) // 20) if len(cells) > 2 * _SAMPLE else range(0, len(cells), run)
+    found = np.concatenate([np.empty(0, object), *(cells[at : at + run].to_numpy(object) for at in starts)])
+    return [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in found[pd.notna(found)].tolist()]
 
 
 def kind_of(cells: Iterable[Any], rules: Rules) -> Kind:
@@ -166,9 +170,13 @@ def _parsed(cells: _Cells, read: Callable[[Any], _Parsed | None], kind: str, rul
     return found
 
 
-def _gap_note(gaps: Iterable[Any]) -> list[str]:
+def _gap_note(gaps: Iterable[Any], rules: Rules) -> list[str]:
     spellings = sorted(set(gaps) - {""})
-    return [f"read {', '.join(map(repr, spellings))} as missing ({option('na', spellings)})"] if spellings else []
+    return (
+        [f"read {', '.join(map(repr, spellings))} as missing ({option('na', spellings)})"]
+        if spellings and rules.na is None
+        else []
+    )
 
 
 def _most_proven(cells: _Cells, proofs: dict[int, str | None]) -> str | None:
@@ -189,7 +197,7 @@ def _numbers(cells: _Cells, rules: Rules) -> Column:
             raise cells.refuse(code, f"is not a number where the decimal mark is {mark!r}", fix)
         values[code] = value
     notes += _unit_note(cells, found)
-    notes += _gap_note(cell for code, cell in enumerate(cells.distinct) if code not in found)
+    notes += _gap_note((cell for code, cell in enumerate(cells.distinct) if code not in found), rules)
     return Column(cells.spread(values), "number", tuple(notes))
 
 
@@ -246,18 +254,36 @@ def _dates(cells: _Cells, rules: Rules) -> Column:
         if moments[code] is None:
             raise cells.refuse(code, f"is not a date where the {first} comes first", "Write the whole column one way.")
     notes = [f"read dates with the {first} first ({option('dates', order)})"] if open_ and not rules.dates else []
-    notes += _gap_note(cell for code, cell in enumerate(cells.distinct) if code not in found)
+    notes += _gap_note((cell for code, cell in enumerate(cells.distinct) if code not in found), rules)
     return Column(cells.spread(pd.DatetimeIndex(moments, dtype="M8[us]").to_numpy()), "date", tuple(notes))
 
 
 def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Return a column as text, in which only an empty cell is missing."""
-    if not isinstance(column.dtype, pd.StringDtype):
-        texts = column.astype(object).map(text_of, na_action="ignore")
-        return texts.mask(texts == "")
-    # Few cells of a long column need any change, and their first and last characters show which.
-    odd = column.str.contains(r"^[^!-&(-~]|[^!-~]$|[^\x00-\x7f]|^$", na=False).to_numpy()
-    return column.mask(odd, as_typed(column[odd].astype(object))) if odd.any() else column
+    if len(column) > _SAMPLE and _is_tidy(column):
+        return column
+    texts = column.astype(object).map(text_of, na_action="ignore")
+    return texts.mask(texts == "")
+
+
+def _is_tidy(column: "pd.Series[Any]") -> bool:
+    """Tell, without a call for each cell, that `text_of` would change none."""
+    if getattr(column.dtype, "storage", None) == "pyarrow":
+        import pyarrow
+        from pyarrow import compute
+
+        cells = pyarrow.array(column.array)
+        sizes = compute.binary_length(compute.utf8_trim(cells, tokens.PADDING + "'"))
+        if compute.sum(sizes) != compute.sum(compute.binary_length(cells)) or compute.min(sizes).as_py() == 0:
+            return False
+        foreign = cells.filter(compute.invert(compute.string_is_ascii(cells))).to_pylist()
+        return unicodedata.is_normalized("NFC", "\n".join(foreign))
+    try:
+        lines = "\n".join(["", *column.dropna().to_numpy(object).tolist(), ""])
+    except TypeError:
+        return False
+    marks = [mark for mark in tokens.PADDING + "'" if mark in lines]
+    return unicodedata.is_normalized("NFC", lines) and not any(f"\n{m}" in lines or f"{m}\n" in lines for m in marks)
 
 
 def _words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) -> Column:
@@ -266,7 +292,9 @@ def _words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) -> Col
         texts = as_typed(column)
         gaps = sorted(rules.na if rules.na is not None else {"NA", "N/A", "n/a", "NaN", "NULL", "null", *rules.gaps})
         found = texts.isin(gaps)
-        return Column(texts.mask(found) if found.any() else texts, "text", tuple(_gap_note(texts[found].unique())))
+        return Column(
+            texts.mask(found) if found.any() else texts, "text", tuple(_gap_note(texts[found].unique(), rules))
+        )
     counts = column.value_counts(sort=False)
     typed: dict[Any, str] = {cell: text_of(cell) for cell in counts.index}
     dash_is_gap = rules.na is None and "+" not in typed.values()
@@ -275,7 +303,7 @@ def _words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) -> Col
     for text, count in zip(typed.values(), counts.tolist(), strict=True):
         totals[text] += count
     usual = _one_spelling(Counter({text: count for text, count in totals.items() if text not in gaps}))
-    notes = _gap_note(gaps)
+    notes = _gap_note(gaps, rules)
     if merged := [f"{text!r} as {chosen!r}" for text, chosen in usual.items() if text != chosen]:
         listed = ", ".join(merged[:3]) + (f" and {len(merged) - 3} more" if len(merged) > 3 else "")
         notes.append(f"read {listed} ({option('verbatim', [column.name])} keeps them apart)")

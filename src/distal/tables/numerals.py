@@ -19,6 +19,8 @@ _DIGITS = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:(?:[{group} ']\d{{3}})+|(?:,\d\d)+,\d{{3}}(?=\.|$)))(?:[{mark}]\d*)?")
     for mark, group in (".,", ",.")
 }
+#: The commonest case: digits that a point, if they have one, cannot be grouping.
+_BARE = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)\d+(\.\d+)?")
 _INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -45,6 +47,8 @@ def numeral(text: str) -> Numeral | None:
     >>> numeral("1.234,5 €"), numeral("(1,234)"), numeral("12 monkeys")
     (Numeral(point=None, comma=1234.5, unit='€'), Numeral(point=-1234.0, comma=-1.234, unit=''), None)
     """
+    if bare := _BARE.fullmatch(text):
+        return Numeral(value := float(text), None if bare[1] else value)
     found = _NUMERAL.fullmatch(text if text.isascii() else text.translate(_PLAIN_FORMS))
     if not found:
         infinite = float("-inf" if text.startswith("-") else "inf")

@@ -1,0 +1,172 @@
+"""The body of a large text file, parsed by pandas on all cores.
+
+pandas pads short rows and forgives stray quotes without a word. Counting separators and line ends shows cheaply that
+neither happened; only otherwise is the file walked row by row.
+"""
+
+import io
+import mmap
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import mode
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.engine.machine import require_memory
+from distal.files.dialect import decoded, encoding_notes, records
+from distal.files.grid import Body, Grid, Row, is_blank, stripped
+from distal.tables.cells import Rules
+
+_USUAL_GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "-")
+#: Before 3.1, pandas rounds a float correctly only if asked to.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+#: What pandas would not leave as text.
+_CONVERTIBLE = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?|[-+]?inf(inity)?|nan|true|false", re.IGNORECASE)
+
+
+@dataclass
+class LargeGrid(Grid):
+    """The first rows of a large UTF-8 text, and where the rest is."""
+
+    source: Path | bytes = b""
+    sep: str = ","
+    #: The line of every row, once it has been needed.
+    _lines: Sequence[int] | None = None
+
+    def walk(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield all the rows, with their lines. A byte that is not UTF-8 is left for pandas to find."""
+        with self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source) as file:
+            yield from records(io.TextIOWrapper(file, "utf-8-sig", "replace", newline=""), self.sep)
+
+    def number(self, position: int) -> int:
+        if position < len(self.numbers):
+            return self.numbers[position]
+        if self._lines is None:
+            self._lines = [line for line, _ in self.walk()]
+        return self._lines[position]
+
+    def body(self, first: int, width: int, plain: Sequence[bool], rules: Rules) -> Body:
+        size = self.source.stat().st_size if isinstance(self.source, Path) else len(self.source)
+        require_memory(2 * size, "reading it", "Split the file, or save only the columns that you need.")
+        try:
+            return self._body(first, width, plain, rules)
+        except UnicodeDecodeError:
+            # Only the start of a file on disk has been decoded so far.
+            assert isinstance(self.source, Path)
+            text, encoding = decoded(self.source.read_bytes())
+            self.source = text.encode()
+            self.notes[:0] = encoding_notes(encoding)
+            return self._body(first, width, plain, rules)
+
+    def _body(self, first: int, width: int, plain: Sequence[bool], rules: Rules) -> Body:
+        rows = self.rows[first:]
+        text = [column for column in range(width) if not plain[column]]
+        # Naming a column's type slows pandas down, and one that starts with words stays text anyway.
+        forced = [c for c in text if all(_CONVERTIBLE.fullmatch(row[c] or "") for row in rows[:20] if c < len(row))]
+        usual, odd, frame = max(width, mode(map(len, rows))), dict[int, Row](), None
+        if all(len(row) == usual for row in rows):
+            frame = self._parsed(first, usual, text, forced, rules)
+        if frame is None or (frame := self._if_regular(frame, first, width)) is None:
+            odd = self._odd_rows(first, width)
+            frame = self._parsed(first, width, text, forced, rules, usecols=range(width))
+        if frame is None:
+            return Grid([stripped(row) for _, row in self.walk()], []).body(first, width, plain, rules)
+        # Where text turns up far down among numbers, or numbers among text, pandas leaves a mixture of the two.
+        if mixed := [c for c, dtype in enumerate(frame.dtypes) if not _is_as_expected(frame, c, dtype, plain[c])]:
+            again = self._parsed(first, width, mixed, mixed, rules, usecols=mixed)
+            assert again is not None
+            for column in mixed:
+                frame[column] = again[column]
+        return Body(frame, odd)
+
+    def _parsed(
+        self, first: int, width: int, text: list[int], forced: list[int], rules: Rules, **more: Any
+    ) -> pd.DataFrame | None:
+        gaps = ["", *(rules.na if rules.na is not None else {*_USUAL_GAPS, *rules.gaps})]
+        more |= _EXACT
+        more["na_values"] = dict.fromkeys(range(width), gaps) | {column: [""] for column in text} if text else gaps
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            try:
+                frame: pd.DataFrame = pd.read_csv(
+                    self.source.absolute() if isinstance(self.source, Path) else io.BytesIO(self.source),
+                    sep=self.sep,
+                    header=None,
+                    names=range(width),
+                    skiprows=first,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    compression=None,
+                    dtype=dict.fromkeys(forced, "str") or None,
+                    keep_default_na=False,
+                    decimal="," if (rules.decimal or rules.likely_decimal) == "," != self.sep else ".",
+                    **more,
+                )
+            except pd.errors.ParserError:
+                return None
+        frame.index = pd.RangeIndex(first, first + len(frame))
+        return frame
+
+    def _odd_rows(self, first: int, width: int) -> dict[int, Row]:
+        odd, lines = {}, list(self.numbers[:first])
+        for position, (line, cells) in islice(enumerate(self.walk()), first, None):
+            lines.append(line)
+            if len(cells) != width or not cells[0].strip():
+                row = stripped(cells)
+                if len(row) < width or is_blank(row) or not is_blank(row[width:]):
+                    odd[position] = row
+        self._lines = lines
+        return odd
+
+    def _if_regular(self, frame: pd.DataFrame, first: int, width: int) -> pd.DataFrame | None:
+        """Return the frame, less the blank lines at its end, if it is sure that each row is whole."""
+        if frame.shape[1] > width and frame.iloc[:, width:].notna().any(axis=None):
+            return None
+        data = self._bytes()
+        ending = data[-4096:]
+        ending = ending[len(ending.rstrip(b"\r\n")) :]
+        frame = frame.iloc[: len(frame) - max(0, len(ending.splitlines()) - 1)]
+        texts = [column for column, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
+        if frame[frame.columns[-1]].hasnans:
+            above = sum(self.sep.join(cell or "" for cell in row).count(self.sep) for row in self.rows[:first])
+            holders = (frame[c] for c in texts if any(self.sep in (row[c] or "") for row in self.rows[first:]))
+            quoted = sum(int(column.astype("str").str.count(re.escape(self.sep)).sum()) for column in holders)
+            if _count(data, self.sep) != above + quoted + len(frame) * (frame.shape[1] - 1) or _has_empty_row(frame):
+                return None
+        # Two stray quotes make one cell of all the lines between them.
+        expected = self.numbers[first] - 1 + len(frame) - 1 + ending.count(b"\n")
+        if texts and data.find(b'"') >= 0 and _count(data, "\n") != expected:
+            return None
+        self._lines = range(self.numbers[first] - first, self.numbers[first] + len(frame))
+        return frame.iloc[:, :width] if frame.shape[1] > width else frame
+
+    def _bytes(self) -> bytes | mmap.mmap:
+        if not isinstance(self.source, Path):
+            return self.source
+        with self.source.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _is_as_expected(frame: pd.DataFrame, column: int, dtype: Any, plain: bool) -> bool:
+    return dtype.kind in "iuf" if plain else dtype.kind == "O" and pd.api.types.infer_dtype(frame[column]) == "string"
+
+
+def _has_empty_row(frame: pd.DataFrame) -> bool:
+    rows = np.arange(len(frame))
+    for _, column in frame.items():
+        rows = rows[(column if len(rows) == len(frame) else column.take(rows)).isna().to_numpy()]
+        if not len(rows):
+            return False
+    return True
+
+
+def _count(data: bytes | mmap.mmap, mark: str) -> int:
+    """Count a character, in blocks that stay in the cache."""
+    codes, block = np.frombuffer(data, np.uint8), 1 << 18
+    return sum(int(np.count_nonzero(codes[at : at + block] == ord(mark))) for at in range(0, len(codes), block))
