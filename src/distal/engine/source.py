@@ -1,9 +1,10 @@
 """What clustering, diagnosis and plots know of distances: rows under a measure, wherever they are held."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,23 @@ from distal.engine.options import Options
 from distal.errors import DistalError
 from distal.formulas.measure import Measure
 
+T = TypeVar("T")
 Floats = NDArray[np.floating[Any]]
 Positions = NDArray[np.intp]
 
 #: A row with many gaps looks close to everything. These are the shares of its columns that a row may lack and still
 #: be a medoid, centre or pick, and still be another row's neighbour.
 CENTRE, NEIGHBOUR = 0.25, 0.5
+
+
+@contextmanager
+def one_table() -> Iterator[None]:
+    """Reword an undefined pair that is found between two blocks of the same table, which see only their own pairs."""
+    try:
+        yield
+    except DistalError as error:
+        message = str(error).replace("the other table's ", "").replace("It is undefined for ", "So it is for at least ")
+        raise DistalError(message) from None
 
 
 class Source(ABC):
@@ -34,6 +46,8 @@ class Source(ABC):
     labels: Any
     #: Whether the rows are in this process, so that it could hold their matrix.
     local: bool = True
+    #: Whether one triangle stands for both.
+    symmetric: bool = True
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -117,6 +131,30 @@ class Source(ABC):
         twin = copy(self)
         twin.options = options
         return twin
+
+    def each(self, call: Callable[[Any], T]) -> list[T]:
+        """Return a call's result for each block of the rows, in order. It runs where the block is, on a local source."""
+        return [call(self)]
+
+    def mapped(self, call: Callable[[Any], "Source"]) -> "Source":
+        """Return the rows that a call makes of each block, one for one. They stay where the blocks are."""
+        return call(self)
+
+    def crossed(
+        self, call: Callable[..., T], size: int, pairs: Iterable[tuple[int, int]], queries: Self | None = None
+    ) -> Iterator[tuple[int, int, T]]:
+        """Yield i, j and `call(i, j, x, y)` for each pair, in any order, with the rows cut into runs of `size`.
+
+        x is run i of the queries, and y is run j of these rows, both as local sources. x is None if they are one run.
+        """
+
+        def run(source: Self, number: int) -> Self:
+            return source.take(np.arange(number * size, min((number + 1) * size, len(source))))
+
+        with one_table() if queries is None else nullcontext():
+            for i, j in pairs:
+                x = None if queries is None and i == j else run(self if queries is None else queries, i)
+                yield i, j, call(i, j, x, run(self, j))
 
     def candidates(self, limit: float) -> Positions:
         """Return the rows that lack at most `limit` of their columns, or all if that would bar most of them."""

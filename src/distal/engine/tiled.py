@@ -17,9 +17,6 @@ from distal.kernels.epilogue import Pairs
 class TiledSource(Source):
     """Rows held in this process."""
 
-    #: Whether one triangle stands for both.
-    symmetric: bool = True
-
     @abstractmethod
     def tiles(self, queries: Self) -> Tiles:
         """Return the distances from the queries to these rows."""
@@ -101,3 +98,11 @@ class TiledSource(Source):
             raise IndexError("each row needs a cell, numbered from 0")
         with self._sweep(None, twice=True) as tiles:
             return sums.sums(tiles, cells, reduce, Pairs.DISTINCT)
+
+    def add_sums(self, held: Floats, cells: Positions, queries: Self | None = None) -> None:
+        """Go on with sums that other rows began: add each query's distances to `held[its cell]`, for each row."""
+        if len(cells) != len(self if queries is None else queries) or not 0 <= cells.min() <= cells.max() < len(held):
+            raise IndexError("each query needs a cell, numbered from 0")
+        matrices.allocate((len(held), len(self)), np.dtype(float), held)
+        with self._sweep(queries, twice=queries is None) as tiles:
+            sums.add(tiles, cells, held, Pairs.DISTINCT if queries is None else Pairs.ALL)
