@@ -95,8 +95,9 @@ def tree(case, method, metric="euclidean"):
     if method in ("single", "ward", "centroid", "median"):
         peers["fastcluster"] = side(lambda: fastcluster.linkage_vector(x, method, SCIPY[metric]))
     if method == "single" and metric == "euclidean":
-        genie = genieclust.Genie(n_clusters=1, gini_threshold=1.0)
-        peers["genieclust"] = Side(lambda: genie.fit(x), lambda fitted: summary(fitted.distances_))
+        # A new estimator each time: one that is fitted again reuses its spanning tree.
+        genie = partial(genieclust.Genie, n_clusters=1, gini_threshold=1.0)
+        peers["genieclust"] = Side(lambda: genie().fit(x), lambda fitted: summary(fitted.distances_))
     return Contest(side(lambda: distal.linkage(x, method, metric)), peers, 0.05 if tied else 1e-6)
 
 
