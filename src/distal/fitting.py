@@ -108,8 +108,8 @@ def fit(
     recipe, scaled = _learned(recipe, table, measure, steps or (), isinstance(weights, str), notes)
     source = source_of(scaled, recipe, plan.narrowed(measure, recipe), shared)
     notes += plan.type_notes(recipe) + gap_notes(source)
-    if (metric is not None or scale is not None) and not isinstance(scaled.cells, Bits):
-        notes += dominance_notes(source, recipe)
+    if metric is not None or scale is not None:
+        notes += dominance_notes(source, recipe, scaled.cells)
     choices: dict[str, Any] = {"metric": measure.name if metric is None else metric}
     choices |= {"scale": steps[0] if len(steps) == 1 else list(steps)} if steps else {}
     choices |= plan.choices() | ({} if absent is None else {"absent": absent}) | given.others | given.choices

@@ -1,12 +1,18 @@
 """What a fit says unasked: which rows have many gaps, and whether one column decides the distance."""
 
+from typing import Any
+
 import numpy as np
 
 from distal.engine.source import CENTRE, NEIGHBOUR, Source
 from distal.errors import named, option, warn
+from distal.formulas.measure import Measure
+from distal.tables.bits import Bits
 from distal.tables.recipe import Recipe
 from distal.tables.table import LISTED
 
+#: Past this many columns, fewer rows are looked at, and none of a sparse matrix, which would have to be filled in.
+_WIDE = 500
 _BARS = ((CENTRE, "a quarter", "medoid, centre or pick"), (NEIGHBOUR, "half", "other row's neighbour"))
 
 
@@ -26,11 +32,29 @@ def gap_notes(source: Source) -> list[str]:
     return notes
 
 
-def dominance_notes(source: Source, recipe: Recipe) -> list[str]:
+def _is_even(values: Any, measure: Measure, weights: Any) -> bool:
+    """Tell at a glance that no column's variance stands out, under a measure where variance decides."""
+    width = values.shape[1]
+    if not isinstance(values, np.ndarray):
+        return bool(width > _WIDE)
+    if measure.family not in ("norm", "correlation") or measure.learn or weights is not None:
+        return False
+    with np.errstate(all="ignore"):
+        variances = values[:: max(1, len(values) // (200 if width <= _WIDE else 16))].var(axis=0)
+        return bool(0 < variances.max() / variances.sum() < max(2 / (width + 1), min(0.1, 16 / width)))
+
+
+def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
     """Warn of a column that supplies most of the distance, and return the warning as a note."""
+    if (
+        isinstance(values, Bits)
+        or source.measure.domain == "binary"
+        or _is_even(values, source.measure, recipe.weights)
+    ):
+        return []
     from distal.diagnose.shares import dominant
 
-    if source.measure.domain == "binary" or not (found := dominant(source, recipe.names)):
+    if not (found := dominant(source, recipe.names)):
         return []
     if recipe.mixed or any(step.name in ("zscore", "zscore_sample", "range") for step in recipe.steps):
         fix = f"Give it a lower weight in {option('weights')}"

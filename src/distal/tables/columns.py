@@ -151,14 +151,14 @@ def tidied(schema: Schema, table: Table, notes: list[str]) -> Table:
 
 def frame_type(frame: pd.DataFrame) -> np.dtype[Any]:
     """Return float32 if no column needs more, else float64."""
-    kinds = {getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) for dtype in frame.dtypes}
+    kinds = {getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) for dtype in set(frame.dtypes)}
     narrow = all(isinstance(kind, np.dtype) and float_type(np.empty(0, kind)) == np.float32 for kind in kinds)
     return np.dtype(np.float32 if narrow else np.float64)
 
 
 def encode(schema: Schema, table: Table, notes: list[str]) -> Any:
     """Return the measured columns of a tidy table as a matrix."""
-    frame = table.cells[schema.names]
+    frame = table.part(schema.names)
     if schema.is_fingerprint:
         return _fingerprints(schema.columns[0], frame.iloc[:, 0].tolist(), table.labels)
     dtypes = set(frame.dtypes)

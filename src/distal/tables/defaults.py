@@ -30,9 +30,9 @@ def content(table: Table, schema: Schema | None, used: Any, types: Mapping[str, 
         return "mixture"
     numeric = [column.name for column in schema.columns if column.type == "numeric"]
     if all(types.get(name, "asymmetric") == "asymmetric" for name in schema.names):
-        frame = table.cells[numeric]
-        parts = (frame.iloc[rows] for rows in row_blocks(frame.shape, 4096))
-        numbers = all(dtype.kind in "biuf" for dtype in frame.dtypes)
+        frame = table.part(numeric)
+        parts = (frame.iloc[rows] for rows in row_blocks(frame.shape, 256))
+        numbers = all(dtype.kind in "biuf" for dtype in set(frame.dtypes))
         if numbers and all(is_binary(part.to_numpy(np.float64, na_value=np.nan)) for part in parts):
             return "flags"
     return "numbers" if len(numeric) == len(schema.columns) else "mixture"

@@ -86,5 +86,5 @@ def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: A
     from distal.tables.layout import lay_out
 
     layout = lay_out(table, measure, notes, weights=weights, **columns)
-    recipe = Recipe(layout.schema, layout.width, frame_type(layout.table.cells[layout.schema.names]))
+    recipe = Recipe(layout.schema, layout.width, frame_type(layout.table.part(layout.schema.names)))
     return Draft(layout.table, recipe.weighted(layout.weights), layout.types, weights)

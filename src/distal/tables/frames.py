@@ -32,7 +32,8 @@ def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
 
 def framed(frame: pd.DataFrame) -> Table:
     """Return a frame as a table. Its index labels the rows, unless it only counts them."""
-    names = pd.Index([" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns])
+    texts = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns.tolist()]
+    names = pd.Index(texts, object)  # far quicker to go through than pandas' own strings
     if names.has_duplicates:
         raise DistalError(
             f"the table has more than one {named('column', np.flatnonzero(names.duplicated())[:1], names)}. "

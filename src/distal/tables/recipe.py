@@ -97,18 +97,19 @@ class Recipe:
     def gapped(self, table: Table) -> NDArray[np.intp]:
         """Return the positions of the rows that lack a measured value."""
         if self.schema:
-            return np.flatnonzero(table.cells[self.schema.names].isna().any(axis=1))
+            return np.flatnonzero(table.part(self.schema.names).isna().any(axis=1))
         rows, columns = table.where(np.isnan)
         return np.unique(rows if self.used is None else rows[np.isin(columns, self.used)])
 
     def apply(self, table: Table, notes: list[str]) -> Table:
         """Return a block of rows as the matrix to measure. What is worth telling of it is added to `notes`."""
-        table = self._encode(table, notes)
+        table = self._encode(table, notes, check=bool(self.steps))
         for step in self.steps:
             table = self._scale(step, table, notes)
         return table
 
-    def _encode(self, table: Table, notes: list[str]) -> Table:
+    def _encode(self, table: Table, notes: list[str], check: bool) -> Table:
+        """Return the measured columns as a matrix. `check` refuses now what scaling would hide from the engine."""
         values = table.cells
         if self.schema:
             from distal.tables.columns import encode
@@ -121,7 +122,7 @@ class Recipe:
                 f"Give the same {noun}, in the same order."
             )
         encoded = Table(values if self.used is None else some_columns(values, self.used), table.labels, self.names)
-        if not isinstance(values, Bits) and values.dtype.kind == "f":  # scaling would turn infinity into a gap
+        if check and not isinstance(values, Bits) and values.dtype.kind == "f":
             encoded.refuse(np.isinf, "is infinite. Mend it, or make it NaN to treat it as a gap.")
             if self.lenient and self.missing == "raise":  # the engine may be told to let gaps through
                 encoded.refuse(np.isnan, f"is missing. Fill it, or use {option('missing', 'pairwise')}.")
@@ -173,7 +174,7 @@ def learn(
     if recipe.schema and recipe.schema.categories:
         tally = blocks.summary(partial(Tally.of, recipe.schema.categories))
         recipe = replace(recipe, schema=recipe.schema.with_levels(tally))
-    blocks, constant = blocks.map(partial(recipe._encode, notes=[])), dict[int, None]()
+    blocks, constant = blocks.map(partial(recipe._encode, notes=[], check=variance or bool(scale))), dict[int, None]()
     if variance:
         nominal = [(at, recipe.names[at]) for at, type in enumerate(recipe.types or ()) if type == "nominal"]
         counts = {at: list(tally.counts[name].values()) for at, name in nominal}

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,35 +60,40 @@ class Roles:
 
     def settle(self, categories: bool | None, has_header: bool = True) -> None:
         """Set aside what should not be measured. `categories`: whether the measure takes them; None if not named."""
-        dtypes = self.table.cells.dtypes.to_dict()
-        identifiers = self._identifiers(dtypes) if has_header and len(self.free) > 1 else []
-        self._find_fingerprint([name for name in self._texts(dtypes) if name not in identifiers])
+        identifiers = self._identifiers if has_header and len(self.free) > 1 else []
+        self._find_fingerprint([name for name in self._texts() if name not in identifiers])
         self.find_labels(categories, has_header)
         if self.fingerprint:
-            if self.free and dtypes[self.free[0]].kind in "iu" and self._is_unique(self.free[0]):
+            if self.free and self._dtypes[self.free[0]].kind in "iu" and self._is_unique(self.free[0]):
                 self._set_aside(self.free[0], "numbers the rows")
             self.carry(self.free, "beside the fingerprint")
             self.free = [self.fingerprint.name]
 
     def find_labels(self, categories: bool | None, has_header: bool = True) -> None:
         """Set aside the identifiers and a first column of names. The first of them labels rows that have no labels."""
-        dtypes, labelled = self.table.cells.dtypes.to_dict(), self.id is not None or _has_names(self.table.labels)
-        for name in self._identifiers(dtypes) if has_header else ():
+        labelled = self.id is not None or _has_names(self.table.labels)
+        for name in [name for name in self._identifiers if name in self.free] if has_header else ():
             self._set_aside(name, "identifies the rows")
-        first = next(filter(self._holds_words, self._texts(dtypes)), None)
+        first = next(filter(self._holds_words, self._texts()), None)
         if first is not None and self._are_names(first, categories, labelled):
             self._set_aside(first, "names the rows")
 
-    def _identifiers(self, dtypes: dict[str, Any]) -> list[str]:
-        return [name for name in self.free if name not in self.claimed and self._is_identifier(name, dtypes[name])]
+    @cached_property
+    def _dtypes(self) -> dict[str, Any]:
+        return dict(zip(self.table.cells.columns, self.table.cells.dtypes, strict=True))
 
-    def _texts(self, dtypes: dict[str, Any]) -> list[str]:
-        return [name for name in self.free if name not in self.claimed and is_text(dtypes[name])]
+    @cached_property
+    def _identifiers(self) -> list[str]:
+        return [
+            name for name in self.free if name not in self.claimed and self._is_identifier(name, self._dtypes[name])
+        ]
+
+    def _texts(self) -> list[str]:
+        return [name for name in self.free if name not in self.claimed and is_text(self._dtypes[name])]
 
     def carry_remarks(self) -> None:
         """Set aside text that is constant or nearly all gaps, where that alone would make a table of numbers mixed."""
-        dtypes = self.table.cells.dtypes.to_dict()
-        words = [name for name in self._texts(dtypes) if self._holds_words(name)]
+        words = [name for name in self._texts() if self._holds_words(name)]
         counts = map(self._distinct, words)
         idle = all(distinct <= 1 or 10 * present <= len(self.table) for distinct, present in counts)
         if idle and len(words) < len(self.free) and len(self.table) >= _FEW // 2:
@@ -101,7 +107,8 @@ class Roles:
             self.notes.append(f"Not measured, {why}: {columns} ({option('keep', self.kept)}).")
 
     def _find_fingerprint(self, names: list[str]) -> None:
-        found = [(name, reading) for name in names if (reading := tokens.fingerprint(self.table.cells[name]))]
+        heads = {name: self.table.cells[name].iloc[: 10 * _FEW].tolist() for name in names}
+        found = [(name, reading) for name in names if (reading := tokens.fingerprint(heads[name]))]
         if len(found) > 1:
             raise DistalError(
                 f"{named('column', range(len(found)), [name for name, _ in found])} all hold fingerprints. "

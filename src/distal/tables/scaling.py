@@ -67,7 +67,7 @@ class Step:
 
     def _dense(self, values: NDArray[Any], dtype: np.dtype[Any], weights: Vector | None) -> NDArray[Any]:
         scaled = np.empty(values.shape, dtype)
-        for rows in row_blocks(values.shape):
+        for rows in row_blocks(values.shape, 8):
             block = np.array(values[rows], np.float64, order="F" if values.shape[1] < 8 else "C")
             scaled[rows] = _proportions(block, weights) if self.name == "proportion" else self._values(block)
         return scaled

@@ -39,7 +39,7 @@ def scaled_frame(
     if not columns:
         raise DistalError("the table has no column of numbers to scale.")
     schema = Schema(tuple(columns))
-    recipe = Recipe(schema, len(columns), frame_type(layout.table.cells[schema.names]))
+    recipe = Recipe(schema, len(columns), frame_type(layout.table.part(schema.names)))
     values = learn(recipe, Held(layout.table), steps, notes)[1].table.cells
     if is_sparse(values):
         by_column = enumerate(schema.names)
@@ -48,7 +48,7 @@ def scaled_frame(
     if type(original).__module__.partition(".")[0] in ("polars", "pyarrow"):
         return with_columns(original, scaled)
     result = pd.concat([table.cells.drop(columns=schema.names), scaled], axis=1)[table.cells.columns]
-    result = result.set_axis(table.index())
+    result = Table(result, table.labels).frame()
     if isinstance(original, pd.Series):
         return result.iloc[:, 0].rename(original.name)
     if isinstance(original, pd.DataFrame):

@@ -46,6 +46,11 @@ class Table:
         cells = self.cells.iloc[positions] if self.is_frame else self.cells[positions]
         return replace(self, cells=cells, labels=positions if self.labels is None else self.labels[positions])
 
+    def part(self, names: list[str]) -> "pd.DataFrame":
+        """Return these columns of a frame, to read only."""
+        frame: pd.DataFrame = self.cells
+        return frame if frame.columns.tolist() == names else frame.take(frame.columns.get_indexer_for(names), axis=1)
+
     def index(self) -> "pd.Index[Any]":
         """Return the labels as a pandas index."""
         import pandas as pd
@@ -59,7 +64,7 @@ class Table:
         import pandas as pd
 
         if self.is_frame:
-            return pd.DataFrame(self.cells.set_axis(self.index()), copy=True)
+            return pd.DataFrame(self.cells.set_axis(self.index()).set_axis(list(self.cells), axis=1), copy=True)
         if not isinstance(self.cells, np.ndarray):
             return pd.DataFrame(index=self.index())
         names = [str(position) for position in range(self.cells.shape[1])]
