@@ -1,6 +1,6 @@
 """Arrays in, arrays out, in SciPy's call shapes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ from distal.engine.checks import as_table, default_dtype, is_sparse
 from distal.engine.options import NAMES, Options, split_options
 from distal.engine.rows import Rows, measure_rows
 from distal.engine.small import small_matrix
-from distal.engine.source import Floats
-from distal.errors import DistalError, option
+from distal.engine.source import Floats, Source
+from distal.errors import DistalError, as_keyword, named, option, spelled_as
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
@@ -30,10 +30,54 @@ def _settled(metric: Any, keywords: dict[str, Any], out: Any = None) -> tuple[Me
     return resolve(metric, params), options
 
 
-def _apart(out: Any, *tables: Any) -> list[Any]:
-    """Copy the tables that the result would overwrite while they are being read."""
-    shares = [isinstance(table, np.ndarray) and out is not None and np.may_share_memory(table, out) for table in tables]
-    return [table.copy() if shared else table for table, shared in zip(tables, shares, strict=True)]
+def _spelled(name: str, value: object) -> str:
+    """Spell the options that these functions leave to others as the calls that take them."""
+    keyword = as_keyword(name, value)
+    return {"scale": f"distal.standardize(X, {keyword})", "similarity": f"distal.precomputed(y, {keyword})"}.get(
+        name, keyword
+    )
+
+
+@dataclass(frozen=True)
+class _Row:
+    """A row in a message. Indexing it gives the row at that position of its table."""
+
+    table: str
+    labels: Any
+    position: int = 0
+
+    def __getitem__(self, position: int) -> "_Row":
+        return replace(self, position=position)
+
+    def __str__(self) -> str:
+        return named("", [self.position], self.labels).strip() + self.table
+
+
+def _labels(table: Any, name: str = "") -> _Row:
+    return _Row(name and f" of {name}", table.index if hasattr(table, "iloc") else None)
+
+
+def _tables(measure: Measure, out: Any, **given: Any) -> list[Any]:
+    """Return the tables as arrays, copied if the result would overwrite them while they are being read."""
+    tables = [as_table(table, name) for name, table in given.items()]
+    if tables[0].shape[1] != tables[-1].shape[1]:
+        raise DistalError(
+            f"XA has {tables[0].shape[1]} columns, and XB has {tables[1].shape[1]}. Give both the same columns."
+        )
+    if measure.name == "hamming" and all(
+        isinstance(table, np.ndarray) and table.dtype.kind in "SU" for table in tables
+    ):
+        levels = np.unique(np.vstack(tables))
+        return [levels.searchsorted(table) for table in tables]
+    overlap = [
+        isinstance(table, np.ndarray) and out is not None and np.may_share_memory(table, out) for table in tables
+    ]
+    return [table.copy() if shared else table for table, shared in zip(tables, overlap, strict=True)]
+
+
+def _rows(table: Any, measure: Measure, settings: Options, w: Any, out: Any = None) -> Rows:
+    names = {"labels": _labels(table), "columns": getattr(table, "columns", None) if hasattr(table, "iloc") else None}
+    return measure_rows(_tables(measure, out, X=table)[0], measure, settings, weights=w, **names)
 
 
 def pdist(
@@ -64,7 +108,8 @@ def pdist(
     measure, settings = _settled(metric, options, out)
     if w is None and out is None and settings is _DEFAULTS and (small := small_matrix(measure, X)) is not None:
         return small
-    return measure_rows(*_apart(out, X), measure, settings, weights=w).condensed(out)
+    with spelled_as(_spelled):
+        return _rows(X, measure, settings, w, out).condensed(out)
 
 
 def _stacked(first: Any, second: Any) -> Any:
@@ -96,30 +141,21 @@ def cdist(
     measure, settings = _settled(metric, options, out)
     if w is None and out is None and settings is _DEFAULTS and (small := small_matrix(measure, XA, XB)) is not None:
         return small
-    first, second = _apart(out, as_table(XA, "XA"), as_table(XB, "XB"))
-    if first.shape[1] != second.shape[1]:
-        raise DistalError(f"XA has {first.shape[1]} columns, and XB has {second.shape[1]}. Give both the same columns.")
+    first, second = _tables(measure, out, XA=XA, XB=XB)
     if settings.dtype is None and default_dtype(first) != default_dtype(second):
         settings = replace(settings, dtype=np.float64)
-
-    def named(name: str, make: Any, table: Any) -> Rows:
-        try:
-            return make(table)  # type: ignore[no-any-return]
-        except DistalError as error:
-            raise DistalError(f"in {name}, {error}" if str(error).startswith("row") else str(error)) from None
-
-    def fit(table: Any) -> Rows:
-        return measure_rows(table, measure, settings, weights=w)
-
-    if measure.learn and XA is not XB:
-        for name, table in (("XA", first), ("XB", second)):
-            named(name, lambda table: measure_rows(table, resolve("manhattan"), settings, weights=w), table)
-    rows = named("XB", fit, _stacked(first, second) if measure.learn else second)
-    if min(first.shape[0], second.shape[0]) < 96:
-        rows.fitted.sample = None  # so few pairs for each row would not repay preparing it
-    if measure.learn:
-        rows = rows.adopt(second)
-    return rows.matrix(rows if XA is XB else named("XA", rows.adopt, first), out)
+    in_first, in_second = _labels(XA, "XA"), _labels(XB, "XB")
+    with spelled_as(_spelled):
+        if measure.learn:
+            both = _labels(None, "XA followed by XB")
+            rows = measure_rows(_stacked(first, second), measure, settings, weights=w, labels=both).adopt(
+                second, in_second
+            )
+        else:
+            rows = measure_rows(second, measure, settings, weights=w, labels=in_second)
+        if min(first.shape[0], second.shape[0]) < 96:
+            rows.fitted.sample = None  # so few pairs for each row would not repay preparing it
+        return rows.matrix(rows if XA is XB else rows.adopt(first, in_first), out)
 
 
 def linkage(
@@ -150,16 +186,22 @@ def linkage(
 
     weights = options.pop("w", None)
     measure, settings = _settled(metric, options)
-    condensed = not isinstance(y, Bits) and not is_sparse(y) and not isinstance(y, list | tuple) and np.ndim(y) == 1
-    if condensed or (isinstance(y, list | tuple) and not any(np.ndim(item) for item in y[:1])):
-        if weights is not None:
+    flat = (
+        not any(np.ndim(item) for item in y[:1]) if isinstance(y, list | tuple) else len(getattr(y, "shape", ())) == 1
+    )
+    with spelled_as(_spelled):
+        source: Source
+        if not flat:
+            source = _rows(y, measure, settings, weights)
+        elif weights is None:
+            source = given_matrix(y, settings)
+            # As in SciPy, the caller vouches that condensed distances suit the method.
+            source.measure = replace(source.measure, geometry="E")
+        else:
             raise DistalError("w weighs columns, and condensed distances have none. Give it to pdist instead.")
-        source: Any = given_matrix(y, settings)
-    else:
-        source = measure_rows(y, measure, settings, weights=weights)
-    tree = linkage_matrix(source, method)
+        tree = linkage_matrix(source, method)
     if not optimal_ordering:
-        return tree
+        return np.asarray(tree, float)
     from scipy.cluster.hierarchy import optimal_leaf_ordering
 
     return np.asarray(optimal_leaf_ordering(tree, source.condensed().astype(float, copy=False)), float)

@@ -3,7 +3,8 @@
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -16,12 +17,23 @@ class DistalWarning(UserWarning):
     """A result that is right, but probably not what was meant."""
 
 
-def _as_keyword(name: str, value: object) -> str:
+def as_keyword(name: str, value: object) -> str:
+    """Spell an option as a Python keyword."""
     return name if value is ... else f"{name}={value!r}"
 
 
 #: How messages spell an option. The command line sets its own spelling.
-spelling: ContextVar[Callable[[str, object], str]] = ContextVar("spelling", default=_as_keyword)
+spelling: ContextVar[Callable[[str, object], str]] = ContextVar("spelling", default=as_keyword)
+
+
+@contextmanager
+def spelled_as(spell: Callable[[str, object], str]) -> Iterator[None]:
+    """Spell options another way within a block."""
+    token = spelling.set(spell)
+    try:
+        yield
+    finally:
+        spelling.reset(token)
 
 
 def option(name: str, value: object = ...) -> str:
@@ -44,6 +56,10 @@ def named(noun: str, positions: Iterable[Any], labels: Any = None, most: int = 3
     places = list(positions)
     shown = [place if labels is None else labels[place] for place in places[:most]]
     words = [repr(str(label)) if isinstance(label, str) else str(label) for label in shown]
+    words = [
+        str(place) if word in ("nan", "None", "<NA>", "NaT") else word
+        for place, word in zip(places, words, strict=False)
+    ]
     if len(places) > most:
         words.append(f"{len(places) - most:,} more")
     return f"{noun} {words[0]}" if len(words) == 1 else f"{noun}s {', '.join(words[:-1])} and {words[-1]}"

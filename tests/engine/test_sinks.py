@@ -73,10 +73,12 @@ def without(matrix, barred):
 def test_square_condensed_rectangle_and_pairs_agree(rows):
     square, some = rows.matrix(), np.arange(3, len(rows), 7)
     assert_array_equal(square[np.triu_indices(len(rows), 1)], rows.condensed())
-    assert_array_equal(square, square.T) if rows.symmetric else None
+    assert np.array_equal(square, square.T) == (rows.symmetric or rows.measure.function is not None)
     apart = some[:, None] != np.arange(len(rows))
     assert_array_equal(rows.matrix(rows.take(some))[apart], square[some][apart])
-    assert_array_equal(rows.paired(some, some - 2), square[some, some - 2])
+    # Listed pairs of sparse rows are merged, and blocks of them go by columns, so they round differently.
+    rounding = 1e-14 if sparse.issparse(rows.values) else 0
+    assert_allclose(rows.paired(some, some - 2), square[some, some - 2], rounding)
 
 
 @pytest.mark.parametrize("k", [1, 7])

@@ -16,6 +16,7 @@ from distal.kernels.boxes import FAN, box_kernel
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
+from distal.kernels.sinks import Near
 
 if TYPE_CHECKING:
     from distal.engine.rows import Rows
@@ -53,7 +54,7 @@ def _panels(values: Any) -> Any:
 
 def _upwards(values: Any, combine: Callable[..., Any]) -> list[Any]:
     """Combine values over the boxes of each level. The root's children come first."""
-    levels = []
+    levels: list[Any] = []
     while len(values) > FAN or not levels:
         levels.append(values := combine.reduceat(values, np.arange(0, len(values), FAN)))  # type: ignore[attr-defined]
     return levels[::-1]
@@ -113,6 +114,7 @@ class BoxTiles(Tiles):
             self._feed(sink, {**arguments, **place}, rows, columns)
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        assert isinstance(sink, Near)
         arguments.update(self._tiles.constants, **self._x.arguments("x"), **self._tree.numbers)
         arguments.update({name: address(array) for name, array in self._tree.arrays.items()})
         self._call(box_kernel(host(), self._tiles.plan, sink), arguments)

@@ -78,7 +78,7 @@ def as_table(data: Any, name: str = "the input") -> Any:
     """Return an array, `Bits` or sparse matrix of rows by columns. Masked and null cells become NaN."""
     if type(data) is not np.ndarray and not isinstance(data, Bits) and not is_sparse(data):
         if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
-            data = data.astype(default_dtype(data)).filled(np.nan)
+            data = np.ma.filled(data.astype(default_dtype(data)), np.nan)
         try:
             data = np.asarray(data)
         except ValueError:

@@ -21,7 +21,7 @@ from distal.kernels.plan import Plan
 from distal.kernels.tile import Shape, tile_shape
 from distal.kernels.transpose import transpose_kernel
 
-FLOAT_TYPES = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+FLOAT_TYPES: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 
 #: Prepared rows that would take more bytes than this, beyond the input, are made a block at a time.
 HELD_BYTES = 192 << 20

@@ -1,6 +1,6 @@
 """Distances that the user computed elsewhere: a square or condensed matrix, in memory or on disk."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from functools import partial
 from itertools import combinations
@@ -121,7 +121,7 @@ class Given(TiledSource):
         kind = "similarity" if self.measure.complement else "distance"
         return DistalError(f"the {kind} of {place}{' to itself' * (row == column)} {cause}. {fix}")
 
-    def _check_cells(self, cells: Any, place: Any, noise: float) -> None:
+    def _check_cells(self, cells: Any, place: Callable[[int], tuple[int, int]], noise: float) -> None:
         """Refuse a cell that is out of range. `place` turns a flat index among them into its pair."""
         low, high = cells.min(initial=0), cells.max(initial=0)
         if np.isfinite(low + high / 2) and (high <= 1 + noise if self.measure.complement else low >= -noise):
@@ -195,7 +195,7 @@ def given_matrix(
 ) -> Given:
     """Check a square or condensed matrix, which is neither copied nor changed."""
     if np.ma.isMaskedArray(matrix):
-        matrix = matrix.astype(float).filled(np.nan)
+        matrix = np.ma.filled(matrix.astype(float), np.nan)
     if not isinstance(matrix, np.ndarray) and not hasattr(matrix, "chunks"):
         try:
             matrix = np.asarray(matrix, float)

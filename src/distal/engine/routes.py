@@ -66,7 +66,14 @@ def _mended(x: "Rows", y: "Rows", listed: Listed, cost: float) -> Tiles:
     def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
         tiles.feed(matrices.STORES[block.itemsize], matrices.into(block, rows, columns), rows, columns, pairs)
 
-    return FilledTiles((len(x), len(y)), y.dtype, y.options, cost, listed, fill)
+    def either(first: Positions, second: Positions) -> Floats:
+        distances = tiles.paired(first, second)
+        if (left := np.isnan(distances)).any():
+            with np.errstate(over="ignore"):
+                distances[left] = listed(first[left], second[left])
+        return distances
+
+    return FilledTiles((len(x), len(y)), y.dtype, y.options, cost, either, fill)
 
 
 def _by_differences(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:

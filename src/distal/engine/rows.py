@@ -26,7 +26,7 @@ from distal.engine.checks import (
     warn_if_distances,
 )
 from distal.engine.fitted import Fitted
-from distal.engine.formula_tiles import prepare
+from distal.engine.formula_tiles import HELD_BYTES, prepare
 from distal.engine.machine import fits
 from distal.engine.nearest import Groups, Neighbours, mutual
 from distal.engine.options import Options
@@ -125,7 +125,7 @@ class Rows(TiledSource):
     def dense(self, index: Index) -> NDArray[Any]:
         """Return some rows as a contiguous array."""
         if isinstance(self.values, np.ndarray):
-            return self.values[index]  # type: ignore[no-any-return]
+            return self.values[index]
         part = self.values[index]
         if is_sparse(part):
             return part.toarray()  # type: ignore[no-any-return]
@@ -210,9 +210,12 @@ class Rows(TiledSource):
 
     def points(self) -> Floats | None:
         fitted, measure = self.fitted, self.measure
-        if not measure.geometry or self.facts.gaps or is_sparse(self.values) or fitted.min_overlap > fitted.n_columns:
+        if not measure.geometry or fitted.min_overlap > fitted.n_columns or self.lacking().any():
             return None
-        if isinstance(self.values, Bits) and not fits(64 * len(self) * fitted.n_columns):
+        dense_bytes = 8 * len(self) * fitted.n_columns
+        if (is_sparse(self.values) and dense_bytes > HELD_BYTES) or (
+            isinstance(self.values, Bits) and not fits(8 * dense_bytes)
+        ):
             return None
         plan = plans.dense_plan(measure, plans.Kind(8, False, fitted.weights is not None))._replace(stats=())
 
@@ -332,7 +335,7 @@ def _learn(fitted: Fitted, values: Any) -> None:
         else:
             rows = values.astype(float, copy=False) if n_rows else np.full((1, fitted.n_columns), nan)
         names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
-        fitted.learned = measure.learn(params, Columns(rows, used, fitted.weights, names))
+        fitted.learned = measure.learn(params, Columns(np.asarray(rows, float), used, fitted.weights, names))
         fitted.measure = replace(measure, params=fitted.learned.params)
     many = not (fitted.learned and fitted.rounds_rows) and n_rows >= MANY_ROWS and fitted.n_columns >= MANY_COLUMNS
     if (

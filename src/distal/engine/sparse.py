@@ -58,7 +58,7 @@ class _Entries:
 
     def of_rows(self, formula: Expr) -> Floats:
         """Return a formula for each row."""
-        return self.of_cells(formula)[self._starts]
+        return np.asarray(self.of_cells(formula)[self._starts])
 
 
 def _merged(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
@@ -83,8 +83,19 @@ def _prepared(rows: "Rows", plan: Plan) -> tuple[Any, Floats]:
     return sparse.csr_array((data, values.indices, values.indptr), values.shape), stats
 
 
-def _arrays(matrix: Any) -> tuple[Any, ...]:
-    return matrix.data, matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+def _by_columns(rows: Any) -> tuple[Positions, Any]:
+    """Return the columns that rows use, and an index of just those. Hashed features number billions."""
+    used, places = np.unique(rows.indices, return_inverse=True)
+    return used, sparse.csr_array((rows.data, places, rows.indptr), (rows.shape[0], len(used) + 1)).tocsc()
+
+
+def _arrays(x: Any, used: Positions, y: Any, weights: Floats | None) -> dict[str, Any]:
+    """Return the kernel's arrays. A column that Y does not use becomes its last, which is empty."""
+    places = np.searchsorted(used, x.indices)
+    places[np.append(used, -1)[places] != x.indices] = len(used)
+    numbers = {"x_starts": x.indptr, "x_columns": places, "y_starts": y.indptr, "y_rows": y.indices}
+    arrays = {name: array.astype(np.int64, copy=False) for name, array in numbers.items()}
+    return arrays | {"x": x.data, "y": y.data, "weight": None if weights is None else weights[used]}
 
 
 def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
@@ -103,13 +114,12 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
     if density > 0.15:
         return None
     (x_rows, x_stats), (y_rows, y_stats) = (rows.remembered(plan, partial(_prepared, rows, plan)) for rows in (x, y))
-    arrays = dict(zip(("x", "x_starts", "x_columns"), x.remembered("by rows", lambda: _arrays(x_rows)), strict=True))
-    arrays |= zip(("y", "y_starts", "y_rows"), y.remembered("by columns", lambda: _arrays(y_rows.tocsc())), strict=True)
-    constants = {name: address(array) for name, array in {**arrays, "x_stats": x_stats, "y_stats": y_stats}.items()}
-    constants |= {**fitted.constants(size=8), "x_stats_stride": x_stats.shape[1], "y_stats_stride": y_stats.shape[1]}  # type: ignore[arg-type]
+    arrays = _arrays(x_rows, *y.remembered("by columns", lambda: _by_columns(y_rows)), fitted.weights)
+    arrays |= {"x_stats": x_stats, "y_stats": y_stats}
+    constants = fitted.constants(size=8) | {"x_stats_stride": x_stats.shape[1], "y_stats_stride": y_stats.shape[1]}
     # A row's own total and the shared part each run over as many as all its cells, in one sum.
     longest = max(np.diff(rows.values.indptr).max() for rows in (x, y))
-    constants["tolerance"] = min(0.5, 4e-6 * (longest + 8))  # type: ignore[assignment]
+    constants["tolerance"] = min(0.5, 4e-6 * (longest + 8))
     kernel, n_sums = sparse_kernel(host(), plan, STORES[fitted.dtype.itemsize]), len(plan.sums())
 
     def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
@@ -120,7 +130,8 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
             "kept_stride": stride,
             "account": scratch.account_address,
         }
-        kernel({**constants, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
+        addresses = {name: address(array) for name, array in arrays.items()}
+        kernel({**constants, **addresses, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
 
     tiles = FilledTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, fill)
     tiles.most_x = 16
@@ -135,8 +146,11 @@ def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Mapping[str, Any
         return measure.params, extremes
     n_rows, mean = rows.shape[0], rows.astype(float).mean(axis=0)
     learned = np.ones(len(used)) if name == "V" else np.eye(len(used)) if len(used) <= 10_000 else None
-    if learned is None or np.isnan(mean).any():
-        raise DistalError(f"{measure.name} cannot learn {option(name)} from wide or gapped sparse rows. Give it.")
+    if learned is None or np.isnan(mean).any() or np.abs(extremes).max() > 1e140:
+        raise DistalError(
+            f"{measure.name} cannot learn {option(name)} from sparse rows too wide, too large or with gaps. "
+            "Give it, or make the rows dense."
+        )
     size = max(1, (1 << 21) // rows.shape[1])
     centred = (rows[span.start : span.stop].toarray() - mean for span in spans(n_rows, size))
     if name == "V":

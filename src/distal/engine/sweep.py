@@ -47,12 +47,17 @@ class _Bar:
         self._lock = threading.Lock()
         self.display: Any = None
 
-    def advance(self, amount: float = 1) -> None:
+    def advance(self, amount: float) -> None:
         with self._lock:
             self._done += amount
             if time.monotonic() >= self._due:
                 self._due = time.monotonic() + 0.1
                 self._draw()
+
+    def close(self) -> None:
+        if self.display is not None:
+            self._draw()
+            self.display.stop()
 
     def _draw(self) -> None:
         if self.display is None:
@@ -72,15 +77,14 @@ class _Bar:
 def progress(options: Options, label: str, total: float) -> Iterator[Callable[[float], None]]:
     """Give `advance(amount)`, which shows a bar once the work has taken a second. Only the outermost bar shows."""
     if options.progress is False or _in_bar.get():
-        yield lambda _=1: None
+        yield lambda _: None
         return
     bar, token = _Bar(options.progress, label, total), _in_bar.set(True)
     try:
         yield bar.advance
     finally:
         _in_bar.reset(token)
-        if bar.display is not None:
-            bar.display.stop()
+        bar.close()
 
 
 def run(

@@ -65,4 +65,4 @@ def terms(rows: "Rows", first: Positions, second: Positions) -> Floats | None:
         distances = plain.paired(first, second).astype(float)
         power = measure.p / (measure.degree or 1) if measure.p else 2 if measure.traced.finish.op == "sqrt" else 1
         scale = (distances / distances.max(initial=0)) ** power / parts.sum(axis=1)
-        return np.nan_to_num(parts * scale[:, None], posinf=0)
+        return np.asarray(np.nan_to_num(parts * scale[:, None], posinf=0))

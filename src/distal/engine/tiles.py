@@ -22,7 +22,7 @@ from distal.kernels.sinks import Every, Near
 
 T = TypeVar("T")
 Sink = Every | Near
-Arguments = dict[str, float]
+Arguments = dict[str, Any]
 Block = tuple[range, range]
 
 #: Nanoseconds that one kernel call should take at most: long beside Python's part, short beside Ctrl-C's half second.

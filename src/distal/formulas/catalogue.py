@@ -55,6 +55,8 @@ def resolve(metric: Any, params: Mapping[str, Any] | None = None) -> Measure:
     >>> resolve("Minkowski", {"p": 3})
     Measure('minkowski', p=3)
     """
+    if getattr(metric, "__module__", None) == "scipy.spatial.distance" and metric.__name__ in _NAMES:
+        metric = metric.__name__
     if isinstance(metric, str):
         name = metric.strip().lower().replace("-", "_")
         if (measure := _NAMES.get(_SHORT.get(name, name))) is None:
@@ -96,6 +98,8 @@ def _configured(measure: Measure, items: tuple[tuple[str, Any], ...]) -> Measure
 
 
 def _no_such_option(measure: Measure, name: str) -> DistalError:
+    if name in ("weights", "scale"):
+        return DistalError(f"{name} is an option of distal.fit. pdist and cdist scale nothing, and take weights as w.")
     owners = [other.name for other in CATALOGUE.values() if name in other.options]
     if not owners:
         return unknown("option", name, (*measure.options, *_SHARED))

@@ -1,7 +1,7 @@
 """Formulas as graphs: what a Python function leaves behind when it is called on symbols instead of numbers."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
 from typing import Any, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
@@ -59,13 +59,20 @@ class Expr:
     #: The operations of this node and of all those below it.
     reads: frozenset[str]
 
-    __add__, __radd__ = _binary("add"), _binary("add", True)
-    __sub__, __rsub__ = _binary("sub"), _binary("sub", True)
-    __mul__, __rmul__ = _binary("mul"), _binary("mul", True)
-    __truediv__, __rtruediv__ = _binary("div"), _binary("div", True)
-    __and__, __or__ = _binary("both"), _binary("either")
-    __lt__, __gt__ = _binary("less"), _binary("less", True)
-    __le__, __ge__ = _binary("at_most"), _binary("at_most", True)
+    __add__ = _binary("add")
+    __radd__ = _binary("add", True)
+    __sub__ = _binary("sub")
+    __rsub__ = _binary("sub", True)
+    __mul__ = _binary("mul")
+    __rmul__ = _binary("mul", True)
+    __truediv__ = _binary("div")
+    __rtruediv__ = _binary("div", True)
+    __and__ = _binary("both")
+    __or__ = _binary("either")
+    __lt__ = _binary("less")
+    __gt__ = _binary("less", True)
+    __le__ = _binary("at_most")
+    __ge__ = _binary("at_most", True)
     __hash__ = object.__hash__
 
     def __eq__(self, other: Operand) -> "Expr":  # type: ignore[override]
@@ -87,19 +94,19 @@ class Expr:
         exponent = as_expr(power)
         if exponent.op != "constant":
             return apply("where", exponent == 0, 1, apply("exp", exponent * apply("log", self)))
-        p = exponent.tag
+        p = float(exponent.tag)
         if p < 0:
-            return 1 / self**-p
+            return apply("div", 1, self.__pow__(-p))
         if p in (0, 1):
-            return self if p else as_expr(1)
+            return self if p else ONE
+        if p % 2 == 1:
+            return apply("mul", self.__pow__(p - 1), self)
         if p > 128 or (2 * p) % 1:
-            return apply("pow", self, p)
+            return apply("pow", self if p % 2 or self.op == "abs" else abs(self), p)
         if p % 1:
-            return self ** (p - 0.5) * apply("sqrt", self)
-        if p % 2:
-            return self ** (p - 1) * self
-        half = (self.args[0] if self.op == "abs" else self) ** (p // 2)
-        return half * half
+            return apply("mul", self.__pow__(p - 0.5), apply("sqrt", self))
+        half = (self.args[0] if self.op == "abs" else self).__pow__(p // 2)
+        return apply("mul", half, half)
 
     def __rpow__(self, base: float) -> "Expr":
         return as_expr(base) ** self
@@ -122,6 +129,14 @@ class Expr:
         if method != "__call__" or not (ufunc in ops or ufunc in _SPELLINGS):
             raise DistalError(f"numpy.{ufunc.__name__} cannot be compiled. Write it with those in distal.ops")
         return _SPELLINGS[ufunc](*args) if ufunc in _SPELLINGS else apply(ops[ufunc], *args)
+
+    def __array_function__(self, function: Callable[..., Any], _: Any, args: Any, keywords: Any) -> "Expr":
+        if function is not np.where:
+            raise DistalError(
+                f"numpy.{function.__name__} works on whole rows, but a term is for one column's two values, and the "
+                "terms are summed for you. Write it in arithmetic and distal.ops"
+            )
+        return apply("where", *args)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return node, (self.op, self.args, self.tag)
@@ -214,7 +229,7 @@ def rewrite(root: Expr, rule: Callable[[Expr], "Operand | None"]) -> Expr:
     return done[root]
 
 
-def substitute(root: Expr, values: dict[Expr, Operand]) -> Expr:
+def substitute(root: Expr, values: Mapping[Expr, Operand]) -> Expr:
     """Put values in the place of leaves."""
     return rewrite(root, values.get)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, partial
-from math import inf, isfinite
+from math import inf, nan
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -155,6 +155,8 @@ class Measure:
     def __post_init__(self) -> None:
         if self.builtin or self.function:
             return
+        if isinstance(self.axioms, str):
+            object.__setattr__(self, "axioms", [self.axioms])
         choices = {"combine": ("sum", "max"), "domain": tuple(Domain), "axioms": METRIC}
         for name, given in (("combine", [self.combine]), ("domain", [self.domain]), ("axioms", self.axioms)):
             for value in given:
@@ -199,10 +201,13 @@ class Measure:
         if len(terms) != 1 and not self.finish:
             raise DistalError("it has several terms. Give `finish`, which turns their sums into one distance")
         slots = tuple(node("slot", tag=index) for index in range(len(terms)))
+        finish = as_expr(self.finish(*slots)) if self.finish else slots[0]
+        if not finish.reads.isdisjoint(REDUCTIONS):
+            raise DistalError("its finish sums over columns, but it is given sums already. Leave that out")
         return Traced(
             as_expr(self.transform(X)) if self.transform else X,
             tuple(map(total if self.combine == "sum" else largest, terms)),
-            as_expr(self.finish(*slots)) if self.finish else slots[0],
+            finish,
             slots,
         )
 
@@ -229,12 +234,9 @@ class Measure:
 
 def number(name: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
     """Check that an option is a number above 0; `zero` and `infinity` allow those too."""
-    if (
-        isinstance(value, Real)
-        and (isfinite(value) or (infinity and value == inf))
-        and (value > 0 or (zero and not value))
-    ):
-        return float(value)
+    given = float(value) if isinstance(value, Real) else nan
+    if 0 < given < inf or (zero and given == 0) or (infinity and given == inf):
+        return given
     raise DistalError(f"{option(name, value)} is out of range. Give a number {'from 0 up' if zero else 'above 0'}.")
 
 

@@ -1,10 +1,10 @@
 """Gower's distance, for columns of different types.
 
-One term serves every type: min(abs(x - y) / range, 1). The codes of a category are at least 1 apart, and its range
-counts as 1. An asymmetric column is marked by a negative factor.
+One term serves every type: min(abs(x - y) * factor, 1). The factor is 1 / range for an ordered column, and so large for
+a category that any difference counts in full. A negative factor marks an asymmetric column.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,12 +17,17 @@ from distal.formulas.operations import maximum, minimum
 
 TYPES = ("numeric", "nominal", "ordinal", "binary", "asymmetric")
 
+#: About the largest factor that float32 holds.
+_ANY_DIFFERENCE = 2.0**120
+
 
 def _difference(x: Expr, y: Expr) -> Any:
     return minimum(abs((x - y) * FACTOR), 1)
 
 
 def _with_types(measure: Measure, types: Any = None, ranges: Any = None) -> Measure:
+    if types is not None and (isinstance(types, str) or not isinstance(types, Sequence | np.ndarray)):
+        raise DistalError(f"{option('types', types)} is not a list. Give one type for each column.")
     for name in () if types is None else types:
         if name not in TYPES:
             raise unknown("column type", name, TYPES)
@@ -39,21 +44,23 @@ def _learn_ranges(params: Mapping[str, Any], columns: Columns) -> Learned:
         ranges = np.zeros((n_columns, 2))
         ends = [np.fmin.reduce(columns.values, axis=0), np.fmax.reduce(columns.values, axis=0)]
         ranges[columns.used] = np.nan_to_num(np.stack(ends, axis=1))
-    types, ranges = np.array(["numeric"] * n_columns if types is None else types), np.array(ranges, float)
-    if types.shape != (n_columns,) or ranges.shape != (n_columns, 2):
+    types, ranges = np.array(["numeric"] * n_columns if types is None else types), np.asarray(ranges)
+    if types.shape != (n_columns,) or ranges.shape != (n_columns, 2) or ranges.dtype.kind not in "iuf":
         raise DistalError(
             f"{option('types')} or {option('ranges')} does not fit the {n_columns} columns. "
             "Give one type, and one pair of lowest and highest value, for each."
         )
-    kinds, (low, high) = types[columns.used], ranges[columns.used].T
-    if (bad := np.flatnonzero((kinds == "asymmetric") & ((low < 0) | (high > 1)))).size:
+    kinds, (low, high) = types[columns.used], ranges[columns.used].T.astype(float)
+    ordered, asymmetric = np.isin(kinds, ("numeric", "ordinal")), kinds == "asymmetric"
+    flags = columns.values[:, asymmetric]
+    if (bad := np.flatnonzero(asymmetric)[((flags != 0) & (flags != 1) & (flags == flags)).any(axis=0)]).size:
         raise DistalError(f"asymmetric {named('column', bad, columns.names)} must hold only 0 and 1. Recode it.")
     with np.errstate(over="ignore"):
-        span = np.where(np.isin(kinds, ("numeric", "ordinal")) & (high > low), high - low, 1)
+        span = np.where(ordered & (high > low), high - low, 1)
     # A span past the largest float is taken as its half, and the factor halved.
-    units = np.where(kinds == "asymmetric", -1, np.where(span == np.inf, high / 2 - low / 2, span))
-    learned = Learned.dividing({**params, "ranges": ranges}, units)
-    return learned._replace(factors=learned.factors / (1 + (span == np.inf)))
+    learned = Learned.dividing({**params, "ranges": ranges}, np.where(span == np.inf, high / 2 - low / 2, span))
+    rest = np.select([asymmetric, ~ordered, span == np.inf], [-1, _ANY_DIFFERENCE, 0.5], 1)
+    return learned._replace(factors=rest * learned.factors)  # type: ignore[operator]
 
 
 gower = Measure(

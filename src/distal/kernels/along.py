@@ -84,7 +84,7 @@ def row_kernel(
 
         def find(leaf: Expr) -> Pointer:
             if leaf.op == "x":
-                return code.array("values", given) + (i * planes + leaf.tag) * columns
+                return code.array("values", given) + (i * planes + int(leaf.tag)) * columns
             return code.array(f"exact_{leaf.op}", DOUBLE)
 
         along = Along(code, cpu, working, columns, find)

@@ -61,14 +61,24 @@ class Value:
         self.element: Type = raw.type.element if self.lanes else raw.type
         self.is_float = not isinstance(self.element, ir.IntType)
 
-    __add__, __radd__ = _arithmetic("fadd", "add"), _arithmetic("fadd", "add", True)
-    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", True)
-    __mul__, __rmul__ = _arithmetic("fmul", "mul"), _arithmetic("fmul", "mul", True)
-    __truediv__, __rtruediv__ = _arithmetic("fdiv", ""), _arithmetic("fdiv", "", True)
-    __floordiv__ = _arithmetic("", "sdiv")
-    __and__, __or__, __xor__ = _arithmetic("", "and_"), _arithmetic("", "or_"), _arithmetic("", "xor")
-    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "ashr")
-    __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("<", "<=", ">", ">=", "=="))
+    __add__ = _arithmetic("fadd", "add")
+    __radd__ = _arithmetic("fadd", "add", True)
+    __sub__ = _arithmetic("fsub", "sub")
+    __rsub__ = _arithmetic("fsub", "sub", True)
+    __mul__ = _arithmetic("fmul", "mul")
+    __rmul__ = _arithmetic("fmul", "mul", True)
+    __truediv__ = _arithmetic("fdiv", "")
+    __rtruediv__ = _arithmetic("fdiv", "", True)
+    __and__ = _arithmetic("", "and_")
+    __or__ = _arithmetic("", "or_")
+    __xor__ = _arithmetic("", "xor")
+    __lshift__ = _arithmetic("", "shl")
+    __rshift__ = _arithmetic("", "ashr")
+    __lt__ = _comparison("<")
+    __le__ = _comparison("<=")
+    __gt__ = _comparison(">")
+    __ge__ = _comparison(">=")
+    equals = _comparison("==")
 
     def __invert__(self) -> "Value":
         return self ^ -1

@@ -36,7 +36,7 @@ CPUS = {
 BLOCK_COLUMNS = {4: 128, 8: 256}
 
 #: A packed block of panels stays in the second-level cache while rows stream past it.
-PACKED_BYTES = 512 << 10
+PACKED_BYTES = 160 << 10
 
 #: Bytes of a row that are packed at once: runs long enough for the prefetcher, short enough to leave room for panels.
 DEPTH_BYTES = 4096

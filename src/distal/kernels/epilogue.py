@@ -48,7 +48,7 @@ class Epilogue:
         self._key, self._undo = ranked_by(plan.distance)
 
     def _stat(self, leaf: Expr, i: Value, j: Value, lanes: int | None = None) -> Value:
-        stats = self.code.array(leaf.op, self.element) + self.code.integer(f"{leaf.op}_stride") * leaf.tag
+        stats = self.code.array(leaf.op, self.element) + self.code.integer(f"{leaf.op}_stride") * int(leaf.tag)
         return stats[i] if leaf.op == "x_stats" else (stats + j).load(lanes)
 
     def _scope(self, sums: Sums, i: Value, j: Value, offset: Value | int, lanes: int | None) -> Scope:

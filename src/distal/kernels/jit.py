@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Mapping
 from functools import lru_cache, wraps
 from operator import itemgetter
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, cast
 
 import llvmlite.binding as llvm
 from numpy.typing import NDArray
@@ -71,4 +71,4 @@ def compiled(write: Callable[P, Code]) -> Callable[P, Kernel]:
         with building:
             return compile_once(*args, **kwargs)
 
-    return kernel
+    return cast(Callable[P, Kernel], kernel)

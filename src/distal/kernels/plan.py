@@ -105,6 +105,8 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
     used = reductions(distance)
     shared_division = rows.size == 8 and rows.range == "safe" and not rows.gaps
     shared_division &= any(fraction(value.args[0])[1] is not ONE for value in used)
+    if rows.range == "wide":
+        doubts.append(distance == inf)  # a sum that was scaled up over gaps
     if rows.range == "wide" or shared_division:
         doubts += [~((abs(value) >= FLOOR) & (abs(value) < inf)) for value in used if value is not variants.SHARED]
 

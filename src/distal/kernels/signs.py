@@ -19,6 +19,14 @@ def plane_words(columns: int, size: int) -> int:
     return -(-(used + LANES // 8) // size)
 
 
+def _is_less(a: Value, b: Value) -> Value:
+    return a < b
+
+
+def _differs(a: Value, b: Value) -> Value:
+    return (a < b) | (b < a)
+
+
 @compiled
 def sign_kernel(cpu: Cpu, size: int, ties: bool, gaps: bool) -> Code:
     """Write each row's planes: whether a later column is greater, then whether it differs, then whether both are known.
@@ -27,7 +35,7 @@ def sign_kernel(cpu: Cpu, size: int, ties: bool, gaps: bool) -> Code:
     """
     code, element = Code(), FLOATS[size]
     columns, plane_bytes, line = code.integer("columns"), code.integer("plane_bytes"), code.array("line", element)
-    tests = [lambda a, b: b > a] + [lambda a, b: (b > a) | (b < a)] * ties + [Value.ordered] * gaps
+    tests = [_is_less, *[_differs] * ties, *[Value.ordered] * gaps]
     # NaN past the row's end fails every test, so spare bits are 0.
     (line + columns).store(code.constant(math.nan, element, LANES))
     with code.loop(code.integer("start"), code.integer("stop")) as row:

@@ -3,6 +3,7 @@
 from binascii import unhexlify
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -27,27 +28,29 @@ class Bits:
     packed: NDArray[np.uint8]
     n_bits: int
 
-    @classmethod
-    def from_packed(cls, uint8_rows: ArrayLike, n_bits: int | None = None) -> Self:
-        """Take rows of bytes, the first bit highest. Bits past `n_bits` in the last byte must be 0."""
-        packed = np.asarray(uint8_rows)
-        if packed.ndim != 2 or packed.dtype != np.uint8:
+    def __post_init__(self) -> None:
+        packed, n_bits = self.packed, self.n_bits
+        if not isinstance(packed, np.ndarray) or packed.ndim != 2 or packed.dtype != np.uint8:
             raise DistalError(
-                f"packed bits are a two-dimensional uint8 array, not {packed.ndim}-dimensional {packed.dtype}. "
-                "Pack them with numpy.packbits(rows, axis=1)."
+                "packed bits are a two-dimensional uint8 array. Pack them with numpy.packbits(rows, axis=1)."
             )
-        n_bits = 8 * packed.shape[1] if n_bits is None else int(n_bits)
-        if n_bits < 1 or -(-n_bits // 8) != packed.shape[1]:
+        if not isinstance(n_bits, Integral) or -(-n_bits // 8) != packed.shape[1]:
             raise DistalError(
                 f"n_bits={n_bits} does not fit rows of {packed.shape[1]} bytes, which hold up to {8 * packed.shape[1]} "
                 "bits. Give the number of bits that were packed."
             )
-        if (stray := np.flatnonzero(packed[:, -1] & ((1 << (-n_bits % 8)) - 1))).size:
+        if n_bits % 8 and (stray := np.flatnonzero(packed[:, -1] & ((1 << int(-n_bits % 8)) - 1))).size:
             raise DistalError(
                 f"bits are set past the first {n_bits} in {named('row', stray)}. "
                 "Check n_bits, and pack with bitorder='big', NumPy's default."
             )
-        return cls(packed, n_bits)
+        object.__setattr__(self, "packed", np.ascontiguousarray(packed))
+
+    @classmethod
+    def from_packed(cls, uint8_rows: ArrayLike, n_bits: int | None = None) -> Self:
+        """Take rows of bytes, the first bit highest. Bits past `n_bits` in the last byte must be 0."""
+        packed = np.asarray(uint8_rows)
+        return cls(packed, 8 * sum(packed.shape[1:]) if n_bits is None else n_bits)
 
     @classmethod
     def from_hex(cls, strings: Iterable[str], labels: Any = None) -> Self:
