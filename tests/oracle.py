@@ -49,11 +49,12 @@ def centred(row, w):
 
 
 def ranks(row, w):
+    """Return average ranks less 1/2, a constant that would swamp tiny weights."""
     held, rank, below = {}, {}, ZERO
     for value, weight in zip(row, w, strict=True):
         held[value] = held.get(value, ZERO) + weight
     for value in sorted(held):
-        rank[value], below = below + (held[value] + 1) / 2, below + held[value]
+        rank[value], below = below + held[value] / 2, below + held[value]
     return [rank[value] for value in row]
 
 
