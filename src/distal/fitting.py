@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,20 +19,21 @@ from distal.errors import DistalError, option, unknown
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.intake import Input, read, source_of, unread
+from distal.remote.site import Site
 from distal.space import Space
 from distal.tables.bits import Bits
 from distal.tables.defaults import content, default_measure
-from distal.tables.draft import draft
+from distal.tables.draft import Draft, draft
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scaling import FLATTEN, scale_names
 from distal.tables.schema import takes_categories
-from distal.tables.summaries import Held
+from distal.tables.summaries import Blocks, Held
 from distal.tables.table import Table, complete_rows, listed
 
 if TYPE_CHECKING:
     from distal.clustering import Clustering
 
-_KEYWORDS = ("metric", "scale", "weights", "id", "keep", "types", "absent")
+_KEYWORDS = ("metric", "scale", "weights", "id", "keep", "types", "absent", "client")
 
 
 def fit(
@@ -45,6 +47,7 @@ def fit(
     types: Mapping[Any, Any] | None = None,
     absent: float | None = None,
     new_columns: Collection[str] = (),
+    client: Any = None,
     **options: Any,
 ) -> Space:
     """Learn a table's columns, scaling and weights. No distance is computed until one is asked for.
@@ -71,6 +74,8 @@ def fit(
         The value of a column that the fitted rows or new rows lack. Without it, a lacking column is an error.
     new_columns : collection of str
         Columns that new rows will have. `id` and `keep` may name them; with `absent`, they may name any.
+    client : dask.distributed.Client, optional
+        Runs the work on that cluster. `data` may then be a Dask array or data frame, which stays on the workers.
     **options
         `missing` ("pairwise", "drop" or "raise"), `min_overlap`, `undefined`, `dtype`, `threads` and `progress`; the
         measure's own, such as `p`; and how to read a file, such as `sheet`.
@@ -91,29 +96,34 @@ def fit(
     """
     if absent is not None and (not isinstance(absent, Real) or np.isinf(float(absent))):
         raise DistalError(f"{option('absent', absent)} is not a value for a column. Give a number, such as 0.")
-    given = read(data, options, id=id, unmeasured=unread(keep, types, weights))
+    site = None if client is None else Site.of(client, data, absent)
+    given = read(site.data if site else data, options, id=id, unmeasured=unread(keep, types, weights))
     shared, params = split_options(given.others, "pairwise")
     measure, notes = None if metric is None else _resolved(metric, params), given.notes
     steps = None if scale is None else scale_names(scale)
     columns = {"id": id, "keep": keep, "types": types, "new_columns": new_columns if absent is None else None}
     plan = draft(given.table, measure, notes, weights=weights, has_header=given.has_header, **columns)
-    table, recipe = plan.table, _under(plan.recipe, shared)
-    if shared.missing == "drop":
-        table, dropped = complete_rows(table, recipe.gapped(table))
-        notes += dropped
+    recipe = _under(plan.recipe, shared)
+    table, seen, blocks = _rows(plan, recipe, site, notes)
     if measure is None:
-        name, steps, note = default_measure(content(table, recipe.schema, recipe.used, plan.types), steps)
+        name, steps, note = default_measure(content(seen, recipe.schema, recipe.used, plan.types), steps)
         measure = _resolved(name, params)
         notes.append(note)
-    recipe, scaled = _learned(recipe, table, measure, steps or (), isinstance(weights, str), notes)
-    source = source_of(scaled, recipe, plan.narrowed(measure, recipe), shared)
+    recipe, scaled = _learned(recipe, seen, blocks, measure, steps or (), isinstance(weights, str), notes)
+    measure = plan.narrowed(measure, recipe)
+    if site:
+        source, values = site.measured(
+            scaled, measure, lambda rows, m: source_of(rows, recipe, m, shared), table.labels
+        )
+    else:
+        source, values = source_of(scaled.table, recipe, measure, shared), scaled.table.cells
     notes += plan.type_notes(recipe) + gap_notes(source)
     if metric is not None or scale is not None:
-        notes += dominance_notes(source, recipe, scaled.cells)
+        notes += dominance_notes(source, recipe, values)
     choices: dict[str, Any] = {"metric": measure.name if metric is None else metric}
     choices |= {"scale": steps[0] if len(steps) == 1 else list(steps)} if steps else {}
     choices |= plan.choices() | ({} if absent is None else {"absent": absent}) | given.others | given.choices
-    return Space(source, table, recipe, scaled.cells, notes, choices, given.origin)
+    return Space(source, table, recipe, values, notes, choices, given.origin)
 
 
 def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:
@@ -134,18 +144,35 @@ def _under(recipe: Recipe, options: Options) -> Recipe:
     return replace(recipe, dtype=dtype, lenient=options.undefined != "raise", missing=options.missing)
 
 
+def _rows(plan: Draft, recipe: Recipe, site: Site | None, notes: list[str]) -> tuple[Table, Table, Blocks]:
+    """Return the table that results are labelled from, the rows that are at hand, and all the rows to learn from."""
+    if site and site.partitions:
+        table, blocks = site.laid_out(plan, recipe, notes)
+        return table, plan.table, blocks
+    table = plan.table
+    if recipe.missing == "drop":
+        table, dropped = complete_rows(table, recipe.gapped(table))
+        notes += dropped
+    return table, table, Held(table)
+
+
 def _learned(
-    recipe: Recipe, table: Table, measure: Measure, steps: tuple[str, ...], variance: bool, notes: list[str]
-) -> tuple[Recipe, Table]:
-    """Return the recipe as learned from the table, and the table as it leaves it."""
+    recipe: Recipe,
+    table: Table,
+    blocks: Blocks,
+    measure: Measure,
+    steps: tuple[str, ...],
+    variance: bool,
+    notes: list[str],
+) -> tuple[Recipe, Any]:
+    """Return the recipe as learned from the blocks, and the blocks as it leaves them. `table` has those at hand."""
     if steps and len(table) == recipe.width and not (recipe.schema and recipe.schema.categories):
         warn_if_distances(recipe.apply(table, []).cells)  # scaling would hide it from the engine's own check
     bits = isinstance(table.cells, Bits) or (recipe.schema and recipe.schema.is_fingerprint)
     if measure.family == "mixed" and not steps and not bits:
         steps = (FLATTEN,)
     recipe = replace(recipe, mixed=takes_categories(measure))
-    recipe, blocks = learn(recipe, Held(table), steps, notes, variance=variance, norm=measure.family == "norm")
-    return recipe, blocks.table
+    return learn(recipe, blocks, steps, notes, variance=variance, norm=measure.family == "norm")
 
 
 def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **options: Any) -> Space:
@@ -155,7 +182,7 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
     ----------
     matrix : array, data frame or path
         Square, or condensed in SciPy's order. It is checked and never changed. An array is not copied, so leave it as
-        it is while the space is in use.
+        it is while the space is in use. A .npy file or Zarr store is read a piece at a time.
     similarity : bool
         Whether it holds similarities S, which become the distances `factor` * (1 - S) ** `power`.
     labels : sequence, optional
@@ -170,8 +197,10 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
     array([0.25])
     """
     given = Input(Table(matrix))
-    if isinstance(matrix, str | os.PathLike) and os.fspath(matrix).lower().endswith(".npy"):
-        given = Input(Table(_mapped(matrix)), origin=os.fspath(matrix))
+    if isinstance(matrix, str | os.PathLike) and Path(matrix).suffix.lower() in (".npy", ".zarr"):
+        from distal.files.mapped import open_matrix
+
+        given = Input(Table(*open_matrix(matrix)), origin=os.fspath(matrix))
     elif isinstance(matrix, str | os.PathLike) or hasattr(matrix, "columns") or hasattr(matrix, "has_header"):
         from distal.files.reshaping import as_matrix
         from distal.tables.square import square
@@ -198,14 +227,9 @@ def _given(matrix: Any, labels: Any, similarity: bool, options: Mapping[str, Any
     return given_matrix(matrix, shared, similarity=similarity, labels=labels, params=params)
 
 
-def _mapped(path: str | os.PathLike[str]) -> Any:
-    try:
-        return np.load(os.path.expanduser(path), mmap_mode="r")
-    except (OSError, ValueError, EOFError) as error:
-        raise DistalError(f"cannot read {os.fspath(path)!r} as an array of numbers: {error}") from error
-
-
-def load(path: str | os.PathLike[str], measure: Any = None, **options: Any) -> "Space | Clustering":
+def load(
+    path: str | os.PathLike[str], measure: Any = None, *, client: Any = None, **options: Any
+) -> "Space | Clustering":
     """Open what `Space.save` or `Clustering.save` wrote. Nothing in the file is run.
 
     Parameters
@@ -213,6 +237,8 @@ def load(path: str | os.PathLike[str], measure: Any = None, **options: Any) -> "
     path : path
     measure : Measure or callable, optional
         The measure of your own that the model was fitted with; a file holds only its name.
+    client : dask.distributed.Client, optional
+        Runs the work on that cluster.
     **options
         `threads` and `progress`.
     """
@@ -221,7 +247,7 @@ def load(path: str | os.PathLike[str], measure: Any = None, **options: Any) -> "
 
     saved = read_model(path, options.pop("metric", measure))
     for name in options.keys() - {"threads", "progress"}:
-        raise unknown("option", name, ("measure", "threads", "progress"))
+        raise unknown("option", name, ("measure", "client", "threads", "progress"))
     shared, values = replace(saved.options, **options), None
     with damage(path):
         if saved.recipe is None:
@@ -230,6 +256,7 @@ def load(path: str | os.PathLike[str], measure: Any = None, **options: Any) -> "
         else:
             scaled = saved.recipe.apply(saved.rows, [])
             source, values = source_of(scaled, saved.recipe, resolve(saved.metric, saved.params), shared), scaled.cells
+            source = source if client is None else Site.of(client).spread(source)
         space = Space(source, saved.rows, saved.recipe, values, saved.notes, saved.choices, saved.origin, saved.given)
         if saved.clustering is None:
             return space
@@ -260,13 +287,15 @@ def standardized(
     """Return what `standardize` does, and the notes."""
     from distal.tables.standard import scaled_frame, scaled_matrix
 
-    flat = isinstance(data, np.ndarray | list | tuple) and len(data) > 0 and np.isscalar(np.ma.getdata(data[:1])[0])
+    flat = isinstance(data, np.ndarray | list | tuple) and np.shape(data[:1]) == (1,)
+    flat = flat and not isinstance(data[0], Mapping | np.void)
     given = read(np.asanyarray(data)[:, None] if flat else data, options, id=id, unmeasured=keep)
     for name in given.others:
         raise unknown("option", name, ("scale", "id", "keep"))
     if given.table.is_frame:
-        return scaled_frame(data, given.table, scale_names(scale), given.notes, id, keep, given.has_header), given.notes
-    if id is not None or listed(keep):
+        result = scaled_frame(data, given.table, scale_names(scale), given.notes, id, keep, given.has_header)
+    elif id is not None or listed(keep):
         raise DistalError(f"an array is scaled whole, so it takes no {option('id')} or {option('keep')}. Slice it.")
-    result = scaled_matrix(data, given.table, scale_names(scale), given.notes)
+    else:
+        result = scaled_matrix(data, given.table, scale_names(scale), given.notes)
     return (result[:, 0] if flat else result), given.notes

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from distal.engine.source import Source
 from distal.errors import DistalError, named, option, warn
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
+from distal.remote.site import absent_refused, is_collection
 from distal.tables.recipe import Recipe, learn
 from distal.tables.summaries import Held
 from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from distal.files.sheet import Sheet
+    from distal.remote.source import Spread
     from distal.space import Space
 
 #: The reading options that concern cells, and so hold for data frames and for new rows too.
@@ -125,12 +127,15 @@ def new_rows(space: "Space", other: Any) -> NewRows:
     """Match rows to the fitted columns, and scale them as the fitted rows were."""
     if space.recipe is None:
         raise DistalError("a precomputed matrix has no measure for new rows. Fit the table that it was made from.")
+    if is_collection(other) and hasattr(space.source, "shelf"):
+        return _partitioned(space, cast("Spread", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
     schema, rules = recipe.schema, {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
     unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
     numbers = [name for name in schema.names if name not in unmeasured] if schema else None
     label, known = schema and (schema.new_id or schema.id), None if "absent" in space.choices else numbers
-    given = read(other, rules, id=label, unmeasured=unmeasured, measured=known, one_row=True)
+    column = hasattr(other, "to_frame") and (len(schema.columns) if schema else recipe.width) == 1
+    given = read(other, rules, id=label, unmeasured=unmeasured, measured=known, one_row=not column)
     rows = matrix = given.table
     notes, carried = list[str](), list[str]()
     if schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):
@@ -159,6 +164,22 @@ def new_rows(space: "Space", other: Any) -> NewRows:
         _refuse_lone_column(space, recipe, fitted, scaled, lone)
     space.notes.extend(note for note in dict.fromkeys(notes) if note not in space.notes)
     return NewRows(source, fitted, rows, carried, given.notes + notes)
+
+
+def _partitioned(space: "Space", fitted: "Spread", collection: Any) -> NewRows:
+    """Take a Dask collection as new rows. Each partition is matched where it is, to a space with one fitted row."""
+    from distal.remote.learning import adopted
+    from distal.remote.partitions import Partitions, opened
+
+    if not isinstance(data := opened(collection, fitted.shelf.workers), Partitions):
+        return new_rows(space, data)
+    if "absent" in space.choices:
+        raise absent_refused()
+    first = fitted.fetch(one := np.arange(1))
+    slight = replace(space, source=first, rows=space.rows.take(one), values=first.values, notes=[])
+    source, rows, notes = adopted(data, fitted, partial(new_rows, slight))
+    space.notes.extend(note for note in notes if note not in space.notes)
+    return NewRows(source, fitted, rows, list(rows.cells.columns), notes)
 
 
 def _stored_like(fitted: Any, values: Any) -> Any:

@@ -131,19 +131,53 @@ class Space:
         0  1.0  0.5
         1  0.5  1.0
         """
+        distances = self._unpowered().matrix(other)
+        return 1 - distances
+
+    def _unpowered(self) -> "Space":
+        """Return the space whose distances are 1 - S."""
         if not self.measure.complement:
             raise DistalError(
                 f"{self.measure.name} is not of the form 1 - S, so it has no similarity. Use matrix(), or a measure "
                 "such as cosine, pearson, jaccard or gower."
             )
-        plain = self if self.measure.similarity_form() is self.measure else replace(self, source=unpowered(self))
-        distances = plain.matrix(other)
-        return 1 - distances
+        return self if self.measure.similarity_form() is self.measure else replace(self, source=unpowered(self))
 
     def _labelled(self, matrix: Floats, index: "pd.Index[Any]") -> "pd.DataFrame":
         import pandas as pd
 
         return pd.DataFrame(matrix, index=index.copy(), columns=self.labels.copy(), copy=False)
+
+    def write(self, path: str | os.PathLike[str], other: Any = None, *, similarity: bool = False) -> None:
+        """Stream what `matrix` or `similarity` would return to disk, in bounded memory. `precomputed` opens it.
+
+        Parameters
+        ----------
+        path : path
+            Ends in .npy, with any labels beside it in NAME.labels.json; or in .zarr, with them in its attributes. A
+            Zarr run that was stopped resumes, if the data and options are the same.
+        other : table, array or path, optional
+            Its rows by the fitted rows, in place of the square matrix.
+        similarity : bool
+            Write S in place of the distance 1 - S.
+
+        Examples
+        --------
+        >>> import distal
+        >>> from tempfile import TemporaryDirectory
+        >>> space = distal.fit({"town": ["Ayr", "Ely"], "x": [0, 3], "y": [0, 4]}, "euclidean")
+        >>> with TemporaryDirectory() as folder:
+        ...     space.write(f"{folder}/towns.npy")
+        ...     print(distal.precomputed(f"{folder}/towns.npy").matrix().loc["Ayr", "Ely"])
+        5.0
+        """
+        from distal.files.stores import Matrix, write_matrix
+
+        space = self._unpowered() if similarity else self
+        new = None if other is None else space.new_rows(other)
+        write_matrix(
+            Matrix(new.fitted, new.source, similarity) if new else Matrix(space.source, None, similarity), path
+        )
 
     def nearest(self, other: Any = None, *, k: int = 5) -> neighbours.Nearest:
         """Find the k nearest fitted rows of each row of `other`, or of each fitted row, which is not its own.

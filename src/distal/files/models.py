@@ -49,6 +49,11 @@ class Saved:
 def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering | None" = None) -> None:
     """Write a fit, and a clustering of it if there is one."""
     measure, options = space.measure, space.source.options
+    if not space.source.local:
+        raise DistalError(
+            "a saved model holds the fitted rows, and these stay on the workers. Keep the labels or the table, or fit "
+            "and save a sample."
+        )
     own = space.recipe is not None and not measure.builtin
     # The keywords of a user's function can be any object, and the measure that is given again must bring such ones.
     params = {name: value for name, value in measure.params.items() if np.asarray(value).dtype != object}

@@ -1,0 +1,216 @@
+"""Matrices on disk, as .npy or Zarr: written a block at a time, and never taken for whole before they are."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from distal.diagnose.sampling import lenient, sample_rows
+from distal.engine.machine import in_units
+from distal.engine.rows import Rows
+from distal.engine.source import Floats, Source
+from distal.engine.sweep import progress
+from distal.engine.tiled import TiledSource
+from distal.errors import DistalError, option
+from distal.files.atomic import check_writable, replacing
+from distal.files.chunks import Chunks, check_folder, strips
+from distal.files.mapped import first_row_digest, labels_file, stored_labels
+from distal.remote.connection import require_extra
+from distal.tables.table import is_sparse
+
+Name = str | os.PathLike[str]
+Put = Callable[[int, int, Floats], None]
+
+#: The longest side of a block: 32 MB in float64. It is Zarr's chunk too.
+SIDE = 2048
+#: Blocks that are being written while the next is worked out.
+_WRITERS = 2
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """The distances to write: among a source's rows, or from its queries to them."""
+
+    source: Source
+    queries: Source | None = None
+    #: Whether to write 1 - d.
+    similarity: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.source if self.queries is None else self.queries), len(self.source)
+
+    @property
+    def side(self) -> int:
+        """A side that cuts the matrix evenly, so that Zarr's padding of the last chunks is slight."""
+        return -(-(longest := max(self.shape)) // -(-longest // SIDE))
+
+    @property
+    def mirrored(self) -> bool:
+        return self.queries is None and self.source.symmetric
+
+    def places(self) -> Iterator[tuple[int, int]]:
+        """Yield the blocks to work out. A mirrored matrix has only its upper triangle."""
+        down, across = (-(-length // self.side) for length in self.shape)
+        return ((i, j) for i in range(down) for j in range(i if self.mirrored else 0, across))
+
+    def labels(self) -> dict[str, Any]:
+        """Return the labels of the rows, and those of the columns if they differ."""
+        own = stored_labels(self.source.labels, len(self.source))
+        if self.queries is None:
+            return own
+        return stored_labels(self.queries.labels, len(self.queries)) | {"columns": own["labels"]}
+
+
+def is_store(path: Name) -> bool:
+    """Tell whether a path's ending is that of a matrix on disk."""
+    return Path(path).suffix.lower() in (".npy", ".zarr")
+
+
+def checked_target(path: Name) -> Path:
+    """Return where a matrix would be written, or say why it cannot be."""
+    if not is_store(path):
+        raise DistalError(
+            f"cannot stream a matrix to {os.fspath(path)!r}. End its name in .npy or .zarr; other formats come from "
+            "the whole matrix in memory."
+        )
+    if Path(path).suffix.lower() == ".npy":
+        return check_writable(path)
+    require_extra("zarr", "a Zarr store")
+    return check_folder(path)
+
+
+def write_matrix(matrix: Matrix, path: Name) -> None:
+    """Write a matrix in the format that the path's ending names. An earlier one stays until the new one is whole."""
+    target = checked_target(path)
+    try:
+        (_write_npy if Path(path).suffix.lower() == ".npy" else _write_zarr)(matrix, target)
+    except OSError as error:
+        raise DistalError(f"cannot write {os.fspath(path)!r}: {error.strerror or error}.") from error
+
+
+def _require_disk(matrix: Matrix, n_bytes: int, folder: Path, freed: int = 0) -> None:
+    if n_bytes > (free := shutil.disk_usage(folder).free + freed):
+        halve = f"halve it with {option('dtype', 'float32')}, " * (matrix.source.dtype.itemsize == 8)
+        raise DistalError(
+            f"the matrix of {matrix.shape[0]:,} by {matrix.shape[1]:,} needs {in_units(n_bytes)} of disk, and "
+            f"{str(folder)!r} has {in_units(free)} free. Write it elsewhere, {halve}or use nearest or within, which "
+            "need no matrix."
+        )
+
+
+def _block(similarity: bool, i: int, j: int, x: Source | None, y: Source) -> Floats:
+    block = y.matrix(x)
+    return np.subtract(1, block, out=block) if similarity else block
+
+
+def _both_ways(put: Put, mirrored: bool, i: int, j: int, block: Floats) -> None:
+    put(i, j, block)
+    if mirrored and i != j:
+        put(j, i, block.T)
+
+
+def _stream(matrix: Matrix, places: list[tuple[int, int]], call: Callable[..., Floats | None], put: Put) -> None:
+    """Work out the blocks, and write those that were not written where they were made."""
+    source, writing = matrix.source, deque[Future[None]]()
+    with progress(source.options, "writing", len(places)) as advance, ThreadPoolExecutor(_WRITERS) as writers:
+        for i, j, block in source.crossed(call, matrix.side, places, matrix.queries):
+            if block is not None:
+                writing.append(writers.submit(_both_ways, put, matrix.mirrored, i, j, block))
+            if len(writing) > _WRITERS:
+                writing.popleft().result()
+            advance(1)
+        for future in writing:
+            future.result()
+
+
+def _write_npy(matrix: Matrix, target: Path) -> None:
+    (height, width), dtype, side, header = matrix.shape, matrix.source.dtype, matrix.side, io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": False, "shape": matrix.shape})
+    start = len(header.getvalue())
+    _require_disk(matrix, start + height * width * dtype.itemsize, target.parent)
+    labelled, beside = matrix.source.labels is not None or matrix.queries is not None, labels_file(target)
+    if labelled:
+        check_writable(beside)
+
+    def put(i: int, j: int, block: Floats) -> None:
+        with draft.open("r+b") as file:
+            for top, strip in strips(block):
+                for row, distances in enumerate(strip, i * side + top):
+                    file.seek(start + (row * width + j * side) * dtype.itemsize)
+                    file.write(distances.data)
+
+    with replacing(target) as draft:
+        _stream(matrix, list(matrix.places()), partial(_block, matrix.similarity), put)
+        with draft.open("r+b") as file:  # Last, so that what a killed run leaves is no .npy file.
+            file.write(header.getvalue())
+        if labelled:
+            with replacing(beside) as labels:
+                labels.write_text(json.dumps(matrix.labels() | {"first_row": first_row_digest(draft)}))
+    if not labelled:
+        beside.unlink(missing_ok=True)
+
+
+def _write_zarr(matrix: Matrix, target: Path) -> None:
+    source, side = matrix.source, matrix.side
+    chunks = Chunks.towards(target, matrix.shape, side, source.dtype, _digest(matrix))
+    _require_disk(matrix, chunks.count * chunks.size, target.parent, freed=len(chunks.written()) * chunks.size)
+    done = chunks.begin()
+    places = [(i, j) for i, j in matrix.places() if (i, j) not in done or (matrix.mirrored and (j, i) not in done)]
+    call = partial(_block, matrix.similarity)
+    if not isinstance(source, TiledSource):
+        call = partial(_written_if_shared, call, chunks, matrix.mirrored)  # type: ignore[assignment]
+    _stream(matrix, places, call, chunks.put)
+    chunks.finish(target, matrix.labels() | {"metric": source.measure.name, "similarity": matrix.similarity})
+
+
+def _written_if_shared(
+    make: Callable[..., Floats], chunks: Chunks, mirrored: bool, i: int, j: int, *sides: Source | None
+) -> Floats | None:
+    """Work out a block on a worker, which writes it if it sees the store, and else sends it back."""
+    block = make(i, j, *sides)
+    if not chunks.under_way:
+        return block
+    _both_ways(chunks.put, mirrored, i, j, block)
+    return None
+
+
+def _digest(matrix: Matrix) -> str:
+    """Name a run by all that its distances depend on, which leaves out threads, workers and labels."""
+    source, measure, options = matrix.source, matrix.source.measure, matrix.source.options
+    # A formula of one's own is known by its trace, and a function only by what it does to a sample.
+    formula = None if measure.function else measure.traced
+    settings = measure.name, formula, source.dtype, options.min_overlap, options.undefined, matrix.similarity
+    digest = hashlib.sha256(repr((settings, matrix.shape, matrix.side)).encode())
+    digest.update(lenient(source).take(sample_rows(len(source), 64)).matrix().data)
+    for rows in (source, matrix.queries):
+        for weights, hashes in [] if rows is None else rows.each(_hashes):
+            digest.update(hashes)
+    digest.update(weights)
+    for value in map(np.asarray, measure.params.values()):
+        digest.update(b"" if value.dtype == object else value.tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _hashes(rows: Source) -> tuple[bytes, bytes]:
+    """Return the weights, and a hash for each row, so that it does not matter how the rows are cut into blocks."""
+    if not isinstance(rows, Rows):  # To know a given matrix is to read all of it, and that is all that a run does.
+        return b"", os.urandom(16)
+    values, weights = rows.values, rows.fitted.weights
+    if is_sparse(values):
+        runs = map(slice, values.indptr[:-1], values.indptr[1:])
+        lines = (values.indices[run].astype(np.int64).tobytes() + values.data[run].tobytes() for run in runs)
+    else:
+        lines = (line.tobytes() for line in getattr(values, "packed", values))
+    hashes = b"".join(hashlib.blake2b(line, digest_size=8).digest() for line in lines)
+    return b"" if weights is None else weights.tobytes(), hashes

@@ -1,0 +1,141 @@
+"""A Dask array or data frame, as tables on the workers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from dask.sizeof import sizeof
+
+from distal.engine.source import Positions
+from distal.engine.sweep import spans
+from distal.errors import DistalError
+from distal.remote.tasks import Future, Workers
+from distal.tables.summaries import Held, S, Vector
+from distal.tables.table import Table, as_table, is_sparse, some_columns
+
+T = TypeVar("T")
+Change = Callable[[Any], Any]
+
+#: A collection of at most so many bytes is fetched, and fitted as local data is.
+FETCHED_BYTES = 32 << 20
+#: The bytes of whole columns that one task sorts.
+_SORTED_BYTES = 64 << 20
+
+
+def _changed(changes: Sequence[Change], part: Any) -> Any:
+    return reduce(lambda value, change: change(value), changes, part)
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """Runs of rows, none of them empty, and the changes that each has yet to go through."""
+
+    workers: Workers
+    parts: list[Future]
+    lengths: list[int]
+    changes: tuple[Change, ...] = ()
+
+    def __len__(self) -> int:
+        return sum(self.lengths)
+
+    def map(self, change: Change) -> Self:
+        return replace(self, changes=(*self.changes, change))
+
+    def started(self, name: str) -> list[Future]:
+        """Start the changes, and leave their results on the workers."""
+        return [self.workers.submit(name, partial(_changed, self.changes), part) for part in self.parts]
+
+    def kept(self, name: str) -> Self:
+        """Return the partitions with their changes made once and for all."""
+        return replace(self, parts=self.started(name), changes=())
+
+    def each(self, call: Callable[[Any], T]) -> list[T]:
+        """Return a call's result for each partition, in order."""
+        return self.workers.gather(self.map(call).started("summary"))
+
+    def summary(self, of: Callable[[Table], S]) -> S:
+        return reduce(lambda first, second: first.merge(second), self.each(of))
+
+    def ranked(self, ranks: Positions) -> Vector:
+        """A few whole columns at a time come together on one worker, which needs no more room than a result does."""
+        parts, submit = self.started("scale"), self.workers.submit
+
+        def job(columns: range) -> Future:
+            pieces = [submit("columns", partial(_columns, np.array(columns)), part) for part in parts]
+            return submit("rank", partial(_ranked, ranks[:, columns]), *pieces)
+
+        groups, found = spans(ranks.shape[1], max(1, _SORTED_BYTES // (8 * len(self)))), np.empty(ranks.shape)
+        for columns, values in self.workers.stream((columns, job(columns)) for columns in groups):
+            found[:, columns] = values
+        return found
+
+
+def _columns(positions: Positions, table: Table) -> Any:
+    return some_columns(table.cells, positions)
+
+
+def _ranked(ranks: Positions, *pieces: Any) -> Vector:
+    return Held(Table(stacked(pieces))).ranked(ranks)
+
+
+def stacked(pieces: Sequence[Any]) -> Any:
+    """Return frames, arrays, `Bits` or sparse matrices, one below the other."""
+    if isinstance(pieces[0], pd.DataFrame | pd.Series):
+        return pd.concat(pieces)
+    if is_sparse(pieces[0]):
+        from scipy.sparse import vstack
+
+        return vstack(pieces, "csr")
+    if hasattr(pieces[0], "packed"):
+        return replace(pieces[0], packed=np.concatenate([bits.packed for bits in pieces]))
+    return (np.ma.concatenate if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate)(pieces)
+
+
+def _surveyed(part: Any) -> tuple[int, int, Any]:
+    """Return a partition's rows and bytes, and its index if that is only numbers without a name."""
+    index = getattr(part, "index", None)
+    counts = isinstance(index, pd.Index) and index.name is None and index.dtype.kind in "iu"
+    return part.shape[0], sizeof(part), index if counts else None
+
+
+def _numbered(start: int | None, part: Any) -> Any:
+    """Give a partition its rows' positions as labels, unless it has better ones."""
+    if start is None:
+        return part
+    positions = pd.RangeIndex(start, start + part.shape[0])
+    if isinstance(part, pd.DataFrame):
+        return part.set_axis(positions)
+    return replace(as_table(part), labels=positions)
+
+
+def _delayed(collection: Any) -> list[Any]:
+    if hasattr(collection, "to_frame"):
+        collection = collection.to_frame()
+    if hasattr(collection, "columns"):
+        return list(collection.to_delayed())
+    if getattr(collection, "ndim", None) != 2:
+        raise DistalError("the Dask collection is not rows by columns. Give a data frame or a two-dimensional array.")
+    if collection.numblocks[1] > 1:
+        collection = collection.rechunk({1: -1} | ({} if np.isnan(collection.shape[0]) else {0: "auto"}))
+    return list(collection.to_delayed()[:, 0])
+
+
+def opened(collection: Any, workers: Workers) -> Any:
+    """Compute a collection on the workers. Return `Partitions` of frames or tables or, if it is small, the data."""
+    parts = workers.client.compute(_delayed(collection))
+    lengths, sizes, indexes = zip(*Partitions(workers, parts, []).each(_surveyed), strict=True)
+    # Each file of a Parquet folder counts its rows from 0.
+    counted = indexes[0] is not None and indexes[0].append(list(indexes[1:])).has_duplicates
+    if sum(sizes) <= FETCHED_BYTES or not sum(lengths):
+        data = stacked(workers.gather(parts))
+        return data.reset_index(drop=True) if counted else data
+    numbered, starts = counted or not hasattr(collection, "index"), np.cumsum([0, *lengths]).tolist()
+    parts = [
+        workers.submit("label", partial(_numbered, start if numbered else None), part)
+        for part, start, length in zip(parts, starts, lengths, strict=False)
+        if length
+    ]
+    return Partitions(workers, parts, [length for length in lengths if length])

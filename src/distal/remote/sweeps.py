@@ -1,0 +1,68 @@
+"""What a task does with its blocks, and how its result joins the others'. `x` is None where a block meets itself."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from distal.engine.nearest import Groups, Neighbours, merged
+from distal.engine.rows import Rows
+from distal.engine.source import Floats, Positions
+from distal.engine.within import Found
+
+
+def nearest(k: int, groups: Groups, mutual: bool, x: Rows | None, y: Rows) -> tuple[Neighbours, ...]:
+    """Return the nearest in y of x's rows and, if `mutual`, the nearest in x of y's."""
+    return x.mutual_nearest(k, y, groups) if mutual and x is not None else (y.nearest(k, x, groups),)
+
+
+def closest(x: Rows, y: Rows) -> Neighbours:
+    """Return the nearest in x of y's rows, as lists of one."""
+    positions, distances = y.closest(x)
+    return positions[:, None], distances[:, None]
+
+
+def within(radius: float, x: Rows | None, y: Rows) -> Found:
+    """Return the pairs at most `radius` apart."""
+    return y.within(radius, x)
+
+
+def matrix(i: int, j: int, x: Rows | None, y: Rows) -> Floats:
+    """Return a block of the matrix, whichever it is."""
+    return y.matrix(x)
+
+
+def added(
+    n_cells: int, cells: Positions, band: range, offset: int, x: Rows, y: Rows, sums: Floats | None = None
+) -> Floats:
+    """Add the distances from x's rows to the sums of a band of y's. `offset` is how far y starts after x.
+
+    Each sum takes its terms in the order of the rows, as it does on one machine.
+    """
+    rows = y if len(band) == len(y) else y.take(np.array(band))
+    sums = np.zeros((n_cells, len(rows))) if sums is None else sums.copy()
+    start, stop = np.clip([band.start + offset, band.stop + offset], 0, len(x)).tolist()
+    for run, own in ((range(start), False), (range(start, stop), True), (range(stop, len(x)), False)):
+        if run:
+            queries = None if own else x if len(run) == len(x) else x.take(np.array(run))
+            rows.add_sums(sums, cells[run.start : run.stop], queries)
+    return sums
+
+
+def reduced(rows: slice, reduce: Callable[[slice, Floats], Floats], sums: Floats) -> Floats:
+    """Return what is kept of a band's finished sums."""
+    return reduce(rows, sums.T)
+
+
+class Best:
+    """The k nearest so far of each query. The order in which lists arrive changes nothing."""
+
+    def __init__(self, count: int, k: int, dtype: np.dtype[np.floating]) -> None:
+        self.positions, self.distances = np.full((count, k), -1, np.intp), np.full((count, k), np.nan, dtype)
+
+    def offer(self, queries: slice, found: Neighbours, start: int) -> None:
+        """Take in the queries' nearest within the block that starts at this position."""
+        held = self.positions[queries], self.distances[queries]
+        rows = np.flatnonzero(~(found[1][:, 0] > held[1][:, -1]))
+        positions = np.where(found[0][rows] < 0, -1, found[0][rows] + start)
+        lists = [(held[0][rows], held[1][rows]), (positions, found[1][rows])]
+        held[0][rows], held[1][rows] = merged(lists, self.positions.shape[1])
