@@ -248,3 +248,16 @@ arrests.table, arrests.profile(), arrests.medoids, penguins.silhouette
 print(arrests.k, *(name in sys.modules for name in ("numba", "scipy")))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "2 False False\n"
+
+
+@pytest.mark.parametrize("method", ["kmedoids", "average"])
+def test_fitted_rows_that_are_mostly_gaps_do_not_set_what_is_far(method):
+    rows = table("normal", 40, 4)
+    rows[5] = np.nan
+    result = distal.fit(rows, "manhattan", undefined=1000).cluster(method, k=3)
+    assert result.assign([[0, 0, 0, 0], [30, 0, 0, 0]])["far"].tolist() == [False, True]
+
+
+def test_a_kept_column_of_lists_has_a_profile():
+    frame = pd.DataFrame({"x": [0, 1, 9], "tags": [["a"], ["a"], ["b", "c"]]})
+    assert distal.fit(frame, keep=["tags"]).cluster(k=2).profile()["tags"].tolist() == ["['a']", "['b', 'c']"]

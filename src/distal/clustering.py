@@ -13,7 +13,7 @@ from distal.cluster.partition import Partition, members
 from distal.cluster.rows import defined
 from distal.cluster.silhouette import widths
 from distal.cluster.tree import Tree
-from distal.engine.source import Floats, Positions, Source
+from distal.engine.source import CENTRE, Floats, Positions, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 __all__ = ["METHODS", "Clustering", "cluster"]
 
 Path = str | PathLike[str]
+#: The arrays of a partition that only some methods have.
+_OPTIONAL = ("medoids", "means", "distances")
 
 
 class _Remark(str):
@@ -224,7 +226,10 @@ class Clustering:
     def _reach(self) -> float:
         if self.method == "butina":
             return float(self.choices["cutoff"])
-        reach = assigning.widest_gap(self._source, self.tree.order) if self.tree else float(self._distances.max())
+        if self.tree:
+            reach = assigning.widest_gap(self._source, self.tree.order)
+        else:
+            reach = float(self._distances[self._source.candidates(CENTRE)].max())
         return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
 
     def plot(self, kind: str = "heatmap", ax: Any = None, **options: Any) -> Any:
@@ -254,7 +259,7 @@ class Clustering:
     def state(self) -> dict[str, Any]:
         """Return all that a saved model needs beside the space, as JSON values and arrays."""
         outcome, partition = self._outcome, self._outcome.partition
-        arrays = {name: getattr(partition, name) for name in ("labels", "medoids", "means", "distances")}
+        arrays = {name: getattr(partition, name) for name in ("labels", *_OPTIONAL)}
         arrays |= {"linkage": self.tree and self.tree.linkage, "cost": np.array(self.cost)}
         arrays["scores"] = np.array(list(outcome.scores.items()), np.float64).reshape(-1, 2)
         choices = {name: list(value) if isinstance(value, range) else value for name, value in self.choices.items()}
@@ -263,8 +268,8 @@ class Clustering:
     @classmethod
     def restored(cls, space: "Space", state: dict[str, Any]) -> Self:
         """Return the clustering whose `state` this is."""
-        method, optional = state["choices"]["method"], map(state.get, ("medoids", "means", "distances"))
-        partition = Partition(state["labels"], float(state["cost"]), *optional)
+        method, optional = state["choices"]["method"], {name: state[name] for name in _OPTIONAL if name in state}
+        partition = Partition(state["labels"], float(state["cost"]), **optional)
         tree = Tree(state["linkage"], method, space.source) if "linkage" in state else None
         scores = {int(k): score for k, score in state["scores"].tolist()}
         return cls(space, Outcome(method, partition, tree, state["choices"], [], scores), state["notes"])

@@ -9,7 +9,9 @@ from shapes import table
 from sklearn.cluster import KMeans
 
 import distal
-from distal.cluster import butina, kmedoids
+from distal.cluster import butina, kmeans, kmedoids
+from distal.cluster.blocks import Blocks
+from distal.engine.options import Options
 
 PARTITIONS = ["kmedoids", "kmeans", "kcenter"]
 
@@ -61,7 +63,7 @@ def test_kmedoids_samples_where_the_matrix_does_not_fit_and_says_so(monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("shape", "n", "d", "k"), [("blobs", 300, 4, 6), ("normal", 3000, 12, 9), ("lattice", 500, 5, 40)]
+    ("shape", "n", "d", "k"), [("blobs", 300, 4, 6), ("normal", 3000, 12, 9), ("lattice", 2000, 7, 70)]
 )
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_kmeans_is_as_good_as_scikit_learns_and_costs_what_it_says(shape, n, d, k, dtype):
@@ -164,7 +166,7 @@ def test_a_row_with_many_gaps_is_no_centre(options):
     space = distal.fit(rows, "hamming")
     result = space.cluster(**options)
     assert not {0, 49} & {*result.medoids, *space.pick(20)}
-    assert "No cluster is centred on rows 0 and 49" in " ".join(result.notes)
+    assert "rows 0 and 49" in " ".join(result.notes)
 
 
 def fingerprints(n):
@@ -185,3 +187,19 @@ def test_butina_gives_rdkits_clusters_and_centres(cutoff, pairs_held, monkeypatc
     assert dict(enumerate(centres)) == {row: cluster[0] for cluster in expected for row in cluster}
     assert_array_equal(result.table["centre"], centres)
     assert_allclose(result.table["distance"], square[np.arange(300), centres])
+
+
+@pytest.mark.parametrize("d", [1, 7, 33])
+@pytest.mark.parametrize("k", [2, 17, 130])
+@pytest.mark.parametrize("spread", [1, 1e-7])
+def test_kmeans_labels_are_exact_where_float32_cannot_tell_the_centres_apart(d, k, spread):
+    rows = table("normal", 1100, d) * spread + np.arange(1100)[:, None] % 2 * 100
+    result = distal.fit(rows, "euclidean").cluster("kmeans", k=k, restarts=1)
+    assert_array_equal(result.labels, cdist(rows, result.state()["means"]).argmin(axis=1))
+    assert result.k == k
+
+
+def test_kmeans_refills_a_cluster_that_empties():
+    points = Blocks(np.array([[0.0], [1], [10], [11], [30]]), 3, Options())
+    seeds = (np.array([[0.0], [15], [1000]]) - points.frame.origin) * points.frame.scale
+    assert_array_equal(kmeans._descend(points, seeds, lambda _: None).labels, [0, 0, 1, 1, 2])

@@ -56,13 +56,15 @@ def _first(_: slice, sums: Floats) -> Floats:
 
 
 def widest_gap(source: Source, order: Positions) -> float:
-    """Return the largest distance from a row to its nearest, given the order of a tree's leaves.
+    """Return the largest distance from a row to its nearest, of those with few gaps, given a tree's order.
 
     A row is no farther from its nearest than from the leaves beside it, which rules out nearly all without a search.
     """
+    if len(candidates := source.candidates(CENTRE)) < len(source):
+        source, order = source.take(candidates), np.searchsorted(candidates, order[np.isin(order, candidates)])
     beside = np.r_[np.inf, source.paired(order[:-1], order[1:]), np.inf]
     bounds, widest, count = np.minimum(beside[:-1], beside[1:]), 0.0, _LONELIEST
-    while len(places := np.flatnonzero(bounds > widest)):
+    while len(order) > 1 and len(places := np.flatnonzero(bounds > widest)):
         places = places[np.argsort(bounds[places])[-count:]]
         rows, bounds[places], count = order[places], 0, 4 * count
         widest = max(widest, float(source.nearest(1, source.take(rows), (rows, np.arange(len(source))))[1].max()))

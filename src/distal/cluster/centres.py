@@ -17,7 +17,7 @@ def nearest_lists(c: Clusters, length: int, options: Options, rough: bool) -> Li
     The sweep sees rounded centres, so its keys are lowered by all that rounding could have added. They are then
     bounds, and the merging loop works out the exact key of each pair that it considers.
     """
-    n, dtype = len(c.size), np.dtype(np.float32 if rough else np.float64)
+    n, dtype = len(c.size), np.dtype("f4") if rough else np.dtype("f8")
     centres = c.anchors - np.median(c.anchors[:: 1 + n // 64], axis=0)
     centres += c.offsets
     sizes = c.size if c.method == WARD and c.size.max() > 1 else None

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal.cluster.butina import butina
 from distal.cluster.clusters import METHODS as TREES
@@ -17,8 +18,8 @@ from distal.cluster.rows import checked_count, checked_cutoff, defined
 from distal.cluster.silhouette import mean_widths
 from distal.cluster.tree import Tree, grow
 from distal.engine.machine import fits
-from distal.engine.source import CENTRE, Source
-from distal.errors import DistalError, named, option, unknown
+from distal.engine.source import CENTRE, Floats, Source
+from distal.errors import DistalError, option, unknown
 
 _PARTITIONS = {"kmedoids": kmedoids, "kmeans": kmeans, "kcenter": kcenter}
 METHODS = (*TREES, *_PARTITIONS, "butina")
@@ -27,8 +28,8 @@ METHODS = (*TREES, *_PARTITIONS, "butina")
 _WARD_ROWS, _SCORED_ROWS = 100_000, 20_000
 #: Kaufman and Rousseeuw (1990) find no substantial structure below this mean width.
 _WEAK = 0.25
-#: Rows that are looked at for ties.
-_TIE_ROWS = 64
+#: Rows that are looked at for ties and repeats; and the ratio above which two distances differ only by rounding.
+_GLANCE, _TIED = 64, 1 - 1e-9
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ def choose(source: Source, method: str | None, k: Any, cutoff: Any, seed: Any, r
             choices |= {"seed": seed} | ({} if restarts is None else {"restarts": restarts})
     scores = _scores(source, found, seed, notes) if len(found) > 1 else {}
     best = found[int(np.argmax(np.nan_to_num(list(scores.values()), nan=-2)))] if scores else found[0]
-    notes += [*best.notes, *_on_scores(best.k, scores), *_on_ties(source, tree, best.k)]
-    return Outcome(method, best, tree, choices, notes + ([] if tree else _on_gaps(source)), scores)
+    notes += [*best.notes, *_on_scores(best.k, scores), *([] if method == "kmeans" else heavy_ties(source))]
+    return Outcome(method, best, tree, choices, notes + (_on_cut(tree, best.k) if tree else []), scores)
 
 
 def _known(method: Any) -> str:
@@ -122,7 +123,8 @@ def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:
         raise DistalError(
             f"{option('k')} holds no number to try. Give one, or a range such as {option('k', range(2, 9))}."
         )
-    distinct = len(traverse(source, source.candidates(CENTRE)[:1], min(asked[-1], n)))
+    if (distinct := int(_glance(source)[1].sum())) < asked[-1]:
+        distinct = len(traverse(source, source.candidates(CENTRE)[:1], min(asked[-1], n)))
     ks = [count for count in asked if 2 <= count <= min(distinct, n - 1)]
     if not ks:
         raise DistalError(
@@ -168,30 +170,32 @@ def _on_scores(k: int, scores: dict[int, float]) -> list[str]:
     return notes
 
 
-def _on_ties(source: Source, tree: Tree | None, k: int) -> list[str]:
-    """Ties are heavy where the distances take few values, and many rows have two distinct nearest ones."""
-    n, notes = len(source), []
-    square = source.take(np.arange(0, n, -(-n // _TIE_ROWS))).matrix()
-    distinct = ~np.tril(square == 0, -1).any(axis=1)
+def heavy_ties(source: Source) -> list[str]:
+    """Return a note if the distances take few values, and many rows have two distinct nearest ones."""
+    square, distinct = _glance(source)
     ranked = np.sort(square[distinct][:, distinct], axis=1)
-    # Values that differ only by rounding are ties too.
-    if len(ranked) > 2 and 3 * np.count_nonzero(ranked[:, 1] >= ranked[:, 2] * (1 - 1e-9)) >= len(ranked):
-        values = np.unique(square[square > 0])
-        if 8 * (count := 1 + np.count_nonzero(values[:-1] < values[1:] * (1 - 1e-9))) <= len(ranked) ** 2:
-            notes.append(
-                f"Heavy ties: the distances among {len(square)} rows take only {count + (not distinct.all())} distinct "
-                "values, so the order of the rows can decide the clusters. A finer measure or more columns would help."
-            )
-    if tree is not None and 1 < k < n and tree.linkage[n - k - 1, 2] == tree.linkage[n - k, 2]:
-        notes.append(
-            f"The cut into {k} clusters falls between merges tied at height {tree.linkage[n - k, 2]:.6g}, so the order "
-            "of the rows decided it."
-        )
-    return notes
-
-
-def _on_gaps(source: Source) -> list[str]:
-    if len(candidates := source.candidates(CENTRE)) == len(source):
+    if len(ranked) < 3 or 3 * np.count_nonzero(ranked[:, 1] >= ranked[:, 2] * _TIED) < len(ranked):
         return []
-    barred = named("row", np.setdiff1d(np.arange(len(source)), candidates), source.labels)
-    return [f"No cluster is centred on {barred}: a row that lacks over a quarter of its columns looks close to all."]
+    values = np.unique(square[square > 0])
+    if 8 * (count := 1 + np.count_nonzero(values[:-1] < values[1:] * _TIED)) > len(ranked) ** 2:
+        return []
+    return [
+        f"Heavy ties: the distances among {len(square)} rows take only {count + (not distinct.all())} distinct values, "
+        "so the order of the rows can decide the clusters. A finer measure or more columns would help."
+    ]
+
+
+def _glance(source: Source) -> tuple[Floats, NDArray[np.bool_]]:
+    """Return the matrix of a few of the rows that may be centres, and which are not at 0 from an earlier one."""
+    rows = source.candidates(CENTRE)
+    square = source.take(rows[:: -(-len(rows) // _GLANCE)]).matrix()
+    return square, ~np.tril(square == 0, -1).any(axis=1)
+
+
+def _on_cut(tree: Tree, k: int) -> list[str]:
+    heights = tree.linkage[::-1, 2]
+    if not 1 < k < len(tree) or heights[k - 2] != heights[k - 1]:
+        return []
+    return [
+        f"The cut into {k} clusters falls between merges tied at height {heights[k - 1]:.6g}: row order decided it."
+    ]

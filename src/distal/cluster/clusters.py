@@ -47,8 +47,9 @@ class Clusters(NamedTuple):
         """Make each row a cluster, given the condensed gaps, which will be overwritten, or the coordinates."""
         slots = np.arange(n)
         points = np.empty((n, 0)) if points is None else points
-        held = np.empty(0) if cells is None else cells, slots * (2 * n - slots - 3) // 2 - 1
-        return cls(method, *held, points, np.zeros(points.shape), slots, np.ones(n), np.zeros(n), *_apart(n))
+        starts = slots * (2 * n - slots - 3) // 2 - 1
+        by_slot = [starts, points, np.zeros(points.shape), slots, np.ones(n), np.zeros(n)]
+        return cls._make([method, np.empty(0) if cells is None else cells, *by_slot, *_apart(n)])
 
     def survivors(self) -> Positions:
         """Return the slots that hold a cluster."""
@@ -57,8 +58,7 @@ class Clusters(NamedTuple):
     def renumbered(self, kept: Positions) -> Self:
         """Keep these slots alone. The cells must be ready for that."""
         by_slot = (self.starts, self.anchors, self.offsets, self.leaf, self.size, self.height)
-        columns: list[Any] = [values[kept] for values in by_slot]
-        return type(self)(self.method, self.cells, *columns, *_apart(len(kept)))
+        return self._make([self.method, self.cells, *(values[kept] for values in by_slot), *_apart(len(kept))])
 
 
 def _apart(n: int) -> tuple[Positions, Positions, Positions, Floats, Floats]:

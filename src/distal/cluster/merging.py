@@ -50,7 +50,7 @@ class Log(NamedTuple):
         """Return the log of n clusters before any merge."""
         merges = np.empty((n - 1, 2), np.intp), np.empty(n - 1)
         chain = np.zeros(3, np.intp), np.empty(n, np.intp), np.zeros(n, bool), np.arange(n * search)
-        return cls(*merges, *chain, np.empty(2 * length, np.intp), np.zeros(n, np.intp))
+        return cls._make([*merges, *chain, np.empty(2 * length, np.intp), np.zeros(n, np.intp)])
 
 
 def offer(lists: Lists, owner: int, other: int, value: float, size: float) -> None:

@@ -1,6 +1,6 @@
 """Clusters in the terms of the user's own table."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,13 @@ def profile(table: pd.DataFrame, types: Mapping[str, str], labels: Positions) ->
     return summary[["size", *summary.columns[:-1]]].rename_axis("cluster")
 
 
+def _hashable(cell: Any) -> Any:
+    return cell if isinstance(cell, Hashable) else str(cell)
+
+
 def _commonest(column: "pd.Series[Any]", labels: Positions) -> Any:
     """Of values that tie, the first in the table; a gap where the cluster has none."""
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(column if column.dtype != object else column.map(_hashable))
     pairs, counts = np.unique((labels * len(values) + codes)[codes >= 0], return_counts=True)
     cluster, code = np.divmod(pairs[np.argsort(-counts, kind="stable")], max(len(values), 1))
     present, first = np.unique(cluster, return_index=True)

@@ -13,6 +13,8 @@ from distal.errors import DistalError, named
 
 #: Partitions share a sweep for as long as they cut the rows into cells of at least this mean size.
 _CELL = 32
+#: For this few rows, the matrix takes less time than compiling a kernel that sums.
+_FEW = 128
 
 
 def silhouette(source: Source, labels: Any) -> Floats:
@@ -47,6 +49,9 @@ def widths(source: Source, partitions: Sequence[Positions]) -> Floats:
     every partition is a union of cells.
     """
     source, cells, count = defined(source), partitions[0], 1
+    if len(source) <= _FEW and source.local:
+        unions = [_Unions(labels, np.arange(len(source))) for labels in partitions]
+        return _reduce(unions, slice(None), source.matrix().astype(np.float64))
     for labels in partitions[1:]:
         finer = np.unique(cells * (labels.max() + 1) + labels, return_inverse=True)[1]
         if finer.max() > max(len(source) // _CELL, 8 * _CELL):
@@ -78,7 +83,9 @@ class _Unions:
         totals[own] = np.inf
         outside = totals.min(axis=1)
         larger = np.maximum(inside, outside)
-        return np.divide(outside - inside, larger, out=np.zeros(len(sums)), where=(others > 0) & (larger > 0))
+        found = np.zeros(len(sums))
+        np.divide(outside - inside, larger, out=found, where=(others > 0) & (larger > 0))
+        return found
 
 
 def _reduce(partitions: list[_Unions], rows: slice, sums: Floats) -> Floats:

@@ -56,7 +56,7 @@ def improve(medoids: Medoids, distances: Floats, candidates: Positions, eager: b
 def build(distances: Floats, candidates: Positions, k: int) -> Medoids:
     """Start as PAM does: add the candidate that lowers the cost most, k times."""
     chosen = np.empty(k, np.intp)
-    _build.sized(k * steps(*distances.shape, len(candidates)))(distances, chosen)
+    _build.sized(k * steps(len(distances), len(candidates), len(candidates)))(distances, chosen)
     return Medoids.of(candidates[chosen], distances[:, chosen])
 
 
