@@ -1,14 +1,13 @@
-"""The commands. Each imports what it needs when it runs, so that --help and completion answer at once."""
+"""The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
 import sys
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from distal.cli import flags
-from distal.cli.options import Columns, Common, File, Model, Other, Output, Reading, Running, own
-from distal.errors import DistalError
+from distal.cli import flags, messages
+from distal.cli.options import MEASURES, Columns, Common, File, Model, Other, Output, Reading, Running
+from distal.cli.parsing import Flag, build
+from distal.errors import DistalError, unknown
 
 if TYPE_CHECKING:
     from distal.clustering import Clustering
@@ -21,28 +20,29 @@ _METHODS = "ward, average, complete, single, weighted, centroid, median, kmedoid
 
 def cluster(
     file: File,
-    k: Annotated[str | None, own("Clusters: 4, or the best of 2..8. By default, of 2..10.", "K", "-k", "--k")] = None,
-    cutoff: Annotated[float | None, own("Cut at this distance instead; for butina, the radius.", "D")] = None,
-    method: Annotated[str | None, own(_METHODS, "NAME")] = None,
-    seed: Annotated[int, own("For the methods that start at random. By default, 0.", "N")] = 0,
-    restarts: Annotated[int | None, own("How many starts those methods make.", "N")] = None,
-    report: Annotated[str | None, own("Write a page with figures, profiles and the rows.", "R.html")] = None,
-    profile: Annotated[str | None, own("Write each cluster's size, medoid and means.", "P.csv")] = None,
-    save: Annotated[str | None, own("Write a model, for `distal assign`.", "MODEL")] = None,
-    export: Annotated[list[str] | None, own("Write the tree: .nwk, or .cdt for TreeView.", "T.nwk")] = None,
+    k: Annotated[
+        str | None, Flag("Clusters: 4, or the best of 2..8. By default, of 2..10.", "K", ("-k", "--k"))
+    ] = None,
+    cutoff: Annotated[float | None, Flag("Cut at this distance instead; for butina, the radius.", "D")] = None,
+    method: Annotated[str | None, Flag(_METHODS, "NAME", suggestions="distal.clustering:METHODS")] = None,
+    seed: Annotated[int, Flag("For the methods that start at random. By default, 0.", "N")] = 0,
+    restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None,
+    report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,
+    profile: Annotated[str | None, Flag("Write each cluster's size, medoid and means.", "P.csv")] = None,
+    save: Annotated[str | None, Flag("Write a model, for `distal assign`.", "MODEL")] = None,
+    export: Annotated[list[str] | None, Flag("Write the tree: .nwk, or .cdt for TreeView.", "T.nwk")] = None,
     *,
     common: Common,
 ) -> None:
     """Put the rows in clusters, and write the table with a cluster column.
 
-    \b
     Examples:
       distal cluster usarrests.csv --report report.html
       distal cluster penguins.xlsx --keep species -k 3 -o clusters.xlsx
       distal cluster genes.csv --metric spearman --method average -k 5
       distal cluster distances.csv --precomputed --cutoff 0.3
     """
-    from distal.cli import inputs, outputs, terminal
+    from distal.cli import inputs, outputs
     from distal.files.treeview import targets
     from distal.files.writing import write_table
 
@@ -67,11 +67,11 @@ def cluster(
         result.table, common.out, result.notes, options=space.source.options, answer=answer, array=result.labels
     )
     if outputs.watched(common.out):
-        terminal.show(["", *_summary(result)], sys.stderr)
+        messages.show(["", *_summary(result)], sys.stderr)
 
 
 def _summary(result: "Clustering") -> list[str]:
-    from distal.cli.terminal import preview
+    from distal.cli.preview import preview
     from distal.diagnose.wording import counted, printable
     from distal.plot.summary import measured, overview
 
@@ -85,7 +85,6 @@ def _summary(result: "Clustering") -> list[str]:
 def matrix(file: File, other: Other = None, *, common: Common) -> None:
     """Write the distance between each two rows, or from each row of OTHER to each of FILE.
 
-    \b
     Examples:
       distal matrix usarrests.csv --metric manhattan --scale range -o d.xlsx
       distal matrix genes.csv --transpose --metric pearson --similarity
@@ -104,14 +103,15 @@ def matrix(file: File, other: Other = None, *, common: Common) -> None:
 def nearest(
     file: File,
     other: Other = None,
-    k: Annotated[int | None, own("Neighbours of each row. By default, 5.", "K", "-k", "--k")] = None,
-    within: Annotated[float | None, own("List all pairs at most this far apart.", "D", "--within", "--radius")] = None,
+    k: Annotated[int | None, Flag("Neighbours of each row. By default, 5.", "K", ("-k", "--k"))] = None,
+    within: Annotated[
+        float | None, Flag("List all pairs at most this far apart.", "D", ("--within", "--radius"))
+    ] = None,
     *,
     common: Common,
 ) -> None:
     """List the rows of FILE that are nearest to each of its rows, or to each row of OTHER.
 
-    \b
     Examples:
       distal nearest usarrests.csv -k 3
       distal nearest library.csv new.csv --metric tanimoto --within 0.3
@@ -131,7 +131,6 @@ def nearest(
 def assign(model: Model, file: File, *, columns: Columns, out: Output, reading: Reading, running: Running) -> None:
     """Put new rows in the clusters of a saved model, and flag those that are far from all.
 
-    \b
     Example:
       distal cluster penguins.csv --keep species -k 3 --save penguins.distal
       distal assign penguins.distal new.csv
@@ -154,6 +153,7 @@ def assign(model: Model, file: File, *, columns: Columns, out: Output, reading: 
         file,
         replace(columns, id=columns.id or (None if columns.transpose else space.choices.get("id"))),
         replace(reading, **(fitted | reading.keywords())),
+        categories=[name for name, type in space.types.items() if type != "numeric"],
         measured=None if "absent" in space.choices or not space.columns else numbers,
     )
     if columns.id and not columns.transpose:
@@ -165,7 +165,7 @@ def assign(model: Model, file: File, *, columns: Columns, out: Output, reading: 
 
 def standardize(
     file: File,
-    scale: Annotated[list[str] | None, own("zscore by default; several are applied in order.", "NAME")] = None,
+    scale: Annotated[list[str] | None, Flag("zscore by default; several are applied in order.", "NAME")] = None,
     *,
     columns: Columns,
     out: Output,
@@ -173,7 +173,6 @@ def standardize(
 ) -> None:
     """Scale the columns of numbers, and leave the rest as they are.
 
-    \b
     Examples:
       distal standardize usarrests.csv
       distal standardize counts.csv --scale log1p,range --keep depth
@@ -189,13 +188,12 @@ def standardize(
 
 def pick(
     file: File,
-    n: Annotated[int, own("How many rows. By default, 10.", "N", "-n", "--n", "-k")] = 10,
+    n: Annotated[int, Flag("How many rows. By default, 10.", "N", ("-n", "--n", "-k"))] = 10,
     *,
     common: Common,
 ) -> None:
     """Pick rows that are far apart, each the farthest from those before it.
 
-    \b
     Example:
       distal pick molecules.csv --id nsc --metric tanimoto -n 50
     """
@@ -209,11 +207,10 @@ def pick(
 
 
 def pcoa(
-    file: File, k: Annotated[int, own("How many axes. By default, 2.", "K", "-k", "--k")] = 2, *, common: Common
+    file: File, k: Annotated[int, Flag("How many axes. By default, 2.", "K", ("-k", "--k"))] = 2, *, common: Common
 ) -> None:
     """Write coordinates for a map of the rows: their principal coordinates.
 
-    \b
     Example:
       distal pcoa sites.csv --metric braycurtis --keep habitat -o map.csv
     """
@@ -234,7 +231,6 @@ def pcoa(
 def inspect(file: File, *, common: Common) -> None:
     """Show each column's share of the distance and its gaps, with the ties and the axioms of a metric.
 
-    \b
     Example:
       distal inspect usarrests.csv --metric euclidean
     """
@@ -248,8 +244,8 @@ def inspect(file: File, *, common: Common) -> None:
 
 def compare(
     file: File,
-    target: Annotated[str | None, own("Rank the measures by how well neighbours agree on this.", "COLUMN")] = None,
-    k: Annotated[int | None, own("Clusters in the partitions that are compared.", "K", "-k", "--k")] = None,
+    target: Annotated[str | None, Flag("Rank the measures by how well neighbours agree on this.", "COLUMN")] = None,
+    k: Annotated[int | None, Flag("Clusters in the partitions that are compared.", "K", ("-k", "--k"))] = None,
     *,
     common: Common,
 ) -> None:
@@ -257,7 +253,6 @@ def compare(
 
     Here --metric and --scale list alternatives; + joins the steps of one scaling.
 
-    \b
     Examples:
       distal compare penguins.csv --keep year --target species
       distal compare usarrests.csv --metric euclidean,manhattan --scale zscore,log1p+range
@@ -278,21 +273,19 @@ def compare(
 
 
 def metrics(
-    name: Annotated[
-        str | None, typer.Argument(help="A measure or its alias.", metavar="NAME", show_default=False)
-    ] = None,
+    name: Annotated[str | None, Flag("A measure or its alias.", "NAME", positional=True, suggestions=MEASURES)] = None,
     *,
     out: Output,
 ) -> None:
     """List the measures, or describe one.
 
-    \b
     Examples:
       distal metrics
       distal metrics tanimoto
     """
     from distal.catalogue import measures
-    from distal.cli import outputs, terminal
+    from distal.cli import outputs
+    from distal.cli.preview import preview
     from distal.formulas.catalogue import resolve
 
     outputs.check([], out)
@@ -300,11 +293,25 @@ def metrics(
     if out.output or not sys.stdout.isatty():
         outputs.emit(table, out)
     elif name is None:
-        lines = terminal.preview(table[["family", "domain", "aliases"]], len(table), hint=False)
-        terminal.show([*lines, "", "For a measure's formula, range and axioms: distal metrics NAME"], sys.stdout)
+        lines = preview(table[["family", "domain", "aliases"]], len(table), hint=False)
+        messages.show([*lines, "", "For a measure's formula, range and axioms: distal metrics NAME"], sys.stdout)
     else:
         for key, value in table.reset_index().iloc[0].items():
-            terminal.say(f"{key:9} {value or '-'}", sys.stdout)
+            messages.say(f"{key:9} {value or '-'}", sys.stdout)
 
 
-ALL = (cluster, assign, nearest, matrix, pick, pcoa, standardize, inspect, compare, metrics)
+def completion(shell: Annotated[str, Flag("bash, zsh, tcsh or fish.", "SHELL", positional=True)]) -> None:
+    """Print a script with which a shell completes commands, options and their values.
+
+    Examples:
+      distal completion bash > ~/.local/share/bash-completion/completions/distal
+      distal completion zsh > ~/.zfunc/_distal
+    """
+    import shtab
+
+    if shell not in shtab.SUPPORTED_SHELLS:
+        raise unknown("shell", shell, shtab.SUPPORTED_SHELLS)
+    print(shtab.complete(build(ALL, completing=True)[0], shell))
+
+
+ALL = (cluster, assign, nearest, matrix, pick, pcoa, standardize, inspect, compare, metrics, completion)

@@ -42,6 +42,8 @@ def as_flag(name: str, value: object) -> str:
 def _typed(value: object) -> str:
     if isinstance(value, range):
         return f"{value[0]}..{value[-1]}" if value.step == 1 and value else _typed(list(value))
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
     return ",".join(map(_typed, value)) if isinstance(value, list | tuple) else str(value)
 
 

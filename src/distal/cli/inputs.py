@@ -23,13 +23,13 @@ def read(
     columns: Columns,
     reading: Reading,
     unmeasured: Collection[str] = (),
+    categories: Collection[str] = (),
     measured: Collection[str] | None = None,
 ) -> Sheet:
     """Read a table, and turn it round if asked. Only the `measured` columns, if they are known, must be sound."""
     keep = [*(columns.keep or ()), *flags.split(columns.keep), *unmeasured]
-    sheet = read_table(
-        path, id=columns.id, keep=keep, measured=None if columns.transpose else measured, **reading.keywords()
-    )
+    measured = None if columns.transpose else measured
+    sheet = read_table(path, id=columns.id, keep=keep, categories=categories, measured=measured, **reading.keywords())
     return transposed(sheet, columns.id, _kept(columns, sheet)) if columns.transpose else sheet
 
 
@@ -57,7 +57,11 @@ def fit_options(common: Common) -> dict[str, Any]:
 
 def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> Sheet:
     """Read the table that `options` will be fitted to."""
-    return read(path, common.columns, common.reading, unread((), options.get("types"), options.get("weights")))
+    return read(path, common.columns, common.reading, unread((), None, options.get("weights")), _categories(options))
+
+
+def _categories(options: dict[str, Any]) -> list[str]:
+    return [name for name, type in options.get("types", {}).items() if type != "numeric"]
 
 
 def fitted(path: str, common: Common) -> Space:
@@ -85,9 +89,16 @@ def fitted_with(
     if other is None:
         return fit(sheet, metric, **roles(common.columns, sheet), **options), None
     kept = _kept(common.columns, sheet)
-    numbers = [str(name) for name, dtype in sheet.frame.dtypes.items() if dtype.kind in "iufM" and name not in kept]
-    new = read(other, common.columns, common.reading, measured=None if "absent" in options else numbers)
+    kinds = {str(name): dtype.kind for name, dtype in sheet.frame.dtypes.items() if name not in kept}
+    measured = None if "absent" in options else [name for name, kind in kinds.items() if kind in "iufM"]
+    # Text that repeats is a category; the rest may be labels, and stays as typed.
+    words = [name for name, kind in kinds.items() if kind == "O" and not _names_rows(sheet, name)]
+    new = read(other, common.columns, common.reading, (), words + _categories(options), measured)
     return fit(sheet, metric, new_columns=list(new.frame.columns), **roles(common.columns, sheet, new), **options), new
+
+
+def _names_rows(sheet: Sheet, name: str) -> bool:
+    return tokens.nearly_unique(sheet.frame[name].nunique(), len(sheet.frame))
 
 
 def _precomputed(path: str, common: Common, options: dict[str, Any]) -> Space:

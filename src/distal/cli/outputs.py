@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from distal.cli import terminal
+from distal.cli import messages
 from distal.cli.options import Output
+from distal.cli.preview import preview
 from distal.diagnose.wording import counted
 from distal.engine.options import Options
 from distal.engine.sweep import progress
@@ -72,7 +73,7 @@ def emit(
     """
     path, notes = destination(out), list(notes)
     if path is None and sys.stdout.isatty() and out.output is None:
-        terminal.show([*terminal.preview(table, rows, answer), *[""] * (bool(notes) and not out.quiet)], sys.stdout)
+        messages.show([*preview(table, rows, answer), *[""] * (bool(notes) and not out.quiet)], sys.stdout)
     elif path and array is not None and format_of(path) == ".npy":
         write_array(array, path)
     else:
@@ -85,10 +86,10 @@ def emit(
                     write_delimited(table, sys.stdout.buffer, ",", advance)
                     sys.stdout.buffer.flush()
         except BrokenPipeError:
-            terminal.tell((), quiet=True)  # What was read of the result still needs its warnings.
+            messages.tell((), quiet=True)  # What was read of the result still needs its warnings.
             raise
-    terminal.tell(notes, out.quiet)
+    messages.tell(notes, out.quiet)
     for finding in findings:
-        terminal.say(finding)
+        messages.say(finding)
     if path and watched(out):
-        terminal.say(f"Wrote {counted(len(table), 'row')} to {path}.")
+        messages.say(f"Wrote {counted(len(table), 'row')} to {path}.")

@@ -3,8 +3,8 @@
 import re
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,6 +28,7 @@ from distal.tables.cells import (
     as_typed,
     kind_of,
     read_column,
+    read_words,
     sample_of,
     text_of,
 )
@@ -44,25 +45,17 @@ _THREADED = 100_000
 
 @dataclass(frozen=True)
 class Uses:
-    """The columns that the caller will use as labels, as text, and as cargo. Each is a set of `tokens.column_key`."""
+    """What the caller will do with some columns, as `read_table` describes. Each is a set of `tokens.column_key`."""
 
     id: frozenset[str]
     text: frozenset[str]
     keep: frozenset[str]
+    categories: frozenset[str]
     measured: frozenset[str] | None
-
-    @classmethod
-    def of(cls, id: Iterable[str], text: Iterable[str], keep: Iterable[str], measured: Iterable[str] | None) -> "Uses":
-        """Take each set from the columns' names."""
-        return cls(_keys(id), _keys(text), _keys(keep), None if measured is None else _keys(measured))
 
     def carries(self, key: str) -> bool:
         """Tell whether a column may hold anything."""
         return key in self.keep or (self.measured is not None and key not in self.measured)
-
-
-def _keys(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(map(tokens.column_key, names))
 
 
 def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
@@ -182,17 +175,15 @@ class _Typist:
         digits = [text_of(cell) for cell in sample if not self.rules.is_gap(cell)]
         padded = all(map(str.isdigit, digits)) and any(map(_PADDED.fullmatch, digits))
         first_and_padded = unique and cells.name == next(iter(self.names.values())) and _has_leading_zero(digits)
-        if key in self.uses.text or (is_first_text and unique) or padded or first_and_padded:
+        is_category = key in self.uses.categories
+        if key in self.uses.text or (not is_category and ((is_first_text and unique) or padded or first_and_padded)):
             return Column(as_typed(cells), "text")
-        try:
-            column = read_column(cells, place, self.rules)
-        except DistalError:
-            if not self.uses.carries(key):
-                raise
-            return Column(as_typed(cells), "text")
-        if column.kind == "text" and self.uses.carries(key):
-            return Column(as_typed(cells), "text")
-        return replace(column, values=_whole(column.values)) if column.kind == "number" else column
+        if not (is_category or self.uses.carries(key)):
+            return _whole(read_column(cells, place, self.rules))
+        if not padded and kind_of(sample, self.rules) != "text":
+            with suppress(DistalError):
+                return _whole(read_column(cells, place, self.rules))
+        return read_words(cells, sample, self.rules) if is_category else Column(as_typed(cells), "text")
 
 
 def _has_leading_zero(texts: list[str]) -> bool:
@@ -209,6 +200,10 @@ def _labels(cells: "pd.Series[Any]", sample: list[Any]) -> Column:
     return Column(texts, "text")
 
 
-def _whole(values: "pd.Series[Any]") -> "pd.Series[Any]":
-    numbers = values.to_numpy()
-    return values.astype(np.int64) if ((np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))).all() else values
+def _whole(column: Column) -> Column:
+    """Make integers of a column of whole numbers."""
+    if column.kind != "number":
+        return column
+    numbers = column.values.to_numpy()
+    whole = ((np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))).all()
+    return replace(column, values=column.values.astype(np.int64)) if whole else column

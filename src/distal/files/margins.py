@@ -120,7 +120,7 @@ def _ends_in_sums(numbers: pd.DataFrame) -> bool:
 def refuse_subtotals(labels: "pd.Series[Any]", grid: Grid) -> None:
     """Refuse a total in the middle of a table, where no rule can tell which rows it covers."""
     if (found := labels.isin(_SUBTOTALS)).any():
-        position = int(labels.index[found.argmax()])
+        position = int(labels.index[int(found.argmax())])
         raise DistalError(
             f"{grid.place(position)}, {labels[position]!r}, looks like a total among the rows of data. "
             f"Remove such rows, or give {option('lines', '..')} if it is a row like the others."

@@ -20,6 +20,7 @@ from distal.files.assembly import Uses, assemble
 from distal.files.delimited import delimited_grid
 from distal.files.sheet import READING_OPTIONS, Reading, Sheet, listed
 from distal.files.writing import require_parquet
+from distal.tables.tokens import column_key
 
 __all__ = ["READING_OPTIONS", "Sheet", "read_table"]
 
@@ -36,6 +37,7 @@ def read_table(
     id: str | None = None,
     text: Iterable[str] = (),
     keep: Iterable[str] = (),
+    categories: Iterable[str] = (),
     measured: Iterable[str] | None = None,
     **reading_options: Any,
 ) -> Sheet:
@@ -45,9 +47,9 @@ def read_table(
     ----------
     path : path
         The file, or "-" for standard input. Its first bytes decide its kind, whatever its name.
-    id, text, keep : column names
-        The columns that will label the rows, that must stay text, and that will be carried along whatever they hold.
-        Names that the file lacks are ignored.
+    id, text, keep, categories : column names
+        The columns that will label the rows, that must stay text, that will be carried along, and that will be
+        measured as categories. None of them has to be all numbers. Names that the file lacks are ignored.
     measured : column names, optional
         For new rows, the columns in which the fit has numbers or dates. All others are then kept.
     **reading_options
@@ -56,13 +58,18 @@ def read_table(
     for name in reading_options.keys() - READING_OPTIONS:
         raise unknown("option", name, READING_OPTIONS)
     reading, origin = Reading(**reading_options), os.fspath(path)
-    uses = Uses.of(listed(id), [*listed(text), *listed(reading.verbatim)], listed(keep), measured)
+    verbatim, known = [*listed(text), *listed(reading.verbatim)], None if measured is None else _keys(measured)
+    uses = Uses(_keys(id), _keys(verbatim), _keys(keep), _keys(categories), known)
     try:
         sheet = _read(_source(origin), reading, uses)
     except (DistalError, OSError) as error:
         raise _about(origin, error) from None
     given = {name: value for name, value in reading_options.items() if value != getattr(Reading(), name)}
     return replace(sheet, origin=origin, choices=given)
+
+
+def _keys(names: Any) -> frozenset[str]:
+    return frozenset(map(column_key, listed(names)))
 
 
 def _about(origin: str, error: Exception) -> DistalError:

@@ -129,7 +129,7 @@ def kind_of(cells: Iterable[Any], rules: Rules) -> Kind:
     counts = Counter(cell for cell in cells if not rules.is_gap(cell))
     present = {cell: count for cell, count in counts.items() if not rules.is_gap(cell, among_numbers=True)}
     if not present:
-        return "text" if counts else "number"
+        return "text" if any(cell[0].isalpha() for cell in counts) else "number"
     if tokens.fingerprint(present):
         return "text"
     for kind, read in (("number", as_numeral), ("date", as_date)):
@@ -155,7 +155,7 @@ def read_column(column: "pd.Series[Any]", place: Place, rules: Rules | None = No
         sample = _Cells(column, place).distinct
     kind = kind_of(sample, rules)
     if kind == "text":
-        return _words(column, sample, rules)
+        return read_words(column, sample, rules)
     return (_numbers if kind == "number" else _dates)(_Cells(column, place), rules)
 
 
@@ -286,7 +286,7 @@ def _is_tidy(column: "pd.Series[Any]") -> bool:
     return unicodedata.is_normalized("NFC", lines) and not any(f"\n{m}" in lines or f"{m}\n" in lines for m in marks)
 
 
-def _words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) -> Column:
+def read_words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) -> Column:
     """Read text: empty the gaps, and give each category one spelling."""
     if len(column) > 10 * _SAMPLE and tokens.nearly_unique(len(set(sample)), len(sample)):
         texts = as_typed(column)

@@ -1,0 +1,39 @@
+"""Errors, warnings and notes. Nothing in a label can steer the terminal."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable
+from typing import TextIO
+
+#: Warnings wait here for the result, so that a run that fails shows its error alone.
+pending: list[str] = []
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    """Write one message to standard error, wrapped at spaces if that is a terminal."""
+    from distal.diagnose.wording import printable
+
+    stream, text = stream or sys.stderr, printable(text)
+    if stream.isatty():
+        width = shutil.get_terminal_size().columns
+        text = textwrap.fill(text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    show([text], stream)
+
+
+def show(lines: Iterable[str], stream: TextIO) -> None:
+    """Write lines that are printable already, in whatever the stream can encode."""
+    encoding = stream.encoding or "utf-8"
+    stream.write("".join(f"{line}\n" for line in lines).encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()
+
+
+def tell(notes: Iterable[str], quiet: bool) -> None:
+    """Show the notes, and then the warnings, each once."""
+    warned = dict.fromkeys(pending)
+    pending.clear()
+    for note in () if quiet else dict.fromkeys(notes):
+        if note not in warned:
+            say(f"note: {note}")
+    for warning in warned:
+        say(f"warning: {warning}")
