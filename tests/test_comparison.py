@@ -13,6 +13,7 @@ import distal
 from distal.diagnose.agreement import adjusted_rand
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+pytestmark = pytest.mark.filterwarnings("error::distal.DistalWarning")
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +56,12 @@ def test_a_target_ranks_by_leave_one_out_neighbours_and_is_not_measured(table):
     assert result.best == result.table.index[0] == "manhattan, zscore"
     assert result.table.loc["manhattan", "agreement"] == pytest.approx((kinds[nearest] == kinds).mean())
     assert result.k == 2
+
+
+def test_a_labelled_target_is_matched_by_label(table):
+    named = table.rename(index="row {}".format)
+    result = distal.compare(named[["a", "b"]], "euclidean", target=named["kind"].sample(frac=1, random_state=0))
+    assert result.table["agreement"].iloc[0] == 1
 
 
 def test_a_quantity_is_scored_by_r_squared(table):

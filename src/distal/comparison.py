@@ -45,8 +45,8 @@ def compare(
     scales : sequence, optional
         Each is tried with each measure. Named measures are unscaled by default, as in `fit`.
     target : str or sequence, optional
-        A column, which is then not measured, or one value a row. The choices are ranked by how well each row's
-        nearest other row predicts it.
+        A column, which is then not measured, or one value a row; a labelled Series is matched by label.
+        The choices are ranked by how well each row's nearest other row predicts it.
     k : int, optional
         The number of k-medoids clusters. By default, that of the target's classes, or the first choice's best.
     **options
@@ -88,9 +88,9 @@ def _listed(given: Any) -> list[Any] | None:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Hold back the warnings about single fits: that an unscaled column dominates is what a comparison is to show."""
+    """Hold back the warning that one column dominates: what comes of that is for the comparison to show."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DistalWarning)
+        warnings.filterwarnings("ignore", "Column .* supplies", DistalWarning)
         yield
 
 
@@ -205,6 +205,9 @@ class _Bench:
 
 def _aligned(target: Any, space: Space) -> "pd.Series[Any]":
     values = pd.Series(target if isinstance(target, pd.Series) else np.ravel(target))
+    by_label = not isinstance(values.index, pd.RangeIndex) and not isinstance(space.labels, pd.RangeIndex)
+    if by_label and values.index.is_unique and space.labels.isin(values.index).all():
+        return values.reindex(space.labels)
     if len(values) != len(space):
         raise DistalError(
             f"the target has {len(values):,} values, and the table has {len(space):,} rows. "

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import distal
 
-pytestmark = pytest.mark.filterwarnings("ignore::distal.DistalWarning")
+pytestmark = pytest.mark.filterwarnings("error::distal.DistalWarning", "ignore:Column .* supplies")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

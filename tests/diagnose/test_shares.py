@@ -63,8 +63,21 @@ def test_other_measures_leave_each_column_out_and_say_so(metric):
     assert shares.name == "leave-one-out share"
 
 
+def test_mahalanobis_is_left_out_by_column_and_not_by_whitened_axis():
+    rows = np.random.default_rng(1).normal(size=(25, 3)) @ [[1, 2, 0], [0, 1, 3], [1, 0, 1]]
+    whole = pdist(rows, "mahalanobis")
+    moves = np.array([abs(pdist(np.delete(rows, j, 1), "mahalanobis") - whole).sum() for j in range(3)])
+    assert_allclose(distal.fit(rows, "mahalanobis").explain(), moves / moves.sum(), rtol=1e-8)
+
+
+def test_a_very_wide_cosine_is_split_by_the_terms_of_its_unit_rows():
+    rows = np.random.default_rng(1).normal(size=(10, 600))
+    variances = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).var(axis=0)
+    assert_allclose(distal.fit(rows, "cosine").explain(), variances / variances.sum(), rtol=1e-8)
+
+
 def test_a_large_table_is_sampled_repeatably_and_says_so():
-    rows = np.random.default_rng(2).normal(size=(30_000, 3)) * [1, 2, 3]
+    rows = np.random.default_rng(2).normal(size=(2000, 30)) * np.arange(1, 31)
     shares = distal.fit(rows, "euclidean").explain()
     assert_allclose(shares, rows.var(axis=0) / rows.var(axis=0).sum(), atol=2e-3)
     assert shares.attrs["sampled"]

@@ -98,6 +98,6 @@ def test_what_cannot_be_exported_is_refused(tmp_path, method, name, message):
 def test_a_gtr_that_cannot_be_written_leaves_the_old_cdt(table, tmp_path):
     (tmp_path / "genes.cdt").write_text("old")
     (tmp_path / "genes.gtr").mkdir()
-    with pytest.raises(distal.DistalError, match="genes.gtr"):
+    with pytest.raises(distal.DistalError, match=r"genes\.gtr"):
         distal.fit(table).cluster(k=2).export(tmp_path / "genes.cdt")
     assert (tmp_path / "genes.cdt").read_text() == "old"

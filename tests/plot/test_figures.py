@@ -128,6 +128,14 @@ def test_awkward_labels_stay_text(kind):
     assert not any(text.get_parse_math() for text in figure.findobj(Text) if "$" in text.get_text())
 
 
+def test_a_script_that_the_usual_font_lacks_is_set_in_another():
+    fraktur = "\N{MATHEMATICAL FRAKTUR CAPITAL A}"  # in the STIX fonts that come with matplotlib
+    with warnings.catch_warnings(action="error"):
+        figure = distal.fit(pd.DataFrame(np.eye(3, 2) * 2, [fraktur, "b", "c"])).plot("dendrogram")
+        figure.savefig(BytesIO(), format="png")
+    assert fraktur in words(figure)
+
+
 def test_characters_that_no_font_has_give_one_warning():
     table = pd.DataFrame(np.eye(4, 3) * [2, 3, 4], ["東京", "大阪\t府", "\U0010fff0", "\U0010fff1"])
     with warnings.catch_warnings(record=True, action="always") as caught:
@@ -139,9 +147,9 @@ def test_characters_that_no_font_has_give_one_warning():
 
 @pytest.mark.parametrize("kind", ["heatmap", "data"])
 def test_a_large_table_is_drawn_from_a_sample_and_says_so(kind):
-    figure = distal.fit(np.random.default_rng(0).normal(size=(6000, 3))).cluster("kmeans", k=3).plot(kind)
+    figure = distal.fit(np.random.default_rng(0).normal(size=(1200, 3))).cluster("kmedoids", k=2).plot(kind)
     assert len(figure.axes[0].images[0].get_array()) == 1000
-    assert any("a sample of 1,000 of the 6,000 rows" in text for text in words(figure))
+    assert any("a sample of 1,000 of the 1,200 rows" in text for text in words(figure))
 
 
 @pytest.mark.parametrize("form", [sparse.csr_array, distal.Bits.from_dense])
@@ -151,6 +159,19 @@ def test_wide_data_shows_the_columns_that_vary(form):
     shown = distal.fit(form(bits)).plot("data").axes[0].images[0].get_array()
     assert shown.shape == (30, 400)
     assert shown.sum() == bits.sum()
+
+
+def test_many_small_clusters_are_shown_by_the_largest_alone():
+    rows = np.concatenate([np.arange(10.0).repeat(2) + [0, 0.01] * 10, np.arange(20.0, 100)])[:, None]
+    figure = distal.fit(rows, "euclidean").cluster("butina", cutoff=0.1).plot("heatmap")
+    assert sorted(map(int, names(figure.axes[0]))) == list(range(20))
+    assert "euclidean, 20 rows of the 10 largest clusters" in words(figure)
+
+
+def test_nominal_columns_have_legends_and_are_not_on_the_scale():
+    figure = distal.fit(EXAMPLES / "penguins.csv", keep=["species", "year"]).plot("data")
+    assert figure.axes[0].images[0].get_array().shape == (344, 4)
+    assert {"Biscoe  (168)", "female  (165)", "gap  (11)"} <= set(words(figure))
 
 
 def test_past_ten_clusters_the_largest_have_colours_and_the_rest_are_counted():

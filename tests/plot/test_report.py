@@ -127,6 +127,11 @@ def test_each_kind_of_space_gets_the_figures_that_it_has(tmp_path, cluster, coun
     assert "left out:" not in page
 
 
+def test_profiles_give_the_share_of_a_commonest_value_and_bear_any_kept_column(tmp_path):
+    table = pd.DataFrame({"x": [0.0, 1, 2, 3, 20, 21], "kind": list("aaabbb"), "wait": pd.to_timedelta(range(6), "D")})
+    assert "a <small>75%</small>" in report(distal.fit(table, keep=["kind", "wait"]).cluster(k=2), tmp_path)
+
+
 def test_a_missing_folder_is_a_clear_error(clustering, tmp_path):
     with pytest.raises(distal.DistalError, match="no folder"):
         clustering.report(tmp_path / "absent" / "report.html")

@@ -8,7 +8,6 @@ import numpy as np
 
 from distal.diagnose.sampling import lenient, sample_rows
 from distal.diagnose.values import twins
-from distal.engine.options import Options
 from distal.engine.rows import measure_rows
 from distal.engine.source import Floats, Positions, Source
 from distal.errors import named
@@ -94,7 +93,8 @@ def check(source: Source, values: Any = None) -> Axioms:
     # As queries against themselves the rows are measured both ways, where a square matrix mirrors one triangle.
     square = rows.matrix(lenient(source).take(positions)).astype(np.float64)
     relative, absolute = _ACCURACY[source.dtype.itemsize]
-    zero = 0.0 if "identity" in source.measure.axioms else absolute * min(1.0, np.nanmax(square, initial=0))
+    exact = values is None or "identity" in source.measure.axioms
+    zero = 0.0 if exact else absolute * min(1.0, np.nanmax(square, initial=0))
     trial = _Trial(source, positions, square, zero, relative)
     same = np.arange(len(positions)) if values is None else twins(values, positions)
     exhaustive = len(positions) == len(source)
@@ -145,8 +145,9 @@ def _triangle(trial: _Trial) -> Axiom:
     """
     square = np.triu(np.where(np.isfinite(trial.square), trial.square, np.nan), 1)
     square += square.T
-    options = replace(Options(missing="pairwise", undefined=np.nan), threads=trial.source.options.threads)
-    needed = measure_rows(square, resolve("chebyshev"), options).matrix()
+    options = replace(trial.source.options, missing="pairwise", min_overlap=None, undefined=np.nan, dtype=None)
+    # A column of zeros changes no maximum, and tells the engine that these rows are meant as observations.
+    needed = measure_rows(np.pad(square, ((0, 0), (0, 1))), resolve("chebyshev"), options).matrix()
     slack = trial.tolerance * np.nanmax(square, axis=1) + trial.zero
     if not (pair := _worst(needed - square - np.maximum(slack[:, None], slack))):
         return Axiom("The triangle inequality", True)

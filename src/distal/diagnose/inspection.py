@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from distal.cluster.choosing import heavy_ties
 from distal.diagnose.axioms import Axioms, check
 from distal.diagnose.sampling import lenient, sample_rows
 from distal.diagnose.shares import explain
@@ -58,6 +59,7 @@ def inspect(space: "Space") -> Inspection:
         findings += [f"Largest shares of the distance: {listed}. {shares.attrs['note']}", _gaps(space)]
     rows = sample_rows(len(space), _MOST)
     findings += _spread(lenient(space.source).take(rows).condensed(), len(rows) < len(space))
+    findings += heavy_ties(lenient(space.source))
     axioms = check(space.source, space.values)
     size = (
         f"{counted(len(space), 'row')} by {counted(len(table), 'column')}" if len(table) else counted(len(space), "row")
@@ -97,11 +99,9 @@ def _spread(distances: Floats, sampled: bool) -> list[str]:
     if len(known):
         # Values that differ only by rounding are ties too.
         distinct = 1 + int((np.diff(known) > 8 * np.finfo(known.dtype).eps * known[1:]).sum())
-        heavy = distinct * 20 < len(known)
         findings += [
             f"Distances over {pairs}: least {known[0]:.4g}, median {np.median(known):.4g}, greatest {known[-1]:.4g}.",
-            f"Ties: they take {counted(distinct, 'distinct value')}, and {int((known == 0).sum()):,} are 0."
-            + (" With so many ties, the order of the rows can decide between clusterings." if heavy else ""),
+            f"Ties: they take {counted(distinct, 'distinct value')}, and {int((known == 0).sum()):,} are 0.",
         ]
     if undefined := len(distances) - len(known):
         findings.append(

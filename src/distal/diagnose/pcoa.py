@@ -58,9 +58,7 @@ def pcoa(source: Source, k: int = 2, labels: Any = None) -> Ordination:
     """Return the first k principal coordinates. An axis whose eigenvalue is not positive is all 0."""
     n = len(source)
     if not isinstance(k, Integral) or not 1 <= k <= n:
-        raise DistalError(
-            f"{option('k', k)} is not a number of axes for {n:,} rows. Give a whole number from 1 to {n}."
-        )
+        raise DistalError(f"{option('k', k)} is not a number of axes here. Give a whole number from 1 to {n}.")
     points = source.points() if source.measure.geometry == "E" else None
     values, vectors, lowest, trace = _of_distances(source, k) if points is None else _of_points(points, k)
     noise = (1e-12 if source.dtype == np.float64 else 1e-6) * abs(values[0])
@@ -71,7 +69,7 @@ def pcoa(source: Source, k: int = 2, labels: Any = None) -> Ordination:
     notes = ["The share explained is an eigenvalue over the sum of all eigenvalues, negative ones included."]
     if negative:
         notes.append(
-            f"Some eigenvalues are negative, down to {negative:.4g} ({-negative / values[0]:.1%} of the first in size): "
+            f"Some eigenvalues are negative, down to {negative:.4g} ({-negative / values[0]:.1%} of the first): "
             "no points have just these distances, and the shares overstate the fit."
         )
     frame = pd.DataFrame(coordinates, index=labels, columns=[f"PCo{axis + 1}" for axis in range(k)])
@@ -101,7 +99,7 @@ def _of_distances(source: Source, k: int) -> _Spectrum:
 
     def times(block: Floats) -> Floats:
         product = squares.times(block - block.mean(axis=0))
-        return -0.5 * (product - product.mean(axis=0))
+        return np.asarray(-0.5 * (product - product.mean(axis=0)))
 
     if n <= max(_DENSE, 10 * k):
         return *_all(times(np.eye(n)), k), squares.total / (2 * n)
@@ -134,13 +132,13 @@ class _Squares:
         source = self.source
         strip = source.take(np.arange(start, len(source))).matrix(source.take(np.arange(start, stop)))
         np.fill_diagonal(strip, 0)
-        if not self.total and not np.isfinite(strip.max()):
+        if not np.isfinite(largest := float(strip.max())):
             pair = start + np.argwhere(~np.isfinite(strip))[0]
             raise DistalError(
                 f"principal coordinates need every distance, and that of {named('row', pair.tolist(), source.labels)} "
                 f"is undefined. Remove one of them, or give such pairs a distance, as with {option('undefined', 1)}."
             )
-        _finite(float(strip.max()) * float(strip.max()) * len(source) ** 2)
+        _finite(largest * largest * len(source) ** 2)
         strip = strip.astype(np.float64, copy=False)
         strip *= strip
         if strip.nbytes <= self.room:
@@ -151,7 +149,7 @@ class _Squares:
 def _finite(squares: float) -> float:
     if not np.isfinite(squares):
         raise DistalError(
-            f"the squared distances, and so the eigenvalues, are too large for a float. Use {option('scale', 'zscore')}."
+            f"the eigenvalues, like the squared distances, are too large for a float. Use {option('scale', 'zscore')}."
         )
     return squares
 
@@ -167,7 +165,7 @@ def _leading(times: Callable[[Floats], Floats], n: int, k: int, *, positive: boo
     A pass over the matrix costs about the same for a block of vectors as for one. ARPACK takes one at a time, and so
     needs several times the passes, and as many again for the lowest eigenvalue.
     """
-    block = np.random.default_rng(0).standard_normal((n, min(n, k + 6)))
+    block: Floats = np.random.default_rng(0).standard_normal((n, min(n, k + 6)))
     basis, images, projected = np.empty((n, 0)), np.empty((n, 0)), np.empty((0, 0))
     while True:
         block = block[:, : n - basis.shape[1]]

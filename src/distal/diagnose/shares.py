@@ -8,14 +8,16 @@ import pandas as pd
 
 from distal.diagnose.sampling import lenient, sample_pairs, sample_rows
 from distal.engine.source import Floats, Source
+from distal.engine.sweep import progress
 from distal.errors import DistalError
 
 #: Terms (pairs times columns) spent on the glance in every fit, on confirming what it saw, and on `explain`.
 _GLANCE, _CONFIRM, _EXPLAIN = 4000, 100_000, 10_000_000
 #: Terms held at once.
 _CHUNK = 100_000
-#: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables.
-_NARROW = 16
+#: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables,
+#: and which `explain` avoids on wide ones where it can.
+_NARROW, _WIDE = 16, 500
 
 
 def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
@@ -24,7 +26,7 @@ def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
         raise DistalError("a precomputed matrix has no columns to explain. Fit the table that it came from.")
     if len(source) < 2:
         raise DistalError("one row has no distances to explain. Give at least two rows.")
-    additive = _is_additive(source)
+    additive = _is_additive(source, len(columns))
     shares, pairs = _shares(source, len(columns), _EXPLAIN, additive)
     sampled = pairs < len(source) * (len(source) - 1) // 2
     name = ("share" if additive else "leave-one-out share") + (" (sampled)" if sampled else "")
@@ -51,7 +53,7 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
     width = len(columns)
     if width < 2 or len(source) < 3:
         return None
-    additive = _is_additive(source)
+    additive = _is_additive(source, width)
     if not additive and width > _NARROW:
         return None
     lead = 4 if additive else 9
@@ -62,9 +64,13 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
     return (columns[int(shares.argmax())], float(shares.max())) if shares.max() > bar else None
 
 
-def _is_additive(source: Source) -> bool:
-    """Tell whether each column has a term of its own. A correlation's and Mahalanobis's terms mix the columns."""
-    if source.measure.family == "correlation" or "VI" in source.measure.options:
+def _is_additive(source: Source, width: int) -> bool:
+    """Tell whether each column has a term of its own.
+
+    Mahalanobis's terms mix the columns. So do a correlation's, through each row's mean and length, but among very many
+    columns no one has much say in those.
+    """
+    if "VI" in source.measure.options or (source.measure.family == "correlation" and width <= _WIDE):
         return False
     return source.terms(np.array([0]), np.array([1])) is not None
 
@@ -92,5 +98,9 @@ def _moves(source: Source, width: int, budget: int) -> tuple[Floats, int]:
     whole = rows.condensed()
     if width == 1:
         return np.ones(1), len(whole)
-    moves = [np.nansum(abs(rows.without(column).condensed() - whole), dtype=np.float64) for column in range(width)]
-    return np.array(moves), len(whole)
+    moves = np.zeros(width)
+    with progress(source.options, "Leaving out each column", width) as advance:
+        for column in range(width):
+            moves[column] = np.nansum(abs(rows.without(column).condensed() - whole), dtype=np.float64)
+            advance(1)
+    return moves, len(whole)

@@ -43,7 +43,7 @@ class Comparison:
         agreement with the other choices, in `distances` and in `partitions`. With a target, its leave-one-out
         `agreement`, by which the rows are then sorted.
     distances, partitions : pandas.DataFrame
-        Each choice against each: the rank correlation of their distances, and the adjusted Rand index of their clusters.
+        Each choice against each: the rank correlation of their distances, and their clusters' adjusted Rand index.
     moves : pandas.DataFrame
         The rows whose cluster depends on the choice, the least settled first: under how many choices each has `moved`
         from its commonest cluster, and its cluster under each.
@@ -118,7 +118,7 @@ def _moves(outcomes: list[Outcome], central: int, labels: "pd.Index[Any]", names
     moved = len(names) - (clusters[:, :, None] == clusters[:, None, :]).sum(axis=2).max(axis=1)
     moves = pd.DataFrame(clusters, labels, names.rename(None))
     moves.insert(0, "moved", moved)
-    return moves[moved > 0].sort_values("moved", ascending=False, kind="stable")
+    return moves.query("moved > 0").sort_values("moved", ascending=False, kind="stable")
 
 
 def _whether_it_matters(partitions: pd.DataFrame, moves: pd.DataFrame, n: int, k: int) -> list[str]:

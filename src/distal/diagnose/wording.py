@@ -38,11 +38,10 @@ def cells(column: "pd.Series[Any] | pd.Index[Any]", digits: int = 4) -> list[str
     """Return the text of each value; a gap is empty."""
     if column.dtype.kind == "f":
         return _numbers(column.to_numpy(float, na_value=np.nan), digits)
-    if column.dtype.kind == "M":
-        column = column.astype(str).where(column.notna())
+    values = column.astype(str) if column.dtype.kind == "M" else column
     return [
         "" if gap else figure(value, digits) if isinstance(value, float) else printable(value)
-        for value, gap in zip(column.tolist(), pd.isna(column.to_numpy()).tolist(), strict=True)
+        for value, gap in zip(values.tolist(), pd.isna(column.to_numpy()).tolist(), strict=True)
     ]
 
 
@@ -69,9 +68,9 @@ def marked_up(frame: pd.DataFrame, sentences: Iterable[str]) -> str:
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    columns = dict(enumerate(cells(column) for _, column in frame.items()))
-    shown = pd.DataFrame(columns, index=[printable(label) for label in frame.index])
-    shown.columns = pd.Index([printable(name) for name in frame.columns], name=printable(frame.index.name or ""))
+    shown = pd.DataFrame({at: cells(column) for at, (_, column) in enumerate(frame.items())})
+    shown.index = pd.Index(list(map(printable, frame.index)))
+    shown.columns = pd.Index(list(map(printable, frame.columns))).rename(printable(frame.index.name or ""))
     return shown
 
 

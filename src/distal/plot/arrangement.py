@@ -56,7 +56,7 @@ def extent(shown: int, total: int, clusters: Groups | None = None) -> str:
 
 
 def arrange_space(space: "Space", method: str | None = None) -> Arrangement:
-    """Order the rows by a tree: Ward's for a Euclidean measure and average linkage for the rest, unless one is named."""
+    """Order the rows by a tree: Ward's for a Euclidean measure, else average linkage, unless one is named."""
     if len(space) < 2:
         raise DistalError("one row has no distances to draw. Give at least two rows.")
     rows = sample_rows(len(space), _MOST)

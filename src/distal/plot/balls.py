@@ -17,7 +17,7 @@ from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Domain, Measure
 from distal.plot.canvas import blank, caption, drawing, figure_of, rule
 from distal.plot.colours import CLUSTERS, INK, MUTED
-from distal.plot.lettering import SIZE, literal
+from distal.plot.lettering import SIZE, tag
 
 #: Points along each side of the grid on which distances are taken; fewer while its extent is being settled.
 _FINE, _COARSE = 301, 41
@@ -162,7 +162,6 @@ class _Ball:
             ax.plot(
                 *corner, "o", markersize=12, color=CLUSTERS[0] if inside else MUTED, mfc=None if inside else "white"
             )
-            words = "undefined" if np.isnan(distance) else f"{distance:.3g}"
-            literal(ax.annotate(words, corner, (0, 10), textcoords="offset points", ha="center", fontsize=SIZE))
+            tag(ax, "undefined" if np.isnan(distance) else f"{distance:.3g}", corner, (0, 10), ha="center")
         ax.set(xlim=(-0.4, 1.4), ylim=(-0.4, 1.4), xticks=[0, 1], yticks=[0, 1])
         return radius

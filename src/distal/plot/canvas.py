@@ -37,7 +37,8 @@ class Picture(Figure):
 
 def blank(width: float, height: float) -> Picture:
     """Return an empty figure of this many inches."""
-    figure = Picture(figsize=(width, height), layout="none")
+    figure = Picture(figsize=(width, height))
+    figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
     return figure
 
@@ -91,7 +92,7 @@ class Margin:
         names = ax.yaxis.get_tightbbox()
         self.x, self.y = 0.2 + 1.04 * max(0, (names.x1 if names else 0) - ax.bbox.x1) / self.dpi, 0.0
         #: Inches from the top right corner of the axes.
-        self.inches = figure_of(ax).dpi_scale_trans + ScaledTranslation(1, 1, ax.transAxes)
+        self.inches = figure_of(ax).dpi_scale_trans + ScaledTranslation(1, 1, cast(Any, ax.transAxes))
 
     def legend(self, title: Any, marks: Sequence[Artist], names: Sequence[str]) -> None:
         """Add a legend."""

@@ -1,6 +1,6 @@
 """Silhouettes, scores by k, the PCoA scatter and column shares."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,11 +13,11 @@ from distal.diagnose.sampling import sample_rows
 from distal.diagnose.shares import explain
 from distal.engine.source import Floats
 from distal.errors import DistalError, option
+from distal.plot import summary
 from distal.plot.arrangement import extent
 from distal.plot.canvas import Margin, caption, drawing, rule
 from distal.plot.colours import CLUSTERS, FAINT, INK, MUTED, Groups
-from distal.plot.lettering import SIZE, literal, name_ticks, shortened
-from distal.plot.summary import Widths
+from distal.plot.lettering import SIZE, name_ticks, shortened, tag
 from distal.plot.trees import height_for
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ _NAMED, _BARS = 64, 20
 _MARKERS = "os^DvP<X>h"
 
 
-def silhouettes(clustering: "Clustering", widths: Widths | None, ax: Axes | None = None, *, names: bool = True) -> Axes:
+def silhouettes(
+    clustering: "Clustering", widths: summary.Widths | None, ax: Axes | None = None, *, names: bool = True
+) -> Axes:
     """Draw each row's silhouette width, by cluster and from the best placed to the worst."""
     if widths is None:
         raise DistalError(
@@ -72,7 +74,7 @@ def silhouettes(clustering: "Clustering", widths: Widths | None, ax: Axes | None
 
 def scores(clustering: "Clustering", ax: Axes | None = None) -> Axes:
     """Draw the mean silhouette of each k that was tried."""
-    found = clustering.scores.dropna()
+    found = summary.scores(clustering)
     if not len(found):
         raise DistalError(
             f"no number of clusters has a silhouette. Cluster with a range, as in {option('k', range(2, 9))}."
@@ -82,8 +84,7 @@ def scores(clustering: "Clustering", ax: Axes | None = None) -> Axes:
         if clustering.k in found.index:
             best = float(found[clustering.k])
             ax.plot(clustering.k, best, "o", color=CLUSTERS[5], markersize=9)
-            words = f"k = {clustering.k}: {best:.2f}"
-            ax.annotate(words, (clustering.k, best), (0, 9), textcoords="offset points", ha="center", fontsize=SIZE)
+            tag(ax, f"k = {clustering.k}: {best:.2f}", (clustering.k, best), (0, 9), ha="center", fontsize=SIZE)
         low, high = found.index.min(), found.index.max()
         pad = max(0.8, 0.1 * (high - low))
         ax.set(xlim=(low - pad, high + pad), ylim=(min(0, 1.1 * found.min()), max(0.1, 1.2 * found.max())))
@@ -100,7 +101,11 @@ def scatter(space: "Space", clustering: "Clustering | None" = None, ax: Axes | N
     rows = sample_rows(len(space), _FROM_POINTS if quick else _FROM_DISTANCES)
     ordination, n = pcoa(space.source.take(rows), 2), len(rows)
     points, named = ordination.coordinates.to_numpy(), n <= _NAMED
-    style = {"s": float(np.clip(600 / n**0.6, 2, 34)), "linewidths": 0, "alpha": 0.9 if n < 1000 else 0.6}
+    style: dict[str, Any] = {
+        "s": float(np.clip(600 / n**0.6, 2, 34)),
+        "linewidths": 0,
+        "alpha": 0.9 if n < 1000 else 0.6,
+    }
     with drawing(ax, *((7.2, 5.2) if named else (_WIDTH, 3.6))) as ax:
         marks = []
         if clustering is None:
@@ -139,10 +144,9 @@ def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
     gaps = np.repeat([6, 12, 20, 30], len(turns))
     crowding = (np.linalg.norm(spots[:, None] - spots, axis=2) < 30 * unit).sum(axis=1)
     for row in np.argsort(-crowding, kind="stable"):
-        text = ax.annotate(names[row], points[row], (0, 0), textcoords="offset points", fontsize=SIZE - 1.5)
-        text.set(ha="center", va="center")
-        literal(text)
-        half = text.get_window_extent().size / 2 * [1.06, 1]  # Hinting lengthens text at some resolutions.
+        text = tag(ax, names[row], points[row], (0, 0), ha="center", va="center", fontsize=SIZE - 1.5)
+        # Hinting lengthens text at some resolutions.
+        half = np.multiply(text.get_window_extent().size, [0.53, 0.5])
         edge = gaps[:, None] * unit * ways
         centres = spots[row] + edge + np.clip(2 * ways, -1, 1) * half
         low, high, others = centres - half - unit, centres + half + unit, np.array(taken)
@@ -165,8 +169,7 @@ def shares(space: "Space", ax: Axes | None = None) -> Axes:
         ax.barh(np.arange(len(top)) + 0.5, top, 0.7, color=CLUSTERS[0])
         for place, share in enumerate(top):
             box = {"facecolor": "white", "linewidth": 0, "pad": 1}
-            style = {"textcoords": "offset points", "va": "center", "fontsize": SIZE - 1, "bbox": box}
-            literal(ax.annotate(f"{share:.1%}", (share, place + 0.5), (4, 0), **style))
+            tag(ax, f"{share:.1%}", (share, place + 0.5), (4, 0), va="center", bbox=box)
         ax.set(xlim=(0, 1.17 * top.max()), ylim=(len(top), 0))
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

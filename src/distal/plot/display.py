@@ -1,7 +1,7 @@
 """How a space and a clustering show in a terminal and in a notebook. Neither loads matplotlib."""
 
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
@@ -30,13 +30,17 @@ def html(result: "Space | Clustering") -> str:
 
 
 def _parts(result: "Space | Clustering") -> tuple[str, pd.DataFrame]:
-    if not hasattr(result, "space"):
-        names = result.columns[:_MOST]
-        table = pd.DataFrame({"type": [result.types.get(name) for name in names]}, pd.Index(names, name="column"))
-        first = f"; the first {_MOST} columns" if len(result.columns) > _MOST else ""
-        return f"Space of {size(result)}, under {measured(result)}{first}", table
-    largest = f"; the {_MOST} largest" if result.k > _MOST else ""
-    heading = (
-        f"{counted(result.k, 'cluster')} of {size(result.space)}, by {result.method}, under {measured(result.space)}"
-    )
-    return heading + largest, overview(result, _MOST)
+    return _of_clustering(cast("Clustering", result)) if hasattr(result, "space") else _of_space(result)
+
+
+def _of_space(space: "Space") -> tuple[str, pd.DataFrame]:
+    names = space.columns[:_MOST]
+    table = pd.DataFrame({"type": [space.types.get(name) for name in names]}, pd.Index(names, name="column"))
+    first = f"; the first {_MOST} columns" if len(space.columns) > _MOST else ""
+    return f"Space of {size(space)}, under {measured(space)}{first}", table
+
+
+def _of_clustering(clustering: "Clustering") -> tuple[str, pd.DataFrame]:
+    space, k = clustering.space, clustering.k
+    heading = f"{counted(k, 'cluster')} of {size(space)}, by {clustering.method}, under {measured(space)}"
+    return heading + (f"; the {_MOST} largest" if k > _MOST else ""), overview(clustering, _MOST)

@@ -19,7 +19,7 @@ from distal.errors import DistalError
 from distal.plot.arrangement import Arrangement
 from distal.plot.canvas import Margin, caption, drawing
 from distal.plot.colours import DIVERGING, GAP, KEPT, KEPT_SCALE, SEQUENTIAL, Groups
-from distal.plot.lettering import NAMED, SIZE, literal, name_ticks, shortened
+from distal.plot.lettering import NAMED, name_ticks, shortened, tag
 from distal.plot.summary import scaling
 from distal.plot.trees import branches, height_for
 
@@ -78,8 +78,16 @@ def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) 
         for place, (name, colours, _) in enumerate(strips):
             start = left + place * step
             _paint(ax, colours[:, None], (start, start + 0.8 * step, n, 0))
-            spot, style = (start + 0.4 * step, n), {"rotation": 90, "ha": "center", "va": "top", "style": "italic"}
-            literal(ax.annotate(shortened(name), spot, (0, -3), textcoords="offset points", fontsize=SIZE - 1, **style))
+            tag(
+                ax,
+                shortened(name),
+                (start + 0.4 * step, n),
+                (0, -3),
+                rotation=90,
+                ha="center",
+                va="top",
+                style="italic",
+            )
         if arrangement.linkage is not None:
             scale = -0.96 * tree * width / body / (arrangement.linkage[:, 2].max() or 1)
             branches(ax, arrangement, arrangement.linkage, left - 0.15 * step, scale)
@@ -156,7 +164,7 @@ def _scale(values: Floats) -> tuple[Normalize, str, str]:
 
 
 def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats, _Key]]:
-    """Return the name, the rows' colours and the key of the clusters, and of each kept or nominal column that colour can show."""
+    """Return the name, rows' colours and key of the clusters, and of the kept and nominal columns that can be shown."""
     space, used = arrangement.space, 0
     keys: list[tuple[Any, Floats, _Key]] = []
 
@@ -167,6 +175,7 @@ def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats
     # A scale of colours would give categories an order that they lack, so they have strips too if other columns remain.
     for name in [*space.kept, *nominal * (len(nominal) < len(space.columns))]:
         column = space.table[name]
+        column = column.astype(str).where(column.notna()) if column.dtype == object else column
         if (levels := column.nunique()) > len(KEPT) and name not in nominal and pd.api.types.is_numeric_dtype(column):
             numbers = np.ma.masked_invalid(column.to_numpy(float, na_value=np.nan))
             colours = colormaps[KEPT_SCALE].with_extremes(bad=GAP)

@@ -41,6 +41,13 @@ def literal(*texts: Text) -> None:
             text.set_fontfamily([*text.get_fontfamily(), *_fallbacks(own, frozenset(text.get_text()) - {"\n"})])
 
 
+def tag(ax: Axes, words: str, point: Any, offset: tuple[float, float], **style: Any) -> Text:
+    """Write words this many typographic points from a point of the data."""
+    text = ax.annotate(words, point, offset, textcoords="offset points", **{"fontsize": SIZE - 1, **style})
+    literal(text)
+    return text
+
+
 def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Sequence[Any], span: float | None = None) -> None:
     """Name every row (or column), the i-th at i + 0.5, or none if they would be too small to read.
 

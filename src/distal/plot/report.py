@@ -163,7 +163,7 @@ def _images(clustering: "Clustering", widths: summary.Widths | None, notes: list
             "The plane that best keeps the distances. Each axis has its eigenvalue's share of the sum of all.",
         ),
         (
-            np.size(clustering.choices.get("k")) > 1,
+            summary.chose_k(clustering),
             lambda: charts.scores(clustering),
             "The k with the best mean silhouette was taken. Where others come close, they are about as good.",
         ),

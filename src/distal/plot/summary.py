@@ -44,6 +44,19 @@ def widths(clustering: "Clustering") -> Widths | None:
     return Widths(rows, clustering.widths if len(rows) == len(space) else silhouette(space.source.take(rows), labels))
 
 
+def chose_k(clustering: "Clustering") -> bool:
+    """Tell whether several k were tried."""
+    return np.size(clustering.choices.get("k", 1)) > 1
+
+
+def scores(clustering: "Clustering") -> "pd.Series[float]":
+    """Return the mean silhouette of each k that has one. That of a single k is sampled, if its widths are."""
+    if chose_k(clustering):
+        return clustering.scores.dropna()
+    found = widths(clustering)
+    return pd.Series({} if found is None else {clustering.k: found.values.mean()}, dtype=float)
+
+
 def scaling(space: "Space") -> str:
     """Name the scaling, if there is one."""
     scale = space.choices.get("scale", ())
@@ -68,7 +81,7 @@ def file_name(space: "Space") -> str:
 
 def deviations(clustering: "Clustering") -> pd.DataFrame:
     """Return each cluster's mean in each numeric column, in standard deviations from the mean of all rows."""
-    numbers = clustering.space.table.select_dtypes(["number", "bool"]).astype(float)
+    numbers = clustering.space.table.select_dtypes(["number", "bool"], exclude="timedelta").astype(float)
     numbers = numbers.where(np.isfinite(numbers))
     numbers = numbers / numbers.abs().max()
     return (numbers.groupby(clustering.labels).mean() - numbers.mean()) / numbers.std(ddof=0)
@@ -80,7 +93,7 @@ def traits(clustering: "Clustering", clusters: Positions) -> list[str]:
     numeric = deviations(clustering).reindex(columns=[c for c in space.columns if space.types.get(c) != "nominal"])
     numeric = numeric.dropna(axis=1, how="all")
     others = [name for name in space.columns if name in table.columns and name not in numeric.columns]
-    others = [name for name in others if table[name].dtype.kind != "M"]
+    others = [name for name in others if table[name].dtype.kind not in "mM"]
     overall = {name: table[name].value_counts(normalize=True) for name in others}
     words = []
     for cluster in clusters:

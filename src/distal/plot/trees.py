@@ -16,7 +16,7 @@ _MERGES = 4000
 
 
 def height_for(rows: int, least: float) -> float:
-    """Return the inches in which every row's name is legible or, where the rows are too many to name, a page's worth."""
+    """Return the inches in which every row's name is legible or, where they are too many to name, a page's worth."""
     return max(least, rows * PITCH * min(1, (60 / rows) ** 0.3)) if rows <= NAMED else 7.0
 
 
