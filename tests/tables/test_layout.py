@@ -248,3 +248,14 @@ def test_idle_remarks_do_not_change_the_default_measure(remarks):
     space = distal.fit(numbers.assign(remarks=remarks))
     assert space.kept == ["remarks"]
     assert_array_equal(space.condensed(), distal.fit(numbers).condensed())
+
+
+def test_the_index_that_arrow_took_from_pandas_is_not_measured():
+    frame = pd.DataFrame(NUMBERS).iloc[[4, 1, 2]]
+    for table in (pa.Table.from_pandas(frame), pa.RecordBatch.from_pandas(frame)):
+        pd.testing.assert_frame_equal(distal.fit(table).matrix(), distal.fit(frame).matrix())
+
+
+def test_periods_are_dates():
+    space = distal.fit({"day": pd.PeriodIndex(["2020-01-01", "2020-01-02", "2020-01-05"], freq="D")})
+    assert_allclose(space.condensed(), [0.25, 1, 0.75])

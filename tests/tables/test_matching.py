@@ -110,3 +110,16 @@ def test_incomplete_new_rows_are_dropped_with_a_warning_if_the_fitted_ones_were(
     with pytest.warns(DistalWarning, match="row 1"):
         result = distal.fit(OLD, missing="drop").matrix(OLD[:3].mask(OLD.index[:3].to_series() == 1, axis=0))
     assert list(result.index) == [0, 2]
+
+
+@pytest.mark.parametrize("old", [OLD, OLD.to_numpy(), OLD.assign(kind=list("ab" * 12 + "a"), e=OLD.e > 9)])
+def test_no_new_rows_get_no_answers(old):
+    space = distal.fit(old)
+    assert space.matrix(old[:0]).shape == (0, 25)
+    assert space.nearest(old[:0]).indices.shape == (0, 5)
+    assert len(space.within(1, old[:0]).table) == 0
+
+
+def test_a_series_is_a_column_where_one_column_was_fitted():
+    column = pd.Series([1, 2, 4], list("xyz"), name="a")
+    assert_array_equal(distal.fit(column, "euclidean").matrix(column[1:]), [[1, 0, 2], [3, 2, 0]])

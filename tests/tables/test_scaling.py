@@ -91,7 +91,7 @@ def test_proportions_of_huge_values_do_not_overflow():
 def test_a_column_that_varies_only_by_rounding_becomes_zero_and_is_named(scale):
     table = {"rounded": [0.3, 0.1 + 0.2, 0.3], "flat": [-7, -7, -7], "tiny": [1e-20, 2e-20, 3e-20]}
     table["stamp"] = 1.7e9 + np.array([0, 10, 40])
-    space = distal.fit(table, "chebyshev", scale=scale)
+    space = distal.fit(table, "canberra", scale=scale)
     assert_array_equal(np.ptp(space.values, axis=0) > 0, [False, False, True, True])
     assert not space.values[:, :2].any()
     assert not np.signbit(space.values[:, :2]).any()
@@ -215,6 +215,9 @@ def test_standardize_returns_the_same_kind_of_table(kind):
 def test_standardize_keeps_series_masks_labels_and_float32():
     series = pd.Series([1, 3], ["a", "b"], name=4)
     pd.testing.assert_series_equal(distal.standardize(series), pd.Series([-1.0, 1], ["a", "b"], name=4))
+    assert_array_equal(distal.standardize([1, None, 3]), [-1, np.nan, 1])
+    assert distal.standardize(pa.chunked_array([[1, 3]])).to_pylist() == [-1, 1]
+    assert distal.standardize(pl.LazyFrame({"x": [1, 3]})).collect()["x"].to_list() == [-1, 1]
     assert distal.standardize(pl.Series("x", [1, 3])).to_list() == [-1, 1]
     assert distal.standardize(np.ma.masked_equal([[1], [99], [3]], 99)).tolist() == [[-1], [None], [1]]
     assert distal.standardize(np.float32([[1], [3]])).dtype == np.float32

@@ -67,6 +67,8 @@ def _read(cells: "Series", table: Table, notes: list[str]) -> "Series":
     """Turn text and objects into numbers or dates, where that is what they are."""
     if cells.dtype.kind == "c":
         raise DistalError(f"column {cells.name!r} holds complex numbers. Give their two parts as separate columns.")
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return cells.dt.start_time
     if not is_text(cells.dtype):
         return cells
     if cells.dtype == object:
@@ -164,7 +166,7 @@ def encode(schema: Schema, table: Table, notes: list[str]) -> Any:
     dtypes = set(frame.dtypes)
     if not schema.categories and all(dtype.kind in "biuf" for dtype in dtypes):
         if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
-            return as_table(frame.sparse.to_coo()).cells
+            return as_table(frame.sparse.to_coo()).cells  # type: ignore[attr-defined]
         if dtypes == {np.dtype(bool)}:
             return frame.to_numpy()
         return frame.to_numpy(frame_type(frame), na_value=np.nan)

@@ -1,5 +1,6 @@
 """Data frames of every kind, to pandas and back."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,8 @@ import pandas as pd
 
 from distal.errors import DistalError, named
 from distal.tables.table import Table
+
+_INDEX = "__index_level_0__"
 
 
 def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
@@ -20,7 +23,11 @@ def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
     if isinstance(data, Mapping):
         data = [data] if one_row and not any(map(pd.api.types.is_list_like, data.values())) else dict(data)
     elif not isinstance(data, list | tuple | np.ndarray) and (foreign := _foreign(data)) is not None:
-        return pd.DataFrame({column.name: _from_foreign(column) for column in foreign.iter_columns()}, copy=True)
+        frame = pd.DataFrame({column.name: _from_foreign(column) for column in foreign.iter_columns()}, copy=True)
+        # Arrow holds a pandas index that has no name as a column, which must not be measured.
+        return frame.set_index(_INDEX).rename_axis(None) if _INDEX in frame else frame
+    elif hasattr(data, "read"):
+        raise DistalError("an open file is not a table. Give its path, or read it into a data frame first.")
     try:
         return pd.DataFrame(data, copy=True).infer_objects()
     except (TypeError, ValueError) as error:
@@ -33,7 +40,7 @@ def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
 def framed(frame: pd.DataFrame) -> Table:
     """Return a frame as a table. Its index labels the rows, unless it only counts them."""
     texts = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns.tolist()]
-    names = pd.Index(texts, object)  # far quicker to go through than pandas' own strings
+    names = pd.Index(texts, dtype=object)  # far quicker to go through than pandas' own strings
     if names.has_duplicates:
         raise DistalError(
             f"the table has more than one {named('column', np.flatnonzero(names.duplicated())[:1], names)}. "
@@ -53,13 +60,17 @@ def with_columns(original: Any, columns: pd.DataFrame) -> Any:
     backend = nw.get_native_namespace(table)
     fresh = [nw.new_series(str(name), new.to_numpy(), backend=backend).fill_nan(None) for name, new in columns.items()]
     result = table.with_columns(*fresh)
-    return (result if hasattr(original, "columns") else result[:, 0]).to_native()
+    if not hasattr(type(original), "columns"):
+        return result[:, 0].to_native()
+    return (result.lazy() if hasattr(original, "collect") else result).to_native()
 
 
 def _foreign(data: Any) -> Any:
     """Return a narwhals frame, or None if narwhals does not know the data."""
     import narwhals as nw
 
+    if (type(data).__module__, type(data).__name__) == ("pyarrow.lib", "RecordBatch"):
+        data = sys.modules["pyarrow"].table(data)
     table = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(table, nw.Series):
         return table.to_frame()

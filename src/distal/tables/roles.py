@@ -60,6 +60,7 @@ class Roles:
 
     def settle(self, categories: bool | None, has_header: bool = True) -> None:
         """Set aside what should not be measured. `categories`: whether the measure takes them; None if not named."""
+        has_header = has_header and self.table.cells.shape[1] > 1  # a lone column is there to be measured
         identifiers = self._identifiers if has_header and len(self.free) > 1 else []
         self._find_fingerprint([name for name in self._texts() if name not in identifiers])
         self.find_labels(categories, has_header)
@@ -149,7 +150,9 @@ class Roles:
         cells = self.table.cells[name]
         if isinstance(cells.dtype, pd.CategoricalDtype):
             return not cells.dtype.ordered and is_text(cells.dtype.categories.dtype)
-        sample = [cell if isinstance(cell, Hashable) else str(cell) for cell in sample_of(cells)]
+        sample = sample_of(cells)
+        if isinstance(cells.dtype, pd.PeriodDtype) or not all(isinstance(cell, Hashable) for cell in sample):
+            return False
         padded = any(isinstance(cell, str) and cell.isdigit() and cell[0] == "0" != cell for cell in sample)
         text = self.table.rules is None or padded or kind_of(sample, cell_rules(self.table)) == "text"
         return text and not tokens.yes_no(sample)

@@ -123,7 +123,7 @@ def learn_step(name: str, blocks: Blocks, centre_matters: bool = True) -> tuple[
                 "data.toarray() if that fits in memory."
             )
         line[1:3, filled] = 0
-    return Step(name, line), np.flatnonzero(moments.constant)
+    return Step(name, line), np.flatnonzero(moments.constant & (moments.count > 0))
 
 
 def _line(name: str, moments: Moments, blocks: Blocks) -> tuple[Any, Any, Any, Any]:

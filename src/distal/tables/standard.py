@@ -49,8 +49,10 @@ def scaled_frame(
         return with_columns(original, scaled)
     result = pd.concat([table.cells.drop(columns=schema.names), scaled], axis=1)[table.cells.columns]
     result = Table(result, table.labels).frame()
+    if isinstance(original, np.ndarray | list | tuple) and result.columns[0] == "0":
+        return result.to_numpy()
     if isinstance(original, pd.Series):
-        return result.iloc[:, 0].rename(original.name)
+        return pd.Series(result.iloc[:, 0].array, original.index, name=original.name)
     if isinstance(original, pd.DataFrame):
         return result.set_axis(original.index).set_axis(original.columns, axis=1)
     return result

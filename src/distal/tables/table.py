@@ -49,7 +49,7 @@ class Table:
     def part(self, names: list[str]) -> "pd.DataFrame":
         """Return these columns of a frame, to read only."""
         frame: pd.DataFrame = self.cells
-        return frame if frame.columns.tolist() == names else frame.take(frame.columns.get_indexer_for(names), axis=1)
+        return frame if frame.columns.tolist() == names else frame[names]
 
     def index(self) -> "pd.Index[Any]":
         """Return the labels as a pandas index."""
@@ -126,7 +126,7 @@ def some_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
 def as_table(data: Any, *, one_row: bool = False) -> Table:
     """Copy any kind of table, so that later changes to it do not reach a fit.
 
-    With `one_row`, flat data is a single row, not a mistake or a single column.
+    `one_row` is for new rows: flat data is then a single row, and there may be no rows at all.
     """
     if isinstance(data, Bits):
         table = Table(Bits(data.packed.copy(), data.n_bits))
@@ -138,7 +138,7 @@ def as_table(data: Any, *, one_row: bool = False) -> Table:
         from distal.tables.frames import as_frame, framed
 
         table = framed(as_frame(data, one_row))
-    if 0 in table.cells.shape:
+    if not table.cells.shape[1] or not (len(table) or one_row):
         lack = "columns" if len(table) else "rows"
         raise DistalError(f"the data has no {lack}. Give a table with one row for each thing to compare.")
     return table
@@ -146,7 +146,7 @@ def as_table(data: Any, *, one_row: bool = False) -> Table:
 
 def _numbers(data: Any) -> NDArray[Any] | None:
     """Return the data as an array, if it holds only numbers and has no names for them."""
-    tabular = any(hasattr(data, mark) for mark in ("columns", "to_frame", "__arrow_c_stream__"))
+    tabular = any(hasattr(type(data), mark) for mark in ("columns", "to_frame", "__arrow_c_stream__"))
     if tabular or isinstance(data, Mapping):
         return None
     try:
