@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from distal.engine.checks import as_table, default_dtype, is_sparse
 from distal.engine.options import NAMES, Options, split_options
 from distal.engine.rows import Rows, measure_rows
-from distal.engine.small import small_matrix
+from distal.engine.short import short_way
 from distal.engine.source import Floats, Source
 from distal.errors import DistalError, as_keyword, named, option, spelled_as
 from distal.formulas.catalogue import resolve
@@ -106,8 +106,8 @@ def pdist(
     array([6.])
     """
     measure, settings = _settled(metric, options, out)
-    if w is None and out is None and settings is _DEFAULTS and (small := small_matrix(measure, X)) is not None:
-        return small
+    if w is None and out is None and settings is _DEFAULTS and (result := short_way(measure, X)) is not None:
+        return result
     with spelled_as(_spelled):
         return _rows(X, measure, settings, w, out).condensed(out)
 
@@ -139,8 +139,8 @@ def cdist(
     array([[4., 1.]])
     """
     measure, settings = _settled(metric, options, out)
-    if w is None and out is None and settings is _DEFAULTS and (small := small_matrix(measure, XA, XB)) is not None:
-        return small
+    if w is None and out is None and settings is _DEFAULTS and (result := short_way(measure, XA, XB)) is not None:
+        return result
     first, second = _tables(measure, out, XA=XA, XB=XB)
     if settings.dtype is None and default_dtype(first) != default_dtype(second):
         settings = replace(settings, dtype=np.float64)

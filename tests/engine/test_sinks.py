@@ -81,13 +81,19 @@ def test_square_condensed_rectangle_and_pairs_agree(rows):
     assert_allclose(rows.paired(some, some - 2), square[some, some - 2], rounding)
 
 
-@pytest.mark.parametrize("k", [1, 7])
+@pytest.mark.parametrize("k", [1, 11])
 def test_nearest(rows, k):
     square, groups = rows.matrix(), np.arange(len(rows)) % 3
     assert_nearest(rows.nearest(k), without(square, np.eye(len(rows), dtype=bool)), k)
     assert_nearest(rows.nearest(k, None, (groups, groups)), without(square, groups[:, None] == groups), k)
     for queries in (rows.take(np.array([5, 1])), rows.take(np.arange(len(rows))[::-1])):
         assert_nearest(rows.nearest(k, queries), rows.matrix(queries), k)
+
+
+@pytest.mark.parametrize("k", [8, 200, 201, 699])
+def test_many_neighbours(k):
+    rows = SOURCES["ties"]()
+    assert_nearest(rows.nearest(k), without(rows.matrix(), np.eye(700, dtype=bool)), k)
 
 
 def test_closest_centre(rows):

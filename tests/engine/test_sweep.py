@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import distal
 from distal.engine import machine
@@ -140,3 +140,19 @@ def test_bools_in_column_order(weights):
     assert_array_equal(
         distal.pdist(np.asfortranarray(bools), "jaccard", w=weights), distal.pdist(bools, "jaccard", w=weights)
     )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine", "abs_pearson"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_row_against_very_many_is_still_checked(metric, dtype):
+    many = np.tile(ROWS, (60, 1)).astype(dtype)
+    many[7] *= np.finfo(dtype).max ** 0.7
+    many[8] *= np.finfo(dtype).max ** -0.7
+    for one in (many[:1], many[8:9] * 2):
+        expected = distal.cdist(one, many, metric, threads=1)
+        assert_allclose(distal.cdist(one, many, metric), expected, 1e-5, 1e-6 * (metric in ("cosine", "abs_pearson")))
+        assert_allclose(distal.cdist(many, one, metric), expected.T, 1e-5, 1e-6 * (metric in ("cosine", "abs_pearson")))
+    for value, cause in ((np.nan, "missing"), (np.inf, "infinite"), (-np.inf, "infinite")):
+        many[50_000, 3] = value
+        with pytest.raises(distal.DistalError, match=f"row 50000 of XB, column 3 is {cause}"):
+            distal.cdist(many[:1], many, metric)

@@ -52,3 +52,14 @@ def test_the_ends_of_each_range(dtype):
     assert_array_equal(through_a_kernel(ops.log, np.array([0, -1, 1], dtype)), [-np.inf, np.nan, 0])
     assert_array_equal(through_a_kernel(ops.exp, np.array([-1e5, 0, 1e5], dtype)), [0, 1, np.inf])
     assert_array_equal(through_a_kernel(lambda y: y**2.7, np.array([0, 1, -1], dtype)), [0, 1, np.nan])
+
+
+@each_type
+def test_square_roots_are_rounded_as_the_instruction_rounds_them(dtype):
+    whole = np.arange(20_000, dtype=dtype)
+    values = np.concatenate([over_the_range(dtype), whole, whole**2, [-1]]).astype(dtype)
+    values = values[(values <= 0) | (values > np.finfo(dtype).smallest_normal ** 0.9)]
+    with np.errstate(invalid="ignore"):
+        assert_array_equal(through_a_kernel(ops.sqrt, values), np.sqrt(values))
+    tiny = np.finfo(dtype).smallest_subnormal * whole
+    assert_allclose(through_a_kernel(ops.sqrt, tiny), np.sqrt(tiny), np.finfo(dtype).eps)

@@ -43,11 +43,15 @@ class Facts(NamedTuple):
 
     def joined(self, other: "Facts") -> "Facts":
         """Return the facts of both sets of values."""
+        if other is self:
+            return self
         high, low, least, gaps = zip(self, other, strict=True)
         return Facts(max(high), min(low), min(least), any(gaps))
 
 
 BIT_FACTS = Facts(1, 0, 1, False)
+#: For values that were not scanned, under a measure whose result shows whatever a scan would find.
+UNSEEN = Facts(inf, -inf, 0, False)
 _EXTREMES = tuple(apply("peak", term) for term in (X, -X, where(X == 0, -inf, -abs(X)), ~apply("present", X, X)))
 
 

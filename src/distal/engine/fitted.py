@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.engine.checks import Facts
+from distal.engine.checks import UNSEEN, Facts
 from distal.engine.tiles import Arguments
 from distal.formulas.measure import Learned, Measure
 from distal.kernels.cpu import BLOCK_COLUMNS
@@ -81,7 +81,9 @@ class Fitted:
         if size == 4 and (max(-self._lightest, self._heaviest) > 60 or self.n_columns > 1000 * BLOCK_COLUMNS[4]):
             return "extreme", 0
         if measure.builtin and measure.normalises:
-            return "safe", 0
+            return "unseen" if facts is UNSEEN else "safe", 0
+        if facts is UNSEEN:
+            return "wide", 2.0 ** (-room - 2)
         top = log2(max(facts.high, -facts.low, 1)) + 1
         # Two values can be as close as the last digit of the least.
         bottom = log2(min(facts.least, 1)) - digits

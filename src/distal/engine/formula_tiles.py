@@ -113,9 +113,9 @@ def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
     """Lay out a job of rows that have `columns` values in each plane."""
     cpu, column_bytes = host(), plan.size * plan.planes
     lanes = cpu.vector_bytes // plan.size
-    # Thin tiles cost a compile of their own, which only a long job repays.
-    thin = max(n_x, n_y) * columns > 200_000
-    shape = tile_shape(cpu, plan, thin and n_x <= 2, thin and n_y <= 2 * lanes)
+    # Thin tiles cost a compile of their own, which only a long job repays. The smallest compiles fastest.
+    thin, tiny = max(n_x, n_y) * columns > 200_000, n_x * n_y * columns < 30_000
+    shape = tile_shape(cpu, plan, tiny or (thin and n_x <= 2), tiny or (thin and n_y <= 2 * lanes))
     if shape.sums or plan.careful is None:
         nanoseconds = (8 + 0.17 * max(1, cost(*shape.sums) - len(shape.sums)) * columns) / lanes
     else:
@@ -125,7 +125,8 @@ def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
     depth = min(columns, step * -(-columns // (runs * step)))
     # For few rows of X, one panel at a time stays in the first-level cache.
     panels = min(PACKED_BYTES // (depth * column_bytes * width), -(-n_y // width), 1 if n_x <= 16 else 4096 // width)
-    block_rows, most_x = width * max(1, panels), 768 if depth < columns else Tiles.most_x
+    # The kept sums grow with the rows of X. Otherwise, calls against few rows of Y are long, to spare Python's part.
+    block_rows, most_x = width * max(1, panels), 768 if depth < columns else Tiles.most_x * (1 + 256 // (n_y + 1))
     packed = block_rows * depth * column_bytes
     kept = (most_x + shape.rows) * block_rows if depth < columns else shape.rows * width
     arguments = {

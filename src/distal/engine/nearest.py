@@ -13,7 +13,8 @@ from distal.errors import option
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
-from distal.kernels.sinks import Closest, Nearest, heap_sort_kernel
+from distal.kernels.shortlist import LONGEST_LIST, heap_sort_kernel
+from distal.kernels.sinks import Closest, Nearest
 
 Neighbours = tuple[Positions, Floats]
 Groups = tuple[Positions, Positions] | None
@@ -21,14 +22,17 @@ Groups = tuple[Positions, Positions] | None
 _NONE = np.iinfo(np.int64).max
 
 
-class _Heaps:
+class _Shortlists:
     """The k nearest so far, for each of some rows."""
 
     def __init__(self, tiles: Tiles, count: int, k: int) -> None:
         size = count * k * (8 + tiles.dtype.itemsize)
         require_memory(size, f"{k:,} neighbours for each of {count:,} rows", f"Ask for fewer with {option('k')}.")
-        self._options, self._k = tiles.options, k
-        self._distances, self._indices = np.full((count, k), np.inf, tiles.dtype), np.full((count, k), _NONE)
+        self._options, self._k, self.heaps = tiles.options, k, k > LONGEST_LIST
+        self._distances, self._indices = (
+            np.full(count * k + PANEL_LIMIT, empty)[PANEL_LIMIT:].reshape(count, k)
+            for empty in (tiles.dtype.type(np.inf), _NONE)
+        )
         self._limits = np.full(count + PANEL_LIMIT, np.inf, tiles.dtype)
 
     def arguments(self, side: str) -> Arguments:
@@ -36,7 +40,7 @@ class _Heaps:
         return {"k": self._k, **{f"{side}_{name}": address(array) for name, array in arrays.items()}}
 
     def sorted(self) -> Neighbours:
-        if self._k > 1:
+        if self.heaps:
             kernel, arguments = heap_sort_kernel(host(), self._limits.itemsize), self.arguments("x")
             run_spans(
                 lambda rows: kernel({**arguments, "start": rows.start, "stop": rows.stop}),
@@ -51,15 +55,19 @@ class _Heaps:
 
 
 class _Search:
-    """Offers blocks of pairs to the heaps of X's rows and, if it has those too, of Y's."""
+    """Offers blocks of pairs to the lists of X's rows and, if it has those too, of Y's."""
 
-    def __init__(self, tiles: Tiles, groups: Groups, pairs: Pairs, *heaps: _Heaps) -> None:
-        self._tiles, self._pairs, self._sink = tiles, pairs, Nearest(len(heaps) == 2, groups is not None, tiles.renamed)
+    def __init__(self, tiles: Tiles, groups: Groups, pairs: Pairs, *lists: _Shortlists) -> None:
+        self._tiles, self._pairs, self._sink = (
+            tiles,
+            pairs,
+            Nearest(len(lists) == 2, groups is not None, tiles.renamed, lists[0].heaps),
+        )
         self._groups = [
             np.concatenate([numbers, np.zeros(PANEL_LIMIT, int)], dtype=np.int64) for numbers in groups or ()
         ]
         self._arguments: Arguments = dict(zip(("x_groups", "y_groups"), map(address, self._groups), strict=False))
-        for side, each in zip("xy", heaps, strict=False):
+        for side, each in zip("xy", lists, strict=False):
             self._arguments |= each.arguments(side)
 
     def __call__(self, rows: range, columns: range) -> None:
@@ -74,15 +82,15 @@ def merged(parts: Sequence[Neighbours], k: int) -> Neighbours:
 
 
 def _bands(tiles: Tiles, count: int) -> dict[range, threading.Lock]:
-    """Cut rows into bands. A task holds the locks of the two whose heaps it fills."""
+    """Cut rows into bands. A task holds the locks of the two whose lists it fills."""
     size = max(1, count) if tiles.small else max(tiles.band(count, 2048), count // 400)
     return {band: threading.Lock() for band in spans(count, size)}
 
 
 def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
     """Find each row's nearest among the others, from one triangle of a symmetric measure."""
-    heaps, locks = _Heaps(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x)
-    search, bands = _Search(tiles, groups, Pairs.UPPER, heaps, heaps), list(locks)
+    lists, locks = _Shortlists(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x)
+    search, bands = _Search(tiles, groups, Pairs.UPPER, lists, lists), list(locks)
 
     def task(rows: range, columns: range) -> None:
         if rows != columns:
@@ -103,13 +111,15 @@ def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
         firsts = sorted(range(len(bands) - gap), key=lambda first: first // max(gap, 1) % 2)
         blocks += [(bands[first], bands[first + gap]) for first in firsts]
     tiles.run(task, blocks)
-    return heaps.sorted()
+    return lists.sorted()
 
 
 def mutual(tiles: Tiles, k: int, groups: Groups) -> tuple[Neighbours, Neighbours]:
     """Find the nearest rows of Y for each row of X, and of X for each row of Y, under a symmetric measure."""
-    (x_heaps, x_locks), (y_heaps, y_locks) = ((_Heaps(tiles, n, k), _bands(tiles, n)) for n in (tiles.n_x, tiles.n_y))
-    search, y_bands = _Search(tiles, groups, Pairs.ALL, x_heaps, y_heaps), list(y_locks)
+    (x_lists, x_locks), (y_lists, y_locks) = (
+        (_Shortlists(tiles, n, k), _bands(tiles, n)) for n in (tiles.n_x, tiles.n_y)
+    )
+    search, y_bands = _Search(tiles, groups, Pairs.ALL, x_lists, y_lists), list(y_locks)
 
     def task(rows: range, columns: range) -> None:
         with x_locks[rows], y_locks[columns]:
@@ -117,18 +127,18 @@ def mutual(tiles: Tiles, k: int, groups: Groups) -> tuple[Neighbours, Neighbours
 
     turns = range(len(y_bands))
     tiles.run(task, [(rows, y_bands[(i + turn) % len(turns)]) for turn in turns for i, rows in enumerate(x_locks)])
-    return x_heaps.sorted(), y_heaps.sorted()
+    return x_lists.sorted(), y_lists.sorted()
 
 
 def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs) -> Neighbours:
     """Find the nearest rows of Y for each row of X."""
     if tiles.small or not tiles.few_x:
-        heaps = _Heaps(tiles, tiles.n_x, k)
-        tiles.run(_Search(tiles, groups, pairs, heaps), tiles.by_rows())
-        return heaps.sorted()
+        lists = _Shortlists(tiles, tiles.n_x, k)
+        tiles.run(_Search(tiles, groups, pairs, lists), tiles.by_rows())
+        return lists.sorted()
 
     def task(rows: range, columns: range) -> Neighbours:
-        own = _Heaps(tiles, tiles.n_x, k)
+        own = _Shortlists(tiles, tiles.n_x, k)
         _Search(tiles, groups, pairs, own)(rows, columns)
         return own.sorted()
 

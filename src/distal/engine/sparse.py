@@ -83,19 +83,24 @@ def _prepared(rows: "Rows", plan: Plan) -> tuple[Any, Floats]:
     return sparse.csr_array((data, values.indices, values.indptr), values.shape), stats
 
 
-def _by_columns(rows: Any) -> tuple[Positions, Any]:
-    """Return the columns that rows use, and an index of just those. Hashed features number billions."""
+def _by_columns(rows: Any) -> tuple[Positions | None, Any]:
+    """Return an index of rows by columns. Hashed features number billions, so it may cover just those listed."""
+    if rows.shape[1] <= 4 * rows.nnz:
+        return None, rows.tocsc()
     used, places = np.unique(rows.indices, return_inverse=True)
     return used, sparse.csr_array((rows.data, places, rows.indptr), (rows.shape[0], len(used) + 1)).tocsc()
 
 
-def _arrays(x: Any, used: Positions, y: Any, weights: Floats | None) -> dict[str, Any]:
+def _arrays(x: Any, used: Positions | None, y: Any, weights: Floats | None) -> dict[str, Any]:
     """Return the kernel's arrays. A column that Y does not use becomes its last, which is empty."""
-    places = np.searchsorted(used, x.indices)
-    places[np.append(used, -1)[places] != x.indices] = len(used)
-    numbers = {"x_starts": x.indptr, "x_columns": places, "y_starts": y.indptr, "y_rows": y.indices}
+    places = x.indices
+    if used is not None:
+        places, weights = np.searchsorted(used, x.indices), None if weights is None else weights[used]
+        places[np.append(used, -1)[places] != x.indices] = len(used)
+    # One more entry, so that the kernel may look at the first even if there is none.
+    numbers = {"x_starts": x.indptr, "x_columns": places, "y_starts": y.indptr, "y_rows": np.append(y.indices, 0)}
     arrays = {name: array.astype(np.int64, copy=False) for name, array in numbers.items()}
-    return arrays | {"x": x.data, "y": y.data, "weight": None if weights is None else weights[used]}
+    return arrays | {"x": x.data, "y": y.data, "weight": weights}
 
 
 def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
@@ -117,6 +122,7 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
     arrays = _arrays(x_rows, *y.remembered("by columns", lambda: _by_columns(y_rows)), fitted.weights)
     arrays |= {"x_stats": x_stats, "y_stats": y_stats}
     constants = fitted.constants(size=8) | {"x_stats_stride": x_stats.shape[1], "y_stats_stride": y_stats.shape[1]}
+    constants |= {"n_y": len(y)} | {name: address(array) for name, array in arrays.items()}
     # A row's own total and the shared part each run over as many as all its cells, in one sum.
     longest = max(np.diff(rows.values.indptr).max() for rows in (x, y))
     constants["tolerance"] = min(0.5, 4e-6 * (longest + 8))
@@ -130,11 +136,10 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
             "kept_stride": stride,
             "account": scratch.account_address,
         }
-        addresses = {name: address(array) for name, array in arrays.items()}
-        kernel({**constants, **addresses, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
+        kernel({**constants, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
 
     tiles = FilledTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, fill)
-    tiles.most_x = 16
+    tiles.most_x, tiles.held = 16, arrays
     return tiles
 
 
@@ -148,7 +153,7 @@ def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Mapping[str, Any
     learned = np.ones(len(used)) if name == "V" else np.eye(len(used)) if len(used) <= 10_000 else None
     if learned is None or np.isnan(mean).any() or np.abs(extremes).max() > 1e140:
         raise DistalError(
-            f"{measure.name} cannot learn {option(name)} from sparse rows too wide, too large or with gaps. "
+            f"{measure.name} cannot learn {option(name)} from sparse rows so wide, large or gapped. "
             "Give it, or make the rows dense."
         )
     size = max(1, (1 << 21) // rows.shape[1])

@@ -60,6 +60,8 @@ class Tiles(ABC):
     deep: bool = False
     #: Whether the rows of Y are out of their order, and a kernel is given their `y_names`.
     renamed: bool = False
+    #: Arrays that kernels know only by address, and that must live as long as these tiles.
+    held: Any = None
 
     def __init__(self, n_x: int, n_y: int, dtype: np.dtype[Any], options: Options) -> None:
         self.n_x, self.n_y, self.dtype, self.options = n_x, n_y, dtype, options

@@ -132,6 +132,12 @@ def _divergence(x: Expr, y: Expr) -> Any:
     return where(square < 1 / 64, (x + y) * 0.5 * series, abs(plain))
 
 
+def _from_entropies(x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """The divergence is what mixing adds to the rows' own entropies, which takes one logarithm a term."""
+    own = total(x * log(maximum(1e-37, x))) + total(y * log(maximum(1e-37, y)))
+    return own - total((x + y) * log(maximum(1e-37, (x + y) * 0.5))), 2 - own
+
+
 def _with_base(measure: Measure, base: Any = None) -> Measure:
     if base is None:
         return measure
@@ -150,6 +156,7 @@ jensenshannon = _abundance(
     axioms=PSEUDOMETRIC,
     own_options=("base",),
     configure=_with_base,
+    expanded=_from_entropies,
     extensive=False,
     degenerate="all its values are 0",
 )

@@ -107,7 +107,7 @@ abs_spearman = replace(abs_pearson, name="abs_spearman", text="1 - abs(r) of the
 
 def _tau_b(agreement: Expr, untied_x: Expr, untied_y: Expr, _: Expr) -> Any:
     scale = sqrt(untied_x * untied_y)
-    return abs(scale - agreement) / scale
+    return where(scale == 0, nan, minimum(2, abs(scale - agreement) / scale))
 
 
 def _tau_a(agreement: Expr, untied_x: Expr, untied_y: Expr, pairs: Expr) -> Any:

@@ -141,6 +141,8 @@ class Measure:
     #: `afresh(x, y, tolerance)`: the sums that transforming the shared columns again would give, in one pass over
     #: rows transformed on their own, and the condition under which cancellation spoils them.
     afresh: Callable[[Expr, Expr, Expr], tuple[tuple[Expr, ...], Expr]] | None = None
+    #: `expanded(x, y)`: a cheaper form of its one sum, and the size beside which that must not be small.
+    expanded: Callable[[Expr, Expr], tuple[Expr, Expr]] | None = None
     #: What the formula sees of a row: "values", "ranks", or "signs" of its pairs of columns.
     sees: str = "values"
     #: `learn(params, columns)`, for a measure that depends on the fitted rows.

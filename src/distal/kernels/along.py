@@ -14,11 +14,14 @@ from distal.kernels.jit import compiled
 
 
 class Along:
-    """Emits passes over the columns. `find` gives the array that a leaf reads."""
+    """Emits passes over the columns. `find` gives the array that a leaf reads; `streaming` rows come in order."""
 
-    def __init__(self, code: Code, cpu: Cpu, element: Type, columns: Value, find: Callable[[Expr], Pointer]) -> None:
+    def __init__(
+        self, code: Code, element: Type, columns: Value, find: Callable[[Expr], Pointer], streaming: bool = False
+    ) -> None:
         self._code, self._element, self._columns, self._find = code, element, columns, find
-        self._native = cpu.vector_bytes // (8 if element == DOUBLE else 4)
+        self._native = code.cpu.vector_bytes // (8 if element == DOUBLE else 4)
+        self._streaming = streaming
         self._finished: dict[Expr, Value] = {}
 
     def _lanes(self, *terms: Expr) -> int:
@@ -27,7 +30,13 @@ class Along:
 
     def _scope(self, lanes: int, column: Value, mask: Value | None) -> Scope:
         def leaf(expr: Expr) -> Value:
-            return self._finished[expr] if expr.args else (self._find(expr) + column).load(lanes, mask)
+            if expr.args:
+                return self._finished[expr]
+            place = self._find(expr) + column
+            if self._streaming and expr.op == "x" and not self._finished:
+                (place + 512).prefetch()
+                (place + (512 + lanes // 2)).prefetch()
+            return place.load(lanes, mask)
 
         return Scope(self._code, self._element, lanes, leaf)
 
@@ -78,7 +87,7 @@ def row_kernel(
     as_bytes: bool = False,
 ) -> Code:
     """For each row, store `each` of its values and its `stats`. `sizes` are the bytes read, worked in and written."""
-    code, (given, working, wanted) = Code(), (FLOATS[size] for size in sizes)
+    code, (given, working, wanted) = Code(cpu), (FLOATS[size] for size in sizes)
     columns = code.integer("columns")
     with code.loop(code.integer("start"), code.integer("stop")) as i:
 
@@ -87,7 +96,7 @@ def row_kernel(
                 return code.array("values", given) + (i * planes + int(leaf.tag)) * columns
             return code.array(f"exact_{leaf.op}", DOUBLE)
 
-        along = Along(code, cpu, working, columns, find)
+        along = Along(code, working, columns, find, streaming=True)
         for index, value in enumerate(along.numbers(*stats)):
             code.array("stats", wanted)[code.integer("stats_stride") * index + i] = value.to(wanted)
         if each is not None:

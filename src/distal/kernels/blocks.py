@@ -37,8 +37,8 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code
     `packed` has room for `block_rows` rows of `depth` columns. `kept` has room for the sums of one tile or, if there
     are more columns than that, of `block_rows` by all rows of X.
     """
-    code, element, width = Code(), FLOATS[plan.size], shape.width
-    epilogue, upper = Epilogue(code, cpu, plan), code.integer("pairs").equals(Pairs.UPPER)
+    code, element, width = Code(cpu), FLOATS[plan.size], shape.width
+    epilogue, upper = Epilogue(code, plan), code.integer("pairs").equals(Pairs.UPPER)
     columns, depth, block_rows = map(code.integer, ("columns", "depth", "block_rows"))
     i_start, j_stop = code.integer("i_start"), code.integer("j_stop")
     with code.loop(code.integer("j_start"), j_stop, block_rows) as block, code.loop(0, columns, depth) as first:
@@ -53,6 +53,9 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code
                 panel = code.array("packed", element) + ((j - block) * plan.planes * count - first * width)
                 slot = ((i - i_start) * block_rows + (j - block) * shape.rows) * len(shape.sums)
                 kept = code.array("kept", element) + (columns > depth).choose(slot, 0)
+                if isinstance(sink, Every):
+                    with code.loop(i, i + shape.rows) as row:
+                        sink.expect(code, row, j + width, width)
                 Tile(code, plan, shape, rows, [panel] * shape.rows, count * width).sum(kept, first, first + count)
                 with code.when(first + depth >= columns), code.loop(0, (i_stop - i).at_most(shape.rows)) as r:
                     epilogue.run(sink, shape.finder(kept + r * width), i + r, j, width)
@@ -62,7 +65,7 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code
 @compiled
 def paired_kernel(cpu: Cpu, plan: Plan) -> Code:
     """Set `out[p]` to the distance from `firsts[p]` to `seconds[p]`. A row is a panel of one."""
-    code, element, sums = Code(), FLOATS[plan.size], plan.sums()
+    code, element, sums = Code(cpu), FLOATS[plan.size], plan.sums()
     # Several pairs at once hide the wait for each sum, and for memory.
     shape = Shape(6 if cost(*sums) < 6 else 1, 1, None, sums)
     columns, stop, kept = code.integer("columns"), code.integer("stop"), code.stack(element, shape.rows * len(sums) + 2)
@@ -73,15 +76,15 @@ def paired_kernel(cpu: Cpu, plan: Plan) -> Code:
         Tile(code, plan, shape, [firsts[pair] for pair in pairs], panels, columns).sum(kept, code.constant(0), columns)
         with code.loop(first, (first + shape.rows).at_most(stop)) as pair:
             sums_at = shape.finder(kept + (pair - first))
-            code.array("out", element)[pair] = Epilogue(code, cpu, plan).one(sums_at, firsts[pair], seconds[pair])
+            code.array("out", element)[pair] = Epilogue(code, plan).one(sums_at, firsts[pair], seconds[pair])
     return code
 
 
 @compiled
 def filled_kernel(cpu: Cpu, size: int, sink: Every | Near) -> Code:
     """Hand the sink distances that were worked out elsewhere: `filled[i * filled_stride + j]`, padded by a vector."""
-    code = Code()
-    epilogue = Epilogue(code, cpu, Plan(size, node("filled")))
+    code = Code(cpu)
+    epilogue = Epilogue(code, Plan(size, node("filled")))
     with code.loop(code.integer("i_start"), code.integer("i_stop")) as i:
         row = code.array("filled", FLOATS[size]) + i * code.integer("filled_stride")
         with code.loop(code.integer("j_start"), code.integer("j_stop"), epilogue.lanes) as j:

@@ -30,12 +30,12 @@ def box_kernel(cpu: Cpu, plan: Plan, sink: Near) -> Code:
     down, each of the `levels` has `counts` boxes, numbered from `starts`. Box b has its stats and group at place
     `box_places + b` of Y's.
     """
-    code, element = Code(), FLOATS[plan.size]
+    code, element = Code(cpu), FLOATS[plan.size]
     columns, starts, counts = code.integer("columns"), code.array("starts", INT), code.array("counts", INT)
     leaf = Shape(1, 1, FAN, plan.sums())
     nearest_point = minimum(maximum(X, Y), node("y", tag=1))
     box = leaf._replace(sums=tuple(substitute(value, {Y: nearest_point}) for value in leaf.sums))
-    epilogue, kept = Epilogue(code, cpu, plan, FAN), code.stack(element, FAN * len(leaf.sums))
+    epilogue, kept = Epilogue(code, plan, FAN), code.stack(element, FAN * len(leaf.sums))
     bounds, nodes, level = code.stack(element, FAN * _LEVELS), code.stack(INT, _LEVELS), Variable(code.constant(0))
 
     def place(first: Value) -> Value:

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
+from distal.kernels.cpu import Cpu
+
 Type: TypeAlias = Any
 Number: TypeAlias = "Value | float"
 
@@ -175,7 +177,11 @@ class Value:
         value = self
         while (half := (value.lanes or 1) // 2) > 0:
             value = combine(value.shuffled(value, range(half)), value.shuffled(value, range(half, 2 * half)))
-        return self.new(self.code.builder.extract_element(value.raw, I32(0)))
+        return value.first()
+
+    def first(self) -> "Value":
+        """Return the first lane."""
+        return self.new(self.code.builder.extract_element(self.raw, I32(0)))
 
 
 class Pointer:
@@ -235,8 +241,8 @@ class Variable:
 class Code:
     """One function being written. Its arguments come into being as they are asked for, by name."""
 
-    def __init__(self) -> None:
-        self.module = ir.Module()
+    def __init__(self, cpu: Cpu) -> None:
+        self.cpu, self.module = cpu, ir.Module()
         self._function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [ADDRESS]), "kernel")
         self._entry = ir.IRBuilder(self._function.append_basic_block())
         self.builder = ir.IRBuilder(self._function.append_basic_block())

@@ -8,7 +8,7 @@ from functools import reduce
 from llvmlite import ir
 
 from distal.formulas.expression import ONE, REDUCTIONS, ZERO, Expr, apply, walk
-from distal.kernels import maths
+from distal.kernels import maths, x86
 from distal.kernels.code import BIT, Code, Type, Value
 
 _ON_NUMBERS: dict[str, Callable[..., Value]] = {
@@ -18,7 +18,7 @@ _ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "div": operator.truediv,
     "neg": operator.neg,
     "abs": abs,
-    "sqrt": lambda x: x.call("sqrt"),
+    "sqrt": x86.sqrt,
     "log": maths.log,
     "exp": maths.exp,
     "atan": maths.atan,
@@ -105,6 +105,8 @@ class Scope:
         if op == "where":
             return self.condition(args[0]).choose(self.number(args[1]), self.number(args[2]))
         values = [self.number(arg) for arg in args]
+        if op == "log" and args[0].op == "max" and args[0].args[0].op == "constant" and args[0].args[0].tag > 2e-38:
+            return maths.normal_log(values[0])
         if op == "pow":
             return maths.power(values[0], values[1], signed=args[0].op != "abs")
         if op in ("min", "max"):
@@ -115,7 +117,8 @@ class Scope:
 
     def start(self, reduction: Expr) -> Value:
         """Return a reduction's value before any column. Bits and bytes are summed in integers."""
-        first = self.code.constant(-math.inf if reduction.op == "peak" else 0, self.element, self.lanes)
+        signed_peak = reduction.op == "peak" and reduction.args[0].op != "abs"
+        first = self.code.constant(-math.inf if signed_peak else 0, self.element, self.lanes)
         whole = not reduction.reads.isdisjoint(("popcount", "byte_products"))
         return self.code.constant(0, ir.IntType(first.bits), self.lanes) if whole else first
 
@@ -123,17 +126,18 @@ class Scope:
         """Return a reduction with this scope's column taken in."""
         term = reduction.args[0] if term is None else term
         if reduction.op == "peak":
-            value = self.number(term)
-            return running.call("maximum", value) if _can_be_nan(term) else value.at_least(running)
+            if _can_be_nan(term):
+                return running.call("maximum", self.number(term))
+            if term.op == "abs":
+                return x86.larger_magnitude(running, self.number(term.args[0]))
+            return self.number(term).at_least(running)
         # A condition becomes a mask on the addition, which costs nothing more.
         if term.op == "where" and term.args[2] is ZERO:
             return self.condition(term.args[0]).choose(self.fold(reduction, running, term.args[1]), running)
         if term.op in _TESTS:
             return self.condition(term).choose(running + 1, running)
         if term.op == "byte_products":
-            signed, unsigned = (self.number(arg).as_integer() for arg in term.args)
-            name = f"x86.avx512.vpdpbusd.{32 * (self.lanes or 1)}"
-            return self.code.intrinsic(name, running.raw.type, running, unsigned, signed)
+            return x86.byte_products(running, *map(self.number, term.args))
         if term.op == "mul":
             return self.number(term.args[0]).fused(self.number(term.args[1]), running)
         return running + (self.number(term) if running.is_float else self._value(term))

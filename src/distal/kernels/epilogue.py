@@ -7,7 +7,6 @@ from enum import IntEnum
 from distal.formulas.expression import ONE, Expr, node
 from distal.kernels.along import Along
 from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Pointer, Value, Variable
-from distal.kernels.cpu import Cpu
 from distal.kernels.emit import Scope, fraction
 from distal.kernels.plan import Plan
 from distal.kernels.sinks import Every, Near
@@ -42,9 +41,9 @@ Sums = Callable[[Expr], Pointer]
 class Epilogue:
     """Emits what follows the sums. Rows are numbered as in their whole tables, and j runs up to `j_stop`."""
 
-    def __init__(self, code: Code, cpu: Cpu, plan: Plan, lanes: int = 0) -> None:
-        self.code, self.cpu, self.plan = code, cpu, plan
-        self.element, self.lanes = FLOATS[plan.size], lanes or cpu.vector_bytes // plan.size
+    def __init__(self, code: Code, plan: Plan, lanes: int = 0) -> None:
+        self.code, self.plan = code, plan
+        self.element, self.lanes = FLOATS[plan.size], lanes or code.cpu.vector_bytes // plan.size
         self._key, self._undo = ranked_by(plan.distance)
 
     def _stat(self, leaf: Expr, i: Value, j: Value, lanes: int | None = None) -> Value:
@@ -71,7 +70,7 @@ class Epilogue:
             return code.array(f"{leaf.op}_given", given) + (i if leaf.op == "x" else j) * columns
 
         code.array("account", INT)[Account.REDONE] += 1
-        along = Along(code, self.cpu, DOUBLE, columns, find)
+        along = Along(code, DOUBLE, columns, find)
         return along.numbers(self.plan.careful, stat=lambda leaf: self._stat(leaf, i, j))[0].to(self.element)
 
     def _undefined(self, i: Value, j: Value) -> Value:

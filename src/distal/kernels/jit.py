@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from distal.formulas.expression import building
 from distal.kernels.code import Code
-from distal.kernels.cpu import Cpu, host
 
 P = ParamSpec("P")
 
@@ -28,10 +27,11 @@ def address(array: NDArray[Any] | None) -> int:
     return 0 if array is None else array.ctypes.data
 
 
-def optimised(code: Code, cpu: Cpu) -> tuple[Any, Any]:
+def optimised(code: Code) -> tuple[Any, Any]:
     """Return the module ready for code generation, and the machine to generate it for."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    cpu = code.cpu
     machine = llvm.Target.from_triple(cpu.triple).create_target_machine(cpu.model, cpu.features, opt=2, jit=True)
     module = llvm.parse_assembly(code.text(), llvm.create_context())
     module.triple, module.data_layout = cpu.triple, str(machine.target_data)
@@ -48,7 +48,7 @@ class Kernel:
     """Machine code. Call it with a mapping of numbers and addresses, from which it takes the arguments that it uses."""
 
     def __init__(self, code: Code) -> None:
-        self._engine = llvm.create_mcjit_compiler(*optimised(code, host()))
+        self._engine = llvm.create_mcjit_compiler(*optimised(code))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address("kernel")
         self._call, self._pick = _CALL(self.address), itemgetter(*code.formats)

@@ -30,17 +30,20 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return result
 
 
-def _finite_log(x: Value) -> Value:
-    """With x = 2^e m and m within a factor sqrt 2 of 1, log m is 2 atanh((m - 1) / (m + 1))."""
-    form = _FORMATS[x.bits]
-    subnormal = x < 2.0 ** (1 - form.bias)
-    bits = subnormal.choose(x * 2.0**form.mantissa, x).as_integer()
+def normal_log(x: Value, offset: Value | None = None) -> Value:
+    """With x = 2^e m and m within a factor sqrt 2 of 1, log m is 2 atanh((m - 1) / (m + 1)). `offset` is added to e."""
+    form, bits = _FORMATS[x.bits], x.as_integer()
     exponent = (bits - x.matched(math.sqrt(0.5))[1].as_integer()) >> form.mantissa
     m = (bits - (exponent << form.mantissa)).as_float()
-    e = exponent.to(x.element)
-    e = subnormal.choose(e - form.mantissa, e)
-    t = (m - 1) / (m + 1)
-    return e.fused(math.log(2), t * _polynomial(t * t, [2 / (2 * k + 1) for k in range(form.log_terms)]))
+    e, t = exponent.to(x.element), (m - 1) / (m + 1)
+    series = _polynomial(t * t, [2 / (2 * k + 1) for k in range(form.log_terms)])
+    return (e if offset is None else e + offset).fused(math.log(2), t * series)
+
+
+def _finite_log(x: Value) -> Value:
+    form = _FORMATS[x.bits]
+    subnormal = x < 2.0 ** (1 - form.bias)
+    return normal_log(subnormal.choose(x * 2.0**form.mantissa, x), subnormal.choose(-form.mantissa, x.matched(0)[1]))
 
 
 def log(x: Value) -> Value:

@@ -54,6 +54,7 @@ class Kind(NamedTuple):
     weighted: bool = False
     gaps: bool = False
     #: "safe": no sum can leave the range. "wide": one may, and it will show. "extreme": it might not show.
+    #: "unseen": the rows of a correlation are to be read only once, so they are not scanned, nor transformed.
     range: str = "safe"
     #: "differences", or the cheaper form of `variants.EXPANSIONS`, on rows as they are ("expanded") or "centred".
     form: str = "differences"
@@ -72,6 +73,8 @@ def pair_sums(measure: Measure) -> list[Expr]:
 @lru_cache(256)
 def forms(measure: Measure) -> tuple[str, ...]:
     """Return the forms that complete rows without weights may take, fastest first."""
+    if measure.expanded:
+        return "expanded", "differences"
     if not all(value in EXPANSIONS for value in pair_sums(measure)):
         return ("differences",)
     every_sum = reductions(measure.finished(measure.traced.sums))
@@ -89,6 +92,11 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
     if rows.range == "extreme" or (redo_transform and not measure.afresh):
         return Plan(rows.size, as_expr(nan), ONE, careful, given_size)
 
+    if rows.range == "unseen" and measure.afresh:
+        sums, spoilt = measure.afresh(X, Y, TOLERANCE)
+        large = ~(total(X * X) * total(Y * Y) < 1e30)
+        return Plan(rows.size, weigh(measure.finished(sums), False), weigh(spoilt | large, False), careful, given_size)
+
     sums, doubts = traced.sums, []
     if redo_transform and measure.afresh:
         sums, spoilt = measure.afresh(X, Y, TOLERANCE)
@@ -97,9 +105,9 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
         # Rows that were rounded after their transform, and are not of unit length.
         doubts.append(sums[0] < _ROUNDING[rows.size] * (total(X * X) + total(Y * Y)))
     if rows.form != "differences":
-        expansions = [EXPANSIONS[value] for value in pair_sums(measure)]
-        doubts += [cheaper < TOLERANCE * size for cheaper, size in expansions]
-        sums = tuple(EXPANSIONS[value][0] if value in EXPANSIONS else value for value in sums)
+        expansions = {sums[0]: measure.expanded(X, Y)} if measure.expanded else EXPANSIONS
+        doubts += [expansions[value][0] < TOLERANCE * expansions[value][1] for value in pair_sums(measure)]
+        sums = tuple(expansions[value][0] if value in expansions else value for value in sums)
     distance = measure.finished(variants.over_gaps(measure, sums) if rows.gaps else sums)
 
     used = reductions(distance)

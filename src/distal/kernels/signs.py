@@ -33,7 +33,7 @@ def sign_kernel(cpu: Cpu, size: int, ties: bool, gaps: bool) -> Code:
 
     `line` has room for a row and a vector. `out` starts as zeros.
     """
-    code, element = Code(), FLOATS[size]
+    code, element = Code(cpu), FLOATS[size]
     columns, plane_bytes, line = code.integer("columns"), code.integer("plane_bytes"), code.array("line", element)
     tests = [_is_less, *[_differs] * ties, *[Value.ordered] * gaps]
     # NaN past the row's end fails every test, so spare bits are 0.

@@ -6,11 +6,12 @@ A sink either takes every distance, a vector at a time, or gives limits and take
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
-from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Pointer, Type, Value, Variable
-from distal.kernels.cpu import Cpu
-from distal.kernels.jit import compiled
+from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Pointer, Type, Value
+from distal.kernels.shortlist import offer
 
 
 class Every(ABC):
@@ -19,6 +20,9 @@ class Every(ABC):
     @abstractmethod
     def take(self, code: Code, i: Value, j: Value, distances: Value, mask: Value | None) -> None:
         """Take the distances from row i to the rows from j on, in the lanes of the mask or in all."""
+
+    def expect(self, code: Code, i: Value, j: Value, width: int) -> None:  # noqa: B027
+        """Get ready for so many distances from (i, j) on, which are about to be worked out."""
 
 
 class Near(ABC):
@@ -42,8 +46,16 @@ class Store(Every):
     size: int
 
     def take(self, code: Code, i: Value, j: Value, distances: Value, mask: Value | None) -> None:
+        self._place(code, i, j).store(distances.to(FLOATS[self.size]), mask)
+
+    def expect(self, code: Code, i: Value, j: Value, width: int) -> None:
+        # The result's memory arrives while the tile works, instead of holding up its stores.
+        for offset in range(0, width, 64 // self.size):
+            (self._place(code, i, j) + (offset + 64 // self.size - 1)).prefetch()
+
+    def _place(self, code: Code, i: Value, j: Value) -> Pointer:
         start = i * code.integer("stride") - code.integer("shrink") * (((i + 1) * (i + 2)) >> 1)
-        (code.array("out", FLOATS[self.size]) + (start + j)).store(distances.to(FLOATS[self.size]), mask)
+        return code.array("out", FLOATS[self.size]) + (start + j)
 
 
 @dataclass(frozen=True)
@@ -86,31 +98,15 @@ class Within(Near):
                 code.array("distances", distance.element)[count] = distance
 
 
-def _precedes(distance: Value, index: Value, other_distance: Value, other_index: Value) -> Value:
-    return (distance < other_distance) | (distance.equals(other_distance) & (index < other_index))
-
-
-def _replace_top(code: Code, distances: Pointer, indices: Pointer, count: Value, distance: Value, index: Value) -> None:
-    """Put a pair in the place of a heap's farthest, and sift it down."""
-    hole, child = Variable(code.constant(0)), Variable(code.constant(1))
-    with code.repeat(lambda: child.value < count):
-        left, right = child.value, (child.value + 1).at_most(count - 1)
-        far = _precedes(distances[left], indices[left], distances[right], indices[right]).choose(right, left)
-        child.value = count
-        with code.when(_precedes(distance, index, distances[far], indices[far])):
-            distances[hole.value], indices[hole.value] = distances[far], indices[far]
-            hole.value, child.value = far, 2 * far + 1
-    distances[hole.value], indices[hole.value] = distance, index
-
-
 @dataclass(frozen=True)
 class Nearest(Near):
-    """Keeps a heap of the k nearest for each i and, if `both`, for each j. If `grouped`, it skips a row's own group."""
+    """Keeps the k nearest for each i and, if `both`, for each j. If `grouped`, it skips a row's own group."""
 
     both: bool
     grouped: bool
     #: Whether the rows of Y are out of their order, and go by `y_names`.
-    renamed: bool = False
+    renamed: bool
+    heap: bool
 
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
@@ -124,28 +120,11 @@ class Nearest(Near):
         return same.choose(-math.inf, limit)
 
     def take(self, code: Code, i: Value, j: Value, distance: Value, as_limit: Callable[[Value], Value]) -> None:
-        k, apart = code.integer("k"), code.constant(0).equals(0)
-        if self.grouped:
-            apart = ~code.array("x_groups", INT)[i].equals(code.array("y_groups", INT)[j])
-        for side, row, other in [("x", i, code.array("y_names", INT)[j] if self.renamed else j), ("y", j, i)][
-            : 1 + self.both
-        ]:
-            distances = code.array(f"{side}_distances", distance.element) + row * k
-            indices = code.array(f"{side}_indices", INT) + row * k
-            with code.when(apart & _precedes(distance, other, distances[0], indices[0])):
-                _replace_top(code, distances, indices, k, distance, other)
-                code.array(f"{side}_limits", distance.element)[row] = as_limit(distances[0])
+        def tighten(side: str, row: Value, farthest: Value) -> None:
+            code.array(f"{side}_limits", distance.element)[row] = as_limit(farthest)
 
-
-@compiled
-def heap_sort_kernel(cpu: Cpu, size: int) -> Code:
-    """Sort the heaps of `Nearest`, nearest first."""
-    code = Code()
-    k = code.integer("k")
-    with code.loop(code.integer("start"), code.integer("stop")) as row, code.loop(1, k) as done:
-        distances, indices = code.array("x_distances", FLOATS[size]) + row * k, code.array("x_indices", INT) + row * k
-        last = k - done
-        distance, index = distances[last], indices[last]
-        distances[last], indices[last] = distances[0], indices[0]
-        _replace_top(code, distances, indices, last, distance, index)
-    return code
+        same = self.grouped and code.array("x_groups", INT)[i].equals(code.array("y_groups", INT)[j])
+        name = code.array("y_names", INT)[j] if self.renamed else j
+        with code.when(~same) if same else nullcontext():
+            for side, row, other in [("x", i, name), ("y", j, i)][: 1 + self.both]:
+                offer(code, side, row, distance, other, self.heap, partial(tighten, side, row))

@@ -15,8 +15,8 @@ def sparse_kernel(cpu: Cpu, plan: Plan, sink: Every) -> Code:
 
     `kept` has room for each sum of a row's pairs, in runs of `kept_stride`.
     """
-    code, sums = Code(), plan.sums()
-    epilogue, j_stop, stride = Epilogue(code, cpu, plan), code.integer("j_stop"), code.integer("kept_stride")
+    code, sums = Code(cpu), plan.sums()
+    epilogue, j_stop, stride = Epilogue(code, plan), code.integer("j_stop"), code.integer("kept_stride")
     x_starts, x_columns, y_starts, y_rows = (
         code.array(name, INT) for name in ("x_starts", "x_columns", "y_starts", "y_rows")
     )
@@ -28,8 +28,11 @@ def sparse_kernel(cpu: Cpu, plan: Plan, sink: Every) -> Code:
                 (run + j).store(code.constant(0, DOUBLE, epilogue.lanes))
         with code.loop(x_starts[i], x_starts[i + 1]) as entry:
             column, x = x_columns[entry], code.array("x", DOUBLE)[entry]
-            low, high = (_search(code, y_rows, y_starts[column], y_starts[column + 1], row) for row in (start, j_stop))
-            with code.loop(low, high) as other:
+            first, stop = y_starts[column], Variable(y_starts[column + 1])
+            with code.when(j_stop < code.integer("n_y")):
+                stop.value = _search(code, y_rows, first, stop.value, j_stop)
+            with code.repeat(lambda: (stop.value > first) & (y_rows[(stop.value - 1).at_least(0)] >= start)):
+                other = stop.value = stop.value - 1
                 j, at = y_rows[other], {"y": other, "weight": column}
                 scope = Scope(code, DOUBLE, None, lambda e: x if e.op == "x" else code.array(e.op, DOUBLE)[at[e.op]])
                 for value, run in kept.items():

@@ -1,6 +1,6 @@
-"""The short way for a small, plain `pdist` or `cdist`, where the bookkeeping would take longer than the distances.
+"""Short ways for a plain `pdist` or `cdist` whose bookkeeping, or whose checks, would take as long as the distances.
 
-It runs the same kernels as the engine. At anything unusual it gives up, and the engine starts afresh.
+They run the engine's kernels. At anything unusual they give up, and the engine starts afresh.
 """
 
 from functools import lru_cache
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from distal.engine.checks import FLOAT32, FLOAT64, scan
+from distal.engine.checks import FLOAT32, FLOAT64, UNSEEN, scan
 from distal.engine.fitted import Fitted
 from distal.engine.formula_tiles import layout, prepare
 from distal.engine.matrices import STORES
 from distal.engine.options import Options
-from distal.engine.rows import MANY_COLUMNS, MANY_ROWS
+from distal.engine.rows import MANY_COLUMNS, MANY_ROWS, Rows
 from distal.engine.source import Floats
 from distal.engine.sweep import INLINE
 from distal.engine.tiles import scratch
@@ -72,7 +72,21 @@ def _call(measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[i
     return call if x[0] * y[0] * call.layout.cost < INLINE and x[0] <= call.layout.most_x else None
 
 
-def small_matrix(measure: Measure, x: Any, y: Any = ...) -> Floats | None:
+def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:
+    """Measure a row or two against very many in one pass over them. A gap or an infinity shows in the result."""
+    if not (
+        x.ndim == y.ndim == 2 and x.shape[1] == y.shape[1] and 0 < min(len(x), len(y)) <= 2 and x.size + y.size > 1e6
+    ):
+        return None
+    shows = measure.family == "correlation" or (measure.family == "norm" and measure.combine == "sum")
+    if not shows or measure.learn or measure.sees != "values":
+        return None
+    fitted, options = Fitted(measure, x.dtype, x.shape[1]), Options(undefined=nan)
+    out = Rows(y, UNSEEN, fitted, options).matrix(Rows(x, UNSEEN, fitted, options))
+    return out if np.isfinite(out.max()) else None
+
+
+def short_way(measure: Measure, x: Any, y: Any = ...) -> Floats | None:
     """Return the distances within x, or from x to y; or None if this is a job for the engine."""
     pairs, y = (Pairs.UPPER, x) if y is ... else (Pairs.ALL, y)
     for table in (x, y):
@@ -82,5 +96,8 @@ def small_matrix(measure: Measure, x: Any, y: Any = ...) -> Floats | None:
             or not (table.flags.c_contiguous and table.flags.aligned)
         ):
             return None
-    call = _call(measure, x.dtype, x.shape, y.shape, pairs) if x.dtype in (FLOAT64, FLOAT32) else None
-    return call(x, y) if call else None
+    if x.dtype not in (FLOAT64, FLOAT32):
+        return None
+    if call := _call(measure, x.dtype, x.shape, y.shape, pairs):
+        return call(x, y)
+    return _unscanned(measure, x, y) if pairs is Pairs.ALL else None
