@@ -22,7 +22,7 @@ TERMS = {
     "large even power": lambda x, y: 1 + ((x - y) / (1 + abs(x - y))) ** 200,
     "power of a value": lambda x, y: 2 ** abs(x - y) + (1 + abs(x)) ** -abs(y) + (1 + abs(y)) ** -abs(x),
     "conditions": lambda x, y: ((x > 0) & (y <= 0)) | ((y > 0) & ~(x > 0)),
-    "numpy": lambda x, y: np.square(np.abs(x) - np.abs(y)),
+    "numpy": lambda x, y: np.square(np.where(x > y, np.abs(x), np.abs(y))),
     "not zero at zero": lambda x, y: 1 / (1 + x * x + y * y),
 }
 each_term = pytest.mark.parametrize("name", TERMS)
@@ -114,7 +114,6 @@ def test_a_pair_that_the_formula_cannot_measure_is_undefined():
         (lambda x, y: max(x, y), "ops.maximum"),
         (lambda x, y: math.sqrt(abs(x - y)), "ops.sqrt"),
         (lambda x, y: np.sin(x - y), "distal.ops"),
-        (lambda x, y: np.where(x > y, x, y), "ops.where"),
         (lambda x, y: sum(abs(x - y)), "one column"),
         (lambda x, y: (x - y).sum(), "one column"),
         (lambda x, y: np.linalg.norm(x - y), "distal.ops"),

@@ -52,6 +52,15 @@ def test_every_small_pattern_of_zeros_ties_and_gaps(case):
     case.assert_accurate(case.pdist(complete, min_overlap=1), case.expected(complete))
 
 
+@each_measure(but=MIXES_COLUMNS, where=lambda case: case.measure.family in ("correlation", "binary"))
+def test_tied_patterns_stay_undefined_under_weights_that_round(case):
+    """A row that is constant on the shared columns must not be left with a spread of rounding errors."""
+    rng = np.random.default_rng(0)
+    for seed in range(6):
+        rows = with_gaps(rng.integers(2, size=(9, 5)).astype(float), 0.3, seed)
+        case.assert_matches_oracle(rows, w=rng.uniform(1, 9, 5))
+
+
 @each_measure(but=MIXES_COLUMNS)
 @pytest.mark.parametrize("gaps", [0, 0.15])
 def test_a_whole_weight_equals_that_many_copies_of_the_column(case, gaps):
@@ -94,6 +103,16 @@ def test_duplicate_unsorted_and_zero_entries_are_summed_and_left_as_they_were():
     assert_array_equal(distal.pdist(matrix, "canberra"), [2, 1 + 2 / 6, 1])
     assert_array_equal(matrix.data, data)
     assert_array_equal(matrix.indices, columns)
+
+
+def test_hashed_features_take_no_memory_for_their_empty_columns():
+    rows = sparse.csr_array(([3.0, 4.0], ([0, 1], [5, 10**10 - 1])), shape=(3, 10**10))
+    assert_array_equal(distal.pdist(rows), [5, 3, 4])
+
+
+def test_bits_cannot_claim_more_than_their_bytes_hold():
+    with pytest.raises(distal.DistalError, match="n_bits"):
+        distal.pdist(distal.Bits(np.zeros((2, 1), np.uint8), 500), "jaccard")
 
 
 @each_measure(where=is_binary)

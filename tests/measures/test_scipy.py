@@ -66,6 +66,15 @@ def test_a_plain_function_gets_its_keywords_and_its_rows_in_order():
     assert_same(lopsided, ROWS, extra=3, w=uneven_weights(9))
 
 
+def test_hamming_compares_text():
+    codes = (ROWS * 4).astype(int)
+    text = np.array(list("acgt"))[codes]
+    assert_allclose(distal.pdist(text, "hamming"), distance.pdist(codes, "hamming"))
+    assert_allclose(
+        distal.cdist(text[:1, :3], text[1:, :3], "hamming"), distance.cdist(codes[:1, :3], codes[1:, :3], "hamming")
+    )
+
+
 def test_the_result_goes_into_out():
     condensed, block = np.empty(91), np.empty((5, 9))
     assert distal.pdist(ROWS, out=condensed) is condensed
