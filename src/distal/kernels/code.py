@@ -338,6 +338,7 @@ class Code:
 
     def text(self) -> str:
         """Close the function, and return the module as LLVM assembly."""
-        self._entry.branch(self._function.blocks[1])
-        self.builder.ret_void()
+        if not self._entry.block.is_terminated:
+            self._entry.branch(self._function.blocks[1])
+            self.builder.ret_void()
         return str(self.module)

@@ -1,0 +1,47 @@
+# Each target sets up a virtual environment of its own, at the versions in requirements/.
+PYTHON ?= python3
+PINS := requirements/pins.txt
+EXTRAS := .[dask,parquet,sklearn]
+
+.PHONY: demo test lint bench browser clean
+
+demo: .venv-demo/ready
+	@mkdir -p build
+	.venv-demo/bin/distal cluster examples/usarrests.csv --report build/usarrests.html
+
+test: lint browser
+	.venv/bin/pytest -q -n 2 --dist worksteal
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# For example: make bench ARGS="pdist-cosine --shape 5000x300 --seed 7"
+bench: .venv-bench/ready
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+# The report's browser test needs Chromium, and says so when it skips. Only CI installs it, since that takes root.
+browser:
+ifdef CI
+	command -v chromium || (apt-get update -qq && apt-get install -y -qq chromium)
+endif
+
+define environment
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install -q -c $(PINS) $(1)
+	touch $@
+endef
+
+.venv-demo/ready: pyproject.toml $(PINS)
+	$(call environment,-e .)
+
+.venv/ready: pyproject.toml $(PINS) requirements/dev.txt
+	$(call environment,-e "$(EXTRAS)" -r requirements/dev.txt)
+
+.venv-bench/ready: pyproject.toml $(PINS) requirements/bench.txt
+	$(call environment,-e . -r requirements/bench.txt)
+
+clean:
+	rm -rf .venv .venv-demo .venv-bench build dist
