@@ -1,5 +1,6 @@
 """The cluster of a new row, and how far a row may lie before it is far from all."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,16 @@ def to_medoids(fitted: Source, new: Source, medoids: Positions) -> tuple[Positio
 
 def to_means(rows: Source, means: Floats) -> tuple[Positions, Floats]:
     """Return each complete row's nearest mean, and the distance under the measure."""
+    nearest, distances = zip(*rows.each(partial(_to_means, means)), strict=True)
+    return np.concatenate(nearest), np.concatenate(distances)
+
+
+def _to_means(means: Floats, rows: Source) -> tuple[Positions, Floats]:
     options = Options(threads=rows.options.threads, progress=rows.options.progress)
     squared = rows.measure.geometry == "E2"
-    points, centres = (euclidean_rows(values, options, squared=squared) for values in (coordinates(rows), means))
-    return points.closest(centres)
+    # The means settle how the sums round, so a row's distance does not depend on the rows that came with it.
+    centres = euclidean_rows(means, options, squared=squared)
+    return centres.adopt(coordinates(rows)).closest(centres)
 
 
 def means_of(values: Any, labels: Positions) -> Floats:

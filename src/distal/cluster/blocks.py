@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,27 @@ class Frame(NamedTuple):
 
     origin: Floats
     scale: float
+
+    @classmethod
+    def of(cls, sample: Floats, unit: float) -> "Frame":
+        """Return the frame of points with this `unit_of`, given those at `sampled` positions."""
+        return cls(np.sort(sample.astype(np.float64), axis=0)[len(sample) // 2].copy(), min(_TOP / unit, 2.0**1000))
+
+    def placed(self, points: Floats) -> Floats:
+        """Return points in the frame."""
+        return (points - self.origin) * self.scale
+
+
+def sampled(n: int) -> Positions:
+    """Return the positions of the points from which the origin is taken."""
+    return np.arange(0, n, 1 + n // 64)
+
+
+def cut(n: int, columns: int, most_centres: int) -> list[range]:
+    """Return the points of each block. Sums round by block, so this depends on neither threads nor workers."""
+    # A block's sums stay small beside its points, and an even number of blocks keeps two threads busy to the end.
+    count = n // max(_BLOCK // columns, 16 * most_centres) // 2 * 2 or 1
+    return [range(n * number // count, n * (number + 1) // count) for number in range(count)]
 
 
 class Centres:
@@ -69,16 +90,31 @@ class Block:
     """Some contiguous points, and how they stand to the latest centres."""
 
     def __init__(self, points: Floats, frame: Frame) -> None:
-        n, self._columns = points.shape
-        self._size, self.labels = points.itemsize, np.empty(n, np.intp)
-        #: The squared lengths; by at least how much each point is nearer its centre than any other (after Hamerly,
-        #: 2010); and its squared distance to that centre.
-        self._lengths, self._margins, self._away = np.empty((3, n))
-        self._arrays = {"points": points, "origin": frame.origin, "rough": np.empty(points.shape, np.float32)}
-        state = {"labels": self.labels, "lengths": self._lengths, "margins": self._margins, "away": self._away}
-        self._arguments = _addresses(**self._arrays, **state) | {"columns": self._columns, "scale": frame.scale}
+        (n, self._columns), self._size, self._scale = points.shape, points.itemsize, frame.scale
+        rough, lengths = np.empty(points.shape, np.float32), np.empty(n)
+        self._fixed = {"points": points, "origin": frame.origin, "rough": rough, "lengths": lengths}
+        #: By at least how much each point is nearer its centre than any other (after Hamerly, 2010); and its squared
+        #: distance to that centre.
+        self._margins, self._away = np.empty((2, n))
+        self.labels, self._sums, self._counts = np.empty(n, np.intp), np.empty(0), np.empty(0, np.intp)
+        self._locate()
         self._call(lloyd.rough_kernel(host(), self._size), {}, 1)
-        self.total_square = float(self._lengths.sum())
+        self.total_square = float(lengths.sum())
+
+    def _locate(self) -> None:
+        state = {"labels": self.labels, "margins": self._margins, "away": self._away}
+        self._arguments = _addresses(**self._fixed, **state, sums=self._sums, counts=self._counts)
+        self._arguments |= {"columns": self._columns, "scale": self._scale}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy shares the points, and has its own standing to the centres."""
+        vars(self).update(
+            {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in state.items()}
+        )
+        self._locate()
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in (*self._fixed.values(), self.labels, self._margins, self._away))
 
     def _call(self, kernel: Kernel, arguments: dict[str, float], centres: int) -> None:
         for span in spans(len(self.labels), 1 + _PAUSE // (centres * self._columns)):
@@ -111,27 +147,37 @@ class Block:
         return float(self._away.sum())
 
 
+class Points(Protocol):
+    """All the points, here or on a cluster. This is what the algorithm knows of them."""
+
+    shape: tuple[int, ...]
+    frame: Frame
+
+    def each(self, step: Callable[..., T], *arguments: Any, centres: int = 1) -> list[T]:
+        """Return `step(block, *arguments)` for each block. The work is that of so many `centres` for every point."""
+
+    def at(self, positions: Positions) -> Floats:
+        """Return some points in the frame."""
+
+
 class Blocks:
-    """All the points. This is what the algorithm knows of them."""
+    """Points in this process."""
 
     def __init__(self, points: Floats, most_centres: int, options: Options) -> None:
         self._points, self._options = np.ascontiguousarray(points), options
         n, columns = self.shape = points.shape
-        sample = points[:: 1 + n // 64].astype(np.float64)
-        self.frame = Frame(np.sort(sample, axis=0)[len(sample) // 2].copy(), min(_TOP / unit_of(points), 2.0**1000))
-        # A block's sums stay small beside its points, and an even number of blocks keeps two threads busy to the end.
-        count = n // max(_BLOCK // columns, 16 * most_centres) // 2 * 2 or 1
-        parts = [partial(Block, part, self.frame) for part in np.array_split(self._points, count)]
+        self.frame = Frame.of(points[sampled(n)], unit_of(points))
+        parts = [
+            partial(Block, self._points[run.start : run.stop], self.frame) for run in cut(n, columns, most_centres)
+        ]
         self._blocks = self._run(parts, n * columns)
 
     def _run(self, tasks: list[partial[T]], nanoseconds: float) -> list[T]:
         return run(tasks, self._options) if nanoseconds > INLINE else [task() for task in tasks]
 
     def each(self, step: Callable[..., T], *arguments: Any, centres: int = 1) -> list[T]:
-        """Return `step(block, *arguments)` for each block. The work is that of so many `centres` for every point."""
         nanoseconds = self.shape[0] * (4 + self.shape[1] * max(centres, 16) / 100) if centres else 0
         return self._run([partial(step, block, *arguments) for block in self._blocks], nanoseconds)
 
     def at(self, positions: Positions) -> Floats:
-        """Return some points in the frame."""
-        return (self._points[positions] - self.frame.origin) * self.frame.scale
+        return self.frame.placed(self._points[positions])

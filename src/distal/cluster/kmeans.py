@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import reduce, singledispatch
 from operator import add, attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from distal.cluster import swaps
-from distal.cluster.blocks import Block, Blocks, Centres
+from distal.cluster.blocks import Block, Blocks, Centres, Points
 from distal.cluster.partition import Partition, by_first_appearance
 from distal.cluster.rows import too_few
 from distal.engine.options import Options
@@ -41,11 +41,17 @@ def coordinates(source: Source) -> Floats:
     return points
 
 
+@singledispatch
 def kmeans(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
-    """Return, for each k, the best of several starts."""
+    """Return, for each k, the best of several starts. A source on a cluster registers its own way."""
     points = Blocks(coordinates(source), max(ks), replace(source.options, progress=False))
-    found, tries = [], restarts or min(max(20_000 // len(source), 1), 10)
-    with progress(source.options, "k-means", len(ks) * tries * _ITERATIONS) as advance:
+    return best_starts(points, ks, seed, restarts, source.options)
+
+
+def best_starts(points: Points, ks: list[int], seed: int, restarts: int | None, options: Options) -> list[Partition]:
+    """Run k-means on these points."""
+    found, tries = [], restarts or min(max(20_000 // points.shape[0], 1), 10)
+    with progress(options, "k-means", len(ks) * tries * _ITERATIONS) as advance:
         for k in ks:
             rng = np.random.default_rng(seed)
             starts = (_descend(points, _seeds(points, k, rng), advance) for _ in range(tries))
@@ -54,12 +60,12 @@ def kmeans(source: Source, ks: list[int], seed: int, restarts: int | None) -> li
     return [replace(p, cost=p.cost / scale / scale, means=np.asarray(p.means) / scale + origin) for p in found]
 
 
-def _closest(points: Blocks, centres: Floats) -> tuple[Positions, Floats]:
+def _closest(points: Points, centres: Floats) -> tuple[Positions, Floats]:
     nearest, squares = zip(*points.each(Block.closest, Centres(centres), centres=2 * len(centres)), strict=True)
     return np.concatenate(nearest), np.concatenate(squares)
 
 
-def _seeds(points: Blocks, k: int, rng: np.random.Generator) -> Floats:
+def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
     """Return k distinct points to start from, by k-means++ in its scalable form (Bahmani and others, 2012).
 
     Each round draws many points, with odds by their squared distance to those drawn before. The k that best stand for
@@ -86,7 +92,7 @@ def _seeds(points: Blocks, k: int, rng: np.random.Generator) -> Floats:
     return pool[medoids.rows]
 
 
-def _descend(points: Blocks, seeds: Floats, advance: Callable[[float], None]) -> Partition:
+def _descend(points: Points, seeds: Floats, advance: Callable[[float], None]) -> Partition:
     """Iterate from these centres. The labels are those of the last centres, and the cost is about their own means."""
     (n, columns), k, centres = points.shape, len(seeds), Centres(seeds)
     mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / n, np.inf, 0
@@ -109,7 +115,7 @@ def _descend(points: Blocks, seeds: Floats, advance: Callable[[float], None]) ->
     return Partition(labels, sum(points.each(Block.cost, Centres(means), centres=100)), means=centres.values[old])
 
 
-def _refilled(points: Blocks, means: Floats, held: NDArray[np.bool_]) -> Floats:
+def _refilled(points: Points, means: Floats, held: NDArray[np.bool_]) -> Floats:
     """Move the centre of each empty cluster onto the point that is then farthest from all."""
     for empty in np.flatnonzero(~held):
         squares = _closest(points, means[held])[1]

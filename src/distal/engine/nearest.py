@@ -18,6 +18,8 @@ from distal.kernels.sinks import Closest, Nearest
 
 Neighbours = tuple[Positions, Floats]
 Groups = tuple[Positions, Positions] | None
+#: For the rows of each of two sides, the distance past which no neighbour is wanted. NaN sets no limit.
+Ceilings = tuple[Floats, Floats] | None
 
 _NONE = np.iinfo(np.int64).max
 
@@ -25,7 +27,7 @@ _NONE = np.iinfo(np.int64).max
 class _Shortlists:
     """The k nearest so far, for each of some rows."""
 
-    def __init__(self, tiles: Tiles, count: int, k: int) -> None:
+    def __init__(self, tiles: Tiles, count: int, k: int, ceilings: Floats | None = None) -> None:
         size = count * k * (8 + tiles.dtype.itemsize)
         require_memory(size, f"{k:,} neighbours for each of {count:,} rows", f"Ask for fewer with {option('k')}.")
         self._options, self._k, self.heaps = tiles.options, k, k > LONGEST_LIST
@@ -33,7 +35,9 @@ class _Shortlists:
             np.full(count * k + PANEL_LIMIT, empty)[PANEL_LIMIT:].reshape(count, k)
             for empty in (tiles.dtype.type(np.inf), _NONE)
         )
-        self._limits = np.full(count + PANEL_LIMIT, np.inf, tiles.dtype)
+        self._limits, self.seeded = np.full(count + PANEL_LIMIT, np.inf, tiles.dtype), ceilings is not None
+        if ceilings is not None:  # Each place is held by no row, which any row at that very distance precedes.
+            self._distances[:] = np.fmin(ceilings, np.inf)[:, None]
 
     def arguments(self, side: str) -> Arguments:
         arrays = {"distances": self._distances, "indices": self._indices, "limits": self._limits}
@@ -61,7 +65,7 @@ class _Search:
         self._tiles, self._pairs, self._sink = (
             tiles,
             pairs,
-            Nearest(len(lists) == 2, groups is not None, tiles.renamed, lists[0].heaps),
+            Nearest(len(lists) == 2, groups is not None, tiles.renamed, lists[0].heaps, lists[0].seeded),
         )
         self._groups = [
             np.concatenate([numbers, np.zeros(PANEL_LIMIT, int)], dtype=np.int64) for numbers in groups or ()
@@ -114,10 +118,11 @@ def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
     return lists.sorted()
 
 
-def mutual(tiles: Tiles, k: int, groups: Groups) -> tuple[Neighbours, Neighbours]:
+def mutual(tiles: Tiles, k: int, groups: Groups, ceilings: Ceilings = None) -> tuple[Neighbours, Neighbours]:
     """Find the nearest rows of Y for each row of X, and of X for each row of Y, under a symmetric measure."""
     (x_lists, x_locks), (y_lists, y_locks) = (
-        (_Shortlists(tiles, n, k), _bands(tiles, n)) for n in (tiles.n_x, tiles.n_y)
+        (_Shortlists(tiles, n, k, side), _bands(tiles, n))
+        for n, side in zip((tiles.n_x, tiles.n_y), ceilings or (None, None), strict=True)
     )
     search, y_bands = _Search(tiles, groups, Pairs.ALL, x_lists, y_lists), list(y_locks)
 

@@ -11,41 +11,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.engine import ranks, routes
-from distal.engine.checks import (
-    BIT_FACTS,
-    FLOAT64,
-    Facts,
-    Names,
-    as_floats,
-    as_table,
-    checked_facts,
-    checked_weights,
-    default_dtype,
-    is_sparse,
-    scan,
-    warn_if_distances,
-)
+from distal.engine.admission import admitted, learn, narrowed, unlearned
+from distal.engine.checks import Facts, as_matrix, checked_facts, scan, warn_if_distances
 from distal.engine.fitted import Fitted
 from distal.engine.formula_tiles import HELD_BYTES, prepare
 from distal.engine.machine import fits
-from distal.engine.nearest import Groups, Neighbours, mutual
+from distal.engine.nearest import Ceilings, Groups, Neighbours, mutual
 from distal.engine.options import Options
 from distal.engine.routes import ALL, Index
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import spans
 from distal.engine.tiled import TiledSource
 from distal.engine.tiles import Tiles
-from distal.errors import DistalError, named, option
-from distal.formulas.measure import Columns, Measure
+from distal.errors import DistalError, Picked, named, option
+from distal.formulas.measure import Measure
 from distal.formulas.norms import euclidean, sqeuclidean
 from distal.kernels import plan as plans
 from distal.kernels.epilogue import Pairs
 from distal.tables.bits import Bits
+from distal.tables.table import is_sparse, some_columns
 
 T = TypeVar("T")
-
-#: The least rows and columns for which a cheaper form of the sums repays its preparation, and the rows it is tried on.
-MANY_ROWS, MANY_COLUMNS, _SAMPLE = 384, 12, 64
 
 
 class Rows(TiledSource):
@@ -63,7 +49,7 @@ class Rows(TiledSource):
         self.values, self.fitted, self.options, self.labels = values, fitted, options, labels
         self.measure, self.dtype = fitted.measure, fitted.dtype
         #: They may be those of more rows than these.
-        self.facts = facts or checked_facts(values, fitted.measure, options, Names(labels, fitted.columns))
+        self.facts = facts or checked_facts(values, fitted.measure, options, labels, fitted.columns)
         #: For Ward's distance, how many points each row stands for.
         self.sizes = sizes
         self._memory: dict[Any, Any] = {}
@@ -94,42 +80,32 @@ class Rows(TiledSource):
 
     def take(self, positions: Positions) -> Self:
         positions = np.asarray(positions, np.intp)
-        labels = positions if self.labels is None else _Picked(self.labels, positions)
+        labels = Picked(self.labels, positions)
         sizes = None if self.sizes is None else self.sizes[positions]
         return type(self)(self.values[positions], self.facts, self.fitted, self.options, labels, sizes)
 
     def adopt(self, values: Any, labels: Any = None) -> Self:
-        fitted, values = self.fitted, as_table(values, "the new table")
+        fitted, values = self.fitted, as_matrix(values, "the new table")
         if values.shape[1] != (wanted := fitted.n_columns if fitted.used is None else len(fitted.used)):
             raise DistalError(
                 f"one table has {values.shape[1]} columns, and the other {wanted}. Give both the same columns."
             )
-        values, facts = _checked(values, fitted, self.options, labels)
+        values, facts = admitted(values, fitted, self.options, labels)
         return type(self)(values, facts, fitted, self.options, labels)
 
     def without(self, column: int) -> Self:
-        old, keep = self.fitted, np.delete(np.arange(self.fitted.n_columns), column)
-        used = np.ones(old.n_columns, bool) if old.used is None else old.used.copy()
-        used[np.flatnonzero(used)[column]] = False
-        weights, columns = (
-            None if old.weights is None else old.weights[keep],
-            _Picked(range(len(used)) if old.columns is None else old.columns, keep),
-        )
-        fitted = Fitted(
-            old.measure, old.dtype, len(keep), used, columns, weights, min(old.min_overlap, len(keep)), old.unit_weight
-        )
-        values = _columns(self.values, keep)
-        _learn(fitted, values)
+        keep = np.delete(np.arange(self.fitted.n_columns), column)
+        fitted, values = narrowed(self.fitted, keep), some_columns(self.values, keep)
+        learn(fitted, values)
         return type(self)(values, self.facts, fitted, self.options, self.labels)
 
     def dense(self, index: Index) -> NDArray[Any]:
         """Return some rows as a contiguous array."""
         if isinstance(self.values, np.ndarray):
             return self.values[index]
-        part = self.values[index]
-        if is_sparse(part):
-            return part.toarray()  # type: ignore[no-any-return]
-        return part.unpacked() if self.measure.function else part.unpacked().astype(self.dtype, order="C")  # type: ignore[no-any-return]
+        if is_sparse(self.values):
+            return np.asarray(self.values[index].toarray())
+        return np.asarray(self.values[index].unpacked(), bool if self.measure.function else self.dtype)
 
     def seen(self, index: Index) -> Floats:
         """Return some rows as the formula sees them: recoded or ranked, if it asks for that."""
@@ -213,36 +189,42 @@ class Rows(TiledSource):
         if not measure.geometry or fitted.min_overlap > fitted.n_columns or self.lacking().any():
             return None
         dense_bytes = 8 * len(self) * fitted.n_columns
-        if (is_sparse(self.values) and dense_bytes > HELD_BYTES) or (
-            isinstance(self.values, Bits) and not fits(8 * dense_bytes)
-        ):
+        if dense_bytes > HELD_BYTES if is_sparse(self.values) else not fits(dense_bytes):
             return None
         plan = plans.dense_plan(measure, plans.Kind(8, False, fitted.weights is not None))._replace(stats=())
 
         def transformed(rows: Rows) -> Floats:
-            return prepare(
-                rows.seen(ALL).astype(float, copy=False), plan, fitted.constants(size=8), self.options
-            ).prepared
+            values = rows.seen(ALL).astype(float, copy=False)
+            return prepare(values, plan, fitted.constants(size=8), self.options).prepared
 
         at_one = float(measure.finished_values(*[1.0] * len(measure.traced.slots)))
-        scale = np.sqrt(
-            at_one ** (2 if measure.geometry == "E" else 1) * (1 if fitted.weights is None else fitted.weights)
+        scale = at_one ** (1 if measure.geometry == "E" else 0.5) * np.sqrt(
+            1 if fitted.weights is None else fitted.weights
         )
         if fitted.learned and fitted.learned.factors is not None:
             scale = scale * fitted.learned.factors
         points = transformed(self)
         if np.any(scale != 1):
-            points = (
-                points - (0 if measure.normalises else np.nan_to_num(transformed(self.like(fitted.origin, fitted))))
-            ) * scale
+            origin = 0 if measure.normalises else np.nan_to_num(transformed(self.like(fitted.origin, fitted)))
+            points = (points - origin) * scale
         return None if measure.normalises and np.isnan(points[:, 0]).any() else points
 
-    def mutual_nearest(self, k: int, other: Self, groups: Groups = None) -> tuple[Neighbours, Neighbours]:
-        """Return these rows' nearest among the other's, and the other's among these. `groups` are in that order."""
-        if not self.symmetric:
+    def mutual_nearest(
+        self, k: int, other: Self, groups: Groups = None, ceilings: Ceilings = None
+    ) -> tuple[Neighbours, Neighbours]:
+        """Return these rows' nearest among the other's, and the other's among these.
+
+        `groups` and `ceilings` are in that order. Rows past a ceiling may be left out.
+        """
+        from distal.engine.boxes import box_tiles
+        from distal.engine.screen import screened
+
+        if groups is None and (own := screened(self, other, k)):
+            return own, self.nearest(k, other)
+        if not self.symmetric or box_tiles(self, other, k):
             return other.nearest(k, self, groups), self.nearest(k, other, groups and groups[::-1])
         with other._sweep(self) as tiles:
-            return mutual(tiles, k, groups)
+            return mutual(tiles, k, groups, ceilings)
 
     def terms(self, first: Positions, second: Positions) -> Floats | None:
         from distal.engine.terms import terms
@@ -278,77 +260,6 @@ class Rows(TiledSource):
         return self.measure.degenerate
 
 
-class _Picked:
-    """Some of the labels, looked up only if a message needs them."""
-
-    def __init__(self, labels: Any, positions: Positions) -> None:
-        self._labels, self._positions = labels, positions
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    def __getitem__(self, position: int) -> Any:
-        return self._labels[int(self._positions[position])]
-
-
-def _columns(values: Any, keep: Positions) -> Any:
-    if isinstance(values, Bits):
-        blocks = spans(len(values), 4096) or [range(0)]
-        parts = [Bits.from_dense(values[block.start : block.stop].unpacked()[:, keep]).packed for block in blocks]
-        return Bits(np.vstack(parts), len(keep))
-    return values.take(keep, axis=1) if isinstance(values, np.ndarray) else values[:, keep]
-
-
-def _checked(values: Any, fitted: Fitted, options: Options, labels: Any) -> tuple[Any, Facts]:
-    """Return the measured columns in the form that `Rows` holds, and their facts."""
-    measure, names = fitted.measure, Names(labels, fitted.columns)
-    if is_sparse(values):
-        values = as_floats(values, FLOAT64, names)
-    if fitted.used is not None:
-        values = _columns(values, np.flatnonzero(fitted.used))
-    if measure.function and isinstance(values, np.ndarray) and values.dtype.kind != "f":
-        # As in SciPy, a function gets text and objects as they are. Integers would wrap.
-        if values.dtype.kind not in "iu":
-            return values, BIT_FACTS
-    elif isinstance(values, np.ndarray) and values.dtype == bool and not measure.learn:
-        values = Bits.from_dense(values)
-    if isinstance(values, Bits) and measure.learn:
-        values = values.unpacked()
-    if not isinstance(values, Bits):
-        # What is ranked or recoded first must not be rounded before.
-        exact = measure.sees != "values" or measure.learn
-        dtype = default_dtype(values) if exact else fitted.dtype
-        values = values.astype(dtype, copy=False) if is_sparse(values) else as_floats(values, dtype, names)
-    return values, checked_facts(values, measure, options, names)
-
-
-def _learn(fitted: Fitted, values: Any) -> None:
-    """Let the measure learn from the rows, and set a sample of them aside."""
-    measure, n_rows = fitted.measure, values.shape[0]
-    fitted.origin = values[:1] if isinstance(values, Bits) else values[:1].copy()
-    if measure.learn:
-        used, params = np.ones(fitted.n_columns, bool) if fitted.used is None else fitted.used, measure.params
-        if is_sparse(values):
-            from distal.engine.sparse import summarised
-
-            params, rows = summarised(measure, values, used)
-        else:
-            rows = values.astype(float, copy=False) if n_rows else np.full((1, fitted.n_columns), nan)
-        names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
-        fitted.learned = measure.learn(params, Columns(np.asarray(rows, float), used, fitted.weights, names))
-        fitted.measure = replace(measure, params=fitted.learned.params)
-    many = not (fitted.learned and fitted.rounds_rows) and n_rows >= MANY_ROWS and fitted.n_columns >= MANY_COLUMNS
-    if (
-        many
-        and fitted.weights is None
-        and not measure.function
-        and measure.sees != "signs"
-        and len(plans.forms(measure)) > 1
-    ):
-        # Steps of the golden ratio fall evenly, and in step with no period that the rows may have.
-        fitted.sample = values[(np.arange(_SAMPLE) * 0.6180339887498949 % 1 * n_rows).astype(np.intp)]
-
-
 def measure_rows(
     values: Any, measure: Measure, options: Options, *, weights: Any = None, labels: Any = None, columns: Any = None
 ) -> Rows:
@@ -356,25 +267,11 @@ def measure_rows(
 
     `values` is an array with NaN for gaps, `Bits` or a sparse matrix; an array may be held without a copy.
     """
-    values, used = as_table(values), None
+    values = as_matrix(values)
     warn_if_distances(values)
-    n_columns = values.shape[1]
-    if weights is not None:
-        weights = checked_weights(weights, n_columns, columns)
-        if not weights.all() and not measure.function:
-            used = weights > 0
-            weights, columns = (
-                weights[used],
-                _Picked(range(n_columns) if columns is None else columns, np.flatnonzero(used)),
-            )
-            n_columns = len(weights)
-        if not measure.function and ((weights == 1).all() or (measure.combine == "max" and not measure.normalises)):
-            weights = None
-    # Complete rows are never refused by default, so that two columns have a cosine as they do in SciPy.
-    least = options.min_overlap or (min(3, n_columns) if measure.family == "correlation" else 1)
-    fitted = Fitted(measure, options.dtype or default_dtype(values), n_columns, used, columns, weights, int(least))
-    values, facts = _checked(values, fitted, options, labels)
-    _learn(fitted, values)
+    fitted = unlearned(values, measure, options, weights, columns)
+    values, facts = admitted(values, fitted, options, labels)
+    learn(fitted, values)
     return Rows(values, facts, fitted, options, labels)
 
 
@@ -382,5 +279,5 @@ def euclidean_rows(points: Floats, options: Options, *, squared: bool = False, s
     """Return finite points under Euclidean distance, its square, or with `sizes` Ward's, sqrt(2ab/(a + b)) |x - y|."""
     points = np.ascontiguousarray(points)
     fitted = Fitted(sqeuclidean if squared or sizes is not None else euclidean, points.dtype, points.shape[1])
-    _learn(fitted, points)
+    learn(fitted, points)
     return Rows(points, scan(points, options), fitted, options, None, None if sizes is None else np.array(sizes, float))

@@ -133,12 +133,8 @@ class Source(ABC):
         return twin
 
     def each(self, call: Callable[[Any], T]) -> list[T]:
-        """Return a call's result for each block of the rows, in order. It runs where the block is, on a local source."""
+        """Return a call's result for each block of the rows, in order. It gets a local source, where that is."""
         return [call(self)]
-
-    def mapped(self, call: Callable[[Any], "Source"]) -> "Source":
-        """Return the rows that a call makes of each block, one for one. They stay where the blocks are."""
-        return call(self)
 
     def crossed(
         self, call: Callable[..., T], size: int, pairs: Iterable[tuple[int, int]], queries: Self | None = None

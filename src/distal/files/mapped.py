@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -40,7 +41,7 @@ class Mapped:
     def __getitem__(self, index: Any) -> NDArray[Any]:
         rows, columns = index if isinstance(index, tuple) else (index, slice(None))
         if isinstance(rows, slice):
-            return self._block(range(self.shape[0])[rows], range(self.shape[1])[columns])
+            return self._block(range(self.shape[0])[rows], range(*columns.indices(self.shape[1])))
         return self._cells(np.ravel(rows), np.ravel(columns)).reshape(np.shape(rows))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -108,14 +109,14 @@ def open_matrix(path: str | os.PathLike[str]) -> tuple[Any, Any]:
 
 
 def _open_npy(path: Path) -> tuple[Any, dict[str, Any]]:
-    matrix, attributes = np.lib.format.open_memmap(path, "r"), {}
+    matrix = np.lib.format.open_memmap(path, "r")
     if matrix.ndim != 2 or not matrix.flags.c_contiguous or not matrix.size:
         return matrix, {}
-    if (beside := labels_file(path)).is_file():
-        attributes = dict(json.loads(beside.read_bytes()))
-        if attributes.get("first_row") != first_row_digest(path):
-            warn(f"{beside.name!r} was written for another matrix than {path.name!r}, so its labels are not used.")
-            attributes = {}
+    if (attributes := written_labels(beside := labels_file(path))) and attributes["first_row"] != first_row_digest(
+        path
+    ):
+        warn(f"{beside.name!r} was written for another matrix than {path.name!r}, so its labels are not used.")
+        attributes = {}
     return Mapped(matrix.shape, matrix.dtype, matrix.shape, matrix.offset, _Files(path, False)), attributes
 
 
@@ -147,6 +148,14 @@ def labels_file(path: Path) -> Path:
     'towns.labels.json'
     """
     return path.with_suffix(".labels.json")
+
+
+def written_labels(path: Path) -> dict[str, Any]:
+    """Return what a file of labels holds; nothing if it is not there, or if it is some other file of that name."""
+    with suppress(OSError, ValueError):
+        if isinstance(held := json.loads(path.read_bytes()), dict) and "first_row" in held:
+            return held
+    return {}
 
 
 def first_row_digest(path: Path) -> str:

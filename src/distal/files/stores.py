@@ -24,7 +24,7 @@ from distal.engine.tiled import TiledSource
 from distal.errors import DistalError, option
 from distal.files.atomic import check_writable, replacing
 from distal.files.chunks import Chunks, check_folder, strips
-from distal.files.mapped import first_row_digest, labels_file, stored_labels
+from distal.files.mapped import first_row_digest, labels_file, stored_labels, written_labels
 from distal.remote.connection import require_extra
 from distal.tables.table import is_sparse
 
@@ -140,8 +140,8 @@ def _write_npy(matrix: Matrix, target: Path) -> None:
     start = len(header.getvalue())
     _require_disk(matrix, start + height * width * dtype.itemsize, target.parent)
     labelled, beside = matrix.source.labels is not None or matrix.queries is not None, labels_file(target)
-    if labelled:
-        check_writable(beside)
+    if labelled and check_writable(beside).exists() and not written_labels(beside):
+        raise DistalError(f"the labels would replace {str(beside)!r}, which is some other file. Choose another name.")
 
     def put(i: int, j: int, block: Floats) -> None:
         with draft.open("r+b") as file:
@@ -157,8 +157,8 @@ def _write_npy(matrix: Matrix, target: Path) -> None:
         if labelled:
             with replacing(beside) as labels:
                 labels.write_text(json.dumps(matrix.labels() | {"first_row": first_row_digest(draft)}))
-    if not labelled:
-        beside.unlink(missing_ok=True)
+    if not labelled and written_labels(beside):
+        beside.unlink()
 
 
 def _write_zarr(matrix: Matrix, target: Path) -> None:
@@ -167,9 +167,9 @@ def _write_zarr(matrix: Matrix, target: Path) -> None:
     _require_disk(matrix, chunks.count * chunks.size, target.parent, freed=len(chunks.written()) * chunks.size)
     done = chunks.begin()
     places = [(i, j) for i, j in matrix.places() if (i, j) not in done or (matrix.mirrored and (j, i) not in done)]
-    call = partial(_block, matrix.similarity)
+    call: Callable[..., Any] = partial(_block, matrix.similarity)
     if not isinstance(source, TiledSource):
-        call = partial(_written_if_shared, call, chunks, matrix.mirrored)  # type: ignore[assignment]
+        call = partial(_written_if_shared, call, chunks, matrix.mirrored)
     _stream(matrix, places, call, chunks.put)
     chunks.finish(target, matrix.labels() | {"metric": source.measure.name, "similarity": matrix.similarity})
 
@@ -193,10 +193,9 @@ def _digest(matrix: Matrix) -> str:
     settings = measure.name, formula, source.dtype, options.min_overlap, options.undefined, matrix.similarity
     digest = hashlib.sha256(repr((settings, matrix.shape, matrix.side)).encode())
     digest.update(lenient(source).take(sample_rows(len(source), 64)).matrix().data)
-    for rows in (source, matrix.queries):
-        for weights, hashes in [] if rows is None else rows.each(_hashes):
-            digest.update(hashes)
-    digest.update(weights)
+    for rows in (source,) if matrix.queries is None else (source, matrix.queries):
+        weights, hashes = zip(*rows.each(_hashes), strict=True)
+        digest.update(weights[0] + b"".join(hashes))
     for value in map(np.asarray, measure.params.values()):
         digest.update(b"" if value.dtype == object else value.tobytes())
     return digest.hexdigest()[:32]

@@ -107,6 +107,8 @@ class Nearest(Near):
     #: Whether the rows of Y are out of their order, and go by `y_names`.
     renamed: bool
     heap: bool
+    #: Whether the lists start with a farthest distance, which their limits do not yet know of.
+    seeded: bool = False
 
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
@@ -127,4 +129,7 @@ class Nearest(Near):
         name = code.array("y_names", INT)[j] if self.renamed else j
         with code.when(~same) if same else nullcontext():
             for side, row, other in [("x", i, name), ("y", j, i)][: 1 + self.both]:
+                if self.seeded:
+                    k, distances = code.integer("k"), code.array(f"{side}_distances", distance.element)
+                    tighten(side, row, distances[row * k + (0 if self.heap else k - 1)])
                 offer(code, side, row, distance, other, self.heap, partial(tighten, side, row))

@@ -19,7 +19,7 @@ from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.remote.partitions import Partitions, stacked
 from distal.remote.shelf import Shelf
-from distal.remote.source import SAMPLE, Spread
+from distal.remote.source import Spread
 from distal.tables.bits import Bits
 from distal.tables.cells import read_column
 from distal.tables.columns import cell_rules, infer_columns, tidied
@@ -31,8 +31,8 @@ from distal.tables.schema import Schema
 from distal.tables.summaries import Moments, Tally, Vector
 from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed
 
-#: Cells in the sample that settles the columns.
-_SAMPLED_CELLS = 1 << 20
+#: Cells in the sample that settles the columns, and rows in the one that settles the form of the sums.
+_SAMPLED_CELLS, _SAMPLED_ROWS = 1 << 20, 1000
 
 
 def sample(partitions: Partitions) -> Any:
@@ -123,7 +123,7 @@ def carried(frames: list[pd.DataFrame]) -> Table:
 def measured(scaled: Partitions, measure: Measure, make: Callable[[Table, Measure], Any], labels: Any) -> Spread:
     """Put scaled partitions under a measure. `make` does that for a table at hand."""
     scaled = scaled.kept("scale")
-    samples = scaled.each(partial(_spaced, 1 + len(scaled) // SAMPLE))
+    samples = scaled.each(partial(_spaced, 1 + len(scaled) // _SAMPLED_ROWS))
     table = Table(
         stacked([part.cells for part in samples]), stacked([part.index().to_series() for part in samples]).index
     )
@@ -141,7 +141,7 @@ def _adopted(like: Rows, table: Table) -> Rows:
 
 
 def _taught(measure: Measure, scaled: Partitions, names: Any) -> Measure:
-    """Give a measure what it would learn from all the rows. It learns that from a few made-up rows with their spread."""
+    """Give a measure what it would learn from all the rows, by way of a few made-up rows with the same spread."""
     name = next((name for name in ("ranges", "V", "VI") if name in measure.options), None)
     if not measure.builtin or name is None or measure.params.get(name) is not None:
         return measure

@@ -1,6 +1,6 @@
 """Rows in blocks on the workers: sending them, cutting them anew, and fetching some back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from math import ceil, sqrt
@@ -35,14 +35,14 @@ class Block(NamedTuple):
         return slice(self.span.start, self.span.stop)
 
 
-def block_size(n: int, row_bytes: float, threads: int) -> int:
+def block_size(n: int, threads: int) -> int:
     """Return how many rows go in a block. The pairs of blocks are at least eight for each thread.
 
-    >>> [block_size(n, 256, 16) for n in (1_000, 100_000, 1_000_000, 10_000_000)]
+    >>> [block_size(n, 16) for n in (1_000, 100_000, 1_000_000, 10_000_000)]
     [1024, 6250, 32259, 78125]
     """
     count = max(ceil(sqrt(16 * max(threads, 1))), min(ceil(n / _USUAL_ROWS), _MOST_BLOCKS))
-    return max(1, min(max(ceil(n / count), FEWEST_ROWS), int(_MOST_BYTES / max(row_bytes, 1))))
+    return max(ceil(n / count), FEWEST_ROWS)
 
 
 def some(positions: Any, rows: Rows) -> Rows:
@@ -65,7 +65,7 @@ def _described(rows: Rows) -> tuple[int, Facts, int]:
     return len(rows), rows.facts, stored_bytes(rows.values)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Shelf:
     """Rows that are `held` here and sent on first use, or that are drawn from blocks which exist on the workers."""
 
@@ -99,16 +99,21 @@ class Shelf:
     @cached_property
     def blocks(self) -> list[Block]:
         """The rows in blocks of the size that suits the cluster."""
-        blocks = self.cut(block_size(self.length, self.row_bytes, self.workers.threads()))
+        blocks = self.cut(spans(self.length, min(block_size(self.length, self.workers.threads()), self.longest)))
         # These now stand for the rows, and the workers may forget what they were cut from.
-        vars(self).update(origin=blocks, positions=None)
+        self.origin, self.positions = blocks, None
         return blocks
 
-    def cut(self, size: int) -> list[Block]:
-        """Return the rows in blocks of this size."""
+    @property
+    def longest(self) -> int:
+        """The most rows that a block may have."""
+        return max(1, int(_MOST_BYTES / max(self.row_bytes, 1)))
+
+    def cut(self, runs: Iterable[range]) -> list[Block]:
+        """Return these runs of the rows as blocks."""
         self.like.settle()  # before the fit is copied
         blocks = []
-        for span in spans(self.length, size):
+        for span in runs:
             positions = np.arange(span.start, span.stop)
             if self.held is not None:
                 blocks.append(Block(span, self.workers.put(some(positions, self.held))))

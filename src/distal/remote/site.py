@@ -44,6 +44,7 @@ class Site:
     def of(cls, client: Any, data: Any = None, absent: float | None = None) -> "Site":
         """Check the client, and have its workers read a Dask collection."""
         checked_client(client)
+        from distal.remote import means  # noqa: F401  (it registers k-means on a cluster)
         from distal.remote.learning import sample
         from distal.remote.partitions import Partitions, opened
         from distal.remote.tasks import Workers

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, permutations, product
+from itertools import product
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -31,8 +30,6 @@ _FEW_ROWS, _FEW_BYTES = 6_000, 64 << 20
 _SIDE, _SUMS_BYTES = 2048, 32 << 20
 #: A matrix past this size is gathered with a warning.
 _LARGE_MATRIX = 1 << 30
-#: Rows from which a fit's form of the sums is chosen.
-SAMPLE = 1000
 
 
 def _on_blocks(call: Callable[..., T], options: Options, *inputs: Any) -> T:
@@ -85,28 +82,32 @@ class Spread(Source):
         rest._few = True
         return rest
 
-    def _submit(self, name: str, call: Callable[..., Any], *inputs: Future) -> Future:
-        # A task is one of its worker's threads, so it starts none of its own.
+    def submit(self, name: str, call: Callable[..., Any], *inputs: Future) -> Future:
+        """Start a call on blocks. A task is one of its worker's threads, so it starts none of its own."""
         options = replace(self.options, threads=1, progress=False)
         return self.shelf.workers.submit(name, partial(_on_blocks, call, options), *inputs)
 
     def _cross(self, name: str, call: Callable[[Any, Rows], Any], x: Block, y: Block) -> Future:
         if x is y:
-            return self._submit(f"{name}_within_block", partial(_on_itself, call), y.rows)
-        return self._submit(name, call, x.rows, y.rows)
+            return self.submit(f"{name}_within_block", partial(_on_itself, call), y.rows)
+        return self.submit(name, call, x.rows, y.rows)
 
     def _sweep(
         self, name: str, call_for: Callable[[Block, Block], Callable[[Any, Rows], T]], queries: Self | None, both: bool
     ) -> Iterator[tuple[Block, Block, T]]:
         """Run a task for each pair of blocks. Among the rows themselves, a pair comes once unless `both`."""
+        pairs: Iterable[tuple[Block, Block]]
         own = self.shelf.blocks
         if queries is None:
-            # The half-size tasks come last, to even out the end.
-            pairs = [*(permutations if both else combinations)(own, 2), *zip(own, own, strict=True)]
+            # Outwards from the diagonal, so that each block's first results are in before most of its tasks start.
+            gaps = range(len(own)) if not both else sorted(range(1 - len(own), len(own)), key=abs)
+            pairs = ((own[i], own[i + gap]) for gap in gaps for i in range(len(own)) if 0 <= i + gap < len(own))
+            count = len(own) ** 2 if both else len(own) * (len(own) + 1) // 2
         else:
-            pairs = list(product(map(copy, queries.shelf.blocks), own))
+            asking = [Block(*block) for block in queries.shelf.blocks]  # never the same objects as `own`
+            pairs, count = product(asking, own), len(asking) * len(own)
         jobs = (((x, y), self._cross(name, call_for(x, y), x, y)) for x, y in pairs)
-        with one_table() if queries is None else nullcontext(), progress(self.options, name, len(pairs)) as advance:
+        with one_table() if queries is None else nullcontext(), progress(self.options, name, count) as advance:
             for (x, y), result in self.shelf.workers.stream(jobs):
                 advance(1)
                 yield x, y, result
@@ -124,7 +125,9 @@ class Spread(Source):
         best = sweeps.Best(count, k, self.dtype)
 
         def call_for(x: Block, y: Block) -> Any:
-            return partial(sweeps.nearest, k, groups and (groups[0][x.place], groups[1][y.place]), mutual)
+            # Lists that start from what is known already take in few rows, and cost little to fill and to merge.
+            ceilings = (best.distances[x.place, -1], best.distances[y.place, -1]) if mutual and x is not y else None
+            return partial(sweeps.nearest, k, groups and (groups[0][x.place], groups[1][y.place]), ceilings)
 
         for x, y, lists in self._sweep("nearest", call_for, queries, both=not mutual):
             for (asking, asked), found in zip(((x, y), (y, x)), lists, strict=False):
@@ -156,18 +159,18 @@ class Spread(Source):
         bands = [(y, band) for y in blocks for band in spans(len(y.span), max(1, _SUMS_BYTES // (8 * n_cells)))]
         reducer, results = workers.put(reduce), {}
 
-        def chain(y: Block, band: range) -> tuple[int, Future]:
+        def relay(y: Block, band: range) -> tuple[int, Future]:
             """A band's sums pass from one block to the next, so that no worker needs all the rows at once."""
-            sums, start = (), y.span[band.start]
+            sums, start = list[Future](), y.span[band.start]
             for x in blocks:
                 call = partial(sweeps.added, n_cells, cells[x.place], band, y.span.start - x.span.start)
-                sums = (self._submit("sums", call, x.rows, y.rows, *sums),)
+                sums = [self.submit("sums", call, x.rows, y.rows, *sums)]
             return start, workers.submit(
                 "reduce", partial(sweeps.reduced, slice(start, start + len(band))), reducer, *sums
             )
 
         with one_table(), progress(self.options, "sums", len(bands)) as advance:
-            for start, result in workers.stream(chain(*band) for band in bands):
+            for start, result in workers.stream(relay(*band) for band in bands):
                 results[start] = result
                 advance(1)
         return np.concatenate([results[start] for start in sorted(results)])
@@ -175,8 +178,8 @@ class Spread(Source):
     def crossed(
         self, call: Callable[..., T], size: int, pairs: Iterable[tuple[int, int]], queries: Self | None = None
     ) -> Iterator[tuple[int, int, T]]:
-        own = self.shelf.cut(size)
-        asking = own if queries is None else queries.shelf.cut(size)
+        own = self.shelf.cut(spans(len(self), size))
+        asking = own if queries is None else queries.shelf.cut(spans(len(queries), size))
         jobs = (((i, j), self._cross("matrix", partial(call, i, j), asking[i], own[j])) for i, j in pairs)
         with one_table() if queries is None else nullcontext():
             for (i, j), result in self.shelf.workers.stream(jobs):
@@ -249,11 +252,4 @@ class Spread(Source):
         return self._here().points() if at_hand else None
 
     def each(self, call: Callable[[Any], T]) -> list[T]:
-        return self.shelf.workers.gather([self._submit("each", call, block.rows) for block in self.shelf.blocks])
-
-    def mapped(self, call: Callable[[Any], Any]) -> Self:
-        if self.local:
-            return self.of(call(self._here()), self.shelf.workers)
-        sample = call(self.fetch(np.arange(0, len(self), 1 + len(self) // SAMPLE)))
-        parts = [self._submit("map", call, block.rows) for block in self.shelf.blocks]
-        return type(self)(Shelf.assembled(self.shelf.workers, parts, sample), sample.options, None)
+        return self.shelf.workers.gather([self.submit("each", call, block.rows) for block in self.shelf.blocks])

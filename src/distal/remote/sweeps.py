@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from distal.engine.nearest import Groups, Neighbours, merged
+from distal.engine.nearest import Ceilings, Groups, Neighbours, merged
 from distal.engine.rows import Rows
 from distal.engine.source import Floats, Positions
 from distal.engine.within import Found
 
 
-def nearest(k: int, groups: Groups, mutual: bool, x: Rows | None, y: Rows) -> tuple[Neighbours, ...]:
-    """Return the nearest in y of x's rows and, if `mutual`, the nearest in x of y's."""
-    return x.mutual_nearest(k, y, groups) if mutual and x is not None else (y.nearest(k, x, groups),)
+def nearest(k: int, groups: Groups, ceilings: Ceilings, x: Rows | None, y: Rows) -> tuple[Neighbours, ...]:
+    """Return the nearest in y of x's rows and, if there are `ceilings` for both, the nearest in x of y's."""
+    return x.mutual_nearest(k, y, groups, ceilings) if ceilings and x is not None else (y.nearest(k, x, groups),)
 
 
 def closest(x: Rows, y: Rows) -> Neighbours:
@@ -62,7 +62,7 @@ class Best:
     def offer(self, queries: slice, found: Neighbours, start: int) -> None:
         """Take in the queries' nearest within the block that starts at this position."""
         held = self.positions[queries], self.distances[queries]
-        rows = np.flatnonzero(~(found[1][:, 0] > held[1][:, -1]))
+        rows = np.flatnonzero((found[0][:, 0] >= 0) & ~(found[1][:, 0] > held[1][:, -1]))
         positions = np.where(found[0][rows] < 0, -1, found[0][rows] + start)
         lists = [(held[0][rows], held[1][rows]), (positions, found[1][rows])]
         held[0][rows], held[1][rows] = merged(lists, self.positions.shape[1])
