@@ -156,3 +156,13 @@ def test_one_row_or_an_unknown_method_is_refused():
 def test_a_matrix_past_memory_is_refused_with_alternatives():
     with pytest.raises(distal.DistalError, match=r"TB.*Single linkage needs no matrix"):
         distal.linkage(np.arange(2e6)[:, None], "average")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])
+@pytest.mark.parametrize("d", [2, 20])
+def test_single_linkage_joins_large_parts_by_their_shortest_edges(metric, d):
+    ring = table("normal", 900, d, seed=2)
+    rows = np.vstack([table("blobs", 1500, d), 60 * ring / np.linalg.norm(ring, axis=1, keepdims=True)])
+    for count in (len(rows), 1500):
+        expected = hierarchy.linkage(rows[:count], "single", metric)[:, 2]
+        assert_allclose(distal.linkage(rows[:count], "single", metric)[:, 2], expected, rtol=1e-10, atol=1e-14)

@@ -1,6 +1,6 @@
 """From a request to a clustering: the method, the number of clusters, and what the user should know of both."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -21,7 +21,7 @@ from distal.engine.machine import fits
 from distal.engine.source import CENTRE, Floats, Source
 from distal.errors import DistalError, option, unknown
 
-_PARTITIONS = {"kmedoids": kmedoids, "kmeans": kmeans, "kcenter": kcenter}
+_PARTITIONS: dict[str, Callable[..., list[Partition]]] = {"kmedoids": kmedoids, "kmeans": kmeans, "kcenter": kcenter}
 METHODS = (*TREES, *_PARTITIONS, "butina")
 
 #: Past this many rows, k-means is the default in place of Ward; and k is chosen on a sample.

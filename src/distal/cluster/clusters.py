@@ -33,6 +33,8 @@ class Clusters(NamedTuple):
     leaf: Positions
     size: Floats
     height: Floats
+    #: A key is the gap over the sum of the two clusters' lightness: 1/2, or 1/(2 size) for Ward's 2ab/(a + b).
+    lightness: Floats
     #: The slot that this one was merged into, or its own.
     parent: Positions
     #: A merge need not be written to the cells at once. The slots are then the parts of their cluster: linked from it
@@ -48,7 +50,7 @@ class Clusters(NamedTuple):
         slots = np.arange(n)
         points = np.empty((n, 0)) if points is None else points
         starts = slots * (2 * n - slots - 3) // 2 - 1
-        by_slot = [starts, points, np.zeros(points.shape), slots, np.ones(n), np.zeros(n)]
+        by_slot = [starts, points, np.zeros(points.shape), slots, np.ones(n), np.zeros(n), np.full(n, 0.5)]
         return cls._make([method, np.empty(0) if cells is None else cells, *by_slot, *_apart(n)])
 
     def survivors(self) -> Positions:
@@ -57,8 +59,9 @@ class Clusters(NamedTuple):
 
     def renumbered(self, kept: Positions) -> Self:
         """Keep these slots alone. The cells must be ready for that."""
-        by_slot = (self.starts, self.anchors, self.offsets, self.leaf, self.size, self.height)
-        return self._make([self.method, self.cells, *(values[kept] for values in by_slot), *_apart(len(kept))])
+        by_slot = (self.starts, self.anchors, self.offsets, self.leaf, self.size, self.height, self.lightness)
+        fields: list[Any] = [self.method, self.cells, *(values[kept] for values in by_slot), *_apart(len(kept))]
+        return type(self)(*fields)
 
 
 def _apart(n: int) -> tuple[Positions, Positions, Positions, Floats, Floats]:
@@ -94,11 +97,6 @@ def shares(method: int, first_size: float, second_size: float) -> tuple[float, f
     return first_size / (first_size + second_size), second_size / (first_size + second_size)
 
 
-def lightness(method: int, size: Any) -> Any:
-    """Return what a cluster adds to the divisor that turns a gap into a key. Ward's factor is 2ab / (a + b)."""
-    return 0.5 / size ** (method == WARD)
-
-
 def cell(starts: Positions, a: int, b: int) -> int:
     """Return where the gap between two slots is held."""
     place: int = starts[a] + b if a < b else starts[b] + a
@@ -113,6 +111,8 @@ def gap(c: Clusters, a: int, b: int) -> float:
             step = (c.anchors[a, column] - c.anchors[b, column]) + (c.offsets[a, column] - c.offsets[b, column])
             total += step * step
         return total
+    if c.parts[a] + c.parts[b] == 2:
+        return max(float(c.cells[cell(c.starts, a, b)]), 0.0)
     first = a
     while first >= 0:
         second = b
@@ -126,7 +126,7 @@ def gap(c: Clusters, a: int, b: int) -> float:
 
 def key(c: Clusters, a: int, b: int) -> float:
     """Return the height at which two clusters would merge; its square for Ward, centroid and median."""
-    scaled: float = gap(c, a, b) / (lightness(c.method, c.size[a]) + lightness(c.method, c.size[b]))
+    scaled: float = gap(c, a, b) / (c.lightness[a] + c.lightness[b])
     return scaled
 
 
@@ -151,6 +151,8 @@ def merge(c: Clusters, low: int, high: int, live: Positions) -> None:
         c.spread[high] = low_share * c.spread[low] + high_share * c.spread[high] + spread
     c.parent[low] = high
     c.size[high] += c.size[low]
+    if c.method == WARD:
+        c.lightness[high] = 0.5 / c.size[high]
 
 
 def _reweigh(share: NDArray[Any], follower: Positions, part: int, factor: float) -> int:

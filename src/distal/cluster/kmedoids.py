@@ -1,43 +1,76 @@
 """k-medoids: rows whose summed distance to the others is least, under any measure."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from distal.cluster import swaps
 from distal.cluster.kcenter import farthest_first
 from distal.cluster.partition import Partition
-from distal.cluster.rows import too_few
+from distal.cluster.rows import pair_cost, too_few
 from distal.cluster.swaps import Medoids
 from distal.engine.machine import fits
 from distal.engine.source import CENTRE, Floats, Positions, Source
-from distal.engine.sweep import run
+from distal.engine.sweep import checkpoint, progress, run
 
 #: Up to this many rows one start is classic PAM's, so that the result is never worse than its.
 _CLASSIC = 600
-#: Candidates that are swapped among between two passes over all; and those in a task of such a pass.
-_SHORTLIST, _TASK = 256, 256
+#: Swaps are made among about so many candidates; and a pass narrows its candidates by this factor.
+_SHORTLIST, _NARROWING = 256, 32
+#: Rows and candidates in a tile of a pass.
+_ROWS, _CANDIDATES = 1024, 384
+#: Nanoseconds that it takes to map, fill and read a cell of the matrix.
+_CELL = 5
 #: Where the matrix does not fit: the rows in a sample, and the number of samples.
 _SAMPLE, _SAMPLES = 6_000, 5
 
 
-@dataclass(frozen=True)
 class _Distances:
-    """All rows by the candidates for a medoid."""
+    """From rows to candidates: read off the matrix or, where that is quicker, worked out each time."""
 
-    matrix: Floats
-    candidates: Positions
+    def __init__(self, source: Source, starts: int) -> None:
+        # A start reads each pair in both orders about one and a half times. The matrix needs each in one order, once.
+        hold = len(source) <= 4 * _CLASSIC or pair_cost(source) * (1.5 * starts - 0.5) > _CELL
+        self.source, self._matrix = source, source.matrix() if hold else None
 
-    @classmethod
-    def of(cls, source: Source) -> "_Distances":
-        matrix, candidates = source.matrix(), source.candidates(CENTRE)
-        np.fill_diagonal(matrix, 0)
-        return cls(matrix, candidates)
-
-    def to(self, rows: Positions) -> Floats:
+    def to(self, candidates: Positions) -> Floats:
         """Return all rows by these."""
-        return self.matrix if len(rows) == len(self.matrix) else np.ascontiguousarray(self.matrix[rows].T)
+        if self._matrix is None:
+            columns = self.source.take(candidates).matrix(self.source)
+            columns[candidates, np.arange(len(candidates))] = 0
+            return columns
+        whole = np.array_equal(candidates, np.arange(len(self._matrix)))
+        return self._matrix if whole else self._matrix.take(candidates, axis=1)
+
+    def costs(self, medoids: Medoids, rows: Positions, candidates: Positions) -> tuple[Floats, Positions]:
+        """Return the cost over these rows after each candidate's best swap, and the medoid that it would replace."""
+        bands = [self._band(medoids, band) for band in np.array_split(rows, 1 + len(rows) // _ROWS)]
+        blocks = np.array_split(candidates, 2 + len(candidates) // _CANDIDATES // 2 * 2)
+        found = run([partial(self._price, bands, block, len(medoids.rows)) for block in blocks], self.source.options)
+        costs, replaced = map(np.concatenate, zip(*found, strict=True))
+        return costs, replaced
+
+    def _band(self, medoids: Medoids, rows: Positions) -> tuple[Positions, Source | None, swaps.Standing]:
+        standing = medoids.nearest[rows], medoids.first[rows], medoids.second[rows]
+        return rows, self.source.take(rows) if self._matrix is None else None, standing
+
+    def _price(self, bands: list[Any], candidates: Positions, k: int) -> tuple[Floats, Positions]:
+        costs, columns = np.zeros((k + 1, len(candidates))), self.source.take(candidates)
+        room = np.empty((len(bands[0][0]), len(candidates)), self.source.dtype)
+        for rows, source, standing in bands:
+            checkpoint()
+            if self._matrix is None:
+                tile, start = columns.matrix(source, room[: len(rows)]), 0
+                own = np.searchsorted(rows, candidates).clip(max=len(rows) - 1)
+                tile[own[rows[own] == candidates], rows[own] == candidates] = 0
+            elif rows[-1] - rows[0] < len(rows) and candidates[-1] - candidates[0] < len(candidates):
+                tile, start = self._matrix[rows[0] : rows[-1] + 1], candidates[0]
+            else:
+                tile, start = self._matrix[np.ix_(rows, candidates)], 0
+            swaps.price.sized(tile.size)(standing, tile, start, costs)
+        return costs[:-1].min(axis=0) + costs[-1], costs[:-1].argmin(axis=0)
 
 
 def kmedoids(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
@@ -72,43 +105,52 @@ def _partition(source: Source, medoids: Positions) -> Partition:
 
 
 def _best(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Positions]:
-    n, distances = len(source), _Distances.of(source)
-    candidates, found = distances.candidates, []
-    for k in ks:
-        starts, rng = [], np.random.default_rng(seed)
-        if n <= _CLASSIC:
-            columns = distances.to(candidates)
-            starts.append(swaps.build(columns, candidates, k))
-            swaps.improve(starts[0], columns, candidates, eager=False)
-        while len(starts) < (restarts or int(np.clip(1_000 // n, 1 + (n <= _CLASSIC), 8))):
-            starts.append(_descend(source, distances, k, rng))
-        found.append(min(starts, key=lambda medoids: medoids.cost).rows)
+    n, candidates, found = len(source), source.candidates(CENTRE), []
+    tries = restarts or min(max(1_000 // n, 1 + (n <= _CLASSIC)), 8)
+    distances = _Distances(source, tries * len(ks))
+    with progress(source.options, "k-medoids", tries * len(ks)) as advance:
+        for k in ks:
+            starts, rng = list[Medoids](), np.random.default_rng(seed)
+            for attempt in range(tries):
+                classic = attempt == 0 and n <= _CLASSIC
+                starts.append(_classic(distances, candidates, k) if classic else _faster(distances, candidates, k, rng))
+                advance(1)
+            found.append(min(starts, key=lambda medoids: medoids.cost).rows)
     return found
 
 
-def _descend(source: Source, distances: _Distances, k: int, rng: np.random.Generator) -> Medoids:
-    """Swap from a random start to a local optimum.
+def _classic(distances: _Distances, candidates: Positions, k: int) -> Medoids:
+    medoids = swaps.build(columns := distances.to(candidates), candidates, k)
+    swaps.improve(medoids, columns, candidates, eager=False)
+    return medoids
 
-    Few candidates ever help. So swaps are made among a shortlist, and a pass over all only draws up the next one.
-    """
-    candidates = distances.candidates
-    start = rng.choice(candidates, k, replace=False)
-    medoids, length = Medoids.of(start, distances.to(start)), max(_SHORTLIST, 4 * k)
+
+def _faster(distances: _Distances, candidates: Positions, k: int, rng: np.random.Generator) -> Medoids:
+    n, length, start = len(distances.source), max(_SHORTLIST, 4 * k), rng.choice(candidates, k, replace=False)
+    medoids = Medoids.of(start, distances.to(start))
+    if len(candidates) > 2 * length:
+        # Random candidates bring the medoids near their places, and a sample of the rows then shows which to try.
+        _settle(distances, medoids, np.sort(rng.choice(candidates, length // 2, replace=False)), length)
+        sample = np.sort(rng.choice(n, min(n, max(n // 16, 64 * k)), replace=False))
+        _settle(distances, medoids, _leading(candidates, *distances.costs(medoids, sample, candidates), length), length)
+    _settle(distances, medoids, candidates, length)
+    return medoids
+
+
+def _settle(distances: _Distances, medoids: Medoids, candidates: Positions, length: int) -> None:
+    """Swap until none of these candidates lowers the cost. Few ever do, so a pass over many only finds the leaders."""
     if len(candidates) <= 2 * length:
         swaps.improve(medoids, distances.to(candidates), candidates)
-        return medoids
-    shortlist = rng.choice(candidates, length, replace=False)
-    while True:
-        swaps.improve(medoids, distances.to(shortlist), shortlist)
-        tasks = [partial(_least_costs, medoids, distances, at) for at in range(0, len(source), _TASK)]
-        costs = np.concatenate(run(tasks, source.options, label="k-medoids"))[candidates]
-        if not costs.min() < (1 - 2 * swaps.GAIN) * medoids.cost:
-            return medoids
-        shortlist = candidates[np.argsort(costs, kind="stable")[:length]]
+        return
+    before = np.inf
+    while medoids.cost < before:
+        before, (costs, replaced) = medoids.cost, distances.costs(medoids, np.arange(len(medoids.first)), candidates)
+        if costs.min() < (1 - swaps.GAIN) * before:
+            _settle(distances, medoids, _leading(candidates, costs, replaced, length), length)
 
 
-def _least_costs(medoids: Medoids, distances: _Distances, start: int) -> Floats:
-    n = len(distances.matrix)
-    costs = np.empty((len(medoids.rows) + 1, min(_TASK, n - start)))
-    swaps.price.sized(swaps.steps(n, _TASK, _TASK))(medoids, distances.matrix, start, costs)
-    return np.asarray(costs[:-1].min(axis=0))
+def _leading(candidates: Positions, costs: Floats, replaced: Positions, length: int) -> Positions:
+    """Return the best few candidates for each medoid's place."""
+    order = np.lexsort((costs, replaced))
+    ranks = np.arange(len(order)) - np.searchsorted(replaced[order], replaced[order])
+    return np.sort(candidates[order[np.argsort(ranks, kind="stable")[: max(length, len(order) // _NARROWING)]]])

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.cluster.clusters import WARD, Clusters, combine, key, merge, root, shares
+from distal.cluster.clusters import WARD, Clusters, combine, gap, key, merge, root, shares
 from distal.engine.source import Floats, Positions
 from distal.kernels.loops import LeanLoop
 
@@ -103,17 +103,22 @@ def _search(c: Clusters, lists: Lists, owner: int, log: Log) -> None:
     _truncate(lists, owner, 0)
     lists.bound[owner] = np.inf
     for other in log.live[: len(log.live) - log.counts[MERGED]]:
-        value = key(c, owner, other) if other != owner else np.inf
-        if value < lists.bound[owner]:
-            offer(lists, owner, other, value, c.size[other])
+        if other != owner:
+            between, lightness = gap(c, owner, other), c.lightness[owner] + c.lightness[other]
+            if between < lists.bound[owner] * lightness:
+                offer(lists, owner, other, between / lightness, c.size[other])
 
 
 def _commit(c: Clusters, log: Log, low: int, high: int, value: float) -> None:
     count = log.counts[MERGED]
     live = log.live[: len(log.live) - count]
     merge(c, low, high, live)
-    for place in range(1, len(live)):
-        live[place - 1] = live[place - 1 + (live[place - 1] >= low)]
+    before = 0
+    for slot in live:
+        before += slot < low
+    later = live[before + 1 :]
+    for place in range(len(later)):
+        live[np.uintp(before + place)] = later[place]
     log.slots[count, 0], log.slots[count, 1], log.keys[count] = low, high, value
     log.counts[MERGED] += 1
 

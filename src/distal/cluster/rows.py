@@ -5,6 +5,7 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
+from distal.engine.rows import Rows
 from distal.engine.source import Floats, Source
 from distal.errors import DistalError, option
 
@@ -14,6 +15,18 @@ def defined(source: Source) -> Source:
     if source.options.undefined == "raise" or math.isfinite(float(source.options.undefined)):
         return source
     return source.with_options(replace(source.options, undefined="raise"))
+
+
+def pair_cost(source: Source) -> float:
+    """Return about how many nanoseconds a distance takes; infinity where it is not worked out from rows at hand."""
+    return source.tiles(source).cost if isinstance(source, Rows) else math.inf
+
+
+def is_boxed(source: Source) -> bool:
+    """Tell whether searches go through a tree of boxes, and so cost far less than a sweep."""
+    from distal.engine.boxes import box_tiles
+
+    return isinstance(source, Rows) and box_tiles(None, source) is not None
 
 
 def unit_of(values: Floats) -> float:

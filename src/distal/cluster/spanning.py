@@ -1,9 +1,11 @@
 """Single linkage, which is a minimum spanning tree, from searches for neighbours: no matrix."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal.cluster.clusters import root
-from distal.cluster.rows import too_large
+from distal.cluster.partition import members
+from distal.cluster.rows import is_boxed, too_large, unit_of
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
 from distal.kernels.loops import Loop
@@ -12,6 +14,8 @@ from distal.kernels.loops import Loop
 _LISTED = 8
 #: Prim's algorithm costs a search a component, so it takes over only from this few, of at least this mean size.
 _FEW_COMPONENTS, _LARGE = 256, 64
+#: The most components that are screened pair by pair; and the pairs that cost as much as a row's search of boxes.
+_FACES, _BOXED = 64, 2_000
 
 
 def spanning_tree(source: Source) -> tuple[Positions, Floats]:
@@ -32,14 +36,41 @@ def spanning_tree(source: Source) -> tuple[Positions, Floats]:
         if count == before:
             raise too_large()
         if n - count <= min(_FEW_COMPONENTS, n // _LARGE):
-            _prim(source, component, pairs[count:], lengths[count:])
-            return pairs, lengths
+            rows = _facing(source, component)
+            if not is_boxed(source) or len(rows) ** 2 < _BOXED * n:
+                _prim(source if len(rows) == n else source.take(rows), component[rows], pairs[count:], lengths[count:])
+                pairs[count:] = rows[pairs[count:]]
+                return pairs, lengths
         # The largest component need not look: each of the others finds an edge, which at least halves their number.
         rows = np.flatnonzero(doubtful & (component != np.bincount(component).argmax()))
         if 2 * len(rows) > n:
-            near[:], distances[:] = source.nearest(near.shape[1], None, (component, component))
+            near[:], distances[:] = source.nearest(1, None, (component, component))
         else:
-            near[rows], distances[rows] = source.nearest(near.shape[1], source.take(rows), (component[rows], component))
+            near[rows], distances[rows] = source.nearest(1, source.take(rows), (component[rows], component))
+
+
+def _facing(source: Source, component: Positions) -> Positions:
+    """Return the rows that could end the shortest edge between two components; all, unless there are coordinates.
+
+    Along the line between two components' means, no pair is farther apart than it is in space. So a row is out if it
+    lies farther along that line from the whole other component than the two foremost rows are from each other.
+    """
+    numbers = np.unique(component, return_inverse=True)[1]
+    if numbers.max() >= _FACES or (given := source.points()) is None:
+        return np.arange(len(source))
+    unit, groups = unit_of(given), members(numbers)
+    points = given / unit
+    points -= points[0]
+    means = np.array([points[rows].mean(axis=0) for rows in groups])
+    along = np.einsum("ij,kj->ik", points, means)
+    # Each row's advance towards each component, times the distance between their means.
+    advance = along - np.take_along_axis(along, numbers[:, None], 1)
+    foremost = np.array([rows[advance[rows].argmax(axis=0)] for rows in groups])
+    reach = np.take_along_axis(advance, foremost, 0)
+    edges, apart = (np.linalg.norm(ends - ends.swapaxes(0, 1), axis=2) for ends in (points[foremost], means[None]))
+    least = -reach.T - 1.001 * edges * apart - 1e-9 * np.abs(along).max()
+    np.fill_diagonal(least, np.inf)
+    return np.flatnonzero((advance >= least[numbers]).any(axis=1))
 
 
 @Loop
@@ -50,7 +81,7 @@ def _join(
     pairs: Positions,
     lengths: Floats,
     count: int,
-    doubtful: np.ndarray,
+    doubtful: NDArray[np.bool_],
 ) -> int:
     """Add edges until no component is sure of its shortest. Returns their count, and marks the rows in doubt."""
     n, listed = near.shape
@@ -89,14 +120,14 @@ def _prim(source: Source, component: Positions, pairs: Positions, lengths: Float
     with progress(source.options, "joining", len(lengths)) as advance:
         for edge in range(len(lengths)):
             inside = component[rest] == joining
-            members = rest[inside]
+            joined = rest[inside]
             waiting[inside], shortest[inside] = False, np.inf
             if waiting.mean() < 0.9:
                 rest, start, shortest, waiting = rest[waiting], start[waiting], shortest[waiting], waiting[waiting]
                 outside = source.take(rest)
-            nearest, distances = outside.closest(source.take(members))
+            nearest, distances = outside.closest(source.take(joined))
             closer = waiting & (distances < shortest)
-            start[closer], shortest[closer] = members[nearest[closer]], distances[closer]
+            start[closer], shortest[closer] = joined[nearest[closer]], distances[closer]
             end = shortest.argmin()
             pairs[edge], lengths[edge], joining = (start[end], rest[end]), shortest[end], component[rest[end]]
             advance(1)

@@ -18,6 +18,9 @@ _EAGER = 32
 #: Distances that a loop may read before it lets Ctrl-C through.
 _PAUSE = 100_000_000
 
+#: For some rows: the nearest medoid, the distance to it, and that to the second nearest.
+Standing = tuple[Positions, Floats, Floats]
+
 
 class Medoids(NamedTuple):
     """The medoids, and how the rows stand to them."""
@@ -80,20 +83,20 @@ def _rank_all(m: Medoids) -> None:
         _rank(m, row)
 
 
-def _price(m: Medoids, distances: Floats, start: int, costs: Floats) -> None:
-    """Find the cost after each swap, medoids by candidates from `start` on; and in a last row, if none were removed."""
+def _price(standing: Standing, distances: Floats, start: int, costs: Floats) -> None:
+    """Add these rows' part in the cost after each swap, for the candidates from `start` on.
+
+    The last row of `costs` is the cost if the candidate were added. The others are what losing each medoid then adds.
+    """
+    nearest, firsts, seconds = standing
     width, added = costs.shape[1], costs[-1]
-    costs[:] = 0
     for row in range(len(distances)):
-        offered, loss = distances[row, start : start + width], costs[m.nearest[row]]
-        first, second = m.first[row], m.second[row]
+        offered, loss = distances[row, start : start + width], costs[nearest[row]]
+        first, second = firsts[row], seconds[row]
         for at in lanes(width):
             best = np.minimum(offered[at], first)
             added[at] += best
             loss[at] += np.minimum(offered[at], second) - best
-    for loss in costs[:-1]:
-        for at in lanes(width):
-            loss[at] += added[at]
 
 
 price = LeanLoop(_price)
@@ -105,9 +108,14 @@ def _swap(m: Medoids, distances: Floats, candidates: Positions, width: int, prog
     count, costs = len(candidates), np.empty((len(m.rows) + 1, width))
     for _ in range(turns):
         start = min(progress[0] * width, count - width)
-        _price(m, distances, start, costs)
-        medoid, at = divmod(costs[:-1].argmin(), width)
-        if costs[medoid, at] < (1 - GAIN) * _total(m.first):
+        costs[:] = 0
+        _price((m.nearest, m.first, m.second), distances, start, costs)
+        medoid, at, least = 0, 0, np.inf
+        for out in range(len(m.rows)):
+            for candidate in range(width):
+                if costs[out, candidate] + costs[-1, candidate] < least:
+                    medoid, at, least = out, candidate, costs[out, candidate] + costs[-1, candidate]
+        if least < (1 - GAIN) * _total(m.first):
             m.rows[medoid] = candidates[start + at]
             for row in range(len(distances)):
                 old, m.distances[row, medoid] = m.distances[row, medoid], distances[row, start + at]

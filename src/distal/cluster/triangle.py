@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from distal.cluster.clusters import WARD, Clusters, combine, lightness, nothing
+from distal.cluster.clusters import WARD, Clusters, combine, nothing
 from distal.cluster.merging import Lists, offer
 from distal.cluster.rows import unit_of
 from distal.engine.options import Options
@@ -31,14 +31,14 @@ def nearest_lists(c: Clusters, length: int, options: Options) -> Lists:
     """List each cluster's nearest."""
     n = len(c.size)
     lists = Lists.empty(n, length)
-    _over_slots(partial(_list.sized(n * n), c, lists, lightness(c.method, c.size)), n, options)
+    _over_slots(partial(_list.sized(n * n), c, lists), n, options)
     return lists
 
 
 @LeanLoop
-def _list(c: Clusters, lists: Lists, light: Floats, start: int, stop: int) -> None:
+def _list(c: Clusters, lists: Lists, start: int, stop: int) -> None:
     # Both walks lead away from the diagonal, so that sorted rows meet their nearest first.
-    n, bounds = len(light), lists.bound
+    n, bounds, light = len(c.size), lists.bound, c.lightness
     for row in range(start, stop):
         for left in range(row + 1, n, _CHUNK):
             right = min(left + _CHUNK, n)
