@@ -51,6 +51,12 @@ def test_strips_that_are_not_kept_give_the_same_answer(monkeypatch):
     assert_allclose(space.pcoa().eigenvalues, by_the_book(space.condensed())[0][:2], rtol=1e-10)
 
 
+def test_threads_change_no_bit():
+    rows = np.random.default_rng(1).normal(size=(1200, 4))
+    one, three = (distal.fit(rows, "manhattan", threads=threads).pcoa().coordinates for threads in (1, 3))
+    assert one.equals(three)
+
+
 def test_euclidean_distances_come_back_and_no_eigenvalue_is_called_negative():
     condensed = pdist(np.random.default_rng(2).normal(size=(400, 3)))
     result = distal.precomputed(condensed).pcoa(5)

@@ -65,8 +65,8 @@ def test_other_measures_leave_each_column_out_and_say_so(metric):
 
 def test_mahalanobis_is_left_out_by_column_and_not_by_whitened_axis():
     rows = np.random.default_rng(1).normal(size=(25, 3)) @ [[1, 2, 0], [0, 1, 3], [1, 0, 1]]
-    whole = pdist(rows, "mahalanobis")
-    moves = np.array([abs(pdist(np.delete(rows, j, 1), "mahalanobis") - whole).sum() for j in range(3)])
+    whole, inverse = pdist(rows, "mahalanobis"), np.linalg.inv(np.cov(rows.T))
+    moves = np.array([abs(pdist(rows * kept, "mahalanobis", VI=inverse) - whole).sum() for kept in 1 - np.eye(3)])
     assert_allclose(distal.fit(rows, "mahalanobis").explain(), moves / moves.sum(), rtol=1e-8)
 
 

@@ -96,8 +96,12 @@ def test_in_a_browser_numbers_sort_as_numbers_with_gaps_last(page, table):
 
 
 @pytest.mark.parametrize("width", [360, 1400])
-def test_in_a_browser_nothing_spills_past_the_window(page, width):
+def test_in_a_browser_a_figure_enlarges_and_nothing_spills_past_the_window(page, width):
     page.set_viewport_size({"width": width, "height": 800})
+    first = page.locator("img").first
+    fitted = first.bounding_box()["width"]
+    first.click()
+    assert first.bounding_box()["width"] > fitted
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 

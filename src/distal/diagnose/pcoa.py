@@ -1,23 +1,31 @@
 """Principal coordinates (Gower, 1966): the eigenvectors of B = -J D^2 J / 2, where J centres."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
+from math import fsum
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from distal.diagnose.wording import aligned
 from distal.engine.machine import fits
 from distal.engine.source import Floats, Source
-from distal.engine.sweep import progress
+from distal.engine.sweep import checkpoint, progress, run
 from distal.errors import DistalError, named, option
 
 #: Up to this order, finding every eigenvalue is quicker than iterating for a few.
 _DENSE = 300
 #: Distances in one strip of the matrix, and the most bytes of strips that are kept rather than computed at each pass.
 _STRIP, _KEPT = 1 << 21, 2 << 30
+#: Strips are summed in this many lanes, however many threads there are, so that threads change no bit.
+_LANES = 16
+#: Held while BLAS is limited, so that callers on several threads cannot restore each other's limit.
+_LIMITING = threading.Lock()
 #: Residuals at which iteration stops, as shares of the top eigenvalue. An eigenvalue's error is about their square.
 _SETTLED, _SETTLED_LOWEST = 1e-8, 1e-3
 
@@ -101,49 +109,64 @@ def _of_distances(source: Source, k: int) -> _Spectrum:
         product = squares.times(block - block.mean(axis=0))
         return np.asarray(-0.5 * (product - product.mean(axis=0)))
 
-    if n <= max(_DENSE, 10 * k):
-        return *_all(times(np.eye(n)), k), squares.total / (2 * n)
-    return *_leading(times, n, k, positive=False), squares.total / (2 * n)
+    # BLAS's own threads spin between these many thin products, which is ten times slower if any core is busy.
+    with _LIMITING, threadpool_limits(1, "blas"):
+        found = _all(times(np.eye(n)), k) if n <= max(_DENSE, 10 * k) else _leading(times, n, k, positive=False)
+    return *found, squares.total / (2 * n)
 
 
 class _Squares:
-    """The squared distances as an operator: strips of the upper triangle, kept as far as memory allows."""
+    """The squared distances as an operator: strips of the upper triangle, the last of them kept if memory allows."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self.total, self.kept = source, 0.0, dict[int, Floats]()
-        self.height = max(64, _STRIP // len(source))
-        self.room = _KEPT if fits(1.5 * min(_KEPT, 4 * len(source) ** 2)) else 0
+        n = len(source)
+        self.source, self.starts = source, range(0, n, max(64, min(n // _LANES, _STRIP // n)))
+        self.first_kept = n - (_KEPT / 4) ** 0.5 if fits(1.5 * min(_KEPT, 4 * n * n)) else n
+        self.kept, self.sums = dict[int, Floats](), dict[int, float]()
+
+    @property
+    def total(self) -> float:
+        """The sum over the whole square, once a pass has been made."""
+        return fsum(self.sums.values())
 
     def times(self, block: Floats) -> Floats:
-        n, product, total = len(block), np.zeros_like(block), np.zeros(1)
-        with progress(self.source.options, "Principal coordinates", n * n // 2) as advance:
-            for start in range(0, n, self.height):
-                stop = min(n, start + self.height)
-                strip = self.kept[start] if start in self.kept else self._strip(start, stop)
-                product[start:stop] += strip @ block[start:]
-                product[stop:] += (block[start:stop].T @ strip[:, stop - start :]).T
-                if not self.total:
-                    total += 2 * strip.sum() - strip[:, : stop - start].sum()
-                advance(strip.size)
-        self.total = self.total or _finite(float(total[0]))
+        n, options = len(block), self.source.options
+        with progress(options, "Principal coordinates", n * n // 2) as advance:
+            lanes = [partial(self._lane, self.starts[lane::_LANES], block, advance) for lane in range(_LANES)]
+            return reduce(np.add, run(lanes[: len(self.starts)], options))
+
+    def _lane(self, starts: range, block: Floats, advance: Callable[[float], None]) -> Floats:
+        product = np.zeros_like(block)
+        for start in starts:
+            checkpoint()
+            strip = self.kept[start] if start in self.kept else self._strip(start)
+            stop = start + len(strip)
+            product[start:stop] += strip @ block[start:]
+            product[stop:] += (block[start:stop].T @ strip[:, stop - start :]).T
+            advance(strip.size)
         return product
 
-    def _strip(self, start: int, stop: int) -> Floats:
-        source = self.source
-        strip = source.take(np.arange(start, len(source))).matrix(source.take(np.arange(start, stop)))
+    def _strip(self, start: int) -> Floats:
+        source, later = self.source, np.arange(start, len(self.source))
+        strip = source.take(later).matrix(source.take(later[: self.starts.step])).astype(np.float64, copy=False)
         np.fill_diagonal(strip, 0)
-        if not np.isfinite(largest := float(strip.max())):
-            pair = start + np.argwhere(~np.isfinite(strip))[0]
-            raise DistalError(
-                f"principal coordinates need every distance, and that of {named('row', pair.tolist(), source.labels)} "
-                f"is undefined. Remove one of them, or give such pairs a distance, as with {option('undefined', 1)}."
-            )
-        _finite(largest * largest * len(source) ** 2)
-        strip = strip.astype(np.float64, copy=False)
+        if fresh := start not in self.sums:
+            self._check(strip, start)
         strip *= strip
-        if strip.nbytes <= self.room:
-            self.kept[start], self.room = strip, self.room - strip.nbytes
+        if fresh:
+            self.sums[start] = float(2 * strip.sum() - strip[:, : len(strip)].sum())
+        if start >= self.first_kept:
+            self.kept[start] = strip
         return strip
+
+    def _check(self, strip: Floats, start: int) -> None:
+        if not np.isfinite(largest := float(strip.max())):
+            rows = named("row", (start + np.argwhere(~np.isfinite(strip))[0]).tolist(), self.source.labels)
+            raise DistalError(
+                f"principal coordinates need every distance, and that of {rows} is undefined. "
+                f"Remove one of them, or give such pairs a distance, as with {option('undefined', 1)}."
+            )
+        _finite(largest * largest * len(self.source) ** 2)
 
 
 def _finite(squares: float) -> float:

@@ -93,7 +93,7 @@ def _facts(clustering: "Clustering", widths: summary.Widths | None) -> list[tupl
         ("Rows", f"{len(space):,}", columns),
         ("Clusters", f"{clustering.k:,}", f"of {sizes.min():,} to {sizes.max():,} rows"),
         ("Mean silhouette", score, gloss),
-        ("Measure", printable(space.measure.name), f"with {clustering.method}"),
+        ("Measure", printable(space.measure.name).replace("_", " "), f"with {clustering.method}"),
     ]
 
 
