@@ -108,7 +108,7 @@ def test_gaps_are_alike_as_nan_masks_and_nulls():
         space = distal.fit(data, missing="drop")
         assert list(space.labels) == [4]
         assert "rows 0, 1, 2 and 3" in " ".join(space.notes)
-        with pytest.raises(DistalError, match=r"row 0, column '?1'? is missing"):
+        with pytest.raises(DistalError, match=r"row 0, column '?1'? \(and 3 more\) is missing"):
             distal.fit(data, missing="raise")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from distal.engine.checks import as_table, default_dtype, is_sparse
+from distal.engine.checks import as_matrix
 from distal.engine.options import NAMES, Options, split_options
 from distal.engine.rows import Rows, measure_rows
 from distal.engine.short import short_way
@@ -15,6 +15,7 @@ from distal.errors import DistalError, as_keyword, named, option, spelled_as
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
+from distal.tables.table import float_type, is_sparse
 
 _DEFAULTS = Options()
 
@@ -59,7 +60,7 @@ def _labels(table: Any, name: str = "") -> _Row:
 
 def _tables(measure: Measure, out: Any, **given: Any) -> list[Any]:
     """Return the tables as arrays, copied if the result would overwrite them while they are being read."""
-    tables = [as_table(table, name) for name, table in given.items()]
+    tables = [as_matrix(table, name) for name, table in given.items()]
     if tables[0].shape[1] != tables[-1].shape[1]:
         raise DistalError(
             f"XA has {tables[0].shape[1]} columns, and XB has {tables[1].shape[1]}. Give both the same columns."
@@ -142,7 +143,7 @@ def cdist(
     if w is None and out is None and settings is _DEFAULTS and (result := short_way(measure, XA, XB)) is not None:
         return result
     first, second = _tables(measure, out, XA=XA, XB=XB)
-    if settings.dtype is None and default_dtype(first) != default_dtype(second):
+    if settings.dtype is None and float_type(first) != float_type(second):
         settings = replace(settings, dtype=np.float64)
     in_first, in_second = _labels(XA, "XA"), _labels(XB, "XB")
     with spelled_as(_spelled):

@@ -72,7 +72,7 @@ def test_the_variance_of_a_category_does_not_depend_on_its_names():
         ([1, 1], "2 numbers for 3 measured columns"),
         ([0, 0, 0], "every weight is 0"),
         ({"d": 1}, "unknown column"),
-        ({"a": "heavy"}, "does not hold numbers"),
+        ({"a": "heavy"}, "weights are not numbers"),
         ("varience", "Did you mean 'variance'"),
     ],
 )

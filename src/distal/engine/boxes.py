@@ -150,7 +150,7 @@ def box_tiles(x: "Rows | None", y: "Rows", k: int = 1) -> BoxTiles | None:
     """Return the search through boxes, where it holds and pays. None for x stands for y's own rows."""
     queries, measure, n_columns = y if x is None else x, y.measure, y.fitted.n_columns
     # Boxes leave out less with each column more; and building them costs as much as some hundreds of queries.
-    if n_columns > 11 or len(y) < max(400 * 1.6**n_columns, 100 * k) or len(queries) < 512 or not measure.builtin:
+    if n_columns > 11 or len(y) < max(250 * 1.7**n_columns, 100 * k) or len(queries) < 512 or not measure.builtin:
         return None
     if not all(isinstance(rows.values, np.ndarray) and not rows.facts.gaps for rows in (queries, y)):
         return None

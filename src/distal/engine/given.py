@@ -9,17 +9,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from distal.engine.checks import default_dtype
 from distal.engine.matrices import allocate
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run, spans
 from distal.engine.tiled import TiledSource
 from distal.engine.tiles import FilledTiles, Tiles
-from distal.errors import DistalError, named, option
+from distal.errors import DistalError, Picked, named, option
 from distal.formulas.catalogue import GIVEN, resolve
 from distal.formulas.measure import Measure
 from distal.kernels.epilogue import Pairs
+from distal.tables.table import float_type
 
 
 class Given(TiledSource):
@@ -27,7 +27,7 @@ class Given(TiledSource):
 
     def __init__(self, matrix: Any, n: int, measure: Measure, options: Options, labels: Any) -> None:
         self.values, self._n, self.measure, self.options, self.labels = matrix, n, measure, options, labels
-        self.dtype = options.dtype or default_dtype(matrix)
+        self.dtype = options.dtype or float_type(matrix)
         self._all_labels = labels
         self._positions: Positions | None = None
 
@@ -40,7 +40,7 @@ class Given(TiledSource):
     def take(self, positions: Positions) -> Self:
         part = copy(self)
         part._positions = placed = self._placed(np.asarray(positions, np.intp))
-        part.labels = placed if self._all_labels is None else np.asarray(self._all_labels, object)[placed]
+        part.labels = Picked(self._all_labels, placed)
         return part
 
     def adopt(self, values: Any, labels: Any = None) -> Self:
@@ -175,7 +175,7 @@ class Given(TiledSource):
         """Refuse what is not a matrix of distances or similarities, beyond rounding. It is read a block at a time."""
         corner = np.abs(np.asarray(self.values[:4096] if self.values.ndim == 1 else self.values[:1], float))
         scale = 1 if self.measure.complement else corner[np.isfinite(corner)].max(initial=0)
-        noise = scale * (1e-5 if default_dtype(self.values).itemsize == 4 else 1e-7)
+        noise = scale * (1e-5 if float_type(self.values).itemsize == 4 else 1e-7)
         if self.values.ndim == 1:
             tasks = [partial(self._check_run, span, noise) for span in spans(self.values.shape[0], 1 << 20)]
         else:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.engine import matrices, ranks
-from distal.engine.checks import is_sparse
 from distal.engine.formula_tiles import HELD_BYTES, FormulaTiles, Operand, Side, prepare
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans
@@ -24,6 +23,7 @@ from distal.kernels.jit import address
 from distal.kernels.plan import Plan
 from distal.kernels.signs import LANES, plane_words, sign_kernel
 from distal.tables.bits import Bits
+from distal.tables.table import is_sparse
 
 if TYPE_CHECKING:
     from distal.engine.rows import Rows

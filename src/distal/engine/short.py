@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from distal.engine.admission import repays_a_trial
 from distal.engine.checks import FLOAT32, FLOAT64, UNSEEN, scan
 from distal.engine.fitted import Fitted
 from distal.engine.formula_tiles import layout, prepare
 from distal.engine.matrices import STORES
 from distal.engine.options import Options
-from distal.engine.rows import MANY_COLUMNS, MANY_ROWS, Rows
+from distal.engine.rows import Rows
 from distal.engine.source import Floats
 from distal.engine.sweep import INLINE
 from distal.engine.tiles import scratch
@@ -66,7 +67,7 @@ def _call(measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[i
     if len(x) != 2 or x[1:] != y[1:] or 0 in x + y or measure.domain not in (Domain.ANY, Domain.NON_NEGATIVE):
         return None
     # The engine looks at a square table, and takes another form for a large one.
-    if x[0] == x[1] or y[0] == y[1] or (y[0] >= MANY_ROWS and y[1] >= MANY_COLUMNS) or x[0] * y[0] * x[1] > 1e8:
+    if x[0] == x[1] or y[0] == y[1] or repays_a_trial(*y) or x[0] * y[0] * x[1] > 1e8:
         return None
     call = _Call(measure, dtype, x[0], y[0], x[1], pairs)
     return call if x[0] * y[0] * call.layout.cost < INLINE and x[0] <= call.layout.most_x else None

@@ -144,7 +144,7 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
 
 
 def summarised(measure: Measure, rows: Any, used: Any) -> tuple[Mapping[str, Any], Floats]:
-    """Return a measure's options with its variances, and each column's extremes: all that it learns from sparse rows."""
+    """Return a measure's options with its variances, and each column's extremes: all it learns from sparse rows."""
     extremes = np.vstack([rows.nanmin(axis=0).toarray(), rows.nanmax(axis=0).toarray()]).astype(float)
     name = next((name for name in ("V", "VI") if name in measure.options and measure.params.get(name) is None), None)
     if name is None:

@@ -34,7 +34,7 @@ class TiledSource(Source):
         asking = self if queries is None else queries
         tiles = self.tiles(asking)
         if self.options.undefined == "raise":
-            tiles.on_undefined = lambda: asking._check_rows() or self._check_rows()  # type: ignore[func-returns-value]
+            tiles.on_undefined = lambda: asking._check_rows() or self._check_rows()
         yield tiles
         if tiles.undefined and self.options.undefined == "raise":
             query, row, _ = min(tiles.undefined)

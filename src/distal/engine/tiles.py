@@ -117,21 +117,26 @@ class Tiles(ABC):
         """Whether the whole job is too short to share among threads."""
         return self.n_x * self.n_y * self.cost < INLINE
 
-    def band(self, count: int, most: int) -> int:
-        """Return a size for bands of `count` rows that gives each thread several, in whole panels."""
-        share = min(most, count // (6 * thread_count(self.options)))
+    def band(self, count: int, most: int, across: int = 0) -> int:
+        """Return a size for bands of `count` rows, in whole panels. A task is a band by `across` rows, or by itself.
+
+        Each thread gets several tasks, unless they would be so short that the threads mostly wait for the GIL.
+        """
+        least = INLINE / 2 / self.cost / across if across else (INLINE / self.cost) ** 0.5
+        threads = thread_count(self.options)
+        share = int(min(most, max(count // (6 * threads), min(least, count / threads))))
         return max(1, min(most, PANEL_LIMIT * max(1, share // PANEL_LIMIT)))
 
     def by_rows(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of X's rows, each against all of Y."""
         most = max(384, int(CALL / self.cost / max(1, self.n_y)))
-        bands = spans(self.n_x, max(1, self.n_x) if self.small else self.band(self.n_x, most))
+        bands = spans(self.n_x, max(1, self.n_x) if self.small else self.band(self.n_x, most, self.n_y))
         return [(rows, range(rows.start if pairs is Pairs.UPPER else 0, self.n_y)) for rows in bands]
 
     def by_columns(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of Y's rows, each against all of X. The longest come first."""
         most = max(256, int(CALL / self.cost / max(1, self.n_x)))
-        bands = spans(self.n_y, max(1, self.n_y) if self.small else self.band(self.n_y, most))
+        bands = spans(self.n_y, max(1, self.n_y) if self.small else self.band(self.n_y, most, self.n_x))
         return [(range(columns.stop if pairs is Pairs.UPPER else self.n_x), columns) for columns in bands[::-1]]
 
     @property

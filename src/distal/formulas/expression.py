@@ -173,7 +173,7 @@ def as_expr(value: Any) -> Expr:
     """Return a formula as it is, and a number as a constant."""
     if isinstance(value, Expr):
         return value
-    if not isinstance(value, Real | np.bool_):
+    if not isinstance(value, Real | np.bool_) and getattr(value, "shape", None) != ():
         raise DistalError(f"it uses a {type(value).__name__}, but a formula holds only its arguments and plain numbers")
     return node("constant", tag=float(value))
 

@@ -60,7 +60,7 @@ def _learn_ranges(params: Mapping[str, Any], columns: Columns) -> Learned:
     # A span past the largest float is taken as its half, and the factor halved.
     learned = Learned.dividing({**params, "ranges": ranges}, np.where(span == np.inf, high / 2 - low / 2, span))
     rest = np.select([asymmetric, ~ordered, span == np.inf], [-1, _ANY_DIFFERENCE, 0.5], 1)
-    return learned._replace(factors=rest * learned.factors)  # type: ignore[operator]
+    return learned._replace(factors=rest * learned.factors)
 
 
 gower = Measure(

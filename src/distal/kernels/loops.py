@@ -24,6 +24,7 @@ R = TypeVar("R")
 #: Steps that the interpreter takes in about the time of Numba's import; and of loading one more cached loop.
 _IMPORT_STEPS, _LOAD_STEPS = 1_500_000, 30_000
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _registered: set[FunctionType] = set()
 
 
@@ -100,12 +101,13 @@ def _compile(function: FunctionType, allocates: bool) -> Any:
         if callee is lanes:
             overload(lanes, inline="always")(lambda count: lambda count: range(count))
         else:
-            register_jitable(error_model="numpy", forceinline=True, _nrt=False, no_cfunc_wrapper=True)(callee)
+            register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(callee)
         _registered.add(callee)
     # Numba's cache watches the loop's own file alone, so the name that it is cached under covers the other files.
     files = sorted({callee.__code__.co_filename for callee in callees})
     function.__qualname__ = f"{function.__name__}_{crc32(b''.join(Path(file).read_bytes() for file in files)):x}"
-    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", _nrt=allocates, no_cfunc_wrapper=True)
+    options: dict[str, Any] = {**_OPTIONS, "nogil": True, "_nrt": allocates}
+    dispatcher: Any = numba.njit(function, **options)
     with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
         dispatcher.enable_caching()
     return dispatcher

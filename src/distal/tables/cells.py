@@ -269,15 +269,7 @@ def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
 def _is_tidy(column: "pd.Series[Any]") -> bool:
     """Tell, without a call for each cell, that `text_of` would change none."""
     if getattr(column.dtype, "storage", None) == "pyarrow":
-        import pyarrow
-        from pyarrow import compute
-
-        cells = pyarrow.array(column.array)
-        sizes = compute.binary_length(compute.utf8_trim(cells, tokens.PADDING + "'"))
-        if compute.sum(sizes) != compute.sum(compute.binary_length(cells)) or compute.min(sizes).as_py() == 0:
-            return False
-        foreign = cells.filter(compute.invert(compute.string_is_ascii(cells))).to_pylist()
-        return unicodedata.is_normalized("NFC", "\n".join(foreign))
+        return all(map(_is_tidy_chunk, column.array.__arrow_array__().chunks))
     try:
         lines = "\n".join(["", *column.dropna().to_numpy(object).tolist(), ""])
     except TypeError:
@@ -286,23 +278,35 @@ def _is_tidy(column: "pd.Series[Any]") -> bool:
     return unicodedata.is_normalized("NFC", lines) and not any(f"\n{m}" in lines or f"{m}\n" in lines for m in marks)
 
 
+def _is_tidy_chunk(cells: Any) -> bool:
+    """Look at the bytes of an Arrow array of text: only a cell's first and last, unless some are not ASCII."""
+    cells = (cells.drop_null() if cells.null_count else cells).cast("large_string")
+    if not len(cells):
+        return True
+    _, offsets, data = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[cells.offset : cells.offset + len(cells) + 1]
+    if not np.diff(bounds).all():
+        return False
+    codes = np.frombuffer(data, np.uint8)
+    if codes[bounds[0] : bounds[-1]].max() > 127:
+        return _is_tidy(pd.Series(cells.to_numpy(zero_copy_only=False), dtype=object))
+    first = codes[bounds[:-1]]
+    return bool(min(first.min(), codes[bounds[1:] - 1].min()) > ord(" ") and not (first == ord("'")).any())
+
+
 def read_words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) -> Column:
     """Read text: empty the gaps, and give each category one spelling."""
     if len(column) > 10 * _SAMPLE and tokens.nearly_unique(len(set(sample)), len(sample)):
         texts = as_typed(column)
-        gaps = sorted(rules.na if rules.na is not None else {"NA", "N/A", "n/a", "NaN", "NULL", "null", *rules.gaps})
-        found = texts.isin(gaps)
+        usual_gaps = {"NA", "N/A", "n/a", "NaN", "NULL", "null", *rules.gaps}
+        found = texts.isin(sorted(usual_gaps if rules.na is None else rules.na))
         return Column(
             texts.mask(found) if found.any() else texts, "text", tuple(_gap_note(texts[found].unique(), rules))
         )
-    counts = column.value_counts(sort=False)
-    typed: dict[Any, str] = {cell: text_of(cell) for cell in counts.index}
+    typed: dict[Any, str] = {cell: text_of(cell) for cell in pd.Series(column.unique()).dropna().tolist()}
     dash_is_gap = rules.na is None and "+" not in typed.values()
-    gaps = [text for text in typed.values() if rules.is_gap(text) or (dash_is_gap and text == "-")]
-    totals = Counter[str]()
-    for text, count in zip(typed.values(), counts.tolist(), strict=True):
-        totals[text] += count
-    usual = _one_spelling(Counter({text: count for text, count in totals.items() if text not in gaps}))
+    gaps = {text for text in typed.values() if rules.is_gap(text) or (dash_is_gap and text == "-")}
+    usual = _one_spelling(column, {cell: text for cell, text in typed.items() if text not in gaps})
     notes = _gap_note(gaps, rules)
     if merged := [f"{text!r} as {chosen!r}" for text, chosen in usual.items() if text != chosen]:
         listed = ", ".join(merged[:3]) + (f" and {len(merged) - 3} more" if len(merged) > 3 else "")
@@ -312,10 +316,15 @@ def read_words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) ->
     return Column(column if unchanged else column.map(changes), "text", tuple(notes))
 
 
-def _one_spelling(counts: Counter[str]) -> dict[str, str]:
+def _one_spelling(column: "pd.Series[Any]", typed: dict[Any, str]) -> dict[str, str]:
     """Map each spelling of a category to its commonest. Names of rows, and genotypes, are left as they are."""
-    keys = {text: tokens.level(text) for text in counts}
-    if tokens.nearly_unique(len(set(keys.values())), counts.total()) or all(map(_GENOTYPE.fullmatch, keys.values())):
-        return {text: text for text in counts}
+    keys = {text: tokens.level(text) for text in typed.values()}
+    levels = set(keys.values())
+    if (
+        len(levels) == len(keys)
+        or tokens.nearly_unique(len(levels), len(column))
+        or all(map(_GENOTYPE.fullmatch, levels))
+    ):
+        return {text: text for text in keys}
     chosen: dict[str, str] = {}
-    return {text: chosen.setdefault(keys[text], text) for text, _ in counts.most_common()}
+    return {text: chosen.setdefault(keys[text], text) for text in column.map(typed).value_counts().index}

@@ -131,7 +131,7 @@ def as_table(data: Any, *, one_row: bool = False) -> Table:
     if isinstance(data, Bits):
         table = Table(Bits(data.packed.copy(), data.n_bits))
     elif is_sparse(data):
-        table = Table(_canonical(data.reshape(1, -1) if one_row and data.ndim == 1 else data))
+        table = Table(canonical(data.reshape(1, -1) if one_row and data.ndim == 1 else data))
     elif (array := _numbers(data)) is not None:
         table = Table(_owned(array[None] if one_row and array.ndim == 1 else array))
     else:
@@ -178,7 +178,7 @@ def _owned(array: NDArray[Any]) -> NDArray[Any]:
     return owned
 
 
-def _canonical(matrix: Any) -> Any:
+def canonical(matrix: Any) -> Any:
     """Return a CSR array with sorted indices and no duplicates."""
     from scipy.sparse import csr_array
 

@@ -27,17 +27,20 @@ def given_weights(weights: Any, width: int, names: Sequence[Any] | None) -> Vect
         if strays := [name for name in mapping if name not in every]:
             raise unknown("column to weight", strays[0], every)
         weights = list((every | mapping).values())
+    return checked_weights(weights, width, names)
+
+
+def checked_weights(weights: Any, width: int, names: Sequence[Any] | None) -> Vector:
+    """Return one finite weight from 0 up for each column."""
     try:
         vector = np.array(weights, np.float64)
     except (TypeError, ValueError):
-        raise DistalError(
-            f"{option('weights')} does not hold numbers. Give one number for each column, numbers by column name, or "
-            "'variance'."
-        ) from None
+        raise DistalError("the weights are not numbers. Give one number from 0 up for each column.") from None
     if vector.shape != (width,):
+        given = f"{vector.size:,} number{'s' * (vector.size != 1)}" if vector.ndim == 1 else f"of shape {vector.shape}"
         raise DistalError(
-            f"{option('weights')} has {vector.size:,} numbers for {width:,} measured "
-            f"{named('column', range(width), names, 8)}. Give one for each, or give them by column name."
+            f"the weights are {given} for {width:,} measured {named('column', range(width), names, 8)}. "
+            "Give one for each."
         )
     if (bad := np.flatnonzero(~(vector >= 0) | np.isinf(vector))).size:
         raise DistalError(
