@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any
 
 
@@ -45,6 +46,20 @@ def option(name: str, value: object = ...) -> str:
     return spelling.get()(name, value)
 
 
+class Picked:
+    """Some of the labels, looked up only if a message needs them. None stands for the positions."""
+
+    def __init__(self, labels: Any, positions: Any) -> None:
+        self._labels, self._positions = labels, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, position: int) -> Any:
+        place = int(self._positions[position])
+        return place if self._labels is None else self._labels[place]
+
+
 def named(noun: str, positions: Iterable[Any], labels: Any = None, most: int = 3) -> str:
     """Name rows or columns by their labels, or by position where they have none.
 
@@ -78,6 +93,19 @@ def unknown(noun: str, name: object, choices: Iterable[object]) -> DistalError:
         return DistalError(f"unknown {noun} {name!r}. Did you mean {known[close[0]]!r}?")
     listed = ", ".join(map(repr, list(known.values())[:60])) + (", ..." if len(known) > 60 else "")
     return DistalError(f"unknown {noun} {name!r}. Choose from {listed}.")
+
+
+def install_hint(what: str, extra: str) -> str:
+    """Say which extra something needs, and how to get it."""
+    return f'{what} needs the extra distal[{extra}]. Install it from a clone of distal with: pip install ".[{extra}]"'
+
+
+def require_extra(module: str, what: str, extra: str) -> Any:
+    """Import a module that an extra brings, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise DistalError(install_hint(what, extra)) from error
 
 
 def warn(message: str) -> None:

@@ -1,5 +1,6 @@
 """The nearest rows, and the rows within a radius, as arrays, as a labelled table and as a graph."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,15 +28,15 @@ SAMPLE = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Found:
+class _Found(ABC):
     """Pairs of a row and a fitted row. Subclasses list them by row, and within a row by distance and position."""
 
     _space: "Space"
     _new: "NewRows | None"
 
     @property
-    def _pairs(self) -> tuple[Positions, Positions, Floats]:
-        raise NotImplementedError
+    @abstractmethod
+    def _pairs(self) -> tuple[Positions, Positions, Floats]: ...
 
     @property
     def _rows(self) -> Table:

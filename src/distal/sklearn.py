@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.errors import DistalError, install_hint, unknown
+
 try:
     from sklearn.base import (
         BaseEstimator,
@@ -16,9 +18,8 @@ try:
     )
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError("distal.sklearn needs scikit-learn. Install it with: pip install 'distal[sklearn]'") from error
+    raise ImportError(install_hint("distal.sklearn", "sklearn")) from error
 
-from distal.errors import DistalError, unknown
 from distal.fitting import fit, precomputed
 from distal.space import Space
 from distal.tables.bits import Bits

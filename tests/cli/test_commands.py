@@ -116,7 +116,7 @@ def test_types_gaps_and_undefined_pairs(run):
     assert list(run("matrix - --missing drop", 0, text).table().index) == ["a", "b"]
 
 
-@pytest.mark.parametrize("name", ["d.csv", "d.tsv", "d.xlsx", "d.parquet", "d.npy"])
+@pytest.mark.parametrize("name", ["d.csv", "d.tsv", "d.xlsx", "d.parquet", "d.npy", "d.zarr"])
 @pytest.mark.parametrize("source", ["usarrests.csv", "bare.csv"])
 def test_written_matrix_clusters_as_the_table_does(run, source, name):
     US.to_csv("bare.csv", index=False, header=False)

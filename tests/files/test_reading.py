@@ -217,6 +217,18 @@ class TestLargeFiles:
         assert sheet.frame["n"].tolist() == [row[0] for row in rows[1:500]]
 
 
+@pytest.mark.parametrize("height", [3, 100])
+@pytest.mark.parametrize("mark", [".", ","])
+def test_wide_table(read, height, mark):
+    values = np.random.default_rng(0).normal(size=(height, 300))
+    values[1, 7] = values[-1, 250] = np.nan
+    frame = pd.DataFrame(values, ["NA", *(f"r{at}" for at in range(1, height))]).add_prefix("g")
+    text = frame.to_csv(sep=";", decimal=mark, na_rep="NA")
+    pd.testing.assert_frame_equal(read(text).frame, frame.reset_index(names=""), check_exact=True)
+    with pytest.raises(DistalError, match=f"line {height + 1}, column 'g299'"):
+        read(text.rstrip() + "x")
+
+
 class TestOtherFormats:
     def test_sheet_is_the_first_with_a_table_unless_named(self, tmp_path):
         sheets = {"Notes": [["About"], ["Year", "1973"]], "US": rows_of("usarrests"), "Birds": rows_of("penguins")}

@@ -1,5 +1,6 @@
 """Lost workers, absent schedulers, the size of the graph, and the command line."""
 
+import io
 import os
 import signal
 import socket
@@ -8,6 +9,7 @@ import sys
 import threading
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 import zarr
@@ -131,3 +133,18 @@ def test_an_unreachable_scheduler_is_one_clear_error(table):
     assert done.returncode == 2
     assert done.stderr.startswith(f"error: cannot reach a Dask scheduler at '{address}'")
     assert "Traceback" not in done.stderr
+
+
+def test_the_command_line_leaves_folders_to_the_workers(client, table, tmp_path):
+    there, folder, model = ["--scheduler", client.scheduler.address], tmp_path / "rows", tmp_path / "model"
+    folder.mkdir()
+    for number in range(2):
+        pd.read_csv(table)[20 * number : 20 * number + 20].to_parquet(folder / f"{number}.parquet", index=False)
+    zarr.create_array(tmp_path / "rows.zarr", data=DATA[:40])
+    for rows in (folder, tmp_path / "rows.zarr"):
+        assert command("matrix", rows, *there, "-o", tmp_path / "d.npy").returncode == 0
+        np.testing.assert_allclose(np.load(tmp_path / "d.npy"), distal.fit(DATA[:40]).matrix(), rtol=1e-10)
+    (result := distal.fit(table).cluster(k=3)).save(model)
+    assigned = pd.read_csv(io.StringIO(command("assign", model, folder, *there).stdout))
+    np.testing.assert_array_equal(assigned["cluster"], result.labels)
+    assert "add --workers N" in command("nearest", folder).stderr

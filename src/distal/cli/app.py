@@ -7,10 +7,12 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from contextvars import copy_context
 
 from distal.cli import commands, messages
 from distal.cli.flags import as_flag
+from distal.cli.options import resources
 from distal.cli.parsing import parsed
 from distal.errors import DistalError, DistalWarning, spelling
 
@@ -33,7 +35,8 @@ def _run(arguments: list[str]) -> int:
     commands.invocation.set(shlex.join(["distal", *arguments]))
     messages.pending.clear()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), ExitStack() as stack:
+            resources.set(stack)
             warnings.simplefilter("always", DistalWarning)
             warnings.showwarning = lambda message, *where, **more: messages.pending.append(str(message))
             parsed(commands.ALL, arguments)()

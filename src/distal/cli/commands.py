@@ -88,16 +88,26 @@ def matrix(file: File, other: Other = None, *, common: Common) -> None:
     Examples:
       distal matrix usarrests.csv --metric manhattan --scale range -o d.xlsx
       distal matrix genes.csv --transpose --metric pearson --similarity
+      distal matrix cells.parquet --dtype float32 -o d.zarr
+
+    A .npy or .zarr output is streamed to disk, and may be larger than memory.
     """
     from distal.cli import inputs, outputs
+    from distal.files.stores import is_store
 
-    outputs.check([file, other], common.out)
+    store = common.out.output if common.out.output and is_store(common.out.output) else None
+    outputs.check([file, other], common.out, streamed=store is not None)
     space, new = inputs.fitted_with(file, other, common, writes_similarity=True)
     similarities = common.measuring.similarity and not common.measuring.precomputed
+    notes = new.notes if new else []
+    if store:
+        space.write(store, new, similarity=similarities)
+        outputs.conclude(common.out, len(new.frame if new else space), [*space.notes, *notes])
+        return
     table = space.similarity(new) if similarities else space.matrix(new)
     # A matrix keeps its first column even if that only counts the rows, so that it reads back as one.
     table.index.name = table.index.name or ""
-    outputs.emit(table, common.out, [*space.notes, *(new.notes if new else ())], options=space.source.options)
+    outputs.emit(table, common.out, [*space.notes, *notes], options=space.source.options)
 
 
 def nearest(
@@ -135,31 +145,20 @@ def assign(model: Model, file: File, *, columns: Columns, out: Output, reading: 
       distal cluster penguins.csv --keep species -k 3 --save penguins.distal
       distal assign penguins.distal new.csv
     """
-    from dataclasses import replace
-
     from distal.cli import inputs, outputs
     from distal.fitting import load
-    from distal.intake import CELL_OPTIONS
     from distal.space import Space
 
     outputs.check([model, file], out)
     result = load(model, **running.keywords(out.quiet))
     if isinstance(result, Space):
         raise DistalError(f"{model!r} holds a fit without clusters. Make a model with `distal cluster --save`.")
-    space, known = result.space, set(result.space.notes)
-    fitted = {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
-    numbers = [name for name, type in space.types.items() if type == "numeric"]
-    sheet = inputs.read(
-        file,
-        replace(columns, id=columns.id or (None if columns.transpose else space.choices.get("id"))),
-        replace(reading, **(fitted | reading.keywords())),
-        categories=[name for name, type in space.types.items() if type != "numeric"],
-        measured=None if "absent" in space.choices or not space.columns else numbers,
-    )
-    if columns.id and not columns.transpose:
-        sheet = inputs.labelled(sheet, columns.id)
-    table = result.assign(sheet)
-    notes = [*sheet.notes, *(note for note in space.notes if note not in known)]
+    space, known, notes = result.space, set(result.space.notes), list[str]()
+    if (rows := inputs.collection(file, columns, running)) is None:
+        rows = inputs.read_new(file, space, columns, reading)
+        notes = rows.notes
+    table = result.assign(rows)
+    notes = [*notes, *(note for note in space.notes if note not in known)]
     outputs.emit(table, out, notes, options=space.source.options, answer=3, array=table["cluster"].to_numpy())
 
 

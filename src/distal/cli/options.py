@@ -1,7 +1,9 @@
 """The options that commands share, declared once. A command takes a group by naming it as a parameter's type."""
 
+from contextlib import ExitStack
+from contextvars import ContextVar
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 from distal.cli import flags
@@ -9,6 +11,9 @@ from distal.cli.parsing import Flag
 from distal.errors import DistalError
 
 MEASURES = "distal.formulas.catalogue:CATALOGUE"
+
+#: What is to be closed when the command ends.
+resources: ContextVar[ExitStack] = ContextVar("resources")
 
 File = Annotated[
     str, Flag("A table: CSV, TSV, xlsx, xls, ods, Parquet or .npy. - reads standard input.", "FILE", positional=True)
@@ -120,10 +125,22 @@ class Running:
 
     threads: Annotated[int | None, _running("How many to use. By default, all cores.", "N")] = None
     progress: Annotated[bool | None, _running("A bar on long work. By default, on a terminal.")] = None
+    scheduler: Annotated[str | None, _running("Run on this Dask scheduler's workers.", "ADDRESS")] = None
+    workers: Annotated[int | None, _running("Start so many Dask workers on this machine.", "N")] = None
+
+    @cached_property
+    def client(self) -> Any:
+        """A Dask client that lasts until the command ends, if one was asked for."""
+        if self.scheduler is None and self.workers is None:
+            return None
+        from distal.remote.connection import connected
+
+        return resources.get().enter_context(connected(self.scheduler, self.workers, self.threads))
 
     def keywords(self, quiet: bool) -> dict[str, Any]:
         """Return what was given, as `fit` and `load` take it."""
-        return _given({"threads": self.threads, "progress": False if quiet and not self.progress else self.progress})
+        progress = False if quiet and not self.progress else self.progress
+        return _given({"threads": self.threads, "progress": progress, "client": self.client})
 
 
 @dataclass(frozen=True)

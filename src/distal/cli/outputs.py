@@ -16,6 +16,7 @@ from distal.engine.options import Options
 from distal.engine.sweep import progress
 from distal.errors import DistalError
 from distal.files.atomic import check_writable
+from distal.files.stores import checked_target
 from distal.files.writing import format_of, write_array, write_delimited, write_table
 
 Name = str | os.PathLike[str] | None
@@ -26,15 +27,21 @@ def destination(out: Output) -> str | None:
     return None if out.output == "-" else out.output
 
 
-def check(inputs: Iterable[str | None], out: Output, tables: Iterable[Name] = (), others: Iterable[Name] = ()) -> None:
+def check(
+    inputs: Iterable[str | None],
+    out: Output,
+    tables: Iterable[Name] = (),
+    others: Iterable[Name] = (),
+    streamed: bool = False,
+) -> None:
     """Before any work, refuse an output that cannot be written, is an input, or is named twice."""
     tables = [destination(out), *tables]
-    for table in filter(None, tables):
+    for table in () if streamed else filter(None, tables):
         format_of(table)
     read = [status for path in filter(None, inputs) if (status := _status(path))]
     written = set()
     for path in (path for path in (*tables, *others) if path is not None):
-        target = check_writable(path)
+        target = checked_target(path) if streamed else check_writable(path)
         if target.exists() and any(os.path.samestat(target.stat(), status) for status in read):
             raise DistalError(
                 f"{os.fspath(path)!r} is an input, and distal never writes over one. Choose another name."
@@ -88,8 +95,13 @@ def emit(
         except BrokenPipeError:
             messages.tell((), quiet=True)  # What was read of the result still needs its warnings.
             raise
+    conclude(out, len(table), notes, findings)
+
+
+def conclude(out: Output, n_rows: int, notes: Iterable[str], findings: Iterable[str] = ()) -> None:
+    """Say what there is to say once a result is written."""
     messages.tell(notes, out.quiet)
     for finding in findings:
         messages.say(finding)
-    if path and watched(out):
-        messages.say(f"Wrote {counted(len(table), 'row')} to {path}.")
+    if destination(out) and watched(out):
+        messages.say(f"Wrote {counted(n_rows, 'row')} to {destination(out)}.")

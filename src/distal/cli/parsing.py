@@ -55,7 +55,8 @@ def _flags(function: Any) -> Iterator[tuple[inspect.Parameter, Any, Flag]]:
         if is_dataclass(parameter.annotation):
             yield from _flags(parameter.annotation)
         else:
-            yield parameter, *get_args(parameter.annotation)
+            kind, flag = get_args(parameter.annotation)
+            yield parameter, kind, flag
 
 
 def _add(parser: _Parser, command: Command, completing: bool) -> None:

@@ -15,9 +15,9 @@ import pandas as pd
 from distal.engine.machine import cores
 from distal.errors import DistalError, named, option
 from distal.files import heading, margins
-from distal.files.grid import Grid
+from distal.files.grid import Grid, are_bare
 from distal.files.layout import Layout, find_layout
-from distal.files.sheet import Reading, Sheet, listed
+from distal.files.sheet import Reading, Sheet
 from distal.tables import tokens
 from distal.tables.cells import (
     Column,
@@ -32,13 +32,10 @@ from distal.tables.cells import (
     sample_of,
     text_of,
 )
+from distal.tables.table import listed
 
 _INTEGER = r"0|-?[1-9][0-9]{0,17}"
 _PADDED = re.compile(r"0\d{2,}")
-#: What a parser may turn into a number unasked: no leading zero, no grouping, and too short for a fingerprint.
-_PLAIN = {
-    mark: re.compile(rf"[-+]?(?:(?!0\d)\d{{1,15}}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?") for mark in ".,"
-}
 #: Below this many rows, threads cost more than they save.
 _THREADED = 100_000
 
@@ -121,19 +118,16 @@ def _with_habits(rules: Rules, grid: Grid, layout: Layout) -> Rules:
 
 def _plain_columns(names: list[str], layout: Layout, rules: Rules, uses: Uses) -> list[bool]:
     """Tell which columns start with nothing but bare numbers, and cannot need their text."""
-    plain = _PLAIN["," if (rules.decimal or rules.likely_decimal) == "," else "."].fullmatch
-    in_doubt = not rules.decimal and len(rules.likely_decimal) > 1
-    rows = [row for row in layout.sample[: max(10, 5000 // len(names))] if len(row) >= len(names)]
+    rows = [row for row in layout.sample[: max(5, 5000 // len(names))] if len(row) >= len(names)]
     found = []
     for column, name in enumerate(names):
-        cells = [text_of(row[column]) for row in rows if row[column] is not None]
+        cells = [row[column] for row in rows]
         key = tokens.column_key(name) if uses.id or uses.text else None
         if key in uses.id or (column < 10 and layout.header is not None and tokens.is_identifier(name)):
-            # Only a plain count of the rows can be trusted not to hold a 007 further down.
-            found.append(cells in ([str(start + at) for at in range(len(cells))] for start in (0, 1)))
+            # Only in the first column can a 007 further down be found without reading all as text.
+            found.append(column == 0 and all(re.fullmatch(_INTEGER, text_of(cell)) for cell in cells))
         else:
-            bare = all(plain(cell) or rules.is_gap(cell, among_numbers=True) for cell in cells)
-            found.append(bare and key not in uses.text and not (in_doubt and "." in "".join(cells)))
+            found.append(key not in uses.text and are_bare(cells, rules))
     return found
 
 
@@ -152,18 +146,21 @@ class _Typist:
 
         raw = cells if len(self.names) == cells.shape[1] else cells[list(self.names)]
         frame = raw.set_axis(list(self.names.values()), axis=1)
-        unread = [frame[name] for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
+        unread = [frame.iloc[:, at] for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"]
         first_text = next((column.name for column in unread if kind_of(sample_of(column), self.rules) == "text"), None)
-        context = copy_context()
+        context = copy_context()  # for the spelling of options in messages
         with ThreadPoolExecutor(cores() if len(frame) >= _THREADED else 1) as pool:
             read = list(pool.map(lambda c: context.copy().run(self.column, c, c.name == first_text, place), unread))
         columns_of_note = defaultdict(list)
         for column in read:
             for note in column.notes:
                 columns_of_note[note].append(column.values.name)
-        if read:
-            typed = {column.values.name: column.values.infer_objects() for column in read}
-            frame = pd.DataFrame({name: typed.get(name, column) for name, column in frame.items()}, copy=False)
+        typed = {column.values.name: column.values.infer_objects() for column in read}
+        if len(typed) == frame.shape[1]:
+            frame = pd.DataFrame(typed, copy=False)
+        else:
+            for name, values in typed.items():
+                frame[name] = values
         notes = [f"{named('column', range(len(names)), names)}: {note}" for note, names in columns_of_note.items()]
         return frame, notes
 

@@ -14,6 +14,7 @@ from distal.files.sheet import Reading
 
 #: A file up to this size is read cell by cell. Of a larger one only the first rows are, and pandas parses the rest.
 HEAD = 1 << 17
+_CELLS = 20_000
 
 
 def delimited_grid(source: Path | bytes, reading: Reading) -> Grid:
@@ -52,6 +53,8 @@ def _grid(head: str, source: Path | bytes | None, reading: Reading) -> Grid:
     grid = LargeGrid([], [], "line", likely, notes, source, sep)
     above = max(reading.header or 0, reading.span[0])
     rows = grid.walk() if above > 1 else records(io.StringIO(head, newline=""), sep, whole=False)
-    found = list(islice(rows, above + 5 * ROWS))
+    # Of very wide rows a few show enough.
+    width = 1 + head.count(sep) // (1 + head.count("\n") + head.count("\r"))
+    found = list(islice(rows, above + min(5 * ROWS, max(12, _CELLS // width))))
     grid.rows, grid.numbers = [stripped(row) for _, row in found], [line for line, _ in found]
     return grid

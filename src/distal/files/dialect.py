@@ -5,7 +5,6 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from itertools import cycle, islice
 from statistics import mode
 
 from charset_normalizer import from_bytes
@@ -17,6 +16,7 @@ UTF8 = "utf-8"
 _ENCODINGS = {"utf_8": UTF8, "utf_16": "utf-16", "cp1252": "cp1252"}
 #: Likewise: a comma is the likeliest of them to be part of a cell.
 _SEPARATORS = "\t;|,"
+_OTHERS = bytes(set(range(128)) - set(_SEPARATORS.encode()))
 _QUOTED = re.compile(r'(?<![^,;\t| \r\n])"[^"]*(?:""[^"]*)*"')
 
 
@@ -42,16 +42,21 @@ def encoding_notes(encoding: str) -> list[str]:
 
 def separator(head: str) -> str:
     """Sniff the rows of the commonest shape and the header above them, since titles and ragged rows would mislead."""
-    lines = [line for line in _QUOTED.sub("x", head).splitlines()[:500] if line.strip(" " + _SEPARATORS)]
+    text = _QUOTED.sub("x", head[: 1 << 21]) if '"' in head else head[: 1 << 21]
+    # A shape is a line with only its separators left.
+    lines = [line for line in text.splitlines()[:500] if line.strip(" " + _SEPARATORS)]
     spaced = 2 * sum(any(mark in line for mark in _SEPARATORS) for line in lines) < len(lines)
-    shapes = [" " * (len(line.split()) - 1) if spaced else re.sub(f"[^{_SEPARATORS}]+", "", line) for line in lines]
+    shapes = [
+        " " * (len(line.split()) - 1) if spaced else line.encode("ascii", "ignore").translate(None, _OTHERS).decode()
+        for line in lines
+    ]
     usual = mode([shape for shape in shapes[len(shapes) // 2 :] if shape] or [""])
     if not usual or (spaced and 2 * shapes.count(usual) <= len(shapes)):
         return ","
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     # The sniffer lets one line in twenty differ, so that the line above settles a tie but cannot overrule the rest.
-    sample = [shapes[max(0, shapes.index(usual) - 1)], *islice(cycle([usual]), 49)]
+    sample = [shapes[max(0, shapes.index(usual) - 1)][:200], *[usual[:200]] * 49]
     return sniffer.sniff("\n".join(sample), " " if spaced else _SEPARATORS).delimiter
 
 

@@ -1,7 +1,9 @@
 """A file's cells in their rows, before anything is known of them. Text files and workbooks both become this."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,31 @@ from distal.tables.tokens import PADDING
 
 Row = list[Any]
 
+#: What a parser may turn into a number unasked: no leading zero, no grouping, and too short for a fingerprint.
+_BARE = {
+    mark: re.compile(rf"[-+]?(?:(?!0\d)\d{{1,15}}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII).fullmatch
+    for mark in ".,"
+}
+#: Past this many columns, typing each on its own costs more than all their cells do.
+WIDE = 200
+
 
 def stripped(row: Sequence[Any]) -> Row:
     """Return a row's cells without their padding, and with None for the empty ones."""
     return [cell.strip(PADDING) or None if isinstance(cell, str) else cell for cell in row]
+
+
+def decimal_mark(rules: Rules) -> str:
+    """Return the mark under which bare numbers are parsed."""
+    return "," if (rules.decimal or rules.likely_decimal) == "," else "."
+
+
+def are_bare(cells: Row, rules: Rules) -> bool:
+    """Tell whether stripped cells are all gaps or numbers that can be read only one way."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if not rules.decimal and len(rules.likely_decimal) > 1 and "." in "".join(texts):
+        return False
+    return all(rules.is_gap(text, among_numbers=True) for text in filterfalse(_BARE[decimal_mark(rules)], texts))
 
 
 def is_blank(row: Row) -> bool:
@@ -60,4 +83,19 @@ class Grid:
         cells = np.empty((len(rows), width), object)
         for position, row in enumerate(rows):
             cells[position, : len(row)] = row[:width]
-        return Body(pd.DataFrame(cells, pd.RangeIndex(first, len(self.rows)), dtype=object), odd)
+        frame = pd.DataFrame(cells, pd.RangeIndex(first, len(self.rows)), dtype=object)
+        if width > WIDE:
+            bare = [
+                column for column in range(1, width) if plain[column] and are_bare(cells[:, column].tolist(), rules)
+            ]
+            values = np.frompyfunc(lambda cell: _bare_value(cell, rules), 1, 1)(cells[:, bare]).astype(float)
+            frame = pd.concat([frame.drop(columns=bare), pd.DataFrame(values, frame.index, bare)], axis=1).sort_index(
+                axis=1
+            )
+        return Body(frame, odd)
+
+
+def _bare_value(cell: Any, rules: Rules) -> float:
+    if cell is None or rules.is_gap(cell, among_numbers=True):
+        return np.nan
+    return float(cell.replace(",", ".") if isinstance(cell, str) else cell)

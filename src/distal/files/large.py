@@ -9,6 +9,7 @@ import mmap
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,15 +18,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from distal.engine.machine import require_memory
+from distal.engine.machine import cores, require_memory
 from distal.files.dialect import decoded, encoding_notes, records
-from distal.files.grid import Body, Grid, Row, is_blank, stripped
+from distal.files.grid import WIDE, Body, Grid, Row, decimal_mark, is_blank, stripped
 from distal.tables.cells import Rules
 
 _USUAL_GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "-")
 #: Before 3.1, pandas rounds a float correctly only if asked to.
 _EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+_PADDED_START = re.compile(rb'\n"?0\d')
 #: What pandas would not leave as text.
 _CONVERTIBLE = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?|[-+]?inf(inity)?|nan|true|false", re.IGNORECASE)
 
@@ -78,7 +81,10 @@ class LargeGrid(Grid):
         if frame is None:
             return Grid([stripped(row) for _, row in self.walk()], []).body(first, width, plain, rules)
         # Where text turns up far down among numbers, or numbers among text, pandas leaves a mixture of the two.
-        if mixed := [c for c, dtype in enumerate(frame.dtypes) if not _is_as_expected(frame, c, dtype, plain[c])]:
+        mixed = [c for c, dtype in enumerate(frame.dtypes) if not _is_as_expected(frame, c, dtype, plain[c])]
+        if plain[0] and 0 not in mixed and self._may_hide_labels(frame[0], [row[0] for row in rows if row]):
+            mixed.insert(0, 0)
+        if mixed:
             again = self._parsed(first, width, mixed, mixed, rules, usecols=mixed)
             assert again is not None
             for column in mixed:
@@ -88,9 +94,11 @@ class LargeGrid(Grid):
     def _parsed(
         self, first: int, width: int, text: list[int], forced: list[int], rules: Rules, **more: Any
     ) -> pd.DataFrame | None:
-        gaps = ["", *(rules.na if rules.na is not None else {*_USUAL_GAPS, *rules.gaps})]
+        # Gaps by column are slow in a wide table. There, a spelling that the first rows lack is met by reading again.
+        gaps = ["", *(rules.na if rules.na is not None else {*rules.gaps, *(_USUAL_GAPS if width <= WIDE else ())})]
+        by_column = text and any(gaps)
         more |= _EXACT
-        more["na_values"] = dict.fromkeys(range(width), gaps) | {column: [""] for column in text} if text else gaps
+        more["na_values"] = dict.fromkeys(range(width), gaps) | {column: [""] for column in text} if by_column else gaps
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             try:
@@ -105,13 +113,21 @@ class LargeGrid(Grid):
                     compression=None,
                     dtype=dict.fromkeys(forced, "str") or None,
                     keep_default_na=False,
-                    decimal="," if (rules.decimal or rules.likely_decimal) == "," != self.sep else ".",
+                    decimal="." if self.sep == "," else decimal_mark(rules),
                     **more,
                 )
             except pd.errors.ParserError:
                 return None
         frame.index = pd.RangeIndex(first, first + len(frame))
         return frame
+
+    def _may_hide_labels(self, numbers: "pd.Series[Any]", first: list[str | None]) -> bool:
+        """Tell whether a first column that starts with distinct integers goes on to labels such as 007 or 1.10."""
+        if len(set(first)) < len(first) or not all(cell and cell.isdigit() for cell in first):
+            return False
+        if numbers.dtype.kind != "i":
+            return True
+        return not (np.diff(numbers) == 1).all() and _PADDED_START.search(self._bytes()) is not None
 
     def _odd_rows(self, first: int, width: int) -> dict[int, Row]:
         odd, lines = {}, list(self.numbers[:first])
@@ -133,18 +149,23 @@ class LargeGrid(Grid):
         ending = ending[len(ending.rstrip(b"\r\n")) :]
         frame = frame.iloc[: len(frame) - max(0, len(ending.splitlines()) - 1)]
         texts = [column for column, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
-        if frame[frame.columns[-1]].hasnans:
-            above = sum(self.sep.join(cell or "" for cell in row).count(self.sep) for row in self.rows[:first])
-            holders = (frame[c] for c in texts if any(self.sep in (row[c] or "") for row in self.rows[first:]))
-            quoted = sum(int(column.astype("str").str.count(re.escape(self.sep)).sum()) for column in holders)
-            if _count(data, self.sep) != above + quoted + len(frame) * (frame.shape[1] - 1) or _has_empty_row(frame):
-                return None
+        padded = frame[frame.columns[-1]].hasnans
+        counts = _counts(data, self.sep * padded + '"' * bool(texts))
+        if padded and (counts[self.sep] != self._separators(frame, first, texts) or _has_empty_row(frame)):
+            return None
         # Two stray quotes make one cell of all the lines between them.
-        expected = self.numbers[first] - 1 + len(frame) - 1 + ending.count(b"\n")
-        if texts and data.find(b'"') >= 0 and _count(data, "\n") != expected:
+        lines = self.numbers[first] - 2 + len(frame) + ending.count(b"\n")
+        if counts.get('"') and _counts(data, "\n")["\n"] != lines:
             return None
         self._lines = range(self.numbers[first] - first, self.numbers[first] + len(frame))
         return frame.iloc[:, :width] if frame.shape[1] > width else frame
+
+    def _separators(self, frame: pd.DataFrame, first: int, texts: list[int]) -> int:
+        """Return how many the file has if no row is short."""
+        above = sum(self.sep.join(cell or "" for cell in row).count(self.sep) for row in self.rows[:first])
+        holders = (frame[c] for c in texts if any(self.sep in (row[c] or "") for row in self.rows[first:]))
+        quoted = sum(int(column.astype("str").str.count(re.escape(self.sep)).sum()) for column in holders)
+        return above + quoted + len(frame) * (frame.shape[1] - 1)
 
     def _bytes(self) -> bytes | mmap.mmap:
         if not isinstance(self.source, Path):
@@ -158,15 +179,17 @@ def _is_as_expected(frame: pd.DataFrame, column: int, dtype: Any, plain: bool) -
 
 
 def _has_empty_row(frame: pd.DataFrame) -> bool:
-    rows = np.arange(len(frame))
-    for _, column in frame.items():
-        rows = rows[(column if len(rows) == len(frame) else column.take(rows)).isna().to_numpy()]
-        if not len(rows):
-            return False
-    return True
+    rows = np.flatnonzero(frame[0].isna())
+    return bool(len(rows)) and bool(frame.take(rows).isna().all(axis=1).any())
 
 
-def _count(data: bytes | mmap.mmap, mark: str) -> int:
-    """Count a character, in blocks that stay in the cache."""
-    codes, block = np.frombuffer(data, np.uint8), 1 << 18
-    return sum(int(np.count_nonzero(codes[at : at + block] == ord(mark))) for at in range(0, len(codes), block))
+def _counts(data: bytes | mmap.mmap, marks: str) -> dict[str, int]:
+    """Count each character, on all cores, in blocks that stay in the cache."""
+
+    def count(codes: NDArray[np.uint8]) -> NDArray[np.intp]:
+        blocks = np.array_split(codes, 1 + len(codes) // (1 << 19))
+        return np.asarray(np.sum([[np.count_nonzero(b == ord(mark)) for mark in marks] for b in blocks], axis=0))
+
+    with ThreadPoolExecutor(threads := cores()) as pool:
+        totals = np.sum(list(pool.map(count, np.array_split(np.frombuffer(data, np.uint8), threads))), axis=0)
+    return dict(zip(marks, totals.tolist(), strict=True))

@@ -15,9 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.engine.machine import require_memory
-from distal.errors import DistalError, warn
+from distal.errors import DistalError, require_extra, warn
 from distal.files.chunks import marks
-from distal.remote.connection import require_extra
 
 #: The most bytes of a file that are mapped at once. Pages that stayed mapped would count as this process's memory.
 _WINDOW = 32 << 20
@@ -121,7 +120,7 @@ def _open_npy(path: Path) -> tuple[Any, dict[str, Any]]:
 
 
 def _open_zarr(folder: Path) -> tuple[Any, dict[str, Any]]:
-    zarr = require_extra("zarr", "a Zarr store")
+    zarr = require_extra("zarr", "a Zarr store", "dask")
     if marks(folder):
         raise DistalError(f"{str(folder)!r} is unfinished. Write it again with the same data and options to resume.")
     array = zarr.open_array(folder, mode="r")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from distal.errors import DistalError, option
-from distal.files.grid import Body, Grid, is_blank
+from distal.files.grid import WIDE, Body, Grid, is_blank
 from distal.tables import tokens
 from distal.tables.cells import as_numeral, text_of
 
@@ -40,9 +40,9 @@ def _left_out(grid: Grid, rows: Any, what: str, rest: Any) -> str:
 
 
 def _count_footnotes(frame: pd.DataFrame, blank: set[int]) -> int:
-    count, width = 0, frame.shape[1]
+    count, width, last = 0, frame.shape[1], frame.iloc[-30:, :WIDE].to_numpy(object).tolist()
     for back in range(1, min(len(frame), 30)):
-        cells = [cell for cell in frame.iloc[-back].tolist() if not pd.isna(cell)]
+        cells = [cell for cell in last[-back] if not pd.isna(cell)]
         if not cells or not isinstance(cells[0], str) or as_numeral(cells[0]):
             break
         alone = (len(cells) == 1 and width > 1) or (len(cells) == 2 and width > 4)
@@ -60,7 +60,7 @@ def summary_labels(frame: pd.DataFrame) -> dict[int, tuple[Any, str]]:
     found = {}
     for ends in (frame.index[:-9:-1], frame.index[:1]):
         for position in ends:
-            row = frame.loc[position].iloc[:5].dropna()
+            row = frame.iloc[:, :5].loc[position].dropna()
             word = tokens.level(text_of(row.iloc[0])).rstrip(":") if len(row) else ""
             if not (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word)):
                 break
@@ -72,7 +72,7 @@ def summary_labels(frame: pd.DataFrame) -> dict[int, tuple[Any, str]]:
 
 def summary_rows(typed: pd.DataFrame, labelled: dict[int, tuple[Any, str]], grid: Grid) -> tuple[list[int], list[str]]:
     """Return the rows that sum up the others, with a note; refuse one that says it does and does not."""
-    numbers = typed.select_dtypes("number")
+    numbers = typed.iloc[:, :WIDE].select_dtypes("number")
     if not labelled:
         rows = [int(typed.index[-1])] if _ends_in_sums(numbers) else []
     else:

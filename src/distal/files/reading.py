@@ -15,11 +15,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from distal.engine.machine import in_units, require_memory
-from distal.errors import DistalError, unknown
+from distal.errors import DistalError, require_extra, unknown
 from distal.files.assembly import Uses, assemble
 from distal.files.delimited import delimited_grid
-from distal.files.sheet import READING_OPTIONS, Reading, Sheet, listed
-from distal.files.writing import require_parquet
+from distal.files.sheet import READING_OPTIONS, Reading, Sheet
+from distal.tables.table import listed
 from distal.tables.tokens import column_key
 
 __all__ = ["READING_OPTIONS", "Sheet", "read_table"]
@@ -147,7 +147,7 @@ def _array(source: Path | bytes) -> NDArray[Any]:
 
 
 def _parquet(source: Path | bytes) -> pd.DataFrame:
-    require_parquet()
+    require_extra("pyarrow", "Parquet", "parquet")
     from pyarrow import ArrowException, parquet
 
     try:

@@ -55,11 +55,6 @@ class Reading:
 READING_OPTIONS = tuple(entry.name for entry in fields(Reading))
 
 
-def listed(names: Any) -> list[str]:
-    """Return an option that may be absent, one value or several, as a list of text."""
-    return [] if names is None else [str(name) for name in ([names] if isinstance(names, str | int | float) else names)]
-
-
 def _by_number(position: int) -> str:
     return f"row {position + 1}"
 

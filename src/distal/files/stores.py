@@ -21,11 +21,10 @@ from distal.engine.rows import Rows
 from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
 from distal.engine.tiled import TiledSource
-from distal.errors import DistalError, option
+from distal.errors import DistalError, option, require_extra
 from distal.files.atomic import check_writable, replacing
 from distal.files.chunks import Chunks, check_folder, strips
 from distal.files.mapped import first_row_digest, labels_file, stored_labels, written_labels
-from distal.remote.connection import require_extra
 from distal.tables.table import is_sparse
 
 Name = str | os.PathLike[str]
@@ -86,7 +85,7 @@ def checked_target(path: Name) -> Path:
         )
     if Path(path).suffix.lower() == ".npy":
         return check_writable(path)
-    require_extra("zarr", "a Zarr store")
+    require_extra("zarr", "a Zarr store", "dask")
     return check_folder(path)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 import pandas as pd
 
-from distal.errors import DistalError
+from distal.errors import DistalError, require_extra
 from distal.files.atomic import check_writable, replacing
 from distal.tables.tokens import disarmed
 
@@ -47,17 +47,9 @@ def format_of(path: str | os.PathLike[str]) -> str:
     if ending is None:
         raise DistalError(f"cannot tell the format of {os.fspath(path)!r}. End its name in {', '.join(_WRITERS)}.")
     if ending == ".parquet":
-        require_parquet()
+        require_extra("pyarrow", "Parquet", "parquet")
     check_writable(path)
     return ending
-
-
-def require_parquet() -> None:
-    """Say how to install what Parquet needs, if it is not there."""
-    try:
-        import pyarrow  # noqa: F401
-    except ImportError:
-        raise DistalError("Parquet needs pyarrow. Install it with: pip install 'distal[parquet]'") from None
 
 
 def _has_labels(frame: pd.DataFrame) -> bool:

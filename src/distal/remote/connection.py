@@ -3,30 +3,18 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from typing import Any
 
 from distal.engine.machine import cores
-from distal.errors import DistalError, option
+from distal.errors import DistalError, option, require_extra
 
 #: Seconds that a scheduler has to answer.
 _PATIENCE = 4
 
 
-def require_extra(module: str, what: str) -> Any:
-    """Import a module of the `dask` extra, or say how to install it."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise DistalError(
-            f"{what} needs the extra distal[dask], which has Dask and Zarr. "
-            'Install it from a clone of distal with: pip install ".[dask]"'
-        ) from error
-
-
 def checked_client(client: Any) -> Any:
     """Return a client that is connected and blocks."""
-    require_extra("distributed", "running on a cluster")
+    require_extra("distributed", "running on a cluster", "dask")
     from distributed import Client
 
     if not isinstance(client, Client) or client.asynchronous:
@@ -48,7 +36,7 @@ def connected(scheduler: str | None, workers: int | None, threads: int | None = 
         )
     if workers is not None and workers < 1:
         raise DistalError(f"{option('workers', workers)} is not a count. Give a whole number from 1 up.")
-    require_extra("distributed", "running on a cluster")
+    require_extra("distributed", "running on a cluster", "dask")
     with ExitStack() as stack:
         if workers is not None:
             scheduler = stack.enter_context(local_cluster(workers, threads)).scheduler_address

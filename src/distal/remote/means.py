@@ -23,7 +23,7 @@ Stage = tuple[list[Block], list[Any]]
 
 @kmeans.register
 def _kmeans(source: Spread, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
-    coordinates(source.fetch(source.lacking().argmax(keepdims=True)))  # Any refusal comes before the work.
+    coordinates(source.fetch(np.array([source.lacking().argmax()])))  # Any refusal comes before the work.
     sample = coordinates(source.fetch(sampled(len(source))))
     runs = cut(len(source), sample.shape[1], max(ks))
     if len(runs) > 1:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -121,6 +122,21 @@ def _delayed(collection: Any) -> list[Any]:
     if collection.numblocks[1] > 1:
         collection = collection.rechunk({1: -1} | ({} if np.isnan(collection.shape[0]) else {0: "auto"}))
     return list(collection.to_delayed()[:, 0])
+
+
+def from_folder(folder: Path) -> Any:
+    """Return a Zarr array, or else a folder of Parquet files, as a collection. The workers must see the same path."""
+    import dask.array
+    import dask.dataframe
+
+    try:
+        if folder.suffix.lower() == ".zarr":
+            return dask.array.from_zarr(str(folder.absolute()))
+        return dask.dataframe.read_parquet(str(folder.absolute()))
+    except (OSError, ValueError) as error:
+        raise DistalError(
+            f"cannot read {str(folder)!r}: {error}. Give a folder of Parquet files, or a Zarr array named .zarr."
+        ) from error
 
 
 def opened(collection: Any, workers: Workers) -> Any:
