@@ -124,7 +124,15 @@ class Value:
 
     def fused(self, factor: Number, addend: Number) -> "Value":
         """Return self * factor + addend, rounded once where the processor can."""
+        self.code.adders_lead -= 1
         return self.call("fmuladd", factor, addend)
+
+    def plus(self, other: "Value", negated: bool = False) -> "Value":
+        """Add or subtract floats on whichever units have less to do. Times 1, the bits are the same."""
+        if self.lanes and self.code.cpu.adders_apart and self.code.adders_lead > 0:
+            return (-other if negated else other).fused(self.code.unfoldable_one(self.element), self)
+        self.code.adders_lead += 1
+        return self - other if negated else self + other
 
     def choose(self, yes: Number, no: Number) -> "Value":
         """Take `yes` where this condition holds, and `no` elsewhere. One of them is a Value."""
@@ -249,6 +257,9 @@ class Code:
         #: The arguments, each in eight bytes of one block: their names and their formats for `struct`.
         self.formats: dict[str, str] = {}
         self._arguments: dict[str, Any] = {}
+        self._ones: dict[Type, Value] = {}
+        #: How many more of the current loop's instructions are for the adders than for the multipliers.
+        self.adders_lead = 0
 
     def _argument(self, name: str, kind: Type, letter: str) -> Any:
         if name not in self.formats:
@@ -281,6 +292,13 @@ class Code:
             return Value(self, one)
         return Value(self, _Splat(vector(element, lanes), one))
 
+    def unfoldable_one(self, element: Type) -> Value:
+        """Return a 1 that LLVM does not know for one."""
+        if element not in self._ones:
+            is_address = self._entry.icmp_unsigned("!=", self._entry.ptrtoint(self._function.args[0], INT), INT(1))
+            self._ones[element] = Value(self, self._entry.uitofp(is_address, element))
+        return self._ones[element]
+
     def lanes_below(self, count: Value, lanes: int) -> Value:
         """Return the mask of the first `count` lanes."""
         return Value(self, vector(I32, lanes)(list(range(lanes)))) < count.at_least(0).at_most(lanes).to(I32)
@@ -303,6 +321,7 @@ class Code:
         body, after = (self.builder.append_basic_block() for _ in range(2))
         self.builder.cbranch(condition().raw, body, after)
         self.builder.position_at_end(body)
+        self.adders_lead = 0
         yield
         self.builder.cbranch(condition().raw, body, after)
         self.builder.position_at_end(after)

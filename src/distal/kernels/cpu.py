@@ -23,6 +23,8 @@ class Cpu(NamedTuple):
     features: str = ""
     #: Whether one instruction multiplies bytes and adds them up in fours (VNNI).
     byte_products: bool = False
+    #: Whether sums, extremes and products go to different units, so that the idle multipliers should take some sums.
+    adders_apart: bool = False
 
 
 CPUS = {
@@ -57,9 +59,8 @@ def host() -> Cpu:
         # Some systems report no features. LLVM fits 16-byte vectors to whatever is there.
         best = CPUS[usable[0] if usable else "baseline" if triple.startswith("x86") else "neon"]
         vnni = bool(features.get({"avx512": "avx512vnni", "avx2": "avxvnni"}.get(best.name)))
-        return best._replace(
-            triple=triple, model=llvm.get_host_cpu_name(), features=features.flatten(), byte_products=vnni
-        )
+        best = best._replace(triple=triple, model=llvm.get_host_cpu_name(), features=features.flatten())
+        return best._replace(byte_products=vnni, adders_apart=best.model == "znver5")
     if forced not in CPUS:
         raise unknown("DISTAL_CPU", forced, CPUS)
     if forced not in usable:

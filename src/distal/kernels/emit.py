@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from llvmlite import ir
 
@@ -12,8 +12,8 @@ from distal.kernels import maths, x86
 from distal.kernels.code import BIT, Code, Type, Value
 
 _ON_NUMBERS: dict[str, Callable[..., Value]] = {
-    "add": operator.add,
-    "sub": operator.sub,
+    "add": Value.plus,
+    "sub": partial(Value.plus, negated=True),
     "mul": operator.mul,
     "div": operator.truediv,
     "neg": operator.neg,
@@ -37,6 +37,9 @@ _ON_CONDITIONS: dict[str, Callable[..., Value]] = {
     "not": operator.invert,
 }
 _TESTS = ("less", "at_most", "equal", "present", *_ON_CONDITIONS)
+
+#: The operations that only the adders do (1), or only the multipliers (-1), where those are apart.
+_UNITS = {"min": 1, "max": 1, "mul": -1, "less": -1, "at_most": -1, "equal": -1, "present": -1}
 
 #: Rough instructions for each operation that takes more than one.
 _COSTS = {"div": 12, "sqrt": 16, "log": 35, "exp": 25, "atan": 40, "pow": 60}
@@ -105,6 +108,7 @@ class Scope:
         if op == "where":
             return self.condition(args[0]).choose(self.number(args[1]), self.number(args[2]))
         values = [self.number(arg) for arg in args]
+        self.code.adders_lead += _UNITS.get(op, 0)
         if op == "log" and args[0].op == "max" and args[0].args[0].op == "constant" and args[0].args[0].tag > 2e-38:
             return maths.normal_log(values[0])
         if op == "pow":
@@ -126,6 +130,7 @@ class Scope:
         """Return a reduction with this scope's column taken in."""
         term = reduction.args[0] if term is None else term
         if reduction.op == "peak":
+            self.code.adders_lead += 1
             if _can_be_nan(term):
                 return running.call("maximum", self.number(term))
             if term.op == "abs":
@@ -135,12 +140,12 @@ class Scope:
         if term.op == "where" and term.args[2] is ZERO:
             return self.condition(term.args[0]).choose(self.fold(reduction, running, term.args[1]), running)
         if term.op in _TESTS:
-            return self.condition(term).choose(running + 1, running)
+            return self.condition(term).choose(running.plus(running.matched(1)[1]), running)
         if term.op == "byte_products":
             return x86.byte_products(running, *map(self.number, term.args))
         if term.op == "mul":
             return self.number(term.args[0]).fused(self.number(term.args[1]), running)
-        return running + (self.number(term) if running.is_float else self._value(term))
+        return running.plus(self.number(term)) if running.is_float else running + self._value(term)
 
 
 def join(reduction: Expr, a: Value, b: Value) -> Value:
@@ -150,16 +155,18 @@ def join(reduction: Expr, a: Value, b: Value) -> Value:
     return a.call("maximum", b) if _can_be_nan(reduction.args[0]) else a.at_least(b)
 
 
-def fold_fractions(reduction: Expr, running: Value, columns: Sequence[Scope]) -> Value:
+def fold_fractions(reduction: Expr, running: Value, columns: Sequence[Scope], in_range: bool) -> Value:
     """Take several columns into a sum with one division, as a/p + b/q = (aq + bp) / pq.
 
-    A product of denominators that nears the ends of the range gives NaN, which sends the pair to be redone.
+    Unless the product of the denominators is known to be `in_range`, nearing its ends gives NaN, which has the pair
+    redone.
     """
     above, below = fraction(reduction.args[0])
     if reduction.op == "peak" or below is ONE:
         return reduce(lambda value, scope: scope.fold(reduction, value), columns, running)
     parts = [(scope.number(above), scope.number(below)) for scope in columns]
     while len(parts) > 1:
+        running.code.adders_lead -= len(parts)
         parts = [(a.fused(q, b * p), p * q) for (a, p), (b, q) in zip(parts[::2], parts[1::2], strict=True)]
     ((a, p),) = parts
-    return ((abs(p) > 1e-200) & (abs(p) < 1e200)).choose(running + a / p, math.nan)
+    return running + a / p if in_range else ((abs(p) > 1e-200) & (abs(p) < 1e200)).choose(running + a / p, math.nan)

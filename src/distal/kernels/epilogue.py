@@ -123,7 +123,7 @@ class Epilogue:
         for offset in range(0, width, self.lanes):
             scope = self._scope(sums, i, j, offset, self.lanes)
             limit = self.limits(sink, i, j + offset)
-            above, below = fraction(self._key) if self.plan.positive else (self._key, ONE)
+            above, below = fraction(self._key) if self.plan.builtin else (self._key, ONE)
             hit = ~(scope.number(above) > (limit if below is ONE else limit * scope.number(below)))
             if self.plan.suspect is not None:
                 hit |= scope.condition(self.plan.suspect) & (limit > -math.inf)

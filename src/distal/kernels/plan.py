@@ -37,8 +37,9 @@ class Plan(NamedTuple):
     #: A prepared row is this many runs of columns, one after another.
     planes: int = 1
     shared_division: bool = False
-    #: Whether no denominator is negative, so that a limit can be tested without dividing.
-    positive: bool = False
+    #: A built-in measure's denominators are of the first degree and never negative. So a few can be multiplied, and a
+    #: limit can be tested without dividing.
+    builtin: bool = False
 
     def sums(self) -> tuple[Expr, ...]:
         """Return the sums that a tile keeps for each pair."""
@@ -108,6 +109,8 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
         expansions = {sums[0]: measure.expanded(X, Y)} if measure.expanded else EXPANSIONS
         doubts += [expansions[value][0] < TOLERANCE * expansions[value][1] for value in pair_sums(measure)]
         sums = tuple(expansions[value][0] if value in expansions else value for value in sums)
+    if measure.builtin and rows.range == "safe":
+        sums = tuple(variants.unguarded(value, rows.size) for value in sums)
     distance = measure.finished(variants.over_gaps(measure, sums) if rows.gaps else sums)
 
     used = reductions(distance)
@@ -149,7 +152,7 @@ def bit_plan(measure: Measure, size: int) -> Plan:
     """Return the plan for rows of packed bits."""
     stats: list[Expr] = []
     whole = variants.on_transformed(measure.finished(measure.traced.sums), measure.traced.transform)
-    return Plan(size, hoisted(variants.on_bits(whole), stats), stats=tuple(stats), positive=measure.builtin)
+    return Plan(size, hoisted(variants.on_bits(whole), stats), stats=tuple(stats), builtin=measure.builtin)
 
 
 @lru_cache(256)

@@ -41,7 +41,8 @@ def tile_shape(cpu: Cpu, plan: Plan, few_x: bool = False, few_y: bool = False) -
     """Return the squarest tile that the registers hold, or a thin one if a side has too few rows to fill it."""
     sums = plan.sums()
     # A long term keeps the processor busy by itself, and needs registers of its own.
-    room = cpu.accumulators // (1 if cost(*sums) < 14 else 3 if cost(*sums) < 40 else 6)
+    each = cost(*sums) / max(1, len(sums))
+    room = cpu.accumulators // (1 if each < 5 else 2 if each < 14 else 4)
     cells = max(1, room // max(1, len(sums)))
     vectors = 1 if few_y else 1 << (isqrt(cells).bit_length() - 1)
     return Shape(1 if few_x else min(8, cells // vectors), vectors, cpu.vector_bytes // plan.size, sums)
@@ -101,7 +102,7 @@ class Tile(NamedTuple):
                 groups = (self._scopes(column + step) for step in range(SHARED_DIVISIONS))
                 for variables, *group in zip(running, *groups, strict=True):
                     for reduction, variable in zip(sums, variables, strict=True):
-                        variable.value = fold_fractions(reduction, variable.value, group)
+                        variable.value = fold_fractions(reduction, variable.value, group, self.plan.builtin)
         with self.code.loop(done, stop) as column:
             for variables, scope in zip(running, self._scopes(column), strict=True):
                 for reduction, variable in zip(sums, variables, strict=True):

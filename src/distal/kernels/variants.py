@@ -88,6 +88,24 @@ def careful(measure: Measure, gaps: bool, rescale: bool) -> Expr:
     return distance
 
 
+def unguarded(formula: Expr, size: int) -> Expr:
+    """Drop the test for 0 from each ratio over f(x) + g(y), whose parts are not negative, and which is 0/0 if so.
+
+    Instead f(x) is raised to a value that is lost in rounding beside any other that a safe range has.
+    """
+
+    def rule(expr: Expr) -> Expr | None:
+        if expr.op != "where" or expr.args[1] is not ZERO or (ratio := expr.args[2]).op != "div":
+            return None
+        above, below = ratio.args
+        if below.op != "add" or expr.args[0] is not (below == 0) or "total" in below.reads:
+            return None
+        first, second = sorted(below.args, key=lambda part: "y" in part.reads)
+        return above / (maximum(first, 2.0 ** {4: -126, 8: -180}[size]) + second)
+
+    return rewrite(formula, rule)
+
+
 def separated(formula: Expr) -> Expr:
     """Split the total of f(x) + g(y) into totals that each row can work out alone."""
 
