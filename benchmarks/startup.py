@@ -1,10 +1,11 @@
 """The jobs where fixed costs decide: new processes, small inputs, and reading a file."""
 
+import compileall
 import io
 import os
 import subprocess
 import sys
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -34,7 +35,14 @@ table.to_csv(sys.stdout, index=False)
 """
 
 
+@cache
+def _compile_sources():
+    """pip does this for each peer as it installs it, but not for an editable install."""
+    compileall.compile_dir(Path(distal.__file__).parent, quiet=1)
+
+
 def _python(*arguments, **variables):
+    _compile_sources()
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | variables).stdout
 
@@ -63,8 +71,8 @@ def command(case, installed_just_now=False):
     path = _csv(case)
 
     def ours():
-        cache = {"NUMBA_CACHE_DIR": mkdtemp(dir=_SCRATCH.name)} if installed_just_now else {}
-        return _python("-m", "distal", "cluster", path, "-k", 4, **cache)
+        fresh = {"NUMBA_CACHE_DIR": mkdtemp(dir=_SCRATCH.name)} if installed_just_now else {}
+        return _python("-m", "distal", "cluster", path, "-k", 4, **fresh)
 
     def labels(text):
         return pd.factorize(pd.read_csv(io.StringIO(text))["cluster"])[0]

@@ -82,7 +82,7 @@ def read(
         reading = {name: value for name, value in options.items() if name not in others}
         label = None if id is None else str(id)
         data = mend(read_table(data, id=label, keep=listed(unmeasured), measured=measured, **reading))
-    table = replace(as_table(data.frame), rules=None)
+    table = replace(as_table(data.frame, owned=True), rules=None)
     return Input(table, list(data.notes), dict(data.choices), others, data.origin or None, data.has_header)
 
 

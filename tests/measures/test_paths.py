@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.spatial.distance import squareform
 
 import distal
+from distal.engine import matrices
+from distal.kernels.epilogue import Pairs
 
 # Its columns are mixed with each other, so that one column's weight or absence has no meaning.
 MIXES_COLUMNS = ("mahalanobis",)
@@ -189,3 +191,17 @@ def test_a_correlation_needs_three_shared_columns_by_default(name):
     with pytest.raises(distal.DistalError, match="rows 0 and 2"):
         distal.pdist(rows, name, missing="pairwise")
     assert distal.pdist(rows, name, missing="pairwise", undefined=7)[1] == 7
+
+
+@pytest.mark.parametrize("weights", [None, np.linspace(0.3, 2, 11)], ids=["plain", "weighted"])
+def test_ranking_afresh_gives_the_same_bits_in_any_block(weights):
+    rng = np.random.default_rng(5)
+    rows = np.where(rng.random((29, 11)) < 0.2, np.nan, rng.integers(0, 6, (29, 11)))
+    source = distal.fit(rows, "spearman", weights=weights, undefined=np.nan).source
+    tiles, (first, second) = source.tiles(source), np.indices((29, 29)).reshape(2, -1)
+    expected = source.paired(first, second).reshape(29, 29)
+    for down, across in [(range(29), range(29)), (range(3, 14), range(5, 27)), (range(9, 10), range(17, 19))]:
+        block = np.full((len(down) + 2, len(across)), -1.0)
+        tiles.feed(matrices.STORES[8], matrices.into(block[1:-1], down, across), down, across, Pairs.ALL)
+        np.testing.assert_array_equal(block[1:-1], expected[np.ix_(down, across)])
+        assert (block[[0, -1]] == -1).all()

@@ -67,7 +67,7 @@ def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
     if not isinstance(values, Bits):
         # What is ranked or recoded first must not be rounded before.
         dtype = float_type(values) if measure.sees != "values" or measure.learn else fitted.dtype
-        values = as_floats(Table(values, labels, fitted.columns), dtype)
+        values = as_floats(Table(values, labels, fitted.columns), dtype, options)
     return values, checked_facts(values, measure, options, labels, fitted.columns)
 
 

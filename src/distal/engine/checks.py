@@ -107,15 +107,28 @@ def _from_objects(table: Table) -> NDArray[Any]:
     return numbers
 
 
-def as_floats(table: Table, dtype: np.dtype[Any]) -> Any:
+def _converted(values: NDArray[Any], dtype: np.dtype[Any], options: Options) -> NDArray[Any]:
+    out = np.empty(values.shape, dtype)
+
+    def part(rows: range) -> None:
+        with np.errstate(over="ignore"):
+            out[rows.start : rows.stop] = values[rows.start : rows.stop]
+
+    run_spans(part, len(values), values.shape[1] / 2, options)
+    return out
+
+
+def as_floats(table: Table, dtype: np.dtype[Any], options: Options) -> Any:
     """Return an array as contiguous, aligned, native floats; or a sparse matrix in that type."""
     values = table.cells
     if values.dtype.kind in "cmMV":
         raise DistalError(f"the values are {values.dtype}, and distances need real numbers. Convert them first.")
-    with np.errstate(over="ignore"):
-        if is_sparse(values):
+    if is_sparse(values):
+        with np.errstate(over="ignore"):
             return values.astype(dtype, copy=False)
-        return np.require(values if values.dtype.kind in "biuf" else _from_objects(table), dtype, ("C", "A", "E"))
+    values = np.asarray(values) if values.dtype.kind in "biuf" else _from_objects(table)
+    ready = values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned
+    return values if ready else _converted(values, dtype, options)
 
 
 def checked_facts(values: Any, measure: Measure, options: Options, labels: Any, columns: Any) -> Facts:

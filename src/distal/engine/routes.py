@@ -198,24 +198,31 @@ def _has_ties(rows: "Rows") -> bool:
 
 
 def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
-    fitted = y.fitted
+    from distal.engine.discords import by_discords
+
+    fitted, signs = y.fitted, y.measure.sees == "signs"
+
+    def whole(rows: "Rows") -> ranks.Ordered:
+        return rows.remembered("order", lambda: ranks.Ordered.of(rows.dense(ALL), fitted.weights, y.options))
 
     def ordered(rows: "Rows", positions: Positions) -> tuple[ranks.Ordered, Positions]:
         if isinstance(rows.values, np.ndarray):
-            return rows.remembered("order", lambda: ranks.Ordered.of(rows.dense(ALL), fitted.weights)), positions
+            return whole(rows), positions
         distinct, places = np.unique(positions, return_inverse=True)
-        return ranks.Ordered.of(rows.dense(distinct), fitted.weights), places
+        return ranks.Ordered.of(rows.dense(distinct), fitted.weights, y.options), places
 
     def listed(first: Positions, second: Positions) -> Floats:
         (xs, first), (ys, second) = ordered(x, first), ordered(y, second)
-        return ranks.afresh(fitted, xs, ys, first, second)
+        return (by_discords if signs else ranks.by_pairs)(fitted, xs, ys, first, second)
 
-    signs = fitted.measure.sees == "signs"
-    cost = fitted.n_columns * (50 if signs else 3)
-    # Complete pairs keep the tile, where there are enough of them. A gap makes NaN there.
-    if not signs and all((rows.lacking() == 0).sum() > len(rows) / 2 for rows in (x, y)):
-        return _mended(x, y, listed, cost)
-    return FilledTiles((len(x), len(y)), fitted.dtype, y.options, cost, listed)
+    tiles = partial(FilledTiles, (len(x), len(y)), fitted.dtype, y.options)
+    # Complete pairs keep the tile, where nearly all are. A gap makes NaN there.
+    if not signs and sum((rows.lacking() > 0).sum() / max(1, len(rows)) for rows in (x, y)) < 0.1:
+        return _mended(x, y, listed, 0.3 * fitted.n_columns)
+    if signs or not all(isinstance(rows.values, np.ndarray) for rows in (x, y)):
+        return tiles(fitted.n_columns * (50 if signs else 3), listed)
+    panels = (rows.remembered("panels", whole(rows).panels) for rows in (x, y))
+    return tiles(0.4 * fitted.n_columns, listed, ranks.by_blocks(fitted, whole(x), whole(y), *panels), mend=False)
 
 
 def _by_function(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:

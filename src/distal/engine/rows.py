@@ -115,7 +115,7 @@ class Rows(TiledSource):
 
         def convert(index: Index) -> Floats:
             if not fitted.learned:
-                return ranks.ranks(self.dense(index), fitted.weights)
+                return ranks.ranks(self.dense(index), fitted.weights, self.options)
             with np.errstate(over="ignore"):
                 rows = fitted.learned.recode(self.dense(index).astype(float, copy=False))
                 return np.ascontiguousarray(rows, float if fitted.rounds_rows else self.dtype)

@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from distal.engine.fitted import Fitted
 from distal.engine.matrices import STORES, into
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import spans
+from distal.engine.sweep import run_spans, spans
 from distal.engine.tiles import FilledTiles, Tiles, scratch
 from distal.errors import DistalError, option
-from distal.formulas.expression import WEIGHT, Expr, X, Y, evaluate
+from distal.formulas.expression import Expr
 from distal.formulas.measure import Measure
 from distal.kernels import variants
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
 from distal.kernels.plan import Plan, sparse_plan
-from distal.kernels.sparse import sparse_kernel
+from distal.kernels.sparse import sparse_kernel, stored_kernel
 
 if TYPE_CHECKING:
     from distal.engine.rows import Rows
@@ -30,56 +29,42 @@ if TYPE_CHECKING:
 _MERGE_DENSITY = 5e-4
 
 
-class _Entries:
-    """Works formulas out on the stored cells of rows. One more cell a row stands for all its zeros, by its weight."""
+def _along(rows: Any, source: "Rows", each: Expr | None, stats: tuple[Expr, ...]) -> tuple[Floats, Floats]:
+    """Return a formula for each stored cell, and others for each row. Complex rows hold x and y as their two parts."""
+    fitted, longest = source.fitted, int(np.diff(rows.indptr).max()) + 1
+    cells, totals = np.empty(rows.nnz if each is not None else 0), np.zeros((len(stats), rows.shape[0] + PANEL_LIMIT))
+    arrays = {"starts": rows.indptr.astype(np.int64), "out": cells, "stats": totals}
+    arrays["x"] = np.ascontiguousarray(rows.data.real, float)
+    arrays["y"] = np.ascontiguousarray(rows.data.imag, float) if rows.dtype.kind == "c" else None
+    arrays["weight"] = None if fitted.weights is None else fitted.weights[rows.indices]
+    arguments = {name: address(array) for name, array in arrays.items()}
+    arguments |= {"columns": fitted.n_columns, "stats_stride": totals.shape[1], "longest": longest}
+    kernel = stored_kernel(host(), each, stats, fitted.weights is not None)
 
-    def __init__(self, rows: Any, fitted: Fitted) -> None:
-        counts, ends = np.diff(rows.indptr), rows.indptr[1:]
-        self._starts, self._counts = rows.indptr[:-1] + np.arange(len(counts)), counts + 1
-        self.stored = np.insert(np.ones(rows.nnz, bool), ends, False)
-        weights = np.insert(np.ones(rows.nnz) if fitted.weights is None else fitted.weights[rows.indices], ends, 0)
-        full = counts == fitted.n_columns
-        weights[~self.stored] = np.where(full, 0, np.maximum(fitted.whole - np.add.reduceat(weights, self._starts), 0))
-        # A full row has no zero, and repeats a value of its own at no weight.
-        values = np.insert(rows.data, ends, 0).astype(np.result_type(rows.data, float))
-        values[self._starts[full] + fitted.n_columns] = values[self._starts[full]]
-        self._weights = weights
-        self._known: dict[Expr, Any] = {X: values.real, Y: values.imag, WEIGHT: 1.0, variants.WHOLE: fitted.whole}
+    def part(span: range) -> None:
+        lines = np.empty(4 * longest)
+        kernel({**arguments, "start": span.start, "stop": span.stop, "lines": address(lines), "whole": fitted.whole})
 
-    def _reduce(self, op: str, values: Any) -> Any:
-        largest = op in ("largest", "peak")
-        values = values + 0 * self._weights if largest else values * self._weights
-        return np.repeat((np.maximum if largest else np.add).reduceat(values, self._starts), self._counts)
-
-    def of_cells(self, formula: Expr) -> Floats:
-        """Return a formula for each cell."""
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(evaluate(formula, self._known, self._reduce), self._weights.shape)
-
-    def of_rows(self, formula: Expr) -> Floats:
-        """Return a formula for each row."""
-        return np.asarray(self.of_cells(formula)[self._starts])
+    run_spans(part, rows.shape[0], 50 + 2 * rows.nnz / rows.shape[0], source.options)
+    return cells, totals
 
 
 def _merged(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
     """Work listed pairs out with care. As the two parts of a complex row, their cells line up."""
-    careful = variants.careful(y.measure, gaps=False, rescale=True)
+    careful = variants.weigh(variants.careful(y.measure, gaps=False, rescale=True), y.fitted.weights is not None)
     size = max(1, int(2e5 / (1 + x.values.nnz / len(x) + y.values.nnz / len(y))))
     cuts = [slice(span.start, span.stop) for span in spans(len(first), size)]
     pairs = (x.values[first[cut]] + 1j * y.values[second[cut]] for cut in cuts)
-    return np.concatenate([_Entries(pair, y.fitted).of_rows(careful) for pair in pairs])
+    return np.concatenate([_along(pair, y, None, (careful,))[1][0, : pair.shape[0]] for pair in pairs])
 
 
 def _prepared(rows: "Rows", plan: Plan) -> tuple[Any, Floats]:
     """Return the transformed rows, and their stats. A row that the transform leaves undefined has NaN for those."""
-    entries, values = _Entries(rows.values, rows.fitted), rows.values
-    stats = np.zeros((len(plan.stats), len(rows) + PANEL_LIMIT))
-    for line, stat in zip(stats, plan.stats, strict=True):
-        line[: len(rows)] = entries.of_rows(variants.on_transformed(stat, plan.prepare))
+    values, own = rows.values, tuple(variants.on_transformed(stat, plan.prepare) for stat in plan.stats)
+    data, stats = _along(values, rows, plan.prepare, own)
     if rows.measure.normalises:
         # Rows of unit length that share no column are then at exactly the same distance.
         stats[np.abs(stats - 1) < 1e-14] = 1
-    data = entries.of_cells(plan.prepare)[entries.stored]
     return sparse.csr_array((data, values.indices, values.indptr), values.shape), stats
 
 
@@ -98,8 +83,9 @@ def _arrays(x: Any, used: Positions | None, y: Any, weights: Floats | None) -> d
         places, weights = np.searchsorted(used, x.indices), None if weights is None else weights[used]
         places[np.append(used, -1)[places] != x.indices] = len(used)
     # One more entry, so that the kernel may look at the first even if there is none.
-    numbers = {"x_starts": x.indptr, "x_columns": places, "y_starts": y.indptr, "y_rows": np.append(y.indices, 0)}
+    numbers = {"x_starts": x.indptr, "x_columns": places, "y_starts": y.indptr}
     arrays = {name: array.astype(np.int64, copy=False) for name, array in numbers.items()}
+    arrays["y_rows"] = np.append(y.indices.astype(np.uint32), np.uint32(0))
     return arrays | {"x": x.data, "y": y.data, "weight": weights}
 
 
@@ -139,7 +125,7 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
         kernel({**constants, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
 
     tiles = FilledTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, fill)
-    tiles.most_x, tiles.held = 16, arrays
+    tiles.most_x, tiles.held = 32, arrays
     return tiles
 
 

@@ -53,7 +53,7 @@ def terms(rows: "Rows", first: Positions, second: Positions) -> Floats | None:
         return None
     x, y = (rows.seen(positions).astype(float) for positions in (first, second))
     if measure.sees == "ranks" and rows.facts.gaps:
-        x, y = (ranks.ranks(np.where(np.isnan(x + y), np.nan, side), weights) for side in (x, y))
+        x, y = (ranks.ranks(np.where(np.isnan(x + y), np.nan, side), weights, rows.options) for side in (x, y))
     with np.errstate(all="ignore"):
         if measure.p is not None:
             x, y = (x - y) / np.fmax.reduce(np.abs(x - y), axis=1, keepdims=True), 0 * y

@@ -10,6 +10,7 @@ from math import nan
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
@@ -29,6 +30,12 @@ Block = tuple[range, range]
 CALL = 1e7
 
 
+def aligned(n_bytes: int) -> NDArray[np.uint8]:
+    """Return so many bytes, from a cache line's boundary on."""
+    memory = np.empty(n_bytes + 64, np.uint8)
+    return memory[-address(memory) % 64 :][:n_bytes]
+
+
 class _Scratch(threading.local):
     """Each thread's working memory, kept between calls."""
 
@@ -40,8 +47,8 @@ class _Scratch(threading.local):
     def room(self, n_bytes: int) -> int:
         """Return the address of so many bytes, on a cache line's boundary."""
         if n_bytes > self._size:
-            self._memory, self._size = np.empty(n_bytes + 64, np.uint8), n_bytes
-            self._address = -(-address(self._memory) // 64) * 64
+            self._memory, self._size = aligned(n_bytes), n_bytes
+            self._address = address(self._memory)
         return self._address
 
 

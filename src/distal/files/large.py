@@ -109,7 +109,8 @@ class LargeGrid(Grid):
                     names=range(width),
                     skiprows=first,
                     skip_blank_lines=False,
-                    skipinitialspace=True,
+                    # It costs a fifth of the time. Among plain numbers, a cell that needs it is read again as text.
+                    skipinitialspace=bool(text) or "usecols" in more or self.sep == " ",
                     compression=None,
                     dtype=dict.fromkeys(forced, "str") or None,
                     keep_default_na=False,

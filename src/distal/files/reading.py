@@ -127,7 +127,7 @@ def _read(source: Path | bytes, reading: Reading, uses: Uses) -> Sheet:
         )
     if start.startswith(_NPY):
         array = _array(source)
-        frame = pd.DataFrame(array, copy=False)
+        frame = pd.DataFrame(array, copy=True)
         return Sheet(frame.set_axis([str(name) for name in frame.columns], axis=1), has_header=bool(array.dtype.names))
     if start.startswith(_PARQUET) and not start[4:].isalnum():
         return Sheet(_parquet(source))

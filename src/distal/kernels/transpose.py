@@ -8,7 +8,7 @@ from distal.kernels.jit import compiled
 ARGUMENTS = ("source", "target", "source_stride", "target_stride", "rows", "columns")
 
 
-def _transposed(vectors: list[Value]) -> list[Value]:
+def transposed(vectors: list[Value]) -> list[Value]:
     """Exchange the off-diagonal halves of a square, then of its quarters, and so on."""
     side = len(vectors)
     for half in (1 << level for level in range(side.bit_length() - 1)):
@@ -30,7 +30,7 @@ def transpose_kernel(cpu: Cpu, size: int) -> Code:
             square = [(source + ((row + r) * source_stride + column)).load(side) for r in range(side)]
             for r in range(2 * side, 3 * side):
                 (source + ((row + r) * source_stride + column)).prefetch()
-            for c, line in enumerate(_transposed(square)):
+            for c, line in enumerate(transposed(square)):
                 (target + ((column + c) * target_stride + row)).store(line)
         with code.loop(squared, columns) as column, code.loop(row, (row + side).at_most(rows)) as one:
             target[column * target_stride + one] = source[one * source_stride + column]

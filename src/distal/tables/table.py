@@ -123,10 +123,11 @@ def some_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
     return Bits(np.concatenate(parts), len(positions))
 
 
-def as_table(data: Any, *, one_row: bool = False) -> Table:
+def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     """Copy any kind of table, so that later changes to it do not reach a fit.
 
-    `one_row` is for new rows: flat data is then a single row, and there may be no rows at all.
+    `one_row` is for new rows: flat data is then a single row, and there may be no rows at all. A pandas frame
+    that is `owned` is out of the user's reach already.
     """
     if isinstance(data, Bits):
         table = Table(Bits(data.packed.copy(), data.n_bits))
@@ -137,7 +138,7 @@ def as_table(data: Any, *, one_row: bool = False) -> Table:
     else:
         from distal.tables.frames import as_frame, framed
 
-        table = framed(as_frame(data, one_row))
+        table = framed(data if owned else as_frame(data, one_row))
     if not table.cells.shape[1] or not (len(table) or one_row):
         lack = "columns" if len(table) else "rows"
         raise DistalError(f"the data has no {lack}. Give a table with one row for each thing to compare.")
