@@ -92,7 +92,7 @@ def tree(case, method, metric="euclidean"):
         return fastcluster.linkage(distance.pdist(x, SCIPY[metric]), method, preserve_input=False)
 
     peers = {"SciPy + fastcluster": side(from_matrix)}
-    if method in ("single", "ward", "centroid", "median"):
+    if method in ("single", "ward", "centroid", "median") and metric != "chebyshev":
         peers["fastcluster"] = side(lambda: fastcluster.linkage_vector(x, method, SCIPY[metric]))
     if method == "single" and metric == "euclidean":
         # A new estimator each time: one that is fitted again reuses its spanning tree.

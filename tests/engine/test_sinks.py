@@ -152,6 +152,31 @@ def test_boxes_give_the_sweeps_answer_on_a_grid(metric, params, n_columns, dtype
     assert_within(rows.within(radius, queries), rows.matrix(queries), radius)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "pearson"])
+@pytest.mark.parametrize("kind", ["line", "far line", "tight clusters", "duplicates"])
+def test_boxes_give_the_sweeps_answer_on_wide_rows_that_fill_little_space(kind, metric, dtype, monkeypatch):
+    monkeypatch.setattr("distal.engine.boxes._WORTH_A_PROBE", 0)
+    places = rng.normal(size=(120, 24))[rng.permutation(1500) % 120]
+    line = np.linspace(0, 1, 1500)[:, None] * places[0] * 50 + places[1] * 20
+    values = {"line": line.round(1), "far line": line + 1000, "duplicates": places}.get(kind)
+    rows = source((places + 1e-4 * rng.normal(size=places.shape) if values is None else values).astype(dtype), metric)
+    square, even = rows.matrix(), source(rng.normal(size=(1500, 24)).astype(dtype), metric)
+    assert box_tiles(None, rows, 5)
+    assert not box_tiles(None, even, 5)
+    assert_nearest(rows.nearest(5), without(square, np.eye(len(rows), dtype=bool)), 5)
+    radius = np.quantile(square, 0.005, method="lower")
+    assert_within(rows.within(radius), without(square, np.tri(len(rows), dtype=bool)), radius)
+
+
+def test_wards_distance_through_boxes_on_wide_rows(monkeypatch):
+    monkeypatch.setattr("distal.engine.boxes._WORTH_A_PROBE", 0)
+    points = np.linspace(0, 9, 1500)[:, None] * rng.normal(size=30) + 1e-3 * rng.normal(size=(1500, 30))
+    rows = euclidean_rows(points, OPTIONS, sizes=rng.integers(1, 100, 1500))
+    assert box_tiles(None, rows, 3)
+    assert_nearest(rows.nearest(3), without(rows.matrix(), np.eye(1500, dtype=bool)), 3)
+
+
 @pytest.mark.parametrize("n_columns", [2, 30])
 def test_wards_distance(n_columns):
     points, sizes = rng.normal(size=(1500, n_columns)), rng.integers(1, 100, 1500)

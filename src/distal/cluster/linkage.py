@@ -27,7 +27,7 @@ _FEW = 300
 #: A round that merges less than this share of the clusters did not pay for its sweep.
 _WORTHWHILE = 0.1
 #: Centroid and median search all clusters after each merge. Past this many columns, cells are the quicker to read.
-_NARROW = 8
+_NARROW = 100
 #: Terms that a loop may take before it lets Ctrl-C through.
 _PAUSE = 10_000_000
 
@@ -79,7 +79,7 @@ def _singletons(source: Source, method: int) -> tuple[Clusters, float]:
     points = source.points() if method >= WARD and source.measure.geometry == "E" and n > _FEW else None
     if points is not None:
         width = points.shape[1]
-        if (n > 2 * width if method == WARD else width <= _NARROW) or not fits(1.1 * n_bytes):
+        if (n > 2 * width if method == WARD else width <= min(_NARROW, n / 15)) or not fits(1.1 * n_bytes):
             unit = unit_of(points)
             return Clusters.of(method, n, points=np.divide(points, unit, order="C")), unit
     require_memory(
@@ -99,7 +99,7 @@ def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
     rough, search = not len(c.cells), c.method > WARD
     while (n := len(c.size)) > 1:
         search = search or n <= (_FEW if len(c.cells) else _FEW // 10)
-        length = int(np.clip(n // 500, 4, 16))
+        length = 3 if c.method > WARD else min(max(n // 500, 4), 16)
         if len(c.cells):
             lists = triangle.nearest_lists(c, length, options)
         else:
@@ -116,7 +116,7 @@ def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
 
 def _merge(c: Clusters, lists: Lists, search: bool, options: Options) -> Log:
     (n, length), width = lists.near.shape, max(c.anchors.shape[1], 4)
-    log, effort = Log.empty(n, length, search), width * (n if search else 8 * length)
+    log, effort = Log.empty(c, length, search), width * (n if search else 8 * length)
     resume: Callable[[int], bool]
     if c.method > WARD:
         resume = partial(merge_closest.sized(n * effort), c, lists, log, np.tile(np.arange(n), 2))

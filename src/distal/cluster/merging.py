@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from distal.cluster.clusters import WARD, Clusters, combine, gap, key, merge, root, shares
 from distal.engine.source import Floats, Positions
-from distal.kernels.loops import LeanLoop
+from distal.kernels.loops import LeanLoop, lanes
 
 #: A gap costs the product of two clusters' parts, so no cluster gets more before the cells are rewritten.
 _MOST_PARTS = 16
+#: Rough gaps tested as one vector before any is looked at alone.
+_CHUNK = 32
 #: The places in `Log.counts`.
 MERGED, STARTED, DEPTH = range(3)
 
@@ -44,13 +46,22 @@ class Log(NamedTuple):
     #: Room for two lists; and for each slot, the last merge that listed it.
     both: Positions
     listed: Positions
+    #: Where there are coordinates to search: the live centres, rounded and by column, with a row more for their gaps
+    #: from one of them; and the most that this rounding can change a distance.
+    centres: Floats
+    slack: float
 
     @classmethod
-    def empty(cls, n: int, length: int, search: bool) -> Self:
-        """Return the log of n clusters before any merge."""
+    def empty(cls, c: Clusters, length: int, search: bool) -> Self:
+        """Return the log before any merge."""
+        n, centres = len(c.size), np.empty((0, 0))
+        if search and not len(c.cells):
+            centres = np.zeros((c.anchors.shape[1] + 1, n))
+            centres[:-1] = (c.anchors + c.offsets).T
+        slack = 4 * np.finfo(float).eps * np.sqrt(len(centres)) * float(np.abs(centres).max(initial=0))
         merges = np.empty((n - 1, 2), np.intp), np.empty(n - 1)
         chain = np.zeros(3, np.intp), np.empty(n, np.intp), np.zeros(n, bool), np.arange(n * search)
-        return cls._make([*merges, *chain, np.empty(2 * length, np.intp), np.zeros(n, np.intp)])
+        return cls._make([*merges, *chain, np.empty(2 * length, np.intp), np.zeros(n, np.intp), centres, slack])
 
 
 def offer(lists: Lists, owner: int, other: int, value: float, size: float) -> None:
@@ -102,23 +113,60 @@ def _search(c: Clusters, lists: Lists, owner: int, log: Log) -> None:
     """List the nearest of all clusters."""
     _truncate(lists, owner, 0)
     lists.bound[owner] = np.inf
-    for other in log.live[: len(log.live) - log.counts[MERGED]]:
-        if other != owner:
-            between, lightness = gap(c, owner, other), c.lightness[owner] + c.lightness[other]
-            if between < lists.bound[owner] * lightness:
-                offer(lists, owner, other, between / lightness, c.size[other])
+    count = len(log.live) - log.counts[MERGED]
+    if len(log.centres) == 0:
+        for other in log.live[:count]:
+            _consider(c, lists, owner, other)
+        return
+    # Vectors work out rough gaps, and only the clusters that those leave in doubt are looked at.
+    rough = log.centres[-1]
+    for at in lanes(count):
+        rough[at] = 0
+    for column in range(c.anchors.shape[1]):
+        line, own = log.centres[column], c.anchors[owner, column] + c.offsets[owner, column]
+        for at in lanes(count):
+            rough[at] += (line[at] - own) * (line[at] - own)
+    limit = np.inf
+    for left in range(0, count, _CHUNK):
+        chunk, hit = rough[left : min(left + _CHUNK, count)], False
+        for at in range(len(chunk)):
+            hit |= chunk[at] < limit
+        for at in range(len(chunk) if hit else 0):
+            if chunk[at] < limit:
+                _consider(c, lists, owner, log.live[left + at])
+                reach = np.sqrt(lists.bound[owner] * (c.lightness[owner] + 0.5)) + log.slack
+                limit = reach * reach * (1 + 1e-9) if lists.bound[owner] > 0 else 0.0
+
+
+def _consider(c: Clusters, lists: Lists, owner: int, other: int) -> None:
+    if other != owner:
+        between, lightness = gap(c, owner, other), c.lightness[owner] + c.lightness[other]
+        if between < lists.bound[owner] * lightness:
+            offer(lists, owner, other, between / lightness, c.size[other])
+
+
+def _place(live: Positions, slot: int) -> int:
+    """Return where a slot is among the live ones."""
+    place = 0
+    for at in range(len(live)):
+        place += at * (live[at] == slot)
+    return place
 
 
 def _commit(c: Clusters, log: Log, low: int, high: int, value: float) -> None:
     count = log.counts[MERGED]
     live = log.live[: len(log.live) - count]
     merge(c, low, high, live)
-    before = 0
-    for slot in live:
-        before += slot < low
-    later = live[before + 1 :]
-    for place in range(len(later)):
-        live[np.uintp(before + place)] = later[place]
+    gone = _place(live, low)
+    if len(log.centres):
+        own, live[gone] = _place(live, high), live[-1]
+        for column in range(c.anchors.shape[1]):
+            log.centres[column, own] = c.anchors[high, column] + c.offsets[high, column]
+            log.centres[column, gone] = log.centres[column, len(live) - 1]
+    else:  # Cells are read fastest in order.
+        later = live[gone + 1 :]
+        for place in range(len(later)):
+            live[np.uintp(gone + place)] = later[place]
     log.slots[count, 0], log.slots[count, 1], log.keys[count] = low, high, value
     log.counts[MERGED] += 1
 

@@ -72,7 +72,7 @@ def _is_additive(source: Source, width: int) -> bool:
     """
     if "VI" in source.measure.options or (source.measure.family == "correlation" and width <= _WIDE):
         return False
-    return source.terms(np.array([0]), np.array([1])) is not None
+    return source.terms(*np.empty((2, 0), np.intp)) is not None
 
 
 def _shares(source: Source, width: int, budget: int, additive: bool) -> tuple[Floats, int]:

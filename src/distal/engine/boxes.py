@@ -1,4 +1,7 @@
-"""Neighbours of rows with few columns, through a tree of boxes. The answers are those of the sweep, bit for bit."""
+"""Neighbours through a tree of boxes, for rows that have few columns or that fill little of their space.
+
+The answers are those of the sweep, bit for bit.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -16,10 +19,17 @@ from distal.kernels.boxes import FAN, box_kernel
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
+from distal.kernels.plan import Plan, dense_plan, ward_plan
 from distal.kernels.sinks import Near
 
 if TYPE_CHECKING:
     from distal.engine.rows import Rows
+
+
+#: Rows that are not narrow are probed with a few queries, if the sweep would take so many nanoseconds.
+_PROBES, _WORTH_A_PROBE = 8, 5e6
+#: A pair costs a tree about ten times what it costs the sweep. So boxes pay below this crowding, and up to this width.
+_CROWDED, _WIDEST = 0.03, 256
 
 
 def _order(points: Floats, options: Options) -> Positions:
@@ -73,20 +83,26 @@ class _Tree:
         self.operand = operand.take(self.order)
         points = self.operand.prepared
         lows, highs = _upwards(points, np.minimum), _upwards(points, np.maximum)
+        # Centring has rounded the rows, and a pair that is redone sees them as they were given.
+        margin = 4 * np.finfo(points.dtype).eps
+        lows, highs = [ends - margin * abs(ends) for ends in lows], [ends + margin * abs(ends) for ends in highs]
         counts = np.array([len(level) for level in lows], np.int64)
         padded = -(-counts // FAN) * FAN
-        self.arrays = {
+        self.arrays: dict[str, Any] = {
             "y": np.ascontiguousarray(_panels(points)),
             "boxes": np.concatenate([_panels(np.hstack(ends)).ravel() for ends in zip(lows, highs, strict=True)]),
             "counts": counts,
             "starts": np.cumsum(padded) - padded,
             "y_names": self.order,
+            "y_given": self.operand.given,
         }
         self.numbers = {"levels": len(counts), "box_places": len(points) + -len(points) % FAN, "y_stats_stride": 0}
         if self.operand.stats is not None:
-            # Ward's distance is least for the largest share.
-            shares = self.operand.stats[0, : len(points)]
-            self.arrays["y_stats"] = _then_boxes(shares, _upwards(shares, np.maximum))
+            # A bound reads only Ward's share, and is least for the largest.
+            stats = np.array(
+                [_then_boxes(own, _upwards(own, np.maximum)) for own in self.operand.stats[:, : len(points)]]
+            )
+            self.arrays["y_stats"], self.numbers["y_stats_stride"] = stats, stats.shape[1]
 
 
 class BoxTiles(Tiles):
@@ -96,9 +112,9 @@ class BoxTiles(Tiles):
     #: Each row of X meets the whole tree in one call.
     most_x = 1024
 
-    def __init__(self, tiles: FormulaTiles, tree: _Tree, x: Operand | None) -> None:
+    def __init__(self, tiles: FormulaTiles, bound: Plan, tree: _Tree, x: Operand | None) -> None:
         super().__init__(tiles.n_x, tiles.n_y, tiles.dtype, tiles.options)
-        self._tiles, self._tree, self.cost = tiles, tree, 1000 / tiles.n_y
+        self._tiles, self._bound, self._tree, self.cost = tiles, bound, tree, 1000 / tiles.n_y
         # Queries in a like order meet the same leaves in turn, which stay in cache.
         self._x_order = tree.order if x is None else _order(x.prepared, tiles.options)
         self._x = tree.operand if x is None else x.take(self._x_order)
@@ -117,7 +133,7 @@ class BoxTiles(Tiles):
         assert isinstance(sink, Near)
         arguments.update(self._tiles.constants, **self._x.arguments("x"), **self._tree.numbers)
         arguments.update({name: address(array) for name, array in self._tree.arrays.items()})
-        self._call(box_kernel(host(), self._tiles.plan, sink), arguments)
+        self._call(box_kernel(host(), self._tiles.plan, self._bound, sink), arguments)
 
     def paired(self, first: Positions, second: Positions) -> Floats:
         return self._tiles.paired(self._x_order[first], self._tree.order[second])
@@ -146,21 +162,39 @@ class BoxTiles(Tiles):
         return within.joined([(first, second, distances)])
 
 
+def _crowding(queries: "Rows", y: "Rows", x_points: Floats, y_points: Floats, k: int) -> float:
+    """Estimate the share of rows that lie, in every column, as near a query as its k-th neighbour is in all."""
+    asking = np.arange(_PROBES) * len(queries) // _PROBES + len(queries) // (2 * _PROBES)
+    last = nearest.across(y.tiles(queries.take(asking)), k + 1, None, Pairs.ALL)[0][:, -1]
+    probes, others = x_points[asking, None], y_points[:: len(y) // 256 + 1]
+    reach = np.linalg.norm(probes - y_points[last, None], axis=2)
+    return float((np.abs(probes - others).max(axis=2) <= reach).mean())
+
+
 def box_tiles(x: "Rows | None", y: "Rows", k: int = 1) -> BoxTiles | None:
     """Return the search through boxes, where it holds and pays. None for x stands for y's own rows."""
     queries, measure, n_columns = y if x is None else x, y.measure, y.fitted.n_columns
-    # Boxes leave out less with each column more; and building them costs as much as some hundreds of queries.
-    if n_columns > 11 or len(y) < max(250 * 1.7**n_columns, 100 * k) or len(queries) < 512 or not measure.builtin:
+    # Building boxes costs as much as some hundreds of queries, and among even rows each column more leaves less out.
+    if len(y) < max(250, 100 * k) or len(queries) < 512 or n_columns > _WIDEST or not measure.builtin:
         return None
     if not all(isinstance(rows.values, np.ndarray) and not rows.facts.gaps for rows in (queries, y)):
         return None
     if measure.p is None and not measure.geometry:
         return None
-    tiles = routes.tiles_for(queries, y)
-    if not isinstance(tiles, FormulaTiles) or tiles.plan.suspect is not None:
+    if not isinstance(tiles := routes.tiles_for(queries, y), FormulaTiles):
         return None
-    operands = [side.rows(routes.ALL) for side in (tiles.x, tiles.y)]
-    if measure.normalises and any(np.isnan(operand.prepared[:, 0]).any() for operand in operands):
+    narrow = n_columns <= 11 and len(y) >= 250 * 1.7**n_columns
+    if not narrow and len(queries) * len(y) * tiles.cost < _WORTH_A_PROBE:
         return None
-    tree = y.remembered("boxes", lambda: _Tree(operands[1], y.options))
-    return BoxTiles(tiles, tree, None if x is None else operands[0])
+    bound = dense_plan(measure, routes.float_kind(queries, y, False)[0]._replace(form="differences"))
+    if bound.suspect is not None:
+        return None
+    if y.sizes is not None:
+        bound = ward_plan(bound._replace(stats=tiles.plan.stats))
+    x_rows, y_rows = (side.rows(routes.ALL) for side in (tiles.x, tiles.y))
+    if measure.normalises and any(np.isnan(operand.prepared[:, 0]).any() for operand in (x_rows, y_rows)):
+        return None
+    if not narrow and _crowding(queries, y, x_rows.prepared, y_rows.prepared, k) > _CROWDED:
+        return None
+    tree = y.remembered("boxes", lambda: _Tree(y_rows, y.options))
+    return BoxTiles(tiles, bound, tree, None if x is None else x_rows)

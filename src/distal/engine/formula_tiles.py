@@ -46,9 +46,12 @@ class Operand:
         return {side: prepared, f"{side}_given": given, f"{side}_stats": stats, f"{side}_stats_stride": stride}
 
     def take(self, positions: Positions) -> "Operand":
-        """Return some of the rows, for a plan that redoes no pair."""
+        """Return some of the rows."""
         stats = None if self.stats is None else np.pad(self.stats.take(positions, axis=1), ((0, 0), (0, PANEL_LIMIT)))
-        return Operand(self.prepared.take(positions, axis=0), stats)
+        prepared = self.prepared.take(positions, axis=0)
+        if self.given is None or self.given is self.prepared:
+            return Operand(prepared, stats, None if self.given is None else prepared)
+        return Operand(prepared, stats, self.given.take(positions, axis=0))
 
 
 def prepare(values: NDArray[Any], plan: Plan, constants: Arguments, options: Options, spare: int = 0) -> Operand:

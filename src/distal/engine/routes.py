@@ -93,18 +93,22 @@ def _side(rows: "Rows", key: Any, row_bytes: int, make: Callable[[Index], Operan
     return Side(len(rows), rows.remembered(key, lambda: make(ALL)))
 
 
-def float_plan(x: "Rows", y: "Rows", gaps: bool) -> tuple[Plan, dict[str, float]]:
-    """Return the plan for measuring these rows as floats, and its constants."""
+def float_kind(x: "Rows", y: "Rows", gaps: bool) -> tuple[plans.Kind, float]:
+    """Return what the plan for these rows as floats depends on, and the least sound sum."""
     fitted = y.fitted
-    measure, size = fitted.measure, fitted.dtype.itemsize
+    size = fitted.dtype.itemsize
     span, floor = fitted.range(y.seen_facts if x is y else x.seen_facts.joined(y.seen_facts), size)
     plain = span == "safe" and not gaps
     if plain and fitted.sample is not None:
         _choose_form(y)
-    kind = plans.Kind(
-        size, fitted.rounds_rows, fitted.weights is not None, gaps, span, fitted.form if plain else "differences"
-    )
-    return plans.dense_plan(measure, kind), fitted.constants(floor)
+    form = fitted.form if plain else "differences"
+    return plans.Kind(size, fitted.rounds_rows, fitted.weights is not None, gaps, span, form), floor
+
+
+def float_plan(x: "Rows", y: "Rows", gaps: bool) -> tuple[Plan, dict[str, float]]:
+    """Return the plan for measuring these rows as floats, and its constants."""
+    kind, floor = float_kind(x, y, gaps)
+    return plans.dense_plan(y.measure, kind), y.fitted.constants(floor)
 
 
 def by_floats(x: "Rows", y: "Rows", gaps: bool, redo: bool = True) -> Tiles:

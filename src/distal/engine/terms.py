@@ -51,6 +51,8 @@ def terms(rows: "Rows", first: Positions, second: Positions) -> Floats | None:
     used = reductions(measure.finished(measure.traced.sums))
     if len(used) != 1 and not measure.numerator:
         return None
+    if not len(first):
+        return np.empty((0, rows.fitted.n_columns))
     x, y = (rows.seen(positions).astype(float) for positions in (first, second))
     if measure.sees == "ranks" and rows.facts.gaps:
         x, y = (ranks.ranks(np.where(np.isnan(x + y), np.nan, side), weights, rows.options) for side in (x, y))

@@ -44,14 +44,20 @@ def _given(params: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> NDAr
 
 def _centre_and_spread(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return a value from the middle of each column, and the sd with n - 1; the sd is 0 for fewer than two values."""
-    present = ~np.isnan(values)
-    count = present.sum(axis=0)
-    centre = np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), count[None] // 2, axis=0)[0])
-    offsets = np.where(present, values - centre, 0)
-    unit = np.maximum(np.abs(offsets).max(axis=0), np.finfo(float).tiny)
+    # Any value near the middle takes a large offset off exactly, so a sample of the rows will do.
+    sample = np.sort(values[:: 1 + len(values) // 64], axis=0)
+    centre = np.take_along_axis(sample, (sample == sample).sum(axis=0)[None] // 2, axis=0)[0]
+    if np.isnan(centre).any():
+        centre = np.nan_to_num(np.where(np.isnan(centre), np.fmax.reduce(values, axis=0), centre))
+    offsets, count = values - centre, np.full(values.shape[1], len(values))
+    if gapped := (gaps := np.isnan(offsets)).any():
+        offsets[gaps], count = 0, count - gaps.sum(axis=0)
+    unit = np.maximum(np.maximum(offsets.max(axis=0), -offsets.min(axis=0)), np.finfo(float).tiny)
     offsets /= unit
-    offsets -= present * (offsets.sum(axis=0) / np.maximum(count, 1))
-    return centre, unit * np.sqrt((offsets * offsets).sum(axis=0) / np.maximum(count - 1, 1))
+    offsets -= offsets.sum(axis=0) / np.maximum(count, 1)
+    if gapped:
+        offsets[gaps] = 0
+    return centre, unit * np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / np.maximum(count - 1, 1))
 
 
 def _holds(spread: NDArray[np.float64]) -> bool:

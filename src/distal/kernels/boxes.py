@@ -1,7 +1,8 @@
-"""The kernel that searches a tree of boxes, for rows of few columns.
+"""The kernel that searches a tree of boxes.
 
 A node has `FAN` children, one in each lane, and a leaf is a panel of as many rows. The bound for a box is the measure's
-own formula at the box's nearest point. Rounding keeps order, so no row in the box comes out nearer.
+own formula, by differences, at the box's nearest point. Rounding keeps order, so no row in the box comes out nearer.
+Where the rows take a cheaper form, which rounds otherwise, the bound is lowered by all that the two may differ.
 """
 
 import math
@@ -23,7 +24,7 @@ _LEVELS = 16
 
 
 @compiled
-def box_kernel(cpu: Cpu, plan: Plan, sink: Near) -> Code:
+def box_kernel(cpu: Cpu, plan: Plan, bound: Plan, sink: Near) -> Code:
     """Hand the sink the pairs within its limits, for each row from `i_start` to `i_stop`, nearest box first.
 
     `y` has the leaves' panels. `boxes` has a panel for each node, with a plane of lows and one of highs. From the root
@@ -34,8 +35,8 @@ def box_kernel(cpu: Cpu, plan: Plan, sink: Near) -> Code:
     columns, starts, counts = code.integer("columns"), code.array("starts", INT), code.array("counts", INT)
     leaf = Shape(1, 1, FAN, plan.sums())
     nearest_point = minimum(maximum(X, Y), node("y", tag=1))
-    box = leaf._replace(sums=tuple(substitute(value, {Y: nearest_point}) for value in leaf.sums))
-    epilogue, kept = Epilogue(code, plan, FAN), code.stack(element, FAN * len(leaf.sums))
+    box = leaf._replace(sums=tuple(substitute(value, {Y: nearest_point}) for value in bound.sums()))
+    epilogue, kept = Epilogue(code, plan, FAN), code.stack(element, FAN * max(len(leaf.sums), len(box.sums)))
     bounds, nodes, level = code.stack(element, FAN * _LEVELS), code.stack(INT, _LEVELS), Variable(code.constant(0))
 
     def place(first: Value) -> Value:
@@ -54,8 +55,9 @@ def box_kernel(cpu: Cpu, plan: Plan, sink: Near) -> Code:
             with code.when((first >= 0) & ~at_leaf):
                 level.value += 1
                 panel = code.array("boxes", element) + (starts[level.value] + first) * 2 * columns
-                Tile(code, plan, box, [i], [panel], columns * FAN).sum(kept, code.constant(0), columns)
-                keys = epilogue.keys(leaf.finder(kept), i, place(first))
+                Tile(code, bound, box, [i], [panel], columns * FAN).sum(kept, code.constant(0), columns)
+                keys = Epilogue(code, bound, FAN).keys(leaf._replace(sums=bound.sums()).finder(kept), i, place(first))
+                keys = keys if plan.suspect is None else keys * 0.999
                 (bounds + level.value * FAN).store(
                     code.lanes_below(counts[level.value] - first, FAN).choose(keys, math.inf)
                 )
