@@ -41,7 +41,7 @@ endef
 	$(call environment,-e "$(EXTRAS)" -r requirements/dev.txt)
 
 .venv-bench/ready: pyproject.toml $(PINS) requirements/bench.txt
-	$(call environment,-e . -r requirements/bench.txt)
+	$(call environment,-e ".[dask]" -r requirements/bench.txt)
 
 clean:
 	rm -rf .venv .venv-demo .venv-bench build dist

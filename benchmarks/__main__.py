@@ -17,9 +17,11 @@ from benchmarks.sweep import random_job
 
 SPEED = {
     "Matrices": matrices.JOBS,
-    "Neighbours and clusters": clusters.JOBS + clusters.WIDE,
+    "Neighbours and clusters": clusters.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
+#: These stay out of the mean.
+BEYOND = {"Wide neighbours, and Dask": clusters.BEYOND}
 
 
 def parse():
@@ -66,24 +68,31 @@ def run_table(title, columns, cells, jobs, run):
     return results, [report.markdown_table(title, columns, map(cells, results))] * bool(results)
 
 
-def run_tables(args):
-    speeds, pages = [], [report.machine() + "\n"]
-    for title, jobs in SPEED.items():
+def run_speeds(tables, args):
+    speeds, pages = [], []
+    for title, jobs in tables.items():
         results, page = run_table(
             title, report.SPEED_COLUMNS, report.speed_cells, chosen(jobs, args), lambda job: race(job, args.seconds)
         )
         speeds, pages = speeds + results, pages + page
+    return speeds, pages
+
+
+def run_tables(args):
+    speeds, pages = run_speeds(SPEED, args)
     if speeds:
         pages.append(report.summary(speeds) + "\n")
         print(f"\n{pages[-1]}", end="")
+    beyond, more = run_speeds(BEYOND, args)
     sizes, page = run_table(
-        "Memory", report.MEMORY_COLUMNS, report.memory_cells, chosen(memory.JOBS, args), memory.measure
+        "Memory and time", report.MEMORY_COLUMNS, report.memory_cells, chosen(memory.JOBS, args), memory.measure
     )
+    results = speeds + beyond + sizes
     if args.markdown:
-        args.markdown.write_text("\n".join(pages + page))
+        args.markdown.write_text("\n".join([report.machine() + "\n", *pages, *more, *page]))
     if args.chart:
         report.write_chart(speeds, args.chart)
-    return bool(speeds + sizes) and all(result.passed for result in speeds + sizes)
+    return bool(results) and all(result.passed for result in results)
 
 
 def run_sweep(args):
@@ -110,7 +119,7 @@ def run_sweep(args):
 def main():
     args = parse()
     if args.list:
-        for job in chosen(itertools.chain(*SPEED.values(), memory.JOBS), args):
+        for job in chosen(itertools.chain(*SPEED.values(), *BEYOND.values(), memory.JOBS), args):
             print(f"{job.name:<28}{job.case}")
         return 0
     warnings.simplefilter("ignore", distal.DistalWarning)

@@ -1,6 +1,8 @@
 """The jobs that go from rows to neighbours or clusters."""
 
-from functools import partial
+import atexit
+from contextlib import ExitStack
+from functools import cache, partial
 
 import faiss
 import fastcluster
@@ -146,6 +148,25 @@ def butina(case, cutoff=0.35):
     return Contest(ours, {"RDKit": Side(theirs, labels)}, 0, lambda a, b: 1 - metrics.adjusted_rand_score(a, b))
 
 
+@cache
+def _client():
+    from distal.remote.connection import connected
+
+    client = (stack := ExitStack()).enter_context(connected(None, 2, threads=2))
+    atexit.register(stack.close)
+    return client
+
+
+def on_workers(case):
+    """Two worker processes of one thread each, against two threads. Sending the rows is timed too."""
+    x, _ = case.draw()
+
+    def side(**where):
+        return Side(lambda: distal.fit(x, "euclidean", **where).nearest(k=10).distances)
+
+    return Contest(side(client=_client()), {"distal, two threads": side(threads=2)}, 0)
+
+
 JOBS = [
     Job("nearest-euclidean", partial(nearest, metric="euclidean"), Case(20_000, 32, "float32"), 2),
     Job("nearest-cosine", partial(nearest, metric="cosine"), Case(15_000, 384, "float32"), 1.3),
@@ -161,8 +182,9 @@ JOBS = [
     Job("butina", butina, Case(5000, 2048, "bits"), 50),
 ]
 
-#: Where both sides sit at the float32 multiply rate. The aim is 2; the floor is not to lose.
-WIDE = [
-    Job("wide-nearest", partial(nearest, metric="euclidean"), Case(20_000, 768, "float32"), 1),
-    Job("wide-queries", partial(nearest, metric="euclidean"), Case(20_000, 768, "float32", queries=5000), 1),
+#: The screen in bytes, where both sides would sit at the float32 multiply rate; and Dask against one machine.
+BEYOND = [
+    Job("wide-nearest", partial(nearest, metric="euclidean"), Case(20_000, 768, "float32"), 2),
+    Job("wide-queries", partial(nearest, metric="euclidean"), Case(20_000, 768, "float32", queries=5000), 2),
+    Job("dask-nearest", on_workers, Case(100_000, 32), 0.8),
 ]

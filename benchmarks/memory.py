@@ -1,10 +1,14 @@
-"""The memory jobs. Each runs in a new process that imports no peer, and that whole process is measured."""
+"""The jobs with a limit on memory or time. Each is measured whole, in a new process that imports no peer."""
 
 import json
+import math
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -18,12 +22,13 @@ _RUN_TIME = 300e6
 
 @dataclass(frozen=True)
 class Job:
-    """A call on the drawn rows and queries, and the bytes that its process may hold."""
+    """A call on the drawn rows and queries, the bytes that its process may hold, and the seconds it may take."""
 
     name: str
     call: Callable
     case: Case
     limit: Callable[[Case], float]
+    time_limit: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,12 @@ class Result:
     case: Case
     peak: int
     limit: float
+    seconds: float
+    time_limit: float
 
     @property
     def passed(self):
-        return self.peak <= self.limit
+        return self.peak <= self.limit and self.seconds <= self.time_limit
 
 
 def _matrix_limit(case):
@@ -57,6 +64,20 @@ def _butina(x, _):
     return distal.fit(distal.Bits.from_packed(x), "tanimoto").cluster("butina", cutoff=0.35)
 
 
+def _to_file(name, write):
+    def call(x, _):
+        with TemporaryDirectory(prefix="distal-bench-") as folder:
+            write(distal.fit(x), Path(folder, name))
+
+    return call
+
+
+def _figure(kind):
+    """A figure's time includes starting Python, and the tree or the coordinates that it shows."""
+    call = _to_file("figure.png", lambda space, path: space.cluster(k=5).plot(kind).savefig(path))
+    return Job(f"figure-{kind}", call, Case(20_000, 16, data="blobs"), lambda case: 600e6, 5)
+
+
 JOBS = [
     Job("memory-pdist", lambda x, _: distal.pdist(x), Case(20_000, 32), _matrix_limit),
     Job("memory-cdist", lambda x, y: distal.cdist(y, x), Case(20_000, 32, queries=10_000), _matrix_limit),
@@ -71,15 +92,28 @@ JOBS = [
     _linear("kcenter", lambda space: space.cluster("kcenter", k=10)),
     _linear("kmeans", lambda space: space.cluster("kmeans", k=10, restarts=1)),
     Job("memory-butina", _butina, Case(100_000, 2048, "bits"), lambda case: 1e9 * max(1, case.rows / 100_000)),
+    *(
+        Job(f"memory-write-{end}", _to_file(f"d.{end}", distal.Space.write), Case(30_000, 32), lambda case: 600e6)
+        for end in ("npy", "zarr")
+    ),
+    *map(_figure, ("heatmap", "dendrogram", "data", "silhouette", "pcoa")),
+    Job(
+        "report",
+        _to_file("report.html", lambda space, path: space.cluster().report(path)),
+        Case(5000, 16, data="blobs"),
+        lambda case: 600e6,
+        10,
+    ),
 ]
 
 
 def measure(job):
+    start = time.perf_counter()
     child = psutil.Popen([sys.executable, "-m", "benchmarks.memory", job.name, json.dumps(asdict(job.case))])
     peak = peak_memory(child, lambda: child.poll() is not None)
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, job.name)
-    return Result(job.name, job.case, peak, job.limit(job.case))
+    return Result(job.name, job.case, peak, job.limit(job.case), time.perf_counter() - start, job.time_limit)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Results as lines for the terminal, as Markdown and as a chart."""
 
+import math
 import platform
 import re
 from importlib.metadata import version
@@ -9,10 +10,10 @@ from statistics import geometric_mean
 import psutil
 
 SPEED_COLUMNS = ("job", "shape", "fastest peer", "peer", "distal", "ratio", "floor", "added memory", "")
-MEMORY_COLUMNS = ("job", "shape", "peak of the process", "limit", "")
+MEMORY_COLUMNS = ("job", "shape", "peak of the process", "limit", "time", "limit", "")
 _LAYOUTS = {
     SPEED_COLUMNS: "{:<38}{:<34}{:<24}{:>9}{:>9}{:>8}{:>7}{:>14}  {}",
-    MEMORY_COLUMNS: "{:<38}{:<34}{:>19}{:>12}  {}",
+    MEMORY_COLUMNS: "{:<38}{:<34}{:>19}{:>12}{:>9}{:>9}  {}",
 }
 
 #: The jobs in the chart, and their names there.
@@ -62,7 +63,8 @@ def speed_cells(result):
 
 def memory_cells(result):
     remark = "" if result.passed else "over the limit"
-    return result.name, str(result.case), _megabytes(result.peak), _megabytes(result.limit), remark
+    times = _duration(result.seconds), f"{result.time_limit} s" if result.time_limit < math.inf else ""
+    return result.name, str(result.case), _megabytes(result.peak), _megabytes(result.limit), *times, remark
 
 
 def line(columns, cells):

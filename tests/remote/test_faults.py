@@ -16,8 +16,9 @@ import zarr
 from distributed import Client
 
 import distal
+from distal.engine.nearest import Shortlists
 from distal.files import chunks, stores
-from distal.remote import shelf, sweeps
+from distal.remote import shelf
 
 DATA = np.random.default_rng(3).normal(size=(900, 6))
 
@@ -34,14 +35,14 @@ def table(tmp_path):
 
 def test_a_worker_killed_in_mid_run_changes_no_answer(client, monkeypatch):
     space, before = distal.fit(DATA, client=client), client.run(os.getpid)
-    offer, calls = sweeps.Best.offer, []
+    offer, calls = Shortlists.take_in, []
 
     def offer_and_kill(*arguments):
         calls.append(offer(*arguments))
         if len(calls) == 3:
             os.kill(min(before.values()), signal.SIGKILL)
 
-    monkeypatch.setattr(sweeps.Best, "offer", offer_and_kill)
+    monkeypatch.setattr(Shortlists, "take_in", offer_and_kill)
     found, expected = space.nearest(), distal.fit(DATA).nearest()
     np.testing.assert_array_equal(found.indices, expected.indices)
     np.testing.assert_array_equal(found.distances, expected.distances)
@@ -60,7 +61,7 @@ def test_the_scheduler_knows_of_few_tasks_at_once(client):
     for done, (number, square) in enumerate(workers.stream(jobs())):
         assert square == number * number
         most = max(most, len(drawn) - done)
-    assert (len(drawn), most) == (30, 6)
+    assert (len(drawn), most) == (30, 4)
 
 
 @pytest.mark.parametrize("threads", [2, 64, 512])

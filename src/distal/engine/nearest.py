@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from distal.engine.machine import require_memory
-from distal.engine.source import Floats, Positions
+from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import run_spans, spans, thread_count
 from distal.engine.tiles import Arguments, Block, Tiles
 from distal.errors import option
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
-from distal.kernels.shortlist import LONGEST_LIST, heap_sort_kernel
+from distal.kernels.shortlist import LONGEST_LIST, heap_sort_kernel, take_in_kernel
 from distal.kernels.sinks import Closest, Nearest
 
 Neighbours = tuple[Positions, Floats]
@@ -24,24 +24,35 @@ Ceilings = tuple[Floats, Floats] | None
 _NONE = np.iinfo(np.int64).max
 
 
-class _Shortlists:
+class Shortlists:
     """The k nearest so far, for each of some rows."""
 
-    def __init__(self, tiles: Tiles, count: int, k: int, ceilings: Floats | None = None) -> None:
-        size = count * k * (8 + tiles.dtype.itemsize)
+    def __init__(self, of: Tiles | Source, count: int, k: int, ceilings: Floats | None = None) -> None:
+        size = count * k * (8 + of.dtype.itemsize)
         require_memory(size, f"{k:,} neighbours for each of {count:,} rows", f"Ask for fewer with {option('k')}.")
-        self._options, self._k, self.heaps = tiles.options, k, k > LONGEST_LIST
+        self._options, self._k, self.heaps = of.options, k, k > LONGEST_LIST
         self._distances, self._indices = (
             np.full(count * k + PANEL_LIMIT, empty)[PANEL_LIMIT:].reshape(count, k)
-            for empty in (tiles.dtype.type(np.inf), _NONE)
+            for empty in (of.dtype.type(np.inf), _NONE)
         )
-        self._limits, self.seeded = np.full(count + PANEL_LIMIT, np.inf, tiles.dtype), ceilings is not None
+        self._limits, self.seeded = np.full(count + PANEL_LIMIT, np.inf, of.dtype), ceilings is not None
         if ceilings is not None:  # Each place is held by no row, which any row at that very distance precedes.
             self._distances[:] = np.fmin(ceilings, np.inf)[:, None]
 
     def arguments(self, side: str) -> Arguments:
         arrays = {"distances": self._distances, "indices": self._indices, "limits": self._limits}
         return {"k": self._k, **{f"{side}_{name}": address(array) for name, array in arrays.items()}}
+
+    def ceilings(self, rows: slice) -> Floats:
+        """Return the distances past which these rows want no neighbour."""
+        return self._distances[rows, 0 if self.heaps else -1].copy()
+
+    def take_in(self, start: int, found: Neighbours, offset: int) -> None:
+        """Offer the rows from `start` their nearest among the rows from `offset`. Any order gives the same."""
+        indices, distances = map(np.ascontiguousarray, found, (np.int64, self._limits.dtype))
+        lists = {"indices": address(indices), "distances": address(distances), "count": len(indices)}
+        kernel = take_in_kernel(host(), distances.itemsize, self.heaps)
+        kernel({**self.arguments("x"), **lists, "start": start, "offset": offset})
 
     def sorted(self) -> Neighbours:
         if self.heaps:
@@ -61,7 +72,7 @@ class _Shortlists:
 class _Search:
     """Offers blocks of pairs to the lists of X's rows and, if it has those too, of Y's."""
 
-    def __init__(self, tiles: Tiles, groups: Groups, pairs: Pairs, *lists: _Shortlists) -> None:
+    def __init__(self, tiles: Tiles, groups: Groups, pairs: Pairs, *lists: Shortlists) -> None:
         self._tiles, self._pairs, self._sink = (
             tiles,
             pairs,
@@ -93,7 +104,7 @@ def _bands(tiles: Tiles, count: int) -> dict[range, threading.Lock]:
 
 def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
     """Find each row's nearest among the others, from one triangle of a symmetric measure."""
-    lists, locks = _Shortlists(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x)
+    lists, locks = Shortlists(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x)
     search, bands = _Search(tiles, groups, Pairs.UPPER, lists, lists), list(locks)
 
     def task(rows: range, columns: range) -> None:
@@ -121,7 +132,7 @@ def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
 def mutual(tiles: Tiles, k: int, groups: Groups, ceilings: Ceilings = None) -> tuple[Neighbours, Neighbours]:
     """Find the nearest rows of Y for each row of X, and of X for each row of Y, under a symmetric measure."""
     (x_lists, x_locks), (y_lists, y_locks) = (
-        (_Shortlists(tiles, n, k, side), _bands(tiles, n))
+        (Shortlists(tiles, n, k, side), _bands(tiles, n))
         for n, side in zip((tiles.n_x, tiles.n_y), ceilings or (None, None), strict=True)
     )
     search, y_bands = _Search(tiles, groups, Pairs.ALL, x_lists, y_lists), list(y_locks)
@@ -138,12 +149,12 @@ def mutual(tiles: Tiles, k: int, groups: Groups, ceilings: Ceilings = None) -> t
 def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs) -> Neighbours:
     """Find the nearest rows of Y for each row of X."""
     if tiles.small or not tiles.few_x:
-        lists = _Shortlists(tiles, tiles.n_x, k)
+        lists = Shortlists(tiles, tiles.n_x, k)
         tiles.run(_Search(tiles, groups, pairs, lists), tiles.by_rows())
         return lists.sorted()
 
     def task(rows: range, columns: range) -> Neighbours:
-        own = _Shortlists(tiles, tiles.n_x, k)
+        own = Shortlists(tiles, tiles.n_x, k)
         _Search(tiles, groups, pairs, own)(rows, columns)
         return own.sorted()
 

@@ -41,6 +41,7 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code
     epilogue, upper = Epilogue(code, plan), code.integer("pairs").equals(Pairs.UPPER)
     columns, depth, block_rows = map(code.integer, ("columns", "depth", "block_rows"))
     i_start, j_stop = code.integer("i_start"), code.integer("j_stop")
+    epilogue.begin(sink)
     with code.loop(code.integer("j_start"), j_stop, block_rows) as block, code.loop(0, columns, depth) as first:
         stop, count = (block + block_rows).at_most(j_stop), (columns - first).at_most(depth)
         i_stop = upper.choose(code.integer("i_stop").at_most(stop - 1), code.integer("i_stop"))
@@ -85,6 +86,7 @@ def filled_kernel(cpu: Cpu, size: int, sink: Every | Near) -> Code:
     """Hand the sink distances that were worked out elsewhere: `filled[i * filled_stride + j]`, padded by a vector."""
     code = Code(cpu)
     epilogue = Epilogue(code, Plan(size, node("filled")))
+    epilogue.begin(sink)
     with code.loop(code.integer("i_start"), code.integer("i_stop")) as i:
         row = code.array("filled", FLOATS[size]) + i * code.integer("filled_stride")
         with code.loop(code.integer("j_start"), code.integer("j_stop"), epilogue.lanes) as j:

@@ -93,6 +93,11 @@ class Epilogue:
             distance.value = self._undefined(i, j + offset)
         return distance.value
 
+    def begin(self, sink: Every | Near) -> None:
+        """Let the sink get ready for a block."""
+        if isinstance(sink, Near):
+            sink.begin(self.code, self.element, self._as_limit)
+
     def run(self, sink: Every | Near, sums: Sums, i: Value, j: Value, width: int) -> None:
         """Hand the sink the pairs from (i, j) to (i, j + width)."""
         if isinstance(sink, Near):

@@ -58,6 +58,17 @@ def offer(
 
 
 @compiled
+def take_in_kernel(cpu: Cpu, size: int, heap: bool) -> Code:
+    """Offer each row from `start` a list of k that was found among the rows from `offset`, with -1 for none."""
+    code = Code(cpu)
+    k, indices = code.integer("k"), code.array("indices", INT)
+    with code.loop(0, code.integer("count")) as row, code.loop(row * k, row * k + k) as at, code.when(indices[at] >= 0):
+        distance, index = code.array("distances", FLOATS[size])[at], indices[at] + code.integer("offset")
+        offer(code, "x", row + code.integer("start"), distance, index, heap, lambda _: None)
+    return code
+
+
+@compiled
 def heap_sort_kernel(cpu: Cpu, size: int) -> Code:
     """Sort the heaps, nearest first."""
     code = Code(cpu)

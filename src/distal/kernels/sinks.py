@@ -28,6 +28,9 @@ class Every(ABC):
 class Near(ABC):
     """A sink of the pairs within a limit. `as_limit` turns a distance into the value that limits are kept in."""
 
+    def begin(self, code: Code, element: Type, as_limit: Callable[[Value], Value]) -> None:  # noqa: B027
+        """Get ready for a block."""
+
     @abstractmethod
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
@@ -110,6 +113,12 @@ class Nearest(Near):
     #: Whether the lists start with a farthest distance, which their limits do not yet know of.
     seeded: bool = False
 
+    def begin(self, code: Code, element: Type, as_limit: Callable[[Value], Value]) -> None:
+        for side, index in (("x", "i"), ("y", "j"))[: self.seeded * (1 + self.both)]:
+            k, distances = code.integer("k"), code.array(f"{side}_distances", element)
+            with code.loop(code.integer(f"{index}_start"), code.integer(f"{index}_stop")) as row:
+                code.array(f"{side}_limits", element)[row] = as_limit(distances[row * k + (0 if self.heap else k - 1)])
+
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
     ) -> Value:
@@ -129,7 +138,4 @@ class Nearest(Near):
         name = code.array("y_names", INT)[j] if self.renamed else j
         with code.when(~same) if same else nullcontext():
             for side, row, other in [("x", i, name), ("y", j, i)][: 1 + self.both]:
-                if self.seeded:
-                    k, distances = code.integer("k"), code.array(f"{side}_distances", distance.element)
-                    tighten(side, row, distances[row * k + (0 if self.heap else k - 1)])
                 offer(code, side, row, distance, other, self.heap, partial(tighten, side, row))

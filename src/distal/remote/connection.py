@@ -37,8 +37,12 @@ def connected(scheduler: str | None, workers: int | None, threads: int | None = 
     if workers is not None and workers < 1:
         raise DistalError(f"{option('workers', workers)} is not a count. Give a whole number from 1 up.")
     require_extra("distributed", "running on a cluster", "dask")
+    import dask
+
     with ExitStack() as stack:
         if workers is not None:
+            # Dask's profiler wakes every process a hundred times a second, and there is no dashboard to show it.
+            stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
             scheduler = stack.enter_context(local_cluster(workers, threads)).scheduler_address
         yield stack.enter_context(_client(str(scheduler)))
 

@@ -9,15 +9,15 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from distal.engine.machine import fits, in_units, require_memory
+from distal.engine.machine import fits, in_units
 from distal.engine.matrices import allocate
-from distal.engine.nearest import Groups, Neighbours
+from distal.engine.nearest import Groups, Neighbours, Shortlists
 from distal.engine.options import Options
 from distal.engine.rows import Rows
 from distal.engine.source import Floats, Positions, Source, one_table
 from distal.engine.sweep import progress, spans
 from distal.engine.within import Found, joined, require_room
-from distal.errors import option, warn
+from distal.errors import warn
 from distal.remote import sweeps
 from distal.remote.shelf import Block, Shelf
 from distal.remote.tasks import Future, Workers
@@ -120,27 +120,26 @@ class Spread(Source):
             return self._here().nearest(k, None if queries is None else queries._here(), groups)
         count, mutual = len(self if queries is None else queries), queries is None
         mutual = mutual and (groups is None or np.array_equal(*groups))
-        what = f"{k:,} neighbours for each of {count:,} rows"
-        require_memory(count * k * (8 + self.dtype.itemsize), what, f"Ask for fewer with {option('k')}.")
-        best = sweeps.Best(count, k, self.dtype)
+        best = Shortlists(self, count, k)
 
         def call_for(x: Block, y: Block) -> Any:
             # Lists that start from what is known already take in few rows, and cost little to fill and to merge.
-            ceilings = (best.distances[x.place, -1], best.distances[y.place, -1]) if mutual and x is not y else None
+            ceilings = (best.ceilings(x.place), best.ceilings(y.place)) if mutual and x is not y else None
             return partial(sweeps.nearest, k, groups and (groups[0][x.place], groups[1][y.place]), ceilings)
 
         for x, y, lists in self._sweep("nearest", call_for, queries, both=not mutual):
             for (asking, asked), found in zip(((x, y), (y, x)), lists, strict=False):
-                best.offer(asking.place, found, asked.span.start)
-        return best.positions, best.distances
+                best.take_in(asking.span.start, found, asked.span.start)
+        return best.sorted()
 
     def closest(self, centres: Self) -> Neighbours:
         if self._is_brief(centres):
             return self._here().closest(centres._here())
-        best = sweeps.Best(len(self), 1, self.dtype)
+        best = Shortlists(self, len(self), 1)
         for x, y, found in self._sweep("closest", lambda *_: sweeps.closest, centres, both=False):
-            best.offer(y.place, found, x.span.start)
-        return best.positions[:, 0], best.distances[:, 0]
+            best.take_in(y.span.start, found, x.span.start)
+        positions, distances = best.sorted()
+        return positions[:, 0], distances[:, 0]
 
     def within(self, radius: float, queries: Self | None = None) -> Found:
         if self._is_brief(queries):

@@ -1,10 +1,10 @@
-"""What a task does with its blocks, and how its result joins the others'. `x` is None where a block meets itself."""
+"""What a task does with its blocks. `x` is None where a block meets itself."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from distal.engine.nearest import Ceilings, Groups, Neighbours, merged
+from distal.engine.nearest import Ceilings, Groups, Neighbours
 from distal.engine.rows import Rows
 from distal.engine.source import Floats, Positions
 from distal.engine.within import Found
@@ -51,18 +51,3 @@ def added(
 def reduced(rows: slice, reduce: Callable[[slice, Floats], Floats], sums: Floats) -> Floats:
     """Return what is kept of a band's finished sums."""
     return reduce(rows, sums.T)
-
-
-class Best:
-    """The k nearest so far of each query. The order in which lists arrive changes nothing."""
-
-    def __init__(self, count: int, k: int, dtype: np.dtype[np.floating]) -> None:
-        self.positions, self.distances = np.full((count, k), -1, np.intp), np.full((count, k), np.nan, dtype)
-
-    def offer(self, queries: slice, found: Neighbours, start: int) -> None:
-        """Take in the queries' nearest within the block that starts at this position."""
-        held = self.positions[queries], self.distances[queries]
-        rows = np.flatnonzero((found[0][:, 0] >= 0) & ~(found[1][:, 0] > held[1][:, -1]))
-        positions = np.where(found[0][rows] < 0, -1, found[0][rows] + start)
-        lists = [(held[0][rows], held[1][rows]), (positions, found[1][rows])]
-        held[0][rows], held[1][rows] = merged(lists, self.positions.shape[1])

@@ -118,7 +118,7 @@ class Workers:
         try:
             while True:
                 if count % 64 == 0:
-                    room = 2 * self.threads() + 2
+                    room = 2 * max(1, self.threads())
                 for tag, future in islice(waiting, max(0, room - len(tags))):
                     tags[future] = tag
                     ending.add(future)

@@ -87,6 +87,10 @@ def cell_rules(table: Table) -> Rules:
 
 def distinct(cells: "Series") -> tuple[NDArray[np.intp], list[Any]]:
     """Return each cell's position among the distinct values, -1 for a gap, and those values."""
+    if isinstance(cells.array, pd.Categorical):  # Its codes are far quicker to get at than pandas' own factorize.
+        codes, levels = cells.array.codes.astype(np.intp), cells.array.categories.tolist()
+        if np.bincount(codes + 1, minlength=len(levels) + 1)[1:].all():
+            return codes, levels
     try:
         codes, values = pd.factorize(cells)
     except TypeError:
