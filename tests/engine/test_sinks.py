@@ -169,6 +169,15 @@ def test_boxes_give_the_sweeps_answer_on_wide_rows_that_fill_little_space(kind, 
     assert_within(rows.within(radius), without(square, np.tri(len(rows), dtype=bool)), radius)
 
 
+@pytest.mark.parametrize("k", [1, 7])
+@pytest.mark.parametrize("n_queries", [30, 400])
+def test_a_sorted_table_gives_the_same_neighbours(n_queries, k):
+    rows = source(np.cumsum(rng.integers(0, 2, (4000, 14)), axis=0) // 8, "euclidean")
+    queries = rows.adopt(rows.values[rng.integers(4000, size=n_queries)] + rng.integers(0, 3, (n_queries, 1)))
+    assert rows._looks_sorted
+    assert_nearest(rows.nearest(k, queries), rows.matrix(queries), k)
+
+
 def test_wards_distance_through_boxes_on_wide_rows(monkeypatch):
     monkeypatch.setattr("distal.engine.boxes._WORTH_A_PROBE", 0)
     points = np.linspace(0, 9, 1500)[:, None] * rng.normal(size=30) + 1e-3 * rng.normal(size=(1500, 30))
@@ -190,7 +199,7 @@ def test_wards_distance(n_columns):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("kind", ["plain", "offset", "duplicates", "one tight cluster", "spikes"])
 def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
-    monkeypatch.setattr("distal.engine.screen._LEAST_ROWS", 100)
+    monkeypatch.setattr("distal.engine.screen._LEAST_ROWS", 40)
     values = rng.normal(size=(1500, 259)).astype(np.float32)
     if kind == "offset":
         values += 50

@@ -146,15 +146,15 @@ def mutual(tiles: Tiles, k: int, groups: Groups, ceilings: Ceilings = None) -> t
     return x_lists.sorted(), y_lists.sorted()
 
 
-def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs) -> Neighbours:
-    """Find the nearest rows of Y for each row of X."""
+def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs, ceilings: Floats | None = None) -> Neighbours:
+    """Find the nearest rows of Y for each row of X, no farther than its ceiling."""
     if tiles.small or not tiles.few_x:
-        lists = Shortlists(tiles, tiles.n_x, k)
+        lists = Shortlists(tiles, tiles.n_x, k, ceilings)
         tiles.run(_Search(tiles, groups, pairs, lists), tiles.by_rows())
         return lists.sorted()
 
     def task(rows: range, columns: range) -> Neighbours:
-        own = Shortlists(tiles, tiles.n_x, k)
+        own = Shortlists(tiles, tiles.n_x, k, ceilings)
         _Search(tiles, groups, pairs, own)(rows, columns)
         return own.sorted()
 

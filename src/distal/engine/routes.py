@@ -16,6 +16,7 @@ from distal.engine.sweep import run_spans
 from distal.engine.tiles import FilledTiles, Listed, Tiles
 from distal.errors import DistalError
 from distal.formulas.expression import building
+from distal.kernels import emit
 from distal.kernels import plan as plans
 from distal.kernels.cpu import host
 from distal.kernels.epilogue import Pairs
@@ -131,6 +132,15 @@ def by_floats(x: "Rows", y: "Rows", gaps: bool, redo: bool = True) -> Tiles:
     return FormulaTiles(plan, side(x), side(y), n_columns, constants, y.options)
 
 
+def _bearable(rows: "Rows") -> float:
+    """Return the share of pairs that may be redone before that takes what the rows' form saves."""
+    kind = float_kind(rows, rows, False)[0]
+    plan, plain = (plans.dense_plan(rows.measure, each) for each in (kind, kind._replace(form="differences")))
+    saved = max(1, emit.cost(*plain.sums()) - emit.cost(*plan.sums()))
+    care = 1 if plan.careful is None else emit.cost(plan.careful)
+    return min(0.04, rows.fitted.n_columns / 4000, 0.2 * saved / care)
+
+
 def _choose_form(rows: "Rows") -> None:
     """Take the cheapest form of the sums under which few pairs of the fitted rows would have to be redone."""
     with building:
@@ -149,7 +159,7 @@ def _choose_form(rows: "Rows") -> None:
             if form != "differences":
                 tiles = by_floats(sample, sample, False)
                 matrices.condensed(tiles, np.empty(pairs, trial.dtype))
-                if tiles.redone <= pairs * min(0.04, trial.n_columns / 4000):
+                if not tiles.redone or tiles.redone <= pairs * _bearable(sample):
                     break
         rows.fitted.form, rows.fitted.centre, rows.fitted.sample = trial.form, trial.centre, None
 

@@ -134,7 +134,8 @@ def screened(x: "Rows | None", y: "Rows", k: int) -> Neighbours | None:
     """Return the k nearest rows of y, where the screen holds and pays. None for x stands for y's own rows."""
     queries, measure, fitted = y if x is None else x, y.measure, y.fitted
     wide = fitted.n_columns * fitted.dtype.itemsize >= 640 and fitted.n_columns <= 30_000
-    if not (wide and host().byte_products and len(queries) >= 512 and len(y) >= _LEAST_ROWS * (k + 3)):
+    least = _LEAST_ROWS * (k + 3) * (2.5 if x is None else 1)  # Among the rows themselves, the sweep is half as long.
+    if not (wide and host().byte_products and len(queries) >= 512 and len(y) >= least):
         return None
     if not measure.geometry or fitted.weights is not None or fitted.learned or y.sizes is not None:
         return None

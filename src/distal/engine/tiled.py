@@ -3,6 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from math import isqrt, nan
 from typing import Self
 
 import numpy as np
@@ -83,7 +86,21 @@ class TiledSource(Source):
         with self._sweep(queries, twice=queries is None and not one_triangle) as tiles:
             if one_triangle:
                 return nearest.among(tiles, k, groups)
-            return nearest.across(tiles, k, groups, Pairs.DISTINCT if queries is None else Pairs.ALL)
+            if queries is None:
+                return nearest.across(tiles, k, groups, Pairs.DISTINCT)
+            # In a sorted table, each row in turn may be the nearest so far. A sample then gives distances to beat.
+            step, ceilings = isqrt(len(self) // k), None
+            if groups is None and step >= 8 and len(queries) * len(self) > 100_000 and self._looks_sorted:
+                ceilings = nearest.across(self.take(np.arange(0, len(self), step)).tiles(queries), k, None, Pairs.ALL)
+            return nearest.across(tiles, k, groups, Pairs.ALL, ceilings and ceilings[1][:, -1])
+
+    @cached_property
+    def _looks_sorted(self) -> bool:
+        """Whether adjacent rows are much nearer each other than others are."""
+        some = np.arange(8) * (len(self) // 8)
+        tiles = self.with_options(replace(self.options, undefined=nan)).tiles(self)
+        adjacent, apart = tiles.paired(np.r_[some, some], np.r_[some + 1, some[::-1]]).reshape(2, -1)
+        return bool(np.count_nonzero(2 * adjacent < apart) > 4)
 
     def closest(self, centres: Self) -> tuple[Positions, Floats]:
         with self._sweep(centres) as tiles:

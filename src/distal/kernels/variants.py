@@ -101,7 +101,7 @@ def unguarded(formula: Expr, size: int) -> Expr:
         if below.op != "add" or expr.args[0] is not (below == 0) or "total" in below.reads:
             return None
         first, second = sorted(below.args, key=lambda part: "y" in part.reads)
-        return above / (maximum(first, 2.0 ** {4: -126, 8: -180}[size]) + second)
+        return as_expr(above / (maximum(first, 2.0 ** {4: -126, 8: -180}[size]) + second))
 
     return rewrite(formula, rule)
 
