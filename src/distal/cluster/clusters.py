@@ -99,7 +99,7 @@ def shares(method: int, first_size: float, second_size: float) -> tuple[float, f
 
 def cell(starts: Positions, a: int, b: int) -> int:
     """Return where the gap between two slots is held."""
-    place: int = starts[a] + b if a < b else starts[b] + a
+    place: int = starts[np.uintp(min(a, b))] + max(a, b)
     return place
 
 
@@ -141,8 +141,8 @@ def merge(c: Clusters, low: int, high: int, live: Positions) -> None:
     elif len(live):
         for other in live:
             if other != low and other != high:
-                place = cell(c.starts, high, other)
-                term = low_share * float(c.cells[cell(c.starts, low, other)])
+                place = np.uintp(cell(c.starts, high, other))
+                term = low_share * float(c.cells[np.uintp(cell(c.starts, low, other))])
                 c.cells[place] = combine(c.method, high_share * float(c.cells[place]), term) - spread
     else:
         _reweigh(c.share, c.follower, low, low_share)

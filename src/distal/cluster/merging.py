@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.cluster.clusters import WARD, Clusters, combine, gap, key, merge, root, shares
+from distal.cluster.clusters import WARD, Clusters, cell, combine, gap, key, merge, root, shares
 from distal.engine.source import Floats, Positions
 from distal.kernels.loops import LeanLoop, lanes
 
@@ -46,18 +46,17 @@ class Log(NamedTuple):
     #: Room for two lists; and for each slot, the last merge that listed it.
     both: Positions
     listed: Positions
-    #: Where there are coordinates to search: the live centres, rounded and by column, with a row more for their gaps
-    #: from one of them; and the most that this rounding can change a distance.
+    #: Any coordinates of the live centres, rounded and by column, with a row more for their gaps from one of them;
+    #: and the most that this rounding can change a distance.
     centres: Floats
     slack: float
 
     @classmethod
     def empty(cls, c: Clusters, length: int, search: bool) -> Self:
         """Return the log before any merge."""
-        n, centres = len(c.size), np.empty((0, 0))
-        if search and not len(c.cells):
-            centres = np.zeros((c.anchors.shape[1] + 1, n))
-            centres[:-1] = (c.anchors + c.offsets).T
+        n = len(c.size)
+        centres = np.zeros((c.anchors.shape[1] + 1, n * search))
+        centres[:-1] = (c.anchors[: n * search] + c.offsets[: n * search]).T
         slack = 4 * np.finfo(float).eps * np.sqrt(len(centres)) * float(np.abs(centres).max(initial=0))
         merges = np.empty((n - 1, 2), np.intp), np.empty(n - 1)
         chain = np.zeros(3, np.intp), np.empty(n, np.intp), np.zeros(n, bool), np.arange(n * search)
@@ -113,14 +112,11 @@ def _search(c: Clusters, lists: Lists, owner: int, log: Log) -> None:
     """List the nearest of all clusters."""
     _truncate(lists, owner, 0)
     lists.bound[owner] = np.inf
-    count = len(log.live) - log.counts[MERGED]
-    if len(log.centres) == 0:
-        for other in log.live[:count]:
-            _consider(c, lists, owner, other)
-        return
-    # Vectors work out rough gaps, and only the clusters that those leave in doubt are looked at.
-    rough = log.centres[-1]
-    for at in lanes(count):
+    # All the gaps are first had roughly, without a branch. Only the clusters that this leaves in doubt are looked at.
+    count, rough = len(log.live) - log.counts[MERGED], log.centres[-1]
+    for at in range(count if len(c.cells) else 0):
+        rough[at] = max(c.cells[np.uintp(max(cell(c.starts, owner, log.live[at]), 0))], 0)
+    for at in lanes(0 if len(c.cells) else count):
         rough[at] = 0
     for column in range(c.anchors.shape[1]):
         line, own = log.centres[column], c.anchors[owner, column] + c.offsets[owner, column]
@@ -158,7 +154,7 @@ def _commit(c: Clusters, log: Log, low: int, high: int, value: float) -> None:
     live = log.live[: len(log.live) - count]
     merge(c, low, high, live)
     gone = _place(live, low)
-    if len(log.centres):
+    if len(live) > 0 and len(c.cells) == 0:
         own, live[gone] = _place(live, high), live[-1]
         for column in range(c.anchors.shape[1]):
             log.centres[column, own] = c.anchors[high, column] + c.offsets[high, column]

@@ -75,15 +75,15 @@ class Given(TiledSource):
     def _upper(self, rows: range, columns: range, block: Floats) -> None:
         """Fill in the pairs of a block that are above the diagonal."""
         if self.values.ndim == 2:
-            cells = self._distances(self.values[rows.start : rows.stop, columns.start : columns.stop])
-            above = columns.start >= rows.stop or np.arange(columns.start, columns.stop) > np.array(rows)[:, None]
-            np.copyto(block, cells, where=above, casting="unsafe")
-            return
-        for row in range(rows.start, min(rows.stop, columns.stop - 1)):
-            left, start = max(columns.start, row + 1), self._start(row)
-            block[row - rows.start, left - columns.start :] = self._distances(
-                self.values[start + left : start + columns.stop]
-            )
+            cells = self.values[rows.start : rows.stop, columns.start : columns.stop]
+        else:
+            cells, values = np.zeros(block.shape, self.values.dtype), self.values
+            down = np.arange(rows.start, min(rows.stop, columns.stop - 1))
+            skipped, starts = np.maximum(down + 1 - columns.start, 0), self._start(down) + columns.start
+            for line, skip, start in zip(cells, skipped.tolist(), starts.tolist(), strict=False):
+                line[skip:] = values[start + skip : start + len(columns)]
+        above = columns.start >= rows.stop or np.arange(columns.start, columns.stop) > np.array(rows)[:, None]
+        np.copyto(block, self._distances(cells), where=above, casting="unsafe")
 
     def tiles(self, queries: Self) -> Tiles:
         def listed(first: Positions, second: Positions) -> Floats:

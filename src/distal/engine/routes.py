@@ -244,16 +244,21 @@ def _by_function(x: "Rows", y: "Rows", first: Positions, second: Positions) -> F
     function, keywords = fitted.measure.function, dict(fitted.measure.params)
     (xs, first), (ys, second) = (np.unique(positions, return_inverse=True) for positions in (first, second))
     # These are copies, so the function cannot change the caller's rows.
-    us, vs = x.dense(xs), y.dense(ys)
+    us, vs = list(x.dense(xs)), list(y.dense(ys))
     for pair, (i, j) in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
-        shared = ~(np.isnan(us[i]) | np.isnan(vs[j])) if gaps else ALL
-        if fitted.weights is not None:
-            keywords["w"] = fitted.weights[shared]
-        if len(u := us[i][shared]) >= fitted.min_overlap:
-            distance = function(u, vs[j][shared], **keywords)  # type: ignore[misc]
-            if np.size(distance) != 1 or np.asarray(distance).dtype.kind not in "biuf":
-                raise DistalError(
-                    f"the function {fitted.measure.name} returned {distance!r}. Return one number for two rows."
-                )
-            out[pair] = np.asarray(distance).item()
+        u, v, weights = us[i], vs[j], fitted.weights
+        if gaps:
+            shared = ~(np.isnan(u) | np.isnan(v))
+            u, v, weights = u[shared], v[shared], None if weights is None else weights[shared]
+        if weights is not None:
+            keywords["w"] = weights
+        if len(u) >= fitted.min_overlap:
+            distance = function(u, v, **keywords)  # type: ignore[misc]
+            out[pair] = distance if isinstance(distance, float) else _as_number(distance, fitted.measure.name)
     return out
+
+
+def _as_number(distance: Any, name: str) -> Any:
+    if np.size(distance) != 1 or np.asarray(distance).dtype.kind not in "biuf":
+        raise DistalError(f"the function {name} returned {distance!r}. Return one number for two rows.")
+    return np.asarray(distance).item()
