@@ -3,7 +3,7 @@ PYTHON ?= python3
 PINS := requirements/pins.txt
 EXTRAS := .[dask,parquet,sklearn]
 
-.PHONY: demo test lint bench browser clean
+.PHONY: demo test test-lowest lint bench browser clean
 
 demo: .venv-demo/ready
 	@mkdir -p build
@@ -11,6 +11,10 @@ demo: .venv-demo/ready
 
 test: lint browser
 	.venv/bin/pytest -q -n 2 --dist worksteal
+
+# The tests again, on the oldest version of each dependency that pyproject.toml allows.
+test-lowest: .venv-lowest/ready
+	.venv-lowest/bin/pytest -q -n 2 --dist worksteal
 
 lint: .venv/ready
 	.venv/bin/ruff check .
@@ -43,5 +47,10 @@ endef
 .venv-bench/ready: pyproject.toml $(PINS) requirements/bench.txt
 	$(call environment,-e ".[dask]" -r requirements/bench.txt)
 
+.venv-lowest/ready: pyproject.toml $(PINS) requirements/dev.txt
+	$(call environment,uv pytest pytest-xdist biopython odfpy openpyxl playwright polars xlwt)
+	$(@D)/bin/uv pip install -q --python $(@D)/bin/python --resolution lowest-direct --reinstall -e "$(EXTRAS)"
+	touch $@
+
 clean:
-	rm -rf .venv .venv-demo .venv-bench build dist
+	rm -rf .venv .venv-demo .venv-bench .venv-lowest build dist

@@ -70,7 +70,9 @@ def _store_column(name: Any, cells: Any) -> dict[str, Any]:
         stored = {"kind": "sparse", "values": dense[positions], "positions": positions, "length": len(dense)}
     elif dtype.kind == "M":
         moments = pd.DatetimeIndex(cells)
-        zone = None if moments.tz is None else str(getattr(moments.tz, "key", "UTC"))
+        zone = (
+            None if moments.tz is None else str(getattr(moments.tz, "key", getattr(moments.tz, "zone", None)) or "UTC")
+        )
         stored = {"kind": "date", "values": (moments.tz_convert(None) if zone else moments).to_numpy(), "zone": zone}
     elif isinstance(dtype, np.dtype) and dtype.kind in "biufcm":
         stored = {"kind": "plain", "values": cells.to_numpy()}

@@ -25,7 +25,7 @@ GIVEN = {
     for similarity in (False, True)
 }
 
-#: SciPy's abbreviations. They are accepted, but neither listed nor suggested.
+#: SciPy's abbreviations and former names. They are accepted, but neither listed nor suggested.
 _SHORT = {
     short: name
     for name, shorts in {
@@ -39,6 +39,7 @@ _SHORT = {
         "manhattan": "cblock cb c",
         "minkowski": "pnorm mi m",
         "pearson": "co",
+        "rogerstanimoto": "sokalmichener",
         "seuclidean": "se s",
         "sqeuclidean": "sqeuclid sqe",
     }.items()
