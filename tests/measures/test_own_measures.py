@@ -124,3 +124,16 @@ def test_a_pair_that_the_formula_cannot_measure_is_undefined():
 def test_a_formula_that_cannot_be_traced_says_what_to_write(term, advice):
     with pytest.raises(distal.DistalError, match=advice):
         distal.pdist(drawn(), distal.Measure("mine", term=term))
+
+
+@pytest.mark.parametrize("method", ["average", "single", "kmedoids"])
+def test_a_measure_that_is_negative_does_not_cluster(method):
+    space = distal.fit(np.random.default_rng(0).random((40, 5)), distal.Measure("dot", term=lambda x, y: -x * y))
+    with pytest.raises(distal.DistalError, match=r"dot gives -[\d.]+ for rows \d+ and \d+"):
+        space.cluster(method, k=2)
+
+
+def test_a_one_sided_formula_grows_no_tree():
+    excess = distal.Measure("excess", term=lambda x, y: distal.ops.maximum(x - y, 0))
+    with pytest.raises(distal.DistalError, match="another distance each way round"):
+        distal.linkage(np.random.default_rng(0).random((40, 5)), "average", excess)

@@ -14,7 +14,7 @@ from distal.cluster.kcenter import kcenter, traverse
 from distal.cluster.kmeans import kmeans
 from distal.cluster.kmedoids import kmedoids
 from distal.cluster.partition import Partition
-from distal.cluster.rows import checked_count, checked_cutoff, defined
+from distal.cluster.rows import check_own_measure, checked_count, checked_cutoff, defined
 from distal.cluster.silhouette import mean_widths
 from distal.cluster.tree import Tree, grow
 from distal.engine.machine import fits
@@ -49,6 +49,8 @@ def choose(source: Source, method: str | None, k: Any, cutoff: Any, seed: Any, r
     source, notes = defined(source), list[str]()
     method = _default_method(source, cutoff, notes) if method is None else _known(method)
     seed, choices = _checked_seed(seed), dict[str, Any](method=method)
+    if method not in TREES:
+        check_own_measure(source, for_a_tree=False)
     if restarts is not None:
         restarts = checked_count("restarts", restarts, np.inf)
     if cutoff is not None or method == "butina":

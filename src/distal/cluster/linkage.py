@@ -13,7 +13,7 @@ import numpy as np
 from distal.cluster import centres, triangle
 from distal.cluster.clusters import METHODS, SINGLE, WARD, Clusters, root
 from distal.cluster.merging import MERGED, Lists, Log, merge_closest, merge_reciprocal
-from distal.cluster.rows import defined, too_large, unit_of
+from distal.cluster.rows import check_own_measure, defined, too_large, unit_of
 from distal.cluster.spanning import spanning_tree
 from distal.engine.machine import fits, require_memory
 from distal.engine.options import Options
@@ -56,6 +56,7 @@ def _linkage(source: Source, method: int) -> Floats:
     n, source = len(source), defined(source)
     if n < 2:
         raise DistalError(f"a tree joins at least 2 rows, and there {'is 1' if n else 'are none'}. Give more rows.")
+    check_own_measure(source, for_a_tree=True)
     if method == SINGLE and n > _FEW:
         pairs, heights = spanning_tree(source)
     else:

@@ -5,9 +5,11 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from distal.engine.rows import Rows
 from distal.engine.source import Floats, Source
-from distal.errors import DistalError, option
+from distal.errors import DistalError, named, option
 
 
 def defined(source: Source) -> Source:
@@ -15,6 +17,25 @@ def defined(source: Source) -> Source:
     if source.options.undefined == "raise" or math.isfinite(float(source.options.undefined)):
         return source
     return source.with_options(replace(source.options, undefined="raise"))
+
+
+def check_own_measure(source: Source, for_a_tree: bool) -> None:
+    """Refuse a user's measure that a few rows show to be negative or, for a tree, a formula that is one-sided."""
+    if (measure := source.measure).builtin or len(source) < 2:
+        return
+    if for_a_tree and not source.symmetric and not measure.function:
+        raise DistalError(
+            f"{measure.name} gives a pair another distance each way round, and a tree needs one. Make the formula "
+            f"symmetric, or use {option('method', 'kmedoids')}."
+        )
+    rows = np.arange(len(source))[:: -(-len(source) // 16)]
+    square = source.take(rows).with_options(replace(source.options, undefined=0)).matrix()
+    if square.min() < -1e-6 * np.abs(square).max():
+        pair = named("row", rows[list(divmod(int(square.argmin()), len(rows)))], source.labels)
+        raise DistalError(
+            f"{measure.name} gives {square.min():g} for {pair}, and clusters need distances from 0 up. "
+            "If it is a similarity S, return 1 - S."
+        )
 
 
 def pair_cost(source: Source) -> float:

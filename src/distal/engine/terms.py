@@ -64,7 +64,7 @@ def terms(rows: "Rows", first: Positions, second: Positions) -> Floats | None:
         parts = _worked_out(term, measure, x, y, weight, learned and learned.factors) * weight
         parts = np.where(np.isnan(x + y), 0, parts)
         plain = rows.with_options(replace(rows.options, undefined=0))
-        distances = plain.paired(first, second).astype(float)
+        distances = np.abs(plain.paired(first, second), dtype=float)
         power = measure.p / (measure.degree or 1) if measure.p else 2 if measure.traced.finish.op == "sqrt" else 1
         scale = (distances / distances.max(initial=0)) ** power / parts.sum(axis=1)
         return np.asarray(np.nan_to_num(parts * scale[:, None], posinf=0))
