@@ -12,6 +12,7 @@ from distal.engine.options import Options
 from distal.engine.source import Positions
 from distal.errors import Picked
 from distal.formulas.measure import Columns, Measure
+from distal.kernels.cpu import host
 from distal.kernels.plan import forms
 from distal.tables.bits import Bits
 from distal.tables.table import Table, canonical, float_type, is_sparse, some_columns
@@ -21,9 +22,11 @@ from distal.tables.weights import checked_weights
 _SAMPLE = 64
 
 
-def repays_a_trial(n_rows: int, n_columns: int) -> bool:
+def repays_a_trial(measure: Measure, n_rows: int, n_columns: int) -> bool:
     """Tell whether a cheaper form of the sums would save more than it takes to choose and prepare."""
-    return n_columns >= 12 and n_rows >= 256 and n_rows * n_rows * n_columns >= 1e7
+    # Most such forms save one instruction a term, and little where that one has units of its own.
+    least = 1e7 if measure.expanded else 4e8 if host().adders_apart else 6e7
+    return n_columns >= 12 and n_rows >= 256 and n_rows * n_rows * n_columns >= least
 
 
 def unlearned(values: Any, measure: Measure, options: Options, weights: Any, columns: Any) -> Fitted:
@@ -86,6 +89,6 @@ def learn(fitted: Fitted, values: Any) -> None:
         names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
         fitted.learned = measure.learn(params, Columns(rows, used, fitted.weights, names))
         fitted.measure = replace(measure, params=fitted.learned.params)
-    elif plain and repays_a_trial(n_rows, fitted.n_columns) and len(forms(measure)) > 1:
+    elif plain and repays_a_trial(measure, n_rows, fitted.n_columns) and len(forms(measure)) > 1:
         # Steps of the golden ratio fall evenly, and in step with no period that the rows may have.
         fitted.sample = values[(np.arange(_SAMPLE) * 0.6180339887498949 % 1 * n_rows).astype(np.intp)]

@@ -120,7 +120,7 @@ def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
     thin, tiny = max(n_x, n_y) * columns > 200_000, n_x * n_y * columns < 30_000
     shape = tile_shape(cpu, plan, tiny or (thin and n_x <= 2), tiny or (thin and n_y <= 2 * lanes))
     if shape.sums or plan.careful is None:
-        nanoseconds = (8 + 0.17 * max(1, cost(*shape.sums) - len(shape.sums)) * columns) / lanes
+        nanoseconds = (4 + 0.17 * max(1, cost(*shape.sums) - len(shape.sums)) * columns) / lanes
     else:
         nanoseconds = 50 + 0.03 * cost(plan.careful) * columns
     # Rows are cut into runs of like length, each a whole number of blocks.

@@ -67,10 +67,10 @@ def _call(measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[i
     if len(x) != 2 or x[1:] != y[1:] or 0 in x + y or measure.domain not in (Domain.ANY, Domain.NON_NEGATIVE):
         return None
     # The engine looks at a square table, and takes another form for a large one.
-    if x[0] == x[1] or y[0] == y[1] or repays_a_trial(*y) or x[0] * y[0] * x[1] > 1e8:
+    if x[0] == x[1] or y[0] == y[1] or repays_a_trial(measure, *y) or x[0] * y[0] * x[1] > 1e8:
         return None
     call = _Call(measure, dtype, x[0], y[0], x[1], pairs)
-    return call if x[0] * y[0] * call.layout.cost < INLINE and x[0] <= call.layout.most_x else None
+    return call if x[0] * y[0] * call.layout.cost < INLINE * (1 + (pairs is Pairs.UPPER)) and x[0] <= call.layout.most_x else None
 
 
 def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:

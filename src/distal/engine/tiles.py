@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from math import nan
 from typing import Any, TypeVar
 
@@ -28,6 +29,8 @@ Block = tuple[range, range]
 
 #: Nanoseconds that one kernel call should take at most: long beside Python's part, short beside Ctrl-C's half second.
 CALL = 1e7
+#: A job is brief up to about this many nanoseconds.
+_BRIEF = 8e6
 
 
 def aligned(n_bytes: int) -> NDArray[np.uint8]:
@@ -134,17 +137,27 @@ class Tiles(ABC):
         share = int(min(most, max(count // (6 * threads), min(least, count / threads))))
         return max(1, min(most, PANEL_LIMIT * max(1, share // PANEL_LIMIT)))
 
+    def _bands(self, count: int, across: int, least_most: int, pairs: Pairs) -> list[range]:
+        """Cut one side into bands. In a triangle, the first rows have the most pairs."""
+        if self.small or self.n_x * self.n_y * self.cost > _BRIEF:
+            most = max(least_most, int(CALL / self.cost / max(1, across)))
+            return spans(count, max(1, count) if self.small else self.band(count, most, across))
+        # Each further task would cost a brief job a wait for the GIL, so each thread gets one, of equal area.
+        area = count * across / (2 if pairs is Pairs.UPPER else 1)
+        tasks = min(thread_count(self.options), 1 + int(area * self.cost / INLINE))
+        edges = [int(count * (1 - (1 - done / tasks) ** (0.5 if pairs is Pairs.UPPER else 1))) for done in range(tasks + 1)]
+        return [range(start, stop) for start, stop in pairwise(edges) if stop > start]
+
     def by_rows(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of X's rows, each against all of Y."""
-        most = max(384, int(CALL / self.cost / max(1, self.n_y)))
-        bands = spans(self.n_x, max(1, self.n_x) if self.small else self.band(self.n_x, most, self.n_y))
+        bands = self._bands(self.n_x, self.n_y, 384, pairs)
         return [(rows, range(rows.start if pairs is Pairs.UPPER else 0, self.n_y)) for rows in bands]
 
     def by_columns(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of Y's rows, each against all of X. The longest come first."""
-        most = max(256, int(CALL / self.cost / max(1, self.n_x)))
-        bands = spans(self.n_y, max(1, self.n_y) if self.small else self.band(self.n_y, most, self.n_x))
-        return [(range(columns.stop if pairs is Pairs.UPPER else self.n_x), columns) for columns in bands[::-1]]
+        n = self.n_y
+        bands = [range(n - band.stop, n - band.start) for band in self._bands(n, self.n_x, 256, pairs)]
+        return [(range(columns.stop if pairs is Pairs.UPPER else self.n_x), columns) for columns in bands]
 
     @property
     def few_x(self) -> bool:

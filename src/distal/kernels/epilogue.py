@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from enum import IntEnum
+from functools import reduce
+from operator import or_
 
 from distal.formulas.expression import ONE, Expr, node
 from distal.kernels.along import Along
@@ -139,13 +141,24 @@ class Epilogue:
     def _run_every(self, sink: Every, sums: Sums, i: Value, j: Value, width: int) -> None:
         code, lanes, pairs, stop = self.code, self.lanes, self.code.integer("pairs"), self.code.integer("j_stop")
         inside = (j + width <= stop) & ((j > i) | pairs.equals(Pairs.ALL) | ((j + width <= i) & (pairs < Pairs.UPPER)))
-        patch = code.stack(self.element, lanes)
-        with code.loop(0, (stop - j).at_most(width), lanes) as offset:
-            scope, at = self._scope(sums, i, j, offset, lanes), j + offset
+        patch, left = code.stack(self.element, lanes), Variable((stop - j).at_most(width))
+
+        def finished(offset: Value | int) -> tuple[Value, Value]:
+            scope = self._scope(sums, i, j, offset, lanes)
             distances = scope.number(self.plan.distance)
             odd = ~distances.ordered(distances)
-            if self.plan.suspect is not None:
-                odd |= scope.condition(self.plan.suspect)
+            return distances, odd if self.plan.suspect is None else odd | scope.condition(self.plan.suspect)
+
+        if width > lanes:
+            # Nearly every run is whole and sound, and then takes one test and one address.
+            with code.when(inside, likely=True):
+                vectors, odds = zip(*map(finished, range(0, width, lanes)), strict=True)
+                with code.when(reduce(or_, odds).mask().equals(0), likely=True):
+                    for offset, distances in zip(range(0, width, lanes), vectors, strict=True):
+                        sink.take(code, i, j + offset, distances, None)
+                    left.value = code.constant(0)
+        with code.loop(0, left.value, lanes) as offset:
+            (distances, odd), at = finished(offset), j + offset
             plain = inside & odd.mask().equals(0)
             with code.when(plain, likely=True):
                 sink.take(code, i, at, distances, None)
