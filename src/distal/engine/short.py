@@ -70,7 +70,11 @@ def _call(measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[i
     if x[0] == x[1] or y[0] == y[1] or repays_a_trial(measure, *y) or x[0] * y[0] * x[1] > 1e8:
         return None
     call = _Call(measure, dtype, x[0], y[0], x[1], pairs)
-    return call if x[0] * y[0] * call.layout.cost < INLINE * (1 + (pairs is Pairs.UPPER)) and x[0] <= call.layout.most_x else None
+    return (
+        call
+        if x[0] * y[0] * call.layout.cost < INLINE * (1 + (pairs is Pairs.UPPER)) and x[0] <= call.layout.most_x
+        else None
+    )
 
 
 def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:

@@ -145,7 +145,9 @@ class Tiles(ABC):
         # Each further task would cost a brief job a wait for the GIL, so each thread gets one, of equal area.
         area = count * across / (2 if pairs is Pairs.UPPER else 1)
         tasks = min(thread_count(self.options), 1 + int(area * self.cost / INLINE))
-        edges = [int(count * (1 - (1 - done / tasks) ** (0.5 if pairs is Pairs.UPPER else 1))) for done in range(tasks + 1)]
+        edges = [
+            int(count * (1 - (1 - done / tasks) ** (0.5 if pairs is Pairs.UPPER else 1))) for done in range(tasks + 1)
+        ]
         return [range(start, stop) for start, stop in pairwise(edges) if stop > start]
 
     def by_rows(self, pairs: Pairs = Pairs.ALL) -> list[Block]:

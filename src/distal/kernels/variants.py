@@ -1,6 +1,7 @@
 """The variants of a measure, each derived from its one declaration by rewriting the formula."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import inf, nan
 from typing import Any
 
@@ -39,6 +40,7 @@ def for_x(formula: Expr) -> Expr:
     return rewrite(formula, lambda expr: node("x", tag=expr.tag) if expr.op == "y" else None)
 
 
+@lru_cache(1024)
 def on_transformed(formula: Expr, transform: Expr) -> Expr:
     """Return a formula of transformed rows as one of the rows as given."""
     return substitute(formula, {X: transform, Y: for_y(transform)})

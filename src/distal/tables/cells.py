@@ -120,13 +120,17 @@ def sample_of(column: "pd.Series[Any]") -> list[Any]:
     """Return a few runs of stripped cells from all over a column, or all of a short one."""
     cells, run = column.array, _SAMPLE // 20
     starts = range(0, len(cells), len(cells) // 20) if len(cells) > 2 * _SAMPLE else range(0, len(cells), run)
-    found = np.concatenate([np.empty(0, object), *(cells[at : at + run].to_numpy(object) for at in starts)])
+    if len(cells) <= 500 * _SAMPLE:
+        positions = np.add.outer(np.array(starts, np.intp), np.arange(run)).ravel()
+        found = cells.take(positions[positions < len(cells)]).to_numpy(object)
+    else:  # To take cells from all over a long column, Arrow would first join its chunks.
+        found = np.concatenate([cells[at : at + run].to_numpy(object) for at in starts])
     return [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in found[pd.notna(found)].tolist()]
 
 
 def kind_of(cells: Iterable[Any], rules: Rules) -> Kind:
     """Tell what at least half of some stripped cells are, gaps aside."""
-    counts = Counter(cell for cell in cells if not rules.is_gap(cell))
+    counts = {cell: count for cell, count in Counter(cells).items() if not rules.is_gap(cell)}
     present = {cell: count for cell, count in counts.items() if not rules.is_gap(cell, among_numbers=True)}
     if not present:
         return "text" if any(cell[0].isalpha() for cell in counts) else "number"
@@ -303,7 +307,7 @@ def read_words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) ->
         return Column(
             texts.mask(found) if found.any() else texts, "text", tuple(_gap_note(texts[found].unique(), rules))
         )
-    typed: dict[Any, str] = {cell: text_of(cell) for cell in pd.Series(column.unique()).dropna().tolist()}
+    typed: dict[Any, str] = {cell: text_of(cell) for cell in column.array.factorize()[1].tolist()}
     dash_is_gap = rules.na is None and "+" not in typed.values()
     gaps = {text for text in typed.values() if rules.is_gap(text) or (dash_is_gap and text == "-")}
     usual = _one_spelling(column, {cell: text for cell, text in typed.items() if text not in gaps})

@@ -108,7 +108,7 @@ class Roles:
             self.notes.append(f"Not measured, {why}: {columns} ({option('keep', self.kept)}).")
 
     def _find_fingerprint(self, names: list[str]) -> None:
-        heads = {name: self.table.cells[name].iloc[: 10 * _FEW].tolist() for name in names}
+        heads = {name: np.asarray(self.table.cells[name].array[: 10 * _FEW]).tolist() for name in names}
         found = [(name, reading) for name in names if (reading := tokens.fingerprint(heads[name]))]
         if len(found) > 1:
             raise DistalError(

@@ -189,7 +189,12 @@ class Tally:
     @classmethod
     def of(cls, names: list[str], table: Table) -> "Tally":
         """Count the present values in these columns of a frame."""
-        return cls({name: table.cells[name].value_counts(sort=False).to_dict() for name in names})
+        from distal.tables.columns import distinct
+
+        found = ((name, *distinct(table.cells[name])) for name in names)
+        return cls(
+            {name: dict(zip(values, np.bincount(codes + 1)[1:].tolist(), strict=True)) for name, codes, values in found}
+        )
 
     def merge(self, other: Self) -> "Tally":
         """Add the counts."""

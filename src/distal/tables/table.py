@@ -118,7 +118,11 @@ def float_type(values: Any) -> np.dtype[Any]:
 def some_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
     """Return these columns of an array, a sparse matrix or `Bits`."""
     if not isinstance(matrix, Bits):
-        return matrix[:, positions] if is_sparse(matrix) else matrix.take(positions, axis=1)
+        return (
+            matrix.take(positions, axis=1)
+            if not is_sparse(matrix) and matrix.flags.c_contiguous
+            else matrix[:, positions]
+        )
     parts = [np.packbits(matrix[rows].unpacked().take(positions, 1), axis=1) for rows in row_blocks(matrix.shape, 256)]
     return Bits(np.concatenate(parts), len(positions))
 

@@ -79,8 +79,8 @@ def fingerprint(values: Iterable[Any]) -> Literal["bits", "hex"] | None:
     >>> fingerprint(["00010010", "10000001"]), fingerprint(["0" * 15 + "8"]), fingerprint(["20240101"])
     ('bits', 'hex', None)
     """
-    texts = [value.strip(PADDING) for value in islice(values, 1000) if isinstance(value, str) and not is_missing(value)]
-    if not texts:
+    texts = [value for value in islice(values, 1000) if isinstance(value, str)]
+    if max(map(len, texts), default=0) < 8 or not (texts := [t.strip(PADDING) for t in texts if not is_missing(t)]):
         return None
     length = Counter(map(len, texts)).most_common(1)[0][0]
     sound = [text for text in texts if len(text) == length and _HEX.fullmatch(text)] if length >= 8 else []
