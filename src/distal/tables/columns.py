@@ -92,7 +92,7 @@ def distinct(cells: "Series") -> tuple[NDArray[np.intp], list[Any]]:
         if np.bincount(codes + 1, minlength=len(levels) + 1)[1:].all():
             return codes, levels
     try:
-        codes, values = cells.array.factorize()
+        codes, values = cells.array.factorize() if is_text(cells.dtype) else cells.factorize()
     except TypeError:
         raise DistalError(
             f"column {cells.name!r} holds lists or other collections. Spread them over columns, or carry them along "
