@@ -100,7 +100,7 @@ def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
     rough, search = not len(c.cells), c.method > WARD
     while (n := len(c.size)) > 1:
         search = search or n <= (_FEW if len(c.cells) else _FEW // 10)
-        length = 3 if c.method > WARD else min(max(n // 500, 4), 16)
+        length = 3 if c.method > WARD else min(max(n // 1000, 4), 16)
         if len(c.cells):
             lists = triangle.nearest_lists(c, length, options)
         else:

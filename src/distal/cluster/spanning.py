@@ -11,7 +11,7 @@ from distal.engine.sweep import progress
 from distal.kernels.loops import Loop
 
 #: Neighbours listed for each row.
-_LISTED = 8
+_LISTED = 12
 #: Prim's algorithm costs a search a component, so it takes over only from this few, of at least this mean size.
 _FEW_COMPONENTS, _LARGE = 256, 64
 #: The most components that are screened pair by pair; and the pairs that cost as much as a row's search of boxes.

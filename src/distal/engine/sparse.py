@@ -125,7 +125,7 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
         kernel({**constants, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
 
     tiles = FilledTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, fill)
-    tiles.most_x, tiles.held = 32, arrays
+    tiles.most_x, tiles.held = max(32, (1 << 17) // len(y)), arrays
     return tiles
 
 
