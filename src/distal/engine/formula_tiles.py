@@ -154,7 +154,7 @@ class FormulaTiles(Tiles):
         super().__init__(x.size, y.size, FLOAT_TYPES[plan.size], options)
         self.plan, self.x, self.y = plan, x, y
         self._layout = layout(plan, x.size, y.size, columns)
-        self.cost, self.most_x, self.deep = self._layout.cost, self._layout.most_x, columns * plan.size >= 512
+        self.cost, self.most_x, self.deep = self._layout.cost, self._layout.most_x, columns * plan.size >= 2048
         self.constants = constants | self._layout.arguments
         if x.whole is None or y.whole is None:
             most = max(1, HELD_BYTES // 8 // (columns * plan.size * plan.planes))

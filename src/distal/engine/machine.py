@@ -30,6 +30,11 @@ def _core_quota() -> float:
     return min((math.ceil(int(time) / int(period)) for time, period in quotas if time.isdigit()), default=math.inf)
 
 
+@cache
+def _memory_quotas() -> list[int]:
+    return [int(limit) for (limit,) in (*_cgroup("memory.max"), *_cgroup("memory.limit_in_bytes")) if limit.isdigit()]
+
+
 def cores() -> int:
     """Return how many threads to use: the least that affinity, the cgroup quota and OMP_NUM_THREADS allow."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -43,8 +48,7 @@ def free_memory() -> int:
 
     process = psutil.Process()
     held, room = process.memory_info(), [psutil.virtual_memory().available]
-    limits = (*_cgroup("memory.max"), *_cgroup("memory.limit_in_bytes"))
-    room += [int(limit) - held.rss for (limit,) in limits if limit.isdigit()]
+    room += [limit - held.rss for limit in _memory_quotas()]
     if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         room.append(limit - held.vms)
     return max(0, int(min(room)))

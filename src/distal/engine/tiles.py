@@ -30,7 +30,7 @@ Block = tuple[range, range]
 #: Nanoseconds that one kernel call should take at most: long beside Python's part, short beside Ctrl-C's half second.
 CALL = 1e7
 #: A job is brief up to about this many nanoseconds.
-_BRIEF = 8e6
+_BRIEF = 2e7
 
 
 def aligned(n_bytes: int) -> NDArray[np.uint8]:
