@@ -20,12 +20,14 @@ from distal.tables.weights import checked_weights
 
 #: The rows on which the forms of the sums are tried.
 _SAMPLE = 64
+#: The terms that repay that. A measure's own form saves much; the usual ones save an instruction a term, which is
+#: worth little where the adders are apart.
+_REPAYING = {"own": 1e7, "usual": 6e7, "apart": 4e8}
 
 
 def repays_a_trial(measure: Measure, n_rows: int, n_columns: int) -> bool:
     """Tell whether a cheaper form of the sums would save more than it takes to choose and prepare."""
-    # Most such forms save one instruction a term, and little where that one has units of its own.
-    least = 1e7 if measure.expanded else 4e8 if host().adders_apart else 6e7
+    least = _REPAYING["own" if measure.expanded else "apart" if host().adders_apart else "usual"]
     return n_columns >= 12 and n_rows >= 256 and n_rows * n_rows * n_columns >= least
 
 
