@@ -89,7 +89,7 @@ def race(job, seconds=1.0, limit=math.inf):
         for name, side in contest.peers.items():
             times[name], theirs = _timed(side)
             # One disturbed run must not drop the fastest peer.
-            if times[name] < 0.15:
+            if times[name] < (3 if rows == sizes[-1] else 0.15):
                 times[name] = min(times[name], _timed(side)[0])
             agreement[name] = bool(contest.error(answer, theirs) <= contest.tolerance)
         if 9 * min(times.values()) > limit:
@@ -109,7 +109,7 @@ def _contenders(peers, times, margin):
 
 def _alternate(contest, times, seconds):
     """Return distal's best time and each contender's. A peer that takes seconds keeps the time of its heat."""
-    peers = _contenders(contest.peers, times, margin=1.5) if min(times.values()) < 2 * max(seconds, 1) else {}
+    peers = _contenders(contest.peers, times, margin=2) if min(times.values()) < 2 * max(seconds, 1) else {}
     times, end = dict(times), time.perf_counter() + seconds
     ours = _timed(contest.ours, repeat=True)[0]
     while True:
