@@ -154,8 +154,8 @@ class Epilogue:
             with code.when(inside, likely=True):
                 vectors, odds = zip(*map(finished, range(0, width, lanes)), strict=True)
                 with code.when(reduce(or_, odds).mask().equals(0), likely=True):
-                    for offset, distances in zip(range(0, width, lanes), vectors, strict=True):
-                        sink.take(code, i, j + offset, distances, None)
+                    for index, distances in enumerate(vectors):
+                        sink.take(code, i, j + index * lanes, distances, None)
                     left.value = code.constant(0)
         with code.loop(0, left.value, lanes) as offset:
             (distances, odd), at = finished(offset), j + offset
