@@ -17,6 +17,8 @@ from distal.engine import machine
 from distal.engine.options import Options
 from distal.engine.sweep import checkpoint, run
 
+#: Enough to be cut into several tasks on any number of threads, without which there is no progress to show.
+MANY_TASKS = np.random.default_rng(1).random((4000, 100))
 ROWS = np.random.default_rng(0).random((900, 20))
 
 
@@ -88,7 +90,7 @@ def test_a_failed_task_stops_the_others():
 
 def test_a_bar_shows_when_asked_and_never_in_a_pipe(capsys, monkeypatch):
     monkeypatch.setattr("distal.engine.sweep._PATIENCE", 0)
-    distal.pdist(ROWS)
+    distal.pdist(MANY_TASKS)
     assert capsys.readouterr() == ("", "")
     distal.pdist(ROWS, progress=True)
     shown = capsys.readouterr()
@@ -100,9 +102,9 @@ def test_long_work_shows_a_bar_on_a_terminal(capsys, monkeypatch):
     monkeypatch.setattr("distal.engine.sweep._PATIENCE", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
-    distal.pdist(ROWS, progress=False)
+    distal.pdist(MANY_TASKS, progress=False)
     assert not capsys.readouterr().err
-    distal.pdist(ROWS)
+    distal.pdist(MANY_TASKS)
     assert "Measuring" in capsys.readouterr().err
 
 
