@@ -1,7 +1,6 @@
 """What every method asks of its rows before it starts."""
 
 import math
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,7 +15,7 @@ def defined(source: Source) -> Source:
     """Return the source with an error for each undefined pair that it would give NaN or infinity: neither clusters."""
     if source.options.undefined == "raise" or math.isfinite(float(source.options.undefined)):
         return source
-    return source.with_options(replace(source.options, undefined="raise"))
+    return source.with_undefined("raise")
 
 
 def check_own_measure(source: Source, for_a_tree: bool) -> None:
@@ -29,7 +28,7 @@ def check_own_measure(source: Source, for_a_tree: bool) -> None:
             f"symmetric, or use {option('method', 'kmedoids')}."
         )
     rows = np.arange(len(source))[:: -(-len(source) // 16)]
-    square = source.take(rows).with_options(replace(source.options, undefined=0)).matrix()
+    square = source.take(rows).with_undefined(0).matrix()
     if square.min() < -1e-6 * np.abs(square).max():
         pair = named("row", rows[list(divmod(int(square.argmin()), len(rows)))], source.labels)
         raise DistalError(

@@ -1,7 +1,5 @@
 """Seeded samples of rows and of pairs, which are the whole when the whole is small enough."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from distal.engine.source import Positions, Source
@@ -28,4 +26,4 @@ def lenient(source: Source) -> Source:
     """Return the source with NaN for undefined pairs, where it would raise: a diagnosis passes over them."""
     if source.options.undefined != "raise":
         return source
-    return source.with_options(replace(source.options, undefined=np.nan))
+    return source.with_undefined(np.nan)

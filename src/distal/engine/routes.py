@@ -62,7 +62,7 @@ def tiles_for(x: "Rows", y: "Rows") -> Tiles:
 
 def _mended(x: "Rows", y: "Rows", listed: Listed, cost: float) -> Tiles:
     """Measure rows as complete floats, and leave to `listed` the pairs that come out as NaN or in doubt."""
-    tiles = by_floats(x, y.with_options(replace(y.options, undefined=nan)), gaps=False, redo=False)
+    tiles = by_floats(x, y.with_undefined(nan), gaps=False, redo=False)
 
     def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
         tiles.feed(matrices.STORES[block.itemsize], matrices.into(block, rows, columns), rows, columns, pairs)

@@ -243,7 +243,7 @@ class Rows(TiledSource):
         present = np.rint((1 - self.lacking()) * fitted.n_columns)
         cause = f"it has fewer than {fitted.min_overlap} values, which {option('min_overlap')} asks for"
         if not (rows := np.flatnonzero(present < fitted.min_overlap)).size and self.measure.normalises:
-            lenient, each = self.with_options(replace(self.options, undefined=nan)), np.arange(len(self))
+            lenient, each = self.with_undefined(nan), np.arange(len(self))
             rows, cause = np.flatnonzero(np.isnan(lenient.paired(each, each))), self.measure.degenerate
         elif fitted.min_overlap == 1:
             cause = "it has no values"

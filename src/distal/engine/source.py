@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -131,6 +132,10 @@ class Source(ABC):
         twin = copy(self)
         twin.options = options
         return twin
+
+    def with_undefined(self, distance: float | str) -> Self:
+        """Return the same rows with another distance for undefined pairs, or "raise"."""
+        return self.with_options(replace(self.options, undefined=distance))
 
     def each(self, call: Callable[[Any], T]) -> list[T]:
         """Return a call's result for each block of the rows, in order. It gets a local source, where that is."""

@@ -1,6 +1,5 @@
 """A formula worked out column by column with NumPy, to see what it is made of."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,7 +62,7 @@ def terms(rows: "Rows", first: Positions, second: Positions) -> Floats | None:
         learned, weight = rows.fitted.learned, 1 if weights is None else weights
         parts = _worked_out(term, measure, x, y, weight, learned and learned.factors) * weight
         parts = np.where(np.isnan(x + y), 0, parts)
-        plain = rows.with_options(replace(rows.options, undefined=0))
+        plain = rows.with_undefined(0)
         distances = np.abs(plain.paired(first, second), dtype=float)
         power = measure.p / (measure.degree or 1) if measure.p else 2 if measure.traced.finish.op == "sqrt" else 1
         scale = (distances / distances.max(initial=0)) ** power / parts.sum(axis=1)

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from math import isqrt, nan
 from typing import Self
@@ -98,7 +97,7 @@ class TiledSource(Source):
     def _looks_sorted(self) -> bool:
         """Whether adjacent rows are much nearer each other than others are."""
         some = np.arange(8) * (len(self) // 8)
-        tiles = self.with_options(replace(self.options, undefined=nan)).tiles(self)
+        tiles = self.with_undefined(nan).tiles(self)
         adjacent, apart = tiles.paired(np.r_[some, some], np.r_[some + 1, some[::-1]]).reshape(2, -1)
         return bool(np.count_nonzero(2 * adjacent < apart) > 4)
 
