@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from functools import cache, partial, reduce
+from functools import cache
 from math import inf
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.engine.options import Options
-from distal.engine.sweep import run_spans
+from distal.engine.sweep import kernel_spans, run_calls, run_spans
 from distal.errors import DistalError, Picked, named, option, warn
 from distal.formulas.expression import X, apply
 from distal.formulas.measure import Domain, Measure
@@ -61,17 +61,19 @@ def _scanner(size: int) -> Kernel:
     return row_kernel(host(), None, _EXTREMES, (size, size, 8))
 
 
-def _scan_span(start: int, size: int, span: range) -> Facts:
-    stats = (ctypes.c_double * 4)()
-    place = {"values": start + span.start * size, "columns": len(span), "stats": ctypes.addressof(stats)}
-    _scanner(size)({"start": 0, "stop": 1, "stats_stride": 1, **place})
-    return Facts(stats[0], -stats[1], -stats[2], stats[3] > 0)
-
-
 def scan(values: NDArray[Any], options: Options) -> Facts:
     """Find the facts of a contiguous array of floats, in one pass."""
-    size = values.itemsize
-    return reduce(Facts.joined, run_spans(partial(_scan_span, address(values), size), values.size, size / 16, options))
+    size, start = values.itemsize, address(values)
+    runs = kernel_spans(values.size, size / 32, options)
+    stats = (ctypes.c_double * (4 * len(runs)))()
+    first = {"start": 0, "stop": 1, "stats_stride": len(runs)}
+    calls = [
+        {**first, "values": start + run.start * size, "columns": len(run), "stats": ctypes.addressof(stats) + 8 * at}
+        for at, run in enumerate(runs)
+    ]
+    run_calls(_scanner(size), calls, values.nbytes / 32, options)
+    peaks = stats[:] if len(runs) == 1 else np.reshape(stats, (4, -1)).max(axis=1).tolist()
+    return Facts(peaks[0], -peaks[1], -peaks[2], peaks[3] > 0)
 
 
 def as_matrix(data: Any, name: str = "the input") -> Any:

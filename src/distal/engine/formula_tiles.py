@@ -1,6 +1,7 @@
 """Tiles that a compiled formula yields, and the prepared rows that it reads."""
 
-from collections.abc import Callable
+import ctypes
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import run_spans
-from distal.engine.tiles import Arguments, Sink, Tiles, scratch
+from distal.engine.sweep import CALL, run_calls, run_kernel, run_spans, thread_count
+from distal.engine.tiles import Arguments, Block, Sink, Tiles, placed, scratch
 from distal.formulas.expression import X
 from distal.kernels.along import row_kernel
 from distal.kernels.blocks import block_kernel, paired_kernel
 from distal.kernels.cpu import BLOCK_COLUMNS, DEPTH_BYTES, PACKED_BYTES, PANEL_LIMIT, host
 from distal.kernels.emit import cost
+from distal.kernels.epilogue import Account, Pairs
 from distal.kernels.jit import Kernel, address
 from distal.kernels.plan import Plan
 from distal.kernels.tile import Shape, tile_shape
@@ -75,12 +77,7 @@ def prepare(values: NDArray[Any], plan: Plan, constants: Arguments, options: Opt
             "columns": values.shape[1] // plan.planes,
         }
         nanoseconds = 10 + values.shape[1] * (0.3 if each is None else 1)
-        run_spans(
-            lambda span: kernel({**arguments, "start": span.start, "stop": span.stop}),
-            len(values),
-            nanoseconds,
-            options,
-        )
+        run_kernel(kernel, arguments, len(values), nanoseconds, options)
     return Operand(prepared, stats, None if words else values)
 
 
@@ -101,6 +98,7 @@ class Side(NamedTuple):
 class Layout(NamedTuple):
     """How a job is cut to fit the registers and the cache."""
 
+    plan: Plan
     shape: Shape
     #: Roughly the nanoseconds that a pair takes.
     cost: float
@@ -109,6 +107,25 @@ class Layout(NamedTuple):
     packed: int
     room: int
     arguments: Arguments
+
+    def takes(self, n_x: int) -> bool:
+        """Tell whether one call has room for so many rows of X."""
+        return n_x <= self.most_x or self.arguments["depth"] == self.arguments["columns"]
+
+    def scratch(self, threads: int) -> Arguments:
+        """Return the arguments that give each thread its working memory."""
+        stride = self.room + -self.room % 128
+        packed = scratch.room(stride * threads)
+        return {"packed": packed, "kept": packed + self.packed, "thread_bytes": stride}
+
+    def call(self, sink: Sink, arguments: Arguments, places: Sequence[Arguments], options: Options) -> list[int]:
+        """Hand the sink a brief job's blocks, which share none of its places. Returns each thread's account."""
+        threads = thread_count(options) if len(places) > 1 else 1
+        accounts = (ctypes.c_int64 * (len(Account) * threads))()
+        arguments.update(self.scratch(threads), account=ctypes.addressof(accounts))
+        calls = [{**arguments, **place} for place in places]
+        run_calls(block_kernel(host(), self.plan, self.shape, sink), calls, CALL, options)
+        return accounts[:]
 
 
 @lru_cache(512)
@@ -138,7 +155,9 @@ def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
         "block_rows": block_rows,
         "transpose": transposer(plan.size).address,
     }
-    return Layout(shape, nanoseconds, most_x, packed, packed + kept * len(shape.sums) * plan.size, dict(arguments))
+    return Layout(
+        plan, shape, nanoseconds, most_x, packed, packed + kept * len(shape.sums) * plan.size, dict(arguments)
+    )
 
 
 @cache
@@ -163,11 +182,25 @@ class FormulaTiles(Tiles):
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         # The operands stay named until the call returns, since the kernel has only their addresses.
         x, y = self.x.rows(slice(rows.start, rows.stop)), self.y.rows(slice(columns.start, columns.stop))
-        packed = scratch.room(self._layout.room)
-        arguments.update(self.constants, packed=packed, kept=packed + self._layout.packed)
+        arguments.update(self.constants, **self._layout.scratch(1))
         arguments.update(x.arguments("x", 0 if self.x.whole else rows.start))
         arguments.update(y.arguments("y", 0 if self.y.whole else columns.start))
         self._call(block_kernel(host(), self.plan, self._layout.shape, sink), arguments)
+
+    @property
+    def relayed(self) -> bool:
+        held = self.x.whole is not None and self.y.whole is not None
+        return held and self.brief and self._layout.takes(self.n_x) and not self.options.progress
+
+    def sweep(self, sink: Sink, arguments: Arguments, blocks: Sequence[Block], pairs: Pairs) -> None:
+        if not self.relayed:
+            return super().sweep(sink, arguments, blocks, pairs)
+        sides = self.x.rows(slice(None)).arguments("x") | self.y.rows(slice(None)).arguments("y")
+        shared = {**arguments, **self.constants, **sides, "fill": self._fill}
+        accounts = self._layout.call(sink, shared, [placed(*block, pairs) for block in blocks], self.options)
+        for start in range(0, len(accounts), len(Account)):
+            self._take_in(accounts[start : start + len(Account)])
+        return None
 
     def paired(self, first: Positions, second: Positions) -> Floats:
         out, kernel = np.empty(len(first), self.dtype), paired_kernel(host(), self.plan)

@@ -44,11 +44,9 @@ def into(block: Floats, rows: range, columns: range) -> Arguments:
 
 def _store(tiles: Tiles, arguments: Arguments, pairs: Pairs) -> None:
     # Bands of rows write the result in order; bands of columns pack each row of Y once.
-    by_columns = not tiles.small and (
-        tiles.few_x if pairs is Pairs.ALL and not tiles.deep else tiles.deep and 4 * tiles.n_y > min(tiles.n_x, 4096)
-    )
+    by_columns = 4 * tiles.n_y > min(tiles.n_x, 4096) if tiles.deep else pairs is Pairs.ALL and tiles.few_x
     sink, blocks = STORES[tiles.dtype.itemsize], tiles.by_columns(pairs) if by_columns else tiles.by_rows(pairs)
-    tiles.run(lambda rows, columns: tiles.feed(sink, arguments, rows, columns, pairs), blocks)
+    tiles.sweep(sink, arguments, blocks, pairs)
 
 
 def condensed(tiles: Tiles, out: Floats) -> None:

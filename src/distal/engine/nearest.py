@@ -7,7 +7,7 @@ import numpy as np
 
 from distal.engine.machine import require_memory
 from distal.engine.source import Floats, Positions, Source
-from distal.engine.sweep import run_spans, spans, thread_count
+from distal.engine.sweep import run_kernel, spans, thread_count
 from distal.engine.tiles import Arguments, Block, Tiles
 from distal.errors import option
 from distal.kernels.cpu import PANEL_LIMIT, host
@@ -56,13 +56,8 @@ class Shortlists:
 
     def sorted(self) -> Neighbours:
         if self.heaps:
-            kernel, arguments = heap_sort_kernel(host(), self._limits.itemsize), self.arguments("x")
-            run_spans(
-                lambda rows: kernel({**arguments, "start": rows.start, "stop": rows.stop}),
-                len(self._indices),
-                30 * self._k,
-                self._options,
-            )
+            kernel = heap_sort_kernel(host(), self._limits.itemsize)
+            run_kernel(kernel, self.arguments("x"), len(self._indices), 30 * self._k, self._options)
         if (self._indices[:, -1] == _NONE).any():
             unfilled = self._indices == _NONE
             self._indices[unfilled], self._distances[unfilled] = -1, np.nan
@@ -166,5 +161,5 @@ def closest(tiles: Tiles) -> Neighbours:
     """Find the nearest row of X for each row of Y."""
     best, least = np.full(tiles.n_y, -1, np.int64), np.full(tiles.n_y, np.nan, tiles.dtype)
     sink, arguments = Closest(), {"best": address(best), "least": address(least)}
-    tiles.run(lambda rows, columns: tiles.feed(sink, arguments, rows, columns, Pairs.ALL), tiles.by_columns())
+    tiles.sweep(sink, arguments, tiles.by_columns(), Pairs.ALL)
     return best, least

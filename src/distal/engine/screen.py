@@ -14,7 +14,7 @@ from distal.engine import nearest, routes
 from distal.engine.formula_tiles import FormulaTiles, Operand, Side
 from distal.engine.nearest import Neighbours
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import run_spans
+from distal.engine.sweep import run_kernel
 from distal.formulas.expression import Expr, X, Y, apply, node
 from distal.formulas.operations import largest, maximum, sqrt, total
 from distal.kernels.along import row_kernel
@@ -63,9 +63,7 @@ def _in_bytes(points: Floats, centre: Floats, rows: "Rows") -> Operand:
     tolerance = 2.0**-22 * (8 + np.sqrt(n_columns) * (2 + words // 128))
     arguments = {name: address(array) for name, array in places.items()}
     arguments |= {"columns": n_columns, "out_stride": 4 * words, "stats_stride": stats.shape[1], "tolerance": tolerance}
-    run_spans(
-        lambda span: kernel({**arguments, "start": span.start, "stop": span.stop}), n_rows, n_columns, rows.options
-    )
+    run_kernel(kernel, arguments, n_rows, n_columns, rows.options)
     return Operand(levels.view(np.uint32), stats)
 
 

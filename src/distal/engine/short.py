@@ -4,7 +4,7 @@ They run the engine's kernels. At anything unusual they give up, and the engine 
 """
 
 from functools import lru_cache
-from math import nan
+from math import nan, prod
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,9 @@ from distal.engine.matrices import STORES
 from distal.engine.options import Options
 from distal.engine.rows import Rows
 from distal.engine.source import Floats
-from distal.engine.sweep import INLINE
-from distal.engine.tiles import scratch
+from distal.engine.sweep import INLINE_KERNEL, thread_count
+from distal.engine.tiles import Arguments, placed, shares
 from distal.formulas.measure import Domain, Measure
-from distal.kernels.blocks import block_kernel
-from distal.kernels.cpu import host
 from distal.kernels.epilogue import Account, Pairs
 from distal.kernels.jit import address
 from distal.kernels.plan import Kind, dense_plan
@@ -38,9 +36,22 @@ class _Call:
         self._fitted, self._plan = Fitted(measure, dtype, n_columns), dense_plan(measure, Kind(dtype.itemsize))
         self.layout = layout(self._plan, n_x, n_y, n_columns)
         self._shape = (n_x, n_y) if pairs is Pairs.ALL else (n_x * (n_x - 1) // 2,)
-        place = {"i_start": 0, "i_stop": n_x, "j_start": 0, "j_stop": n_y, "pairs": pairs, "fill": nan}
-        store = {"stride": n_y, "shrink": pairs is Pairs.UPPER}
-        self._arguments = {**self._fitted.constants(), **self.layout.arguments, **place, **store}
+        self._size, self._pairs, self._places = (n_x, n_y), pairs, dict[int, list[Arguments]]()
+        self.nanoseconds = prod(self._shape) * self.layout.cost
+        store = {"stride": n_y, "shrink": pairs is Pairs.UPPER, "fill": nan}
+        self._arguments = {**self._fitted.constants(), **self.layout.arguments, **store}
+
+    def _cut(self) -> list[Arguments]:
+        threads = thread_count(_OPTIONS) if self.nanoseconds > INLINE_KERNEL else 1
+        if threads not in self._places:
+            (n_x, n_y), pairs = self._size, self._pairs
+            bands = shares(max(n_x, n_y), self.nanoseconds, threads, pairs)
+            blocks = [
+                (band, range(band.start * (pairs is Pairs.UPPER), n_y)) if n_x >= n_y else (range(n_x), band)
+                for band in bands
+            ]
+            self._places[threads] = [placed(*block, pairs) for block in blocks]
+        return self._places[threads]
 
     def __call__(self, x: Floats, y: Floats) -> Floats | None:
         fitted, plan, arguments = self._fitted, self._plan, self._arguments.copy()
@@ -50,14 +61,10 @@ class _Call:
         signed = facts.low < 0 and fitted.measure.domain is not Domain.ANY
         if facts.gaps or signed or not facts.finite or fitted.range(facts, plan.size)[0] != "safe":
             return None
-        out, packed, account = np.empty(self._shape, fitted.dtype), scratch.room(self.layout.room), scratch.account
-        arguments |= first.arguments("x") | second.arguments("y")
-        arguments.update(
-            out=address(out), packed=packed, kept=packed + self.layout.packed, account=scratch.account_address
-        )
-        account[Account.UNDEFINED] = 0
-        block_kernel(host(), plan, self.layout.shape, STORES[plan.size])(arguments)
-        return None if account[Account.UNDEFINED] else out
+        out = np.empty(self._shape, fitted.dtype)
+        arguments.update(first.arguments("x"), **second.arguments("y"), out=address(out))
+        accounts = self.layout.call(STORES[plan.size], arguments, self._cut(), _OPTIONS)
+        return None if any(accounts[Account.UNDEFINED :: len(Account)]) else out
 
 
 @lru_cache(256)
@@ -70,11 +77,7 @@ def _call(measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[i
     if x[0] == x[1] or y[0] == y[1] or repays_a_trial(measure, *y) or x[0] * y[0] * x[1] > 1e8:
         return None
     call = _Call(measure, dtype, x[0], y[0], x[1], pairs)
-    return (
-        call
-        if x[0] * y[0] * call.layout.cost < INLINE * (1 + (pairs is Pairs.UPPER)) and x[0] <= call.layout.most_x
-        else None
-    )
+    return call if call.nanoseconds < 2e6 and call.layout.takes(x[0]) else None
 
 
 def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:

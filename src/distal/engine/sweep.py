@@ -1,20 +1,21 @@
 """Running tasks on threads, with Ctrl-C and a progress bar.
 
-Each call has threads of its own, so nothing is left to hang after a fork and callers never wait for each other. The
-calling thread works too. Kernel calls are short, so it hears Ctrl-C between two of them and stops the others.
+The calling thread works too. Kernel calls are short, so it hears Ctrl-C between two of them and stops the others.
 """
 
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
+from distal.engine.crew import Crew
 from distal.engine.machine import cores
 from distal.engine.options import Options
+from distal.kernels.jit import Kernel
 
 T = TypeVar("T")
 
@@ -106,27 +107,23 @@ def run(
         except BaseException as failure:
             failures.append(failure)
 
-    with progress(options, label, sum(sizes) if sizes else len(tasks)) as advance:
-        count = min(thread_count(options), len(tasks))
-        helpers = [threading.Thread(target=copy_context().run, args=(work,)) for _ in range(count - 1)]
+    with (
+        progress(options, label, sum(sizes) if sizes else len(tasks)) as advance,
+        Crew.of(thread_count(options)) as crew,
+    ):
         try:
-            for helper in helpers:
-                helper.start()
-            copy_context().run(work)
-            for helper in helpers:
-                helper.join()
+            crew.work(work, len(tasks))
         except BaseException as interruption:
             failures.append(interruption)
-            for helper in filter(threading.Thread.is_alive, helpers):
-                helper.join()
-            raise
-    if failures:
-        raise failures[0]
+        if failures:
+            raise failures[0]
     return results
 
 
-#: Nanoseconds of work that are not worth a second thread.
-INLINE = 400_000
+#: Nanoseconds of work that are not worth a second thread: in Python, and in a kernel alone.
+INLINE, INLINE_KERNEL = 300_000, 40_000
+#: Nanoseconds that one kernel call should take at most: long beside Python's part, short beside Ctrl-C's half second.
+CALL = 1e7
 
 
 def spans(count: int, size: int) -> list[range]:
@@ -138,5 +135,34 @@ def run_spans(call: Callable[[range], T], count: int, nanoseconds: float, option
     """Run a call over the positions below `count`, each of which takes about so long, in as many spans as pay."""
     if count * nanoseconds < INLINE:
         return [call(range(count))]
-    size = max(1, min(-(-count // (2 * thread_count(options))), int(2e7 / nanoseconds)))
+    size = max(1, min(-(-count // (2 * thread_count(options))), int(2 * CALL / nanoseconds)))
     return run([partial(call, span) for span in spans(count, size)], options)
+
+
+def run_calls(kernel: Kernel, calls: Sequence[Mapping[str, float]], nanoseconds: float, options: Options) -> None:
+    """Call a kernel with each set of arguments, in any order. Together they take about so long."""
+    if len(calls) < 2 or nanoseconds < INLINE_KERNEL or (threads := thread_count(options)) < 2:
+        for arguments in calls:
+            checkpoint()
+            kernel(arguments)
+    elif nanoseconds > threads * CALL:
+        run([partial(kernel, arguments) for arguments in calls], options)
+    else:
+        with Crew.of(threads) as crew:
+            crew.call(kernel, calls)
+
+
+def kernel_spans(count: int, nanoseconds: float, options: Options) -> list[range]:
+    """Cut positions that each take a kernel about so long into as many spans as pay."""
+    if count * nanoseconds < INLINE_KERNEL:
+        return [range(count)]
+    size = max(-(-count // (3 * thread_count(options))), INLINE_KERNEL / 2 / nanoseconds)
+    return spans(count, max(1, int(min(size, CALL / nanoseconds))))
+
+
+def run_kernel(
+    kernel: Kernel, arguments: Mapping[str, float], count: int, nanoseconds: float, options: Options
+) -> None:
+    """Call a kernel from `start` to `stop` over the positions below `count`, each of which takes about so long."""
+    calls = [{**arguments, "start": run.start, "stop": run.stop} for run in kernel_spans(count, nanoseconds, options)]
+    run_calls(kernel, calls, count * nanoseconds, options)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import INLINE, checkpoint, run, run_spans, spans, thread_count
+from distal.engine.sweep import CALL, INLINE, INLINE_KERNEL, checkpoint, run, run_spans, spans, thread_count
 from distal.kernels.blocks import filled_kernel
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
@@ -27,10 +27,34 @@ Sink = Every | Near
 Arguments = dict[str, Any]
 Block = tuple[range, range]
 
-#: Nanoseconds that one kernel call should take at most: long beside Python's part, short beside Ctrl-C's half second.
-CALL = 1e7
 #: A job is brief up to about this many nanoseconds.
-_BRIEF = 2e7
+_BRIEF = 4e7
+
+
+def placed(rows: range, columns: range, pairs: Pairs) -> Arguments:
+    """Return the arguments that give a kernel a block."""
+    return {
+        "i_start": rows.start,
+        "i_stop": rows.stop,
+        "j_start": columns.start,
+        "j_stop": columns.stop,
+        "pairs": pairs,
+    }
+
+
+def shares(count: int, nanoseconds: float, threads: int, pairs: Pairs) -> list[range]:
+    """Cut the rows of a brief job into bands that dwindle, so that the threads end together even if one comes late.
+
+    In a triangle, the first rows have the most pairs. Each band packs the other side anew, so none is thin.
+    """
+    edges, left, least = [0], 1.0, INLINE_KERNEL / 2 / max(nanoseconds, 1)
+    while threads > 1 and left > 2 * least:
+        left -= max(left / (threads + 0.4), least)
+        edge = int(count * (1 - left ** (0.5 if pairs is Pairs.UPPER else 1)))
+        if edge - edges[-1] < min(PANEL_LIMIT, count / 2 / threads):
+            break
+        edges.append(edge)
+    return [range(start, stop) for start, stop in pairwise([*edges, count]) if stop > start]
 
 
 def aligned(n_bytes: int) -> NDArray[np.uint8]:
@@ -97,7 +121,10 @@ class Tiles(ABC):
         account = scratch.account
         arguments["account"], arguments["fill"], account[0], account[3] = scratch.account_address, self._fill, 0, 0
         kernel(arguments)
-        count, row, other, redone = account[:]
+        self._take_in(account[:], name)
+
+    def _take_in(self, account: list[int], name: Callable[[int, int], Sequence[int]] | None = None) -> None:
+        count, row, other, redone = account
         self.redone += redone
         if count:
             row, other = name(row, other) if name else (row, other)
@@ -118,9 +145,22 @@ class Tiles(ABC):
             bottom = min(top + height, rows.stop)
             for left in range(max(columns.start, top) if pairs is Pairs.UPPER else columns.start, columns.stop, width):
                 checkpoint()
-                right = min(left + width, columns.stop)
-                place = {"i_start": top, "i_stop": bottom, "j_start": left, "j_stop": right, "pairs": pairs}
-                self._feed(sink, {**arguments, **place}, range(top, bottom), range(left, right))
+                block = range(top, bottom), range(left, min(left + width, columns.stop))
+                self._feed(sink, {**arguments, **placed(*block, pairs)}, *block)
+
+    def sweep(self, sink: Sink, arguments: Arguments, blocks: Sequence[Block], pairs: Pairs) -> None:
+        """Feed the sink blocks that share none of its places, on all threads."""
+        self.run(lambda rows, columns: self.feed(sink, arguments, rows, columns, pairs), blocks)
+
+    @property
+    def brief(self) -> bool:
+        """Whether the whole job is over before Ctrl-C would be missed."""
+        return self.n_x * self.n_y * self.cost < _BRIEF
+
+    @property
+    def relayed(self) -> bool:
+        """Whether `sweep` shares its blocks without any Python between them."""
+        return False
 
     @property
     def small(self) -> bool:
@@ -139,11 +179,14 @@ class Tiles(ABC):
 
     def _bands(self, count: int, across: int, least_most: int, pairs: Pairs) -> list[range]:
         """Cut one side into bands. In a triangle, the first rows have the most pairs."""
-        if self.small or self.n_x * self.n_y * self.cost > _BRIEF:
+        area = count * across / (2 if pairs is Pairs.UPPER else 1)
+        if self.relayed:
+            threads = thread_count(self.options) if area * self.cost > INLINE_KERNEL else 1
+            return shares(count, area * self.cost, threads, pairs)
+        if self.small or not self.brief:
             most = max(least_most, int(CALL / self.cost / max(1, across)))
             return spans(count, max(1, count) if self.small else self.band(count, most, across))
         # Each further task would cost a brief job a wait for the GIL, so each thread gets one, of equal area.
-        area = count * across / (2 if pairs is Pairs.UPPER else 1)
         tasks = min(thread_count(self.options), 1 + int(area * self.cost / INLINE))
         edges = [
             int(count * (1 - (1 - done / tasks) ** (0.5 if pairs is Pairs.UPPER else 1))) for done in range(tasks + 1)

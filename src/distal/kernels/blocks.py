@@ -1,7 +1,7 @@
 """Kernels that bring pairs to the epilogue: a block of them, a list of them, or a block worked out elsewhere."""
 
 from distal.formulas.expression import node
-from distal.kernels.code import FLOATS, INT, Code, Value
+from distal.kernels.code import FLOATS, INT, Code, Pointer, Value
 from distal.kernels.cpu import Cpu
 from distal.kernels.emit import cost
 from distal.kernels.epilogue import Epilogue, Pairs
@@ -11,11 +11,15 @@ from distal.kernels.sinks import Every, Near
 from distal.kernels.tile import Shape, Tile
 
 
+def _own(code: Code, name: str, size: int) -> Pointer:
+    return code.at(code.integer(name) + code.thread * code.integer("thread_bytes"), FLOATS[size])
+
+
 def _pack(code: Code, plan: Plan, shape: Shape, block: Value, stop: Value, first: Value, count: Value) -> None:
     """Lay the rows from `block` to `stop` out as panels: by panel, then plane, then column, then row."""
     element, width, columns = FLOATS[plan.size], shape.width, code.integer("columns")
     with code.loop(block, stop, width) as j:
-        panel = code.array("packed", element) + (j - block) * plan.planes * count
+        panel = _own(code, "packed", plan.size) + (j - block) * plan.planes * count
         with code.when(j + width > stop), code.loop(0, count * plan.planes * width, shape.lanes or 1) as at:
             (panel + at).store(code.constant(0, element, shape.lanes))
         for plane in range(plan.planes):
@@ -35,9 +39,10 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code
     """Hand the sink each pair of a row from `i_start` to `i_stop` with one from `j_start` to `j_stop`.
 
     `packed` has room for `block_rows` rows of `depth` columns. `kept` has room for the sums of one tile or, if there
-    are more columns than that, of `block_rows` by all rows of X.
+    are more columns than that, of `block_rows` by all rows of X. Each thread has both, `thread_bytes` apart.
     """
-    code, element, width = Code(cpu), FLOATS[plan.size], shape.width
+    code, width = Code(cpu), shape.width
+    packed, room = (_own(code, name, plan.size) for name in ("packed", "kept"))
     epilogue, upper = Epilogue(code, plan), code.integer("pairs").equals(Pairs.UPPER)
     columns, depth, block_rows = map(code.integer, ("columns", "depth", "block_rows"))
     i_start, j_stop = code.integer("i_start"), code.integer("j_stop")
@@ -51,9 +56,9 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code
             # Past the last row, the tile repeats it, and the repeats are dropped.
             rows = [(i + r).at_most(i_stop - 1) for r in range(shape.rows)]
             with code.loop(block + upper.choose((i + 1 - block).at_least(0) & -width, 0), stop, width) as j:
-                panel = code.array("packed", element) + ((j - block) * plan.planes * count - first * width)
+                panel = packed + ((j - block) * plan.planes * count - first * width)
                 slot = ((i - i_start) * block_rows + (j - block) * shape.rows) * len(shape.sums)
-                kept = code.array("kept", element) + (columns > depth).choose(slot, 0)
+                kept = room + (columns > depth).choose(slot, 0)
                 if isinstance(sink, Every):
                     with code.loop(i, i + shape.rows) as row:
                         sink.expect(code, row, j + width, width)

@@ -224,6 +224,14 @@ class Pointer:
             name = f"masked.store.{_suffix(value.raw.type)}.p0"
             self.code.intrinsic(name, ir.VoidType(), value, self, self.code.constant(1, I32), mask)
 
+    def watched(self) -> Value:
+        """Read an integer that other threads change, and see all that they wrote before it."""
+        return Value(self.code, self.code.builder.load_atomic(self.raw, "acquire", 8, typ=self.element))
+
+    def atomic(self, operation: str, value: Value) -> Value:
+        """Change an integer in one step that other threads see in order, and return what it was."""
+        return Value(self.code, self.code.builder.atomic_rmw(operation, self.raw, value.raw, "acq_rel"))
+
     def prefetch(self) -> None:
         """Ask for this address in the second-level cache. It need not be valid."""
         self.code.intrinsic("prefetch.p0", ir.VoidType(), self, *(self.code.constant(n, I32) for n in (0, 2, 1)))
@@ -251,9 +259,11 @@ class Code:
 
     def __init__(self, cpu: Cpu) -> None:
         self.cpu, self.module = cpu, ir.Module()
-        self._function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [ADDRESS]), "kernel")
+        self._function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [ADDRESS, INT]), "kernel")
         self._entry = ir.IRBuilder(self._function.append_basic_block())
         self.builder = ir.IRBuilder(self._function.append_basic_block())
+        #: Which of the threads that share a list of calls this is; 0 for a call of its own.
+        self.thread = Value(self, self._function.args[1])
         #: The arguments, each in eight bytes of one block: their names and their formats for `struct`.
         self.formats: dict[str, str] = {}
         self._arguments: dict[str, Any] = {}
@@ -278,6 +288,10 @@ class Code:
     def array(self, name: str, element: Type) -> Pointer:
         """Return an address argument."""
         return Pointer(self, self._argument(name, ADDRESS, "q"), element)
+
+    def at(self, address: Value, element: Type) -> Pointer:
+        """Return an integer as an address."""
+        return Pointer(self, self.builder.inttoptr(address.raw, ADDRESS), element)
 
     def stack(self, element: Type, count: int) -> Pointer:
         """Return room for so many elements."""
@@ -353,7 +367,11 @@ class Code:
         block = self.stack(INT, len(arguments))
         for index, argument in enumerate(arguments.values()):
             self.builder.store(argument.raw, (block + index).raw)
-        self.builder.call(self._argument(name, self._function.type, "q"), [block.raw])
+        self.jump(self.integer(name), block, self.thread)
+
+    def jump(self, kernel: Value, block: Pointer, thread: Value) -> None:
+        """Call the kernel at an address with a block of arguments."""
+        self.builder.call(self.builder.inttoptr(kernel.raw, self._function.type), [block.raw, thread.raw])
 
     def text(self) -> str:
         """Close the function, and return the module as LLVM assembly."""

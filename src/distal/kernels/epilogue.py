@@ -28,7 +28,7 @@ class Pairs(IntEnum):
 
 
 class Account(IntEnum):
-    """The places in a kernel's `account`: the count of undefined pairs, the first of them, and the count redone."""
+    """The places in a thread's `account`: the count of undefined pairs, the first of them, and the count redone."""
 
     UNDEFINED = 0
     ROW = 1
@@ -47,6 +47,9 @@ class Epilogue:
         self.code, self.plan = code, plan
         self.element, self.lanes = FLOATS[plan.size], lanes or code.cpu.vector_bytes // plan.size
         self._key, self._undo = ranked_by(plan.distance)
+
+    def _account(self) -> Pointer:
+        return self.code.array("account", INT) + self.code.thread * len(Account)
 
     def _stat(self, leaf: Expr, i: Value, j: Value, lanes: int | None = None) -> Value:
         stats = self.code.array(leaf.op, self.element) + self.code.integer(f"{leaf.op}_stride") * int(leaf.tag)
@@ -71,13 +74,13 @@ class Epilogue:
                 return code.array(f"exact_{leaf.op}", DOUBLE)
             return code.array(f"{leaf.op}_given", given) + (i if leaf.op == "x" else j) * columns
 
-        code.array("account", INT)[Account.REDONE] += 1
+        self._account()[Account.REDONE] += 1
         along = Along(code, DOUBLE, columns, find)
         return along.numbers(self.plan.careful, stat=lambda leaf: self._stat(leaf, i, j))[0].to(self.element)
 
     def _undefined(self, i: Value, j: Value) -> Value:
         """Count an undefined pair, keep it if it is the first, and return what it gets."""
-        account = self.code.array("account", INT)
+        account = self._account()
         count, row, other = account[Account.UNDEFINED], account[Account.ROW], account[Account.OTHER]
         first = count.equals(0) | (i < row) | (i.equals(row) & (j < other))
         account[Account.UNDEFINED] = count + 1

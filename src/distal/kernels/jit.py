@@ -19,7 +19,7 @@ P = ParamSpec("P")
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=building.acquire, after_in_parent=building.release, after_in_child=building.release)
 
-_CALL = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+_CALL = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64)
 
 
 def address(array: NDArray[Any] | None) -> int:
@@ -54,8 +54,12 @@ class Kernel:
         self._call, self._pick = _CALL(self.address), itemgetter(*code.formats)
         self._pack = struct.Struct("".join(code.formats.values())).pack
 
+    def block(self, arguments: Mapping[str, float]) -> bytes:
+        """Return the arguments as the machine code reads them."""
+        return self._pack(*self._pick(arguments))
+
     def __call__(self, arguments: Mapping[str, float]) -> None:
-        self._call(self._pack(*self._pick(arguments)))
+        self._call(self.block(arguments), 0)
 
 
 def compiled(write: Callable[P, Code]) -> Callable[P, Kernel]:
