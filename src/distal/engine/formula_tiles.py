@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import CALL, run_calls, run_kernel, run_spans, thread_count
-from distal.engine.tiles import Arguments, Block, Sink, Tiles, placed, scratch
+from distal.engine.tiles import BRIEF, Arguments, Block, Sink, Tiles, area, placed, scratch
 from distal.formulas.expression import X
 from distal.kernels.along import row_kernel
 from distal.kernels.blocks import block_kernel, paired_kernel
@@ -187,13 +187,13 @@ class FormulaTiles(Tiles):
         arguments.update(y.arguments("y", 0 if self.y.whole else columns.start))
         self._call(block_kernel(host(), self.plan, self._layout.shape, sink), arguments)
 
-    @property
-    def relayed(self) -> bool:
-        held = self.x.whole is not None and self.y.whole is not None
-        return held and self.brief and self._layout.takes(self.n_x) and not self.options.progress
+    def relays(self, blocks: Sequence[Block]) -> bool:
+        if self.x.whole is None or self.y.whole is None or self.options.progress:
+            return False
+        return 0 < area(blocks) * self.cost < BRIEF and all(self._layout.takes(len(rows)) for rows, _ in blocks)
 
     def sweep(self, sink: Sink, arguments: Arguments, blocks: Sequence[Block], pairs: Pairs) -> None:
-        if not self.relayed:
+        if not self.relays(blocks):
             return super().sweep(sink, arguments, blocks, pairs)
         sides = self.x.rows(slice(None)).arguments("x") | self.y.rows(slice(None)).arguments("y")
         shared = {**arguments, **self.constants, **sides, "fill": self._fill}

@@ -1,14 +1,13 @@
 """Sweeps that keep the nearest rows."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from distal.engine.machine import require_memory
 from distal.engine.source import Floats, Positions, Source
-from distal.engine.sweep import run_kernel, spans, thread_count
-from distal.engine.tiles import Arguments, Block, Tiles
+from distal.engine.sweep import INLINE_KERNEL, progress, run_kernel, spans, thread_count
+from distal.engine.tiles import Arguments, Block, Tiles, area
 from distal.errors import option
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
@@ -83,6 +82,16 @@ class _Search:
     def __call__(self, rows: range, columns: range) -> None:
         self._tiles.feed(self._sink, self._arguments, rows, columns, self._pairs)
 
+    def in_rounds(self, rounds: Sequence[Sequence[Block]]) -> None:
+        """Search blocks on all threads. No two in a round fill the same list."""
+        if len(rounds) == 1:
+            self._tiles.sweep(self._sink, self._arguments, rounds[0], self._pairs)
+            return
+        with progress(self._tiles.options, "", sum(map(area, rounds))) as advance:
+            for blocks in rounds:
+                self._tiles.sweep(self._sink, self._arguments, blocks, self._pairs)
+                advance(area(blocks))
+
 
 def merged(parts: Sequence[Neighbours], k: int) -> Neighbours:
     """Return the k nearest of several lists for the same queries, by the same tie rule."""
@@ -91,53 +100,49 @@ def merged(parts: Sequence[Neighbours], k: int) -> Neighbours:
     return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)
 
 
-def _bands(tiles: Tiles, count: int) -> dict[range, threading.Lock]:
-    """Cut rows into bands. A task holds the locks of the two whose lists it fills."""
-    size = max(1, count) if tiles.small else max(tiles.band(count, 2048), count // 400)
-    return {band: threading.Lock() for band in spans(count, size)}
+def _bands(tiles: Tiles, count: int, each: int) -> list[range]:
+    """Cut rows into even bands: a multiple of `each` for every thread, unless they would be too thin to pay."""
+    if tiles.n_x * tiles.n_y * tiles.cost < INLINE_KERNEL:
+        return [range(count)]
+    step = each * thread_count(tiles.options)
+    number = min(step * -(-count // (step * 2048)), max(step, 400))
+    return spans(count, PANEL_LIMIT * max(1, -(-count // (number * PANEL_LIMIT))))
+
+
+def _inside(bands: list[range]) -> Iterator[list[Block]]:
+    """Yield the rounds within each band. Adjacent rows go first, or in a sorted table each in turn would be nearest."""
+    size = 4 * PANEL_LIMIT
+    yield [(band[at : at + size],) * 2 for band in bands for at in range(0, len(band), size)]
+    while size < len(bands[0]):
+        yield [
+            (band[at - size : at], band[at : at + size]) for band in bands for at in range(size, len(band), 2 * size)
+        ]
+        size *= 2
+
+
+def _between(bands: list[range]) -> Iterator[list[Block]]:
+    """Yield the rounds of a tournament in which each band meets every other."""
+    last = len(bands) - 1 + len(bands) % 2
+    for turn in range(last if len(bands) > 1 else 0):
+        pairs = [(turn, last), *(sorted([(turn + gap) % last, (turn - gap) % last]) for gap in range(1, last // 2 + 1))]
+        yield [(bands[first], bands[second]) for first, second in pairs if second < len(bands)]
 
 
 def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
     """Find each row's nearest among the others, from one triangle of a symmetric measure."""
-    lists, locks = Shortlists(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x)
-    search, bands = _Search(tiles, groups, Pairs.UPPER, lists, lists), list(locks)
-
-    def task(rows: range, columns: range) -> None:
-        if rows != columns:
-            with locks[rows], locks[columns]:
-                search(rows, columns)
-            return
-        # In a sorted table, each row in turn would be the nearest so far. So the adjacent ones go first.
-        parts = [rows[part.start : part.stop] for part in spans(len(rows), 4 * PANEL_LIMIT)]
-        with locks[rows]:
-            for part in parts:
-                search(part, part)
-            for part in parts[:-1]:
-                search(part, range(part.stop, rows.stop))
-
-    # Outwards from the diagonal, and in an order in which neighbouring tasks seldom share a band.
-    blocks: list[Block] = []
-    for gap in range(len(bands)):
-        firsts = sorted(range(len(bands) - gap), key=lambda first: first // max(gap, 1) % 2)
-        blocks += [(bands[first], bands[first + gap]) for first in firsts]
-    tiles.run(task, blocks)
+    lists, bands = Shortlists(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x, 2)
+    _Search(tiles, groups, Pairs.UPPER, lists, lists).in_rounds([*_inside(bands), *_between(bands)])
     return lists.sorted()
 
 
 def mutual(tiles: Tiles, k: int, groups: Groups, ceilings: Ceilings = None) -> tuple[Neighbours, Neighbours]:
     """Find the nearest rows of Y for each row of X, and of X for each row of Y, under a symmetric measure."""
-    (x_lists, x_locks), (y_lists, y_locks) = (
-        (Shortlists(tiles, n, k, side), _bands(tiles, n))
-        for n, side in zip((tiles.n_x, tiles.n_y), ceilings or (None, None), strict=True)
-    )
-    search, y_bands = _Search(tiles, groups, Pairs.ALL, x_lists, y_lists), list(y_locks)
-
-    def task(rows: range, columns: range) -> None:
-        with x_locks[rows], y_locks[columns]:
-            search(rows, columns)
-
-    turns = range(len(y_bands))
-    tiles.run(task, [(rows, y_bands[(i + turn) % len(turns)]) for turn in turns for i, rows in enumerate(x_locks)])
+    sizes = tiles.n_x, tiles.n_y
+    x_lists, y_lists = (Shortlists(tiles, n, k, side) for n, side in zip(sizes, ceilings or (None, None), strict=True))
+    xs, ys = (_bands(tiles, n, 1) for n in sizes)
+    turns = max(len(xs), len(ys))
+    rounds = [[(x, ys[j]) for i, x in enumerate(xs) if (j := (i + turn) % turns) < len(ys)] for turn in range(turns)]
+    _Search(tiles, groups, Pairs.ALL, x_lists, y_lists).in_rounds(rounds)
     return x_lists.sorted(), y_lists.sorted()
 
 
@@ -145,7 +150,7 @@ def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs, ceilings: Floats 
     """Find the nearest rows of Y for each row of X, no farther than its ceiling."""
     if tiles.small or not tiles.few_x:
         lists = Shortlists(tiles, tiles.n_x, k, ceilings)
-        tiles.run(_Search(tiles, groups, pairs, lists), tiles.by_rows())
+        _Search(tiles, groups, pairs, lists).in_rounds([tiles.by_rows()])
         return lists.sorted()
 
     def task(rows: range, columns: range) -> Neighbours:

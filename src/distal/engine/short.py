@@ -4,7 +4,7 @@ They run the engine's kernels. At anything unusual they give up, and the engine 
 """
 
 from functools import lru_cache
-from math import nan, prod
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class _Call:
         self.layout = layout(self._plan, n_x, n_y, n_columns)
         self._shape = (n_x, n_y) if pairs is Pairs.ALL else (n_x * (n_x - 1) // 2,)
         self._size, self._pairs, self._places = (n_x, n_y), pairs, dict[int, list[Arguments]]()
-        self.nanoseconds = prod(self._shape) * self.layout.cost
+        self.nanoseconds = n_x * n_y * self.layout.cost
         store = {"stride": n_y, "shrink": pairs is Pairs.UPPER, "fill": nan}
         self._arguments = {**self._fitted.constants(), **self.layout.arguments, **store}
 
@@ -45,7 +45,7 @@ class _Call:
         threads = thread_count(_OPTIONS) if self.nanoseconds > INLINE_KERNEL else 1
         if threads not in self._places:
             (n_x, n_y), pairs = self._size, self._pairs
-            bands = shares(max(n_x, n_y), self.nanoseconds, threads, pairs)
+            bands = shares(max(n_x, n_y), 2 * self.nanoseconds / INLINE_KERNEL, threads, pairs)
             blocks = [
                 (band, range(band.start * (pairs is Pairs.UPPER), n_y)) if n_x >= n_y else (range(n_x), band)
                 for band in bands
@@ -77,7 +77,7 @@ def _call(measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[i
     if x[0] == x[1] or y[0] == y[1] or repays_a_trial(measure, *y) or x[0] * y[0] * x[1] > 1e8:
         return None
     call = _Call(measure, dtype, x[0], y[0], x[1], pairs)
-    return call if call.nanoseconds < 2e6 and call.layout.takes(x[0]) else None
+    return call if call.nanoseconds < 4e6 and call.layout.takes(x[0]) else None
 
 
 def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:

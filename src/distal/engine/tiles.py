@@ -3,7 +3,7 @@
 import ctypes
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -27,8 +27,8 @@ Sink = Every | Near
 Arguments = dict[str, Any]
 Block = tuple[range, range]
 
-#: A job is brief up to about this many nanoseconds.
-_BRIEF = 4e7
+#: A job is brief up to about this many nanoseconds: it is over before Ctrl-C would be missed.
+BRIEF = 4e7
 
 
 def placed(rows: range, columns: range, pairs: Pairs) -> Arguments:
@@ -42,16 +42,21 @@ def placed(rows: range, columns: range, pairs: Pairs) -> Arguments:
     }
 
 
-def shares(count: int, nanoseconds: float, threads: int, pairs: Pairs) -> list[range]:
+def area(blocks: Iterable[Block]) -> int:
+    """Return the pairs in these blocks."""
+    return sum(len(rows) * len(columns) for rows, columns in blocks)
+
+
+def shares(count: int, worth: float, threads: int, pairs: Pairs) -> list[range]:
     """Cut the rows of a brief job into bands that dwindle, so that the threads end together even if one comes late.
 
-    In a triangle, the first rows have the most pairs. Each band packs the other side anew, so none is thin.
+    The whole square is `worth` so many tasks. In a triangle, the first rows have the most pairs. Each band packs the
+    other side anew, so none is thin.
     """
-    edges, left, least = [0], 1.0, INLINE_KERNEL / 2 / max(nanoseconds, 1)
-    while threads > 1 and left > 2 * least:
-        left -= max(left / (threads + 0.4), least)
-        edge = int(count * (1 - left ** (0.5 if pairs is Pairs.UPPER else 1)))
-        if edge - edges[-1] < min(PANEL_LIMIT, count / 2 / threads):
+    edges, left, power = [0], 1.0, 0.5 if pairs is Pairs.UPPER else 1
+    while threads > 1 and left * worth * power > 1.8:
+        left -= max(left / (threads + 0.4), 1 / worth / power)
+        if (edge := int(count * (1 - left**power))) - edges[-1] < min(PANEL_LIMIT, count / 2 / threads):
             break
         edges.append(edge)
     return [range(start, stop) for start, stop in pairwise([*edges, count]) if stop > start]
@@ -152,14 +157,8 @@ class Tiles(ABC):
         """Feed the sink blocks that share none of its places, on all threads."""
         self.run(lambda rows, columns: self.feed(sink, arguments, rows, columns, pairs), blocks)
 
-    @property
-    def brief(self) -> bool:
-        """Whether the whole job is over before Ctrl-C would be missed."""
-        return self.n_x * self.n_y * self.cost < _BRIEF
-
-    @property
-    def relayed(self) -> bool:
-        """Whether `sweep` shares its blocks without any Python between them."""
+    def relays(self, blocks: Sequence[Block]) -> bool:
+        """Tell whether `sweep` would share these blocks without any Python between them."""
         return False
 
     @property
@@ -178,20 +177,15 @@ class Tiles(ABC):
         return max(1, min(most, PANEL_LIMIT * max(1, share // PANEL_LIMIT)))
 
     def _bands(self, count: int, across: int, least_most: int, pairs: Pairs) -> list[range]:
-        """Cut one side into bands. In a triangle, the first rows have the most pairs."""
-        area = count * across / (2 if pairs is Pairs.UPPER else 1)
-        if self.relayed:
-            threads = thread_count(self.options) if area * self.cost > INLINE_KERNEL else 1
-            return shares(count, area * self.cost, threads, pairs)
-        if self.small or not self.brief:
-            most = max(least_most, int(CALL / self.cost / max(1, across)))
-            return spans(count, max(1, count) if self.small else self.band(count, most, across))
-        # Each further task would cost a brief job a wait for the GIL, so each thread gets one, of equal area.
-        tasks = min(thread_count(self.options), 1 + int(area * self.cost / INLINE))
-        edges = [
-            int(count * (1 - (1 - done / tasks) ** (0.5 if pairs is Pairs.UPPER else 1))) for done in range(tasks + 1)
-        ]
-        return [range(start, stop) for start, stop in pairwise(edges) if stop > start]
+        """Cut one side into bands."""
+        nanoseconds, threads = count * across * self.cost, thread_count(self.options)
+        if self.relays([(range(self.n_x), range(self.n_y))]):
+            return shares(count, 2 * nanoseconds / INLINE_KERNEL, threads, pairs)
+        if self.small:
+            return spans(count, max(1, count))
+        if nanoseconds < BRIEF:  # Each further task would cost a wait for the GIL.
+            return shares(count, min(2 * nanoseconds / INLINE, threads * (1 + (pairs is Pairs.UPPER))), threads, pairs)
+        return spans(count, self.band(count, max(least_most, int(CALL / self.cost / max(1, across))), across))
 
     def by_rows(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of X's rows, each against all of Y."""
