@@ -12,6 +12,13 @@ import distal
 from distal.cluster.clusters import METHODS
 
 
+@pytest.fixture(autouse=True, params=["as tuned", "in rounds"])
+def route(request, monkeypatch):
+    """Small tables also take the ways of large ones."""
+    for name in ("_FEW", "_FEW_SINGLE", "_FEW_CLOSEST") * (request.param == "in rounds"):
+        monkeypatch.setattr(f"distal.cluster.linkage.{name}", 40)
+
+
 def updated(method, to_a, to_b, between, a, b, others):
     """Lance and Williams' formulas, as SciPy's documentation gives them."""
     return {

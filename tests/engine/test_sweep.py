@@ -18,7 +18,7 @@ from distal.engine.options import Options
 from distal.engine.sweep import checkpoint, run
 
 #: Enough to be cut into several tasks on any number of threads, without which there is no progress to show.
-MANY_TASKS = np.random.default_rng(1).random((4000, 100))
+MANY_TASKS = np.random.default_rng(1).random((4000, 300))
 ROWS = np.random.default_rng(0).random((900, 20))
 
 

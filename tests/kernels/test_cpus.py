@@ -18,6 +18,7 @@ SUITE = [
     "engine/test_sinks.py",
     "measures/test_paths.py::test_every_small_pattern_of_zeros_ties_and_gaps",
     "cluster/test_partitions.py",
+    "cluster/test_linkage.py::test_every_merge_is_legal",
 ]
 
 

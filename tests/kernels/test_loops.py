@@ -51,11 +51,17 @@ def test_a_loop_compiles_with_nowhere_to_cache_it(package):
     assert walk(package, 1e9, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == "6 True\n"
 
 
-@pytest.mark.parametrize("method", [*METHODS, "kmedoids", "kmeans"])
-def test_compiling_changes_no_bit(method, monkeypatch):
+def test_compiling_changes_no_bit(monkeypatch):
     space, results = distal.fit(table("normal", 330).astype(np.float32), "euclidean"), []
     for way in ("interpreted", "compiled"):
         monkeypatch.setattr(Loop, "sized", lambda loop, steps, way=way: getattr(loop, way))
-        result = space.cluster(method, k=5, restarts=2)
-        results.append([*result.labels, result.cost, *(result.tree.linkage.flat if result.tree else ())])
+        tree, butina = space.tree("centroid"), space.cluster("butina", cutoff=1)
+        results.append([*tree.cut(cutoff=1), tree.cophenetic_correlation(), *butina.labels, butina.cost])
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("method", [*METHODS, "kmedoids", "kmeans"])
+def test_a_thousand_rows_are_clustered_without_numba(method):
+    rows = "numpy.random.default_rng(0).random((1000, 5))"
+    script = f"import sys, numpy, distal; distal.fit({rows}).cluster({method!r}); print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -9,10 +9,10 @@ import numpy as np
 from distal.cluster.rows import unit_of
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import INLINE, checkpoint, run, spans
+from distal.engine.sweep import CALL, INLINE, checkpoint, run, run_calls, spans
 from distal.kernels import lloyd
 from distal.kernels.cpu import host
-from distal.kernels.jit import Kernel, address
+from distal.kernels.jit import Kernel, addresses
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ def sampled(n: int) -> Positions:
 def cut(n: int, columns: int, most_centres: int) -> list[range]:
     """Return the points of each block. Sums round by block, so this depends on neither threads nor workers."""
     # A block's sums stay small beside its points, and an even number of blocks keeps two threads busy to the end.
-    count = n // max(_BLOCK // columns, 16 * most_centres) // 2 * 2 or 1
+    count = n // max(_BLOCK // columns, 16 * most_centres) // 2 * 2 or 1 + (4 * n * columns > _BLOCK and n > 1)
     return [range(n * number // count, n * (number + 1) // count) for number in range(count)]
 
 
@@ -62,8 +62,8 @@ class Centres:
         #: For each cluster, the most by which the last move can have cut a point's margin.
         self.loosening, self._numbers = np.zeros(k + 1), np.arange(padded, dtype=np.int32)
         self.arguments = {"k": k, "error": self._error, "places": (1 << padded.bit_length()) - 1}
-        self.arguments |= _addresses(centres=self.values, panels=self._panels, centre_lengths=self._lengths)
-        self.arguments |= _addresses(loosening=self.loosening, numbers=self._numbers)
+        self.arguments |= addresses(centres=self.values, panels=self._panels, centre_lengths=self._lengths)
+        self.arguments |= addresses(loosening=self.loosening, numbers=self._numbers)
         self.move(values)
 
     def move(self, values: Floats) -> float:
@@ -80,10 +80,6 @@ class Centres:
 
     def __setstate__(self, loosening: Floats) -> None:
         self.loosening[:] = loosening
-
-
-def _addresses(**arrays: Any) -> dict[str, float]:
-    return {name: address(array) for name, array in arrays.items()}
 
 
 class Block:
@@ -103,8 +99,8 @@ class Block:
 
     def _locate(self) -> None:
         state = {"labels": self.labels, "margins": self._margins, "away": self._away}
-        self._arguments = _addresses(**self._fixed, **state, sums=self._sums, counts=self._counts)
-        self._arguments |= {"columns": self._columns, "scale": self._scale}
+        self.arguments = addresses(**self._fixed, **state, sums=self._sums, counts=self._counts)
+        self.arguments |= {"columns": self._columns, "scale": self._scale, "start": 0, "stop": len(self.labels)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy shares the points, and has its own standing to the centres."""
@@ -119,17 +115,21 @@ class Block:
     def _call(self, kernel: Kernel, arguments: dict[str, float], centres: int) -> None:
         for span in spans(len(self.labels), 1 + _PAUSE // (centres * self._columns)):
             checkpoint()
-            kernel({**self._arguments, **arguments, "start": span.start, "stop": span.stop})
+            kernel({**self.arguments, **arguments, "start": span.start, "stop": span.stop})
 
     def forget(self, k: int) -> None:
         """Take every point out of its cluster, before a start with k centres."""
         self.labels[:], self._margins[:] = k, 0
         self._sums, self._counts = np.zeros((k, self._columns)), np.zeros(k, np.intp)
-        self._arguments |= _addresses(sums=self._sums, counts=self._counts)
+        self.arguments |= addresses(sums=self._sums, counts=self._counts)
 
     def assign(self, centres: Centres) -> tuple[Floats, Positions]:
         """Give each point to its nearest centre, and return each cluster's sum and count."""
         self._step(centres, tally=1)
+        return self.tallies()
+
+    def tallies(self) -> tuple[Floats, Positions]:
+        """Return each cluster's sum and count."""
         return self._sums, self._counts
 
     def _step(self, centres: Centres, **arguments: float) -> None:
@@ -156,11 +156,15 @@ class Points(Protocol):
     def each(self, step: Callable[..., T], *arguments: Any, centres: int = 1) -> list[T]:
         """Return `step(block, *arguments)` for each block. The work is that of so many `centres` for every point."""
 
+    def assign(self, centres: Centres) -> list[tuple[Floats, Positions]]:
+        """Return `Block.assign` for each block."""
+        return self.each(Block.assign, centres, centres=centres.k)
+
     def at(self, positions: Positions) -> Floats:
         """Return some points in the frame."""
 
 
-class Blocks:
+class Blocks(Points):
     """Points in this process."""
 
     def __init__(self, points: Floats, most_centres: int, options: Options) -> None:
@@ -176,8 +180,17 @@ class Blocks:
         return run(tasks, self._options) if nanoseconds > INLINE else [task() for task in tasks]
 
     def each(self, step: Callable[..., T], *arguments: Any, centres: int = 1) -> list[T]:
-        nanoseconds = self.shape[0] * (4 + self.shape[1] * max(centres, 16) / 100) if centres else 0
-        return self._run([partial(step, block, *arguments) for block in self._blocks], nanoseconds)
+        return self._run([partial(step, block, *arguments) for block in self._blocks], self._nanoseconds(centres))
+
+    def _nanoseconds(self, centres: int) -> float:
+        return self.shape[0] * (4 + self.shape[1] * max(centres, 16) / 100) if centres else 0
+
+    def assign(self, centres: Centres) -> list[tuple[Floats, Positions]]:
+        if (nanoseconds := self._nanoseconds(centres.k)) > CALL:
+            return super().assign(centres)
+        calls = [{**block.arguments, **centres.arguments, "tally": 1} for block in self._blocks]
+        run_calls(lloyd.step_kernel(host(), self._points.itemsize, centres.vectors), calls, nanoseconds, self._options)
+        return list(map(Block.tallies, self._blocks))
 
     def at(self, positions: Positions) -> Floats:
         return self.frame.placed(self._points[positions])

@@ -18,6 +18,9 @@ from distal.engine.source import Floats, Positions
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN = range(len(METHODS))
 
+#: One row from each side of every merge, and its key.
+Merges = tuple[Positions, Floats]
+
 
 class Clusters(NamedTuple):
     """A slot a cluster. Two that merge go on in the higher slot."""

@@ -98,7 +98,7 @@ def _descend(points: Points, seeds: Floats, advance: Callable[[float], None]) ->
     mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / n, np.inf, 0
     points.each(Block.forget, k, centres=0)
     while True:
-        sums, counts = (reduce(add, part) for part in zip(*points.each(Block.assign, centres, centres=k), strict=True))
+        sums, counts = (reduce(add, part) for part in zip(*points.assign(centres), strict=True))
         if iteration == 0:
             tolerance = _TOLERANCE * max(mean_square - np.square(sums.sum(axis=0) / n).sum(), 0) / columns
         if np.count_nonzero(counts) < k:

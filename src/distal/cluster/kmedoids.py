@@ -57,19 +57,22 @@ class _Distances:
         return rows, self.source.take(rows) if self._matrix is None else None, standing
 
     def _price(self, bands: list[Any], candidates: Positions, k: int) -> tuple[Floats, Positions]:
-        costs, columns = np.zeros((k + 1, len(candidates))), self.source.take(candidates)
+        costs, columns = swaps.no_costs(k, len(candidates)), self.source.take(candidates)
         room = np.empty((len(bands[0][0]), len(candidates)), self.source.dtype)
         for rows, source, standing in bands:
             checkpoint()
             if self._matrix is None:
-                tile, start = columns.matrix(source, room[: len(rows)]), 0
+                tile = columns.matrix(source, room[: len(rows)])
                 own = np.searchsorted(rows, candidates).clip(max=len(rows) - 1)
                 tile[own[rows[own] == candidates], rows[own] == candidates] = 0
-            elif rows[-1] - rows[0] < len(rows) and candidates[-1] - candidates[0] < len(candidates):
-                tile, start = self._matrix[rows[0] : rows[-1] + 1], candidates[0]
             else:
-                tile, start = self._matrix[np.ix_(rows, candidates)], 0
-            swaps.price.sized(tile.size)(standing, tile, start, costs)
+                adjacent = rows[-1] - rows[0] < len(rows)
+                tile = self._matrix[
+                    slice(rows[0], rows[-1] + 1) if adjacent else rows, candidates[0] : candidates[-1] + 1
+                ]
+                if tile.shape[1] > len(candidates):
+                    tile = tile.take(candidates - candidates[0], axis=1)
+            swaps.price(standing, tile, costs)
         return costs[:-1].min(axis=0) + costs[-1], costs[:-1].argmin(axis=0)
 
 

@@ -10,29 +10,30 @@ from functools import partial
 
 import numpy as np
 
-from distal.cluster import centres, triangle
-from distal.cluster.clusters import METHODS, SINGLE, WARD, Clusters, root
+from distal.cluster import centres, square, triangle
+from distal.cluster.clusters import METHODS, SINGLE, WARD, Clusters, Merges
 from distal.cluster.merging import MERGED, Lists, Log, merge_closest, merge_reciprocal
 from distal.cluster.rows import check_own_measure, defined, too_large, unit_of
 from distal.cluster.spanning import spanning_tree
 from distal.engine.machine import fits, require_memory
 from distal.engine.options import Options
-from distal.engine.source import Floats, Positions, Source
+from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError, option, unknown, warn
-from distal.kernels.loops import Loop
+from distal.kernels.cpu import host
+from distal.kernels.forest import naming_kernel
+from distal.kernels.jit import addresses
 
-#: Up to this many clusters a matrix lies in cache, and searching it beats any round.
-_FEW = 300
+#: Up to this many clusters a square matrix lies in cache, and searching it beats any round.
+_FEW = 1500
+#: It beats the search for a spanning tree up to fewer; and up to more, the search of a triangle for the closest two.
+_FEW_SINGLE, _FEW_CLOSEST = 1000, 8000
 #: A round that merges less than this share of the clusters did not pay for its sweep.
 _WORTHWHILE = 0.1
 #: Centroid and median search all clusters after each merge. Past this many columns, cells are the quicker to read.
 _NARROW = 100
 #: Terms that a loop may take before it lets Ctrl-C through.
 _PAUSE = 10_000_000
-
-#: One row from each side of every merge, and its key.
-Merges = tuple[Positions, Floats]
 
 
 def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Floats:
@@ -57,30 +58,43 @@ def _linkage(source: Source, method: int) -> Floats:
     if n < 2:
         raise DistalError(f"a tree joins at least 2 rows, and there {'is 1' if n else 'are none'}. Give more rows.")
     check_own_measure(source, for_a_tree=True)
-    if method == SINGLE and n > _FEW:
+    if method == SINGLE and n > _FEW_SINGLE:
         pairs, heights = spanning_tree(source)
     else:
-        clusters, unit = _singletons(source, method)
-        pairs, heights = map(np.concatenate, zip(*_rounds(clusters, source.options), strict=True))
+        (pairs, heights), unit = _merges(source, method)
         if method >= WARD:
             heights = np.sqrt(heights) * unit
-    if len(heights) < n - 1 or not np.isfinite(heights).all():
+    if len(heights) < n - 1 or not heights.max() < np.inf:
         raise too_large()
     order = np.argsort(heights, kind="stable") if method <= WARD else np.arange(n - 1)
-    linkage = np.empty((n - 1, 4))
-    linkage[:, 2] = heights[order]
-    _name_merges.sized(4 * n)(pairs[order], linkage)
+    linkage, parent = np.empty((n - 1, 4)), np.arange(2 * n - 1)
+    naming_kernel(host())(
+        addresses(pairs=pairs, heights=heights, order=order, parent=parent, linkage=linkage) | {"n": n}
+    )
     return linkage
 
 
+def _merges(source: Source, method: int) -> tuple[Merges, float]:
+    """Return the merges and, where gaps are squares, the unit that keeps those in range."""
+    if (n := len(source)) <= _FEW:
+        cells = source.condensed()
+        unit = max(unit_of(cells.max(keepdims=True)), 2.0**-1000) if method >= WARD else np.inf
+        return square.merges(Clusters.of(method, n, cells=cells), source.options, 1 / unit), unit
+    clusters, unit = _singletons(source, method)
+    pairs, keys = map(np.concatenate, zip(*_rounds(clusters, source.options), strict=True))
+    return (pairs, keys), unit
+
+
 def _singletons(source: Source, method: int) -> tuple[Clusters, float]:
-    """Return the rows as clusters and, where gaps are squares, the unit that keeps those in range."""
+    """Return the rows as clusters, and the unit."""
     n = len(source)
     n_bytes = n * (n - 1) // 2 * source.dtype.itemsize
-    points = source.points() if method >= WARD and source.measure.geometry == "E" and n > _FEW else None
+    points = source.points() if method >= WARD and source.measure.geometry == "E" else None
     if points is not None:
         width = points.shape[1]
-        if (n > 2 * width if method == WARD else width <= min(_NARROW, n / 15)) or not fits(1.1 * n_bytes):
+        if (
+            n > 2 * width if method == WARD else width <= (n / 200 if _in_a_square(method, n) else _NARROW)
+        ) or not fits(1.1 * n_bytes):
             unit = unit_of(points)
             return Clusters.of(method, n, points=np.divide(points, unit, order="C")), unit
     require_memory(
@@ -95,11 +109,18 @@ def _singletons(source: Source, method: int) -> tuple[Clusters, float]:
     return Clusters.of(method, n, cells=cells), unit
 
 
+def _in_a_square(method: int, n: int) -> bool:
+    return n <= _FEW or (method > WARD and n <= _FEW_CLOSEST and fits(13 * n * n))
+
+
 def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
     # Coordinates are swept in float32 for as long as that tells the nearest apart.
     rough, search = not len(c.cells), c.method > WARD
     while (n := len(c.size)) > 1:
-        search = search or n <= (_FEW if len(c.cells) else _FEW // 10)
+        if len(c.cells) and _in_a_square(c.method, n):
+            yield square.merges(c, options)
+            return
+        search = search or n <= 30
         length = 3 if c.method > WARD else min(max(n // 1000, 4), 16)
         if len(c.cells):
             lists = triangle.nearest_lists(c, length, options)
@@ -120,9 +141,9 @@ def _merge(c: Clusters, lists: Lists, search: bool, options: Options) -> Log:
     log, effort = Log.empty(c, length, search), width * (n if search else 8 * length)
     resume: Callable[[int], bool]
     if c.method > WARD:
-        resume = partial(merge_closest.sized(n * effort), c, lists, log, np.tile(np.arange(n), 2))
+        resume = partial(merge_closest.compiled, c, lists, log, np.tile(np.arange(n), 2))
     else:
-        resume = partial(merge_reciprocal.sized(n * effort), c, lists, log)
+        resume = partial(merge_reciprocal.compiled, c, lists, log)
     with progress(options, "merging", n - 1) as advance:
         done = False
         while not done:
@@ -130,15 +151,3 @@ def _merge(c: Clusters, lists: Lists, search: bool, options: Options) -> Log:
             done = resume(1 + _PAUSE // effort)
             advance(log.counts[MERGED] - before)
     return log
-
-
-@Loop
-def _name_merges(pairs: Positions, linkage: Floats) -> None:
-    """Fill in which two clusters each merge joins, and their size, from one row of each."""
-    n = len(pairs) + 1
-    parent, size = np.arange(2 * n - 1), np.ones(2 * n - 1)
-    for step in range(n - 1):
-        a, b = root(parent, pairs[step, 0]), root(parent, pairs[step, 1])
-        parent[a] = parent[b] = n + step
-        size[n + step] = size[a] + size[b]
-        linkage[step, 0], linkage[step, 1], linkage[step, 3] = min(a, b), max(a, b), size[n + step]

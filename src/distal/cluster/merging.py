@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from distal.cluster.clusters import WARD, Clusters, cell, combine, gap, key, merge, root, shares
 from distal.engine.source import Floats, Positions
-from distal.kernels.loops import LeanLoop, lanes
+from distal.kernels.loops import LeanLoop
 
 #: A gap costs the product of two clusters' parts, so no cluster gets more before the cells are rewritten.
 _MOST_PARTS = 16
@@ -116,11 +116,11 @@ def _search(c: Clusters, lists: Lists, owner: int, log: Log) -> None:
     count, rough = len(log.live) - log.counts[MERGED], log.centres[-1]
     for at in range(count if len(c.cells) else 0):
         rough[at] = max(c.cells[np.uintp(max(cell(c.starts, owner, log.live[at]), 0))], 0)
-    for at in lanes(0 if len(c.cells) else count):
+    for at in range(0 if len(c.cells) else count):
         rough[at] = 0
     for column in range(c.anchors.shape[1]):
         line, own = log.centres[column], c.anchors[owner, column] + c.offsets[owner, column]
-        for at in lanes(count):
+        for at in range(count):
             rough[at] += (line[at] - own) * (line[at] - own)
     limit = np.inf
     for left in range(0, count, _CHUNK):

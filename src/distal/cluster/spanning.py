@@ -1,14 +1,14 @@
 """Single linkage, which is a minimum spanning tree, from searches for neighbours: no matrix."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from distal.cluster.clusters import root
 from distal.cluster.partition import members
 from distal.cluster.rows import is_boxed, too_large, unit_of
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
-from distal.kernels.loops import Loop
+from distal.kernels.cpu import host
+from distal.kernels.forest import joining_kernel
+from distal.kernels.jit import addresses
 
 #: Neighbours listed for each row.
 _LISTED = 12
@@ -28,10 +28,15 @@ def spanning_tree(source: Source) -> tuple[Positions, Floats]:
     near, distances = source.nearest(min(_LISTED, n - 1))
     near, distances = np.ascontiguousarray(near), distances.astype(np.float64, order="C")
     component, pairs, lengths = np.arange(n), np.empty((n - 1, 2), np.intp), np.empty(n - 1)
-    count, doubtful, join = 0, np.zeros(n, bool), _join.sized(8 * n * _LISTED)
+    edges, doubtful = np.zeros(1, np.intp), np.zeros(n, bool)
+    (place, parent, start), (shortest, unlisted) = np.empty((3, n), np.intp), np.empty((2, n))
+    arguments = addresses(near=near, distances=distances, component=component, pairs=pairs, lengths=lengths)
+    arguments |= addresses(place=place, parent=parent, start=start, shortest=shortest, unlisted=unlisted)
+    arguments |= addresses(count=edges, doubtful=doubtful) | {"n": n, "listed": near.shape[1]}
     while True:
-        before, count = count, join(near, distances, component, pairs, lengths, count, doubtful)
-        if count == n - 1:
+        before, place[:] = edges[0], 0
+        joining_kernel(host())(arguments)
+        if (count := int(edges[0])) == n - 1:
             return pairs, lengths
         if count == before:
             raise too_large()
@@ -71,45 +76,6 @@ def _facing(source: Source, component: Positions) -> Positions:
     least = -reach.T - 1.001 * edges * apart - 1e-9 * np.abs(along).max()
     np.fill_diagonal(least, np.inf)
     return np.flatnonzero((advance >= least[numbers]).any(axis=1))
-
-
-@Loop
-def _join(
-    near: Positions,
-    distances: Floats,
-    component: Positions,
-    pairs: Positions,
-    lengths: Floats,
-    count: int,
-    doubtful: NDArray[np.bool_],
-) -> int:
-    """Add edges until no component is sure of its shortest. Returns their count, and marks the rows in doubt."""
-    n, listed = near.shape
-    place, parent = np.zeros(n, np.intp), component.copy()
-    while True:
-        shortest, start, unlisted = np.full(n, np.inf), np.full(n, -1), np.full(n, np.inf)
-        for row in range(n):
-            own = component[row]
-            while place[row] < listed and (near[row, place[row]] < 0 or component[near[row, place[row]]] == own):
-                place[row] += 1
-            if place[row] < listed:
-                if distances[row, place[row]] < shortest[own]:
-                    shortest[own], start[own] = distances[row, place[row]], row
-            elif distances[row, -1] < unlisted[own]:
-                unlisted[own] = distances[row, -1]
-        before = count
-        for own in range(n):
-            if start[own] >= 0 and shortest[own] <= unlisted[own]:
-                other = near[start[own], place[start[own]]]
-                if root(parent, own) != root(parent, other):  # Equal lengths could close a ring.
-                    parent[root(parent, own)] = root(parent, other)
-                    pairs[count, 0], pairs[count, 1], lengths[count] = start[own], other, shortest[own]
-                    count += 1
-        for row in range(n):
-            doubtful[row] = place[row] == listed and distances[row, -1] < shortest[component[row]]
-            component[row] = root(parent, row)
-        if count == before:
-            return count
 
 
 def _prim(source: Source, component: Positions, pairs: Positions, lengths: Floats) -> None:

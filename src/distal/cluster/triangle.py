@@ -31,7 +31,7 @@ def nearest_lists(c: Clusters, length: int, options: Options) -> Lists:
     """List each cluster's nearest."""
     n = len(c.size)
     lists = Lists.empty(n, length)
-    _over_slots(partial(_list.sized(n * n), c, lists), n, options)
+    _over_slots(partial(_list.compiled, c, lists), n, options)
     return lists
 
 
@@ -74,11 +74,11 @@ def contract(c: Clusters, options: Options) -> Clusters:
     cluster = np.searchsorted(kept, tops)
     # A cluster is kept in its highest slot, so those with a part to the right of a row are those from `first` on.
     first = np.searchsorted(kept, np.arange(n), side="right")
-    _over_slots(partial(_fold.sized(n * n / 2), c, cluster, first, len(kept)), n, options)
+    _over_slots(partial(_fold.compiled, c, cluster, first, len(kept)), n, options)
     c.starts[:] += np.arange(1, n + 1) - first
     parts = np.flatnonzero(tops != np.arange(n))
     parts = parts[np.argsort(cluster[parts], kind="stable")]
-    gather = partial(_gather.sized(n * len(kept) / 2), c, kept, parts, cluster[parts], first[parts], c.spread[kept])
+    gather = partial(_gather.compiled, c, kept, parts, cluster[parts], first[parts], c.spread[kept])
     _over_slots(gather, len(kept), options)
     return c.renumbered(kept)
 

@@ -313,9 +313,13 @@ class Code:
             self._ones[element] = Value(self, self._entry.uitofp(is_address, element))
         return self._ones[element]
 
+    def counting(self, lanes: int) -> Value:
+        """Return each lane's number."""
+        return Value(self, vector(I32, lanes)(list(range(lanes))))
+
     def lanes_below(self, count: Value, lanes: int) -> Value:
         """Return the mask of the first `count` lanes."""
-        return Value(self, vector(I32, lanes)(list(range(lanes)))) < count.at_least(0).at_most(lanes).to(I32)
+        return self.counting(lanes) < count.at_least(0).at_most(lanes).to(I32)
 
     def intrinsic(self, name: str, result: Type, *operands: Value | Pointer) -> Value:
         """Call an intrinsic of LLVM's."""

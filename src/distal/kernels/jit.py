@@ -27,6 +27,11 @@ def address(array: NDArray[Any] | None) -> int:
     return 0 if array is None else array.ctypes.data
 
 
+def addresses(**arrays: NDArray[Any] | None) -> dict[str, float]:
+    """Return arrays as a kernel's arguments. The caller must hold them for as long as those are used."""
+    return {name: address(array) for name, array in arrays.items()}
+
+
 def optimised(code: Code) -> tuple[Any, Any]:
     """Return the module ready for code generation, and the machine to generate it for."""
     llvm.initialize_native_target()

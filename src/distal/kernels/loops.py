@@ -9,7 +9,7 @@ which must neither make nor return an array.
 """
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
@@ -77,14 +77,6 @@ class LeanLoop(Loop[P, R]):
     _allocates = False
 
 
-def lanes(count: int) -> Iterable[Any]:
-    """Stand for `range(count)` in an innermost loop that is element by element, and uses NumPy's functions.
-
-    Uncompiled it is one slice, so that the loop counts as a single step.
-    """
-    return (slice(count),)
-
-
 def _callees(function: FunctionType) -> set[FunctionType]:
     package = function.__module__.partition(".")[0]
     named = (function.__globals__.get(name) for name in function.__code__.co_names)
@@ -94,14 +86,11 @@ def _callees(function: FunctionType) -> set[FunctionType]:
 
 def _compile(function: FunctionType, allocates: bool) -> Any:
     import numba
-    from numba.extending import overload, register_jitable
+    from numba.extending import register_jitable
 
     callees = _callees(function)
     for callee in callees - _registered:
-        if callee is lanes:
-            overload(lanes, inline="always")(lambda count: lambda count: range(count))
-        else:
-            register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(callee)
+        register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(callee)
         _registered.add(callee)
     # Numba's cache watches the loop's own file alone, so the name that it is cached under covers the other files.
     files = sorted({callee.__code__.co_filename for callee in callees})

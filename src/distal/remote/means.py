@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from distal.cluster.blocks import Block, Frame, cut, sampled
+from distal.cluster.blocks import Block, Frame, Points, cut, sampled
 from distal.cluster.kmeans import best_starts, coordinates, kmeans
 from distal.cluster.partition import Partition
 from distal.cluster.rows import unit_of
@@ -26,11 +26,11 @@ def _kmeans(source: Spread, ks: list[int], seed: int, restarts: int | None) -> l
     coordinates(source.fetch(np.array([source.lacking().argmax()])))  # Any refusal comes before the work.
     sample = coordinates(source.fetch(sampled(len(source))))
     runs = cut(len(source), sample.shape[1], max(ks))
-    if len(runs) > 1:
+    if len(runs) > 2:
         return best_starts(_Points(source, runs, sample), ks, seed, restarts, source.options)
     # A step on so few points is far shorter than a trip to a worker, so all the steps are one task.
     whole = source.submit(
-        "kmeans", partial(kmeans, ks=ks, seed=seed, restarts=restarts), source.shelf.cut(runs)[0].rows
+        "kmeans", partial(kmeans, ks=ks, seed=seed, restarts=restarts), source.shelf.cut([range(len(source))])[0].rows
     )
     return source.shelf.workers.gather([whole])[0]  # type: ignore[no-any-return]
 
@@ -50,7 +50,7 @@ def _stepped(step: Callable[..., Any], arguments: tuple[Any, ...], stage: Stage)
     return blocks, [step(block, *arguments) for block in blocks]
 
 
-class _Points:
+class _Points(Points):
     """Blocks on the workers, several to a task."""
 
     def __init__(self, source: Spread, runs: list[range], sample: Floats) -> None:

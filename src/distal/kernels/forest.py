@@ -1,0 +1,76 @@
+"""The kernels that keep rows in a union-find forest: naming a tree's merges, and Boruvka's rounds."""
+
+import math
+
+from distal.kernels.code import BYTE, DOUBLE, INT, Code, Pointer, Value, Variable
+from distal.kernels.cpu import Cpu
+from distal.kernels.jit import compiled
+
+
+def _root(parent: Pointer, start: Value) -> Value:
+    """Follow the forest to the top, halving the path."""
+    at = Variable(start)
+    with parent.code.repeat(lambda: ~parent[at.value].equals(at.value)):
+        higher = parent[parent[at.value]]
+        parent[at.value], at.value = higher, higher
+    return at.value
+
+
+@compiled
+def naming_kernel(cpu: Cpu) -> Code:
+    """Fill in SciPy's `linkage` from one row of each side of every merge. `parent` counts from 0 up to 2n - 1."""
+    code = Code(cpu)
+    n, parent, linkage = code.integer("n"), code.array("parent", INT), code.array("linkage", DOUBLE)
+    with code.loop(0, n - 1) as step:
+        merge = code.array("order", INT)[step]
+        a, b = (_root(parent, code.array("pairs", INT)[2 * merge + side]) for side in (0, 1))
+        parent[a] = parent[b] = n + step
+        first, second = ((part < n).choose(1, linkage[4 * (part - n).at_least(0) + 3]) for part in (a, b))
+        line = a.at_most(b), a.at_least(b), code.array("heights", DOUBLE)[merge], first + second
+        for column, value in enumerate(line):
+            linkage[4 * step + column] = value.to(DOUBLE)
+    return code
+
+
+@compiled
+def joining_kernel(cpu: Cpu) -> Code:
+    """Add edges until no component is sure of its shortest, going by each row's `listed` nearest.
+
+    The edges go into `pairs` and `lengths`, and `count` follows. A row is `doubtful` if its list has run out short of
+    its component's shortest edge. `place` is 0 at first; `parent`, `start`, `shortest` and `unlisted` are room.
+    """
+    code = Code(cpu)
+    n, listed = code.integer("n"), code.integer("listed")
+    near, component, place, parent, start, pairs, count = (
+        code.array(name, INT) for name in ("near", "component", "place", "parent", "start", "pairs", "count")
+    )
+    distances, shortest, unlisted = (code.array(name, DOUBLE) for name in ("distances", "shortest", "unlisted"))
+    before = Variable(code.constant(-1))
+    with code.repeat(lambda: count[0] > before.value):
+        before.value = count[0]
+        with code.loop(0, n) as row:
+            shortest[row], unlisted[row], start[row], parent[row] = math.inf, math.inf, -1, component[row]
+        with code.loop(0, n) as row:
+            own, last = component[row], row * listed + listed - 1
+
+            def spent() -> Value:
+                other = near[(row * listed + place[row]).at_most(last)]
+                return (place[row] < listed) & ((other < 0) | component[other.at_least(0)].equals(own))
+
+            with code.repeat(spent):
+                place[row] += 1
+            length = distances[(row * listed + place[row]).at_most(last)]
+            with code.when((place[row] < listed) & (length < shortest[own])):
+                shortest[own], start[own] = length, row
+            with code.when(place[row].equals(listed)):
+                unlisted[own] = length.at_most(unlisted[own])
+        with code.loop(0, n) as own, code.when((start[own] >= 0) & (shortest[own] <= unlisted[own])):
+            other = near[start[own] * listed + place[start[own]]]
+            ours, theirs, edge = _root(parent, own), _root(parent, other), count[0]
+            with code.when(~ours.equals(theirs)):  # Equal lengths could close a ring.
+                parent[ours], pairs[2 * edge], pairs[2 * edge + 1], count[0] = theirs, start[own], other, edge + 1
+                code.array("lengths", DOUBLE)[edge] = shortest[own]
+        with code.loop(0, n) as row:
+            short = place[row].equals(listed) & (distances[row * listed + listed - 1] < shortest[component[row]])
+            code.array("doubtful", BYTE)[row], component[row] = short.to(BYTE), _root(parent, row)
+    return code
