@@ -12,7 +12,7 @@ from distal.engine.source import Positions
 def with_columns(table: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
     """Return the table with these columns at its end. One of its own that has such a name gets another."""
     taken = {name: free_name(name, table.columns) for name in added if name in table.columns}
-    return table.rename(columns=taken).assign(**added)
+    return (table.rename(columns=taken) if taken else table).assign(**added)
 
 
 def free_name(name: str, taken: Collection[Any]) -> str:

@@ -1,6 +1,7 @@
 """Fitting a measure to values, and bringing values into the form that the engine holds."""
 
 from dataclasses import replace
+from functools import partial
 from math import nan
 from typing import Any
 
@@ -15,6 +16,7 @@ from distal.formulas.measure import Columns, Measure
 from distal.kernels.cpu import host
 from distal.kernels.plan import forms
 from distal.tables.bits import Bits
+from distal.tables.summaries import Moments
 from distal.tables.table import Table, canonical, float_type, is_sparse, some_columns
 from distal.tables.weights import checked_weights
 
@@ -76,6 +78,12 @@ def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
     return values, checked_facts(values, measure, options, labels, fitted.columns)
 
 
+def _spread(rows: Any) -> Any:
+    moments = Moments.of(Table(rows))
+    with np.errstate(over="ignore"):
+        return moments.deviation(1) / moments.factor
+
+
 def learn(fitted: Fitted, values: Any) -> None:
     """Let the measure learn from admitted values, and set a sample of them aside."""
     measure, n_rows = fitted.measure, values.shape[0]
@@ -89,7 +97,7 @@ def learn(fitted: Fitted, values: Any) -> None:
             params, values = summarised(measure, values, used)
         rows = np.asarray(values, float) if n_rows else np.full((1, fitted.n_columns), nan)
         names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
-        fitted.learned = measure.learn(params, Columns(rows, used, fitted.weights, names))
+        fitted.learned = measure.learn(params, Columns(rows, used, fitted.weights, names, partial(_spread, rows)))
         fitted.measure = replace(measure, params=fitted.learned.params)
     elif plain and repays_a_trial(measure, n_rows, fitted.n_columns) and len(forms(measure)) > 1:
         # Steps of the golden ratio fall evenly, and in step with no period that the rows may have.

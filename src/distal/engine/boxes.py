@@ -186,7 +186,7 @@ def box_tiles(x: "Rows | None", y: "Rows", k: int = 1) -> BoxTiles | None:
     narrow = n_columns <= 11 and len(y) >= 250 * 1.7**n_columns
     if not narrow and len(queries) * len(y) * tiles.cost < _WORTH_A_PROBE:
         return None
-    bound = dense_plan(measure, routes.float_kind(queries, y, False)[0]._replace(form="differences"))
+    bound = dense_plan(measure.unlearned, routes.float_kind(queries, y, False)[0]._replace(form="differences"))
     if bound.suspect is not None:
         return None
     if y.sizes is not None:

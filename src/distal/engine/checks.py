@@ -120,6 +120,11 @@ def _converted(values: NDArray[Any], dtype: np.dtype[Any], options: Options) -> 
     return out
 
 
+def is_held(values: NDArray[Any], dtype: np.dtype[Any]) -> bool:
+    """Tell whether kernels can read an array as it is."""
+    return values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned
+
+
 def as_floats(table: Table, dtype: np.dtype[Any], options: Options) -> Any:
     """Return an array as contiguous, aligned, native floats; or a sparse matrix in that type."""
     values = table.cells
@@ -129,8 +134,7 @@ def as_floats(table: Table, dtype: np.dtype[Any], options: Options) -> Any:
         with np.errstate(over="ignore"):
             return values.astype(dtype, copy=False)
     values = np.asarray(values) if values.dtype.kind in "biuf" else _from_objects(table)
-    ready = values.dtype == dtype and values.flags.c_contiguous and values.flags.aligned
-    return values if ready else _converted(values, dtype, options)
+    return values if is_held(values, dtype) else _converted(values, dtype, options)
 
 
 def checked_facts(values: Any, measure: Measure, options: Options, labels: Any, columns: Any) -> Facts:

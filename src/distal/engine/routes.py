@@ -109,7 +109,7 @@ def float_kind(x: "Rows", y: "Rows", gaps: bool) -> tuple[plans.Kind, float]:
 def float_plan(x: "Rows", y: "Rows", gaps: bool) -> tuple[Plan, dict[str, float]]:
     """Return the plan for measuring these rows as floats, and its constants."""
     kind, floor = float_kind(x, y, gaps)
-    return plans.dense_plan(y.measure, kind), y.fitted.constants(floor)
+    return plans.dense_plan(y.measure.unlearned, kind), y.fitted.constants(floor)
 
 
 def by_floats(x: "Rows", y: "Rows", gaps: bool, redo: bool = True) -> Tiles:

@@ -198,7 +198,7 @@ class Rows(TiledSource):
         dense_bytes = 8 * len(self) * fitted.n_columns
         if dense_bytes > HELD_BYTES if is_sparse(self.values) else not fits(dense_bytes):
             return None
-        plan = plans.dense_plan(measure, plans.Kind(8, False, fitted.weights is not None))._replace(stats=())
+        plan = plans.dense_plan(measure.unlearned, plans.Kind(8, False, fitted.weights is not None))._replace(stats=())
 
         def transformed(rows: Rows) -> Floats:
             values = rows.seen(ALL).astype(float, copy=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from distal.engine.admission import repays_a_trial
-from distal.engine.checks import FLOAT32, FLOAT64, UNSEEN, scan
+from distal.engine.checks import FLOAT32, FLOAT64, UNSEEN, as_floats, is_held, scan
 from distal.engine.fitted import Fitted
 from distal.engine.formula_tiles import layout, prepare
 from distal.engine.matrices import STORES
@@ -23,6 +23,7 @@ from distal.formulas.measure import Domain, Measure
 from distal.kernels.epilogue import Account, Pairs
 from distal.kernels.jit import address
 from distal.kernels.plan import Kind, dense_plan
+from distal.tables.table import Table, float_type
 
 _OPTIONS = Options()
 
@@ -97,15 +98,14 @@ def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:
 def short_way(measure: Measure, x: Any, y: Any = ...) -> Floats | None:
     """Return the distances within x, or from x to y; or None if this is a job for the engine."""
     pairs, y = (Pairs.UPPER, x) if y is ... else (Pairs.ALL, y)
-    for table in (x, y):
-        if (
-            type(table) is not np.ndarray
-            or table.dtype != x.dtype
-            or not (table.flags.c_contiguous and table.flags.aligned)
-        ):
-            return None
-    if x.dtype not in (FLOAT64, FLOAT32):
+    if type(x) is not np.ndarray or type(y) is not np.ndarray or x.dtype != y.dtype or x.dtype.kind not in "iuf":
         return None
-    if call := _call(measure, x.dtype, x.shape, y.shape, pairs):
-        return call(x, y)
-    return _unscanned(measure, x, y) if pairs is Pairs.ALL else None
+    dtype = x.dtype if x.dtype in (FLOAT64, FLOAT32) else float_type(x)
+    if call := _call(measure, dtype, x.shape, y.shape, pairs):
+        first = _as_held(x, dtype)
+        return call(first, first if y is x else _as_held(y, dtype))
+    return _unscanned(measure, x, y) if pairs is Pairs.ALL and is_held(x, dtype) and is_held(y, dtype) else None
+
+
+def _as_held(values: Any, dtype: np.dtype[Any]) -> Floats:
+    return values if is_held(values, dtype) else as_floats(Table(values), dtype, _OPTIONS)  # type: ignore[no-any-return]

@@ -1,9 +1,9 @@
 """The declaration of a measure, from which every variant of it is derived."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from math import inf, nan
 from numbers import Real
 from typing import Any, NamedTuple
@@ -38,6 +38,8 @@ class Columns(NamedTuple):
     used: NDArray[np.bool_]
     weights: NDArray[np.float64] | None
     names: Sequence[Any]
+    #: Gives each column's standard deviation, with n - 1. It is 0 for fewer than two values.
+    spread: Callable[[], NDArray[np.float64]]
 
 
 class Learned(NamedTuple):
@@ -218,6 +220,13 @@ class Measure:
         """Whether a value counts only beside the rest of its row, so that shared columns must be looked at afresh."""
         return not self.function and (self.sees != "values" or not self.traced.transform.reads.isdisjoint(REDUCTIONS))
 
+    @cached_property
+    def unlearned(self) -> "Measure":
+        """One object for every fit of this formula, whatever each has learned, by which their plans are found again."""
+        if not self.learn:
+            return self
+        return _bare(**{each.name: getattr(self, each.name) for each in fields(self) if each.name != "params"})
+
     def finished(self, sums: Sequence[Expr]) -> Expr:
         """Return the distance as a formula of the given sums."""
         return substitute(self.traced.finish, dict(zip(self.traced.slots, sums, strict=True)))
@@ -232,6 +241,9 @@ class Measure:
             return self
         params = {name: value for name, value in self.params.items() if name not in ("factor", "power")}
         return replace(self.finish.plain, params=params)
+
+
+_bare = lru_cache(64)(Measure)
 
 
 def number(name: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:

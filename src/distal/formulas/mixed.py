@@ -25,6 +25,10 @@ def _difference(x: Expr, y: Expr) -> Any:
     return minimum(abs((x - y) * FACTOR), 1)
 
 
+def _unless_both_absent(x: Expr, y: Expr) -> Any:
+    return _difference(x, y), maximum(maximum(x, FACTOR), y) > 0
+
+
 def _with_types(measure: Measure, types: Any = None, ranges: Any = None) -> Measure:
     if types is not None and (isinstance(types, str) or not isinstance(types, Sequence | np.ndarray)):
         raise DistalError(f"{option('types', types)} is not a list. Give one type for each column.")
@@ -33,9 +37,7 @@ def _with_types(measure: Measure, types: Any = None, ranges: Any = None) -> Meas
             raise unknown("column type", name, TYPES)
     if types is None or "asymmetric" not in types:
         return measure
-    return replace(
-        measure, term=lambda x, y: (_difference(x, y), maximum(maximum(x, FACTOR), y) > 0), axioms=SEMIMETRIC
-    )
+    return replace(measure, term=_unless_both_absent, axioms=SEMIMETRIC)
 
 
 def _learn_ranges(params: Mapping[str, Any], columns: Columns) -> Learned:

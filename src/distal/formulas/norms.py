@@ -42,24 +42,6 @@ def _given(params: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> NDAr
     return given
 
 
-def _centre_and_spread(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return a value from the middle of each column, and the sd with n - 1; the sd is 0 for fewer than two values."""
-    # Any value near the middle takes a large offset off exactly, so a sample of the rows will do.
-    sample = np.sort(values[:: 1 + len(values) // 64], axis=0)
-    centre = np.take_along_axis(sample, (sample == sample).sum(axis=0)[None] // 2, axis=0)[0]
-    if np.isnan(centre).any():
-        centre = np.nan_to_num(np.where(np.isnan(centre), np.fmax.reduce(values, axis=0), centre))
-    offsets, count = values - centre, np.full(values.shape[1], len(values))
-    if gapped := (gaps := np.isnan(offsets)).any():
-        offsets[gaps], count = 0, count - gaps.sum(axis=0)
-    unit = np.maximum(np.maximum(offsets.max(axis=0), -offsets.min(axis=0)), np.finfo(float).tiny)
-    offsets /= unit
-    offsets -= offsets.sum(axis=0) / np.maximum(count, 1)
-    if gapped:
-        offsets[gaps] = 0
-    return centre, unit * np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / np.maximum(count - 1, 1))
-
-
 def _holds(spread: NDArray[np.float64]) -> bool:
     """Tell whether the squares of these spreads, and their inverses, are within range."""
     return bool(((spread > 1e-140) & ((spread < 1e140) | (spread == inf))).all())
@@ -67,7 +49,7 @@ def _holds(spread: NDArray[np.float64]) -> bool:
 
 def _learn_variances(params: Mapping[str, Any], columns: Columns) -> Learned:
     if params.get("V") is None:
-        spread = _centre_and_spread(columns.values)[1]
+        spread = columns.spread()
         spread[spread == 0] = inf  # a constant column tells no rows apart
         if not _holds(spread):
             return Learned.dividing(params, spread)
@@ -113,7 +95,9 @@ def _whitened(centre: Any, whitening: Any, names: Sequence[Any], rows: NDArray[n
 
 
 def _learn_covariance(params: Mapping[str, Any], columns: Columns) -> Learned:
-    centre, spread = _centre_and_spread(_complete(columns.values, columns.names))
+    # Any value near the middle takes a large offset off exactly, so a sample of the rows will do.
+    sample = np.sort(_complete(columns.values, columns.names)[:: 1 + len(columns.values) // 64], axis=0)
+    centre, spread = sample[len(sample) // 2].copy(), columns.spread()
     spread[spread == 0] = 1
     used, shape = np.ix_(columns.used, columns.used), (len(columns.used),) * 2
     if params.get("VI") is None:

@@ -20,11 +20,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=building.acquire, after_in_parent=building.release, after_in_child=building.release)
 
 _CALL = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64)
+#: NumPy's C interface fixes an array's address as the first field of its object. `array.ctypes` is far slower.
+_DATA, _word = object.__basicsize__, ctypes.c_void_p.from_address
 
 
 def address(array: NDArray[Any] | None) -> int:
     """Return where an array's first element is; 0 for None."""
-    return 0 if array is None else array.ctypes.data
+    return 0 if array is None else _word(id(array) + _DATA).value or 0
 
 
 def addresses(**arrays: NDArray[Any] | None) -> dict[str, float]:

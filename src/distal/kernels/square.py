@@ -70,7 +70,7 @@ class _Square:
 
 @compiled
 def filling_kernel(cpu: Cpu, size: int) -> Code:
-    """Fill strips from a triangle of gaps, or of distances whose squares times `scale` are the gaps if that is not 0."""
+    """Fill strips from a triangle of gaps. With a `scale`, it has distances: times that, they square to gaps."""
     square = _Square(code := Code(cpu))
     n, lanes, scale = square.n, square.lanes, code.real("scale")
     least, where = Variable(code.constant(0, DOUBLE)), Variable(code.constant(0))

@@ -1,7 +1,6 @@
 """The type of each measured column of a frame, and the way from its cells to numbers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from distal.tables import tokens
 from distal.tables.bits import Bits
 from distal.tables.cells import Rules, read_column
 from distal.tables.schema import Column, Schema, level_name
-from distal.tables.table import LISTED, Table, as_table, float_type, listed
+from distal.tables.table import LISTED, Table, as_table, listed
 
 if TYPE_CHECKING:
     Series = pd.Series[Any]
@@ -29,14 +28,14 @@ def infer_columns(
     table: Table, names: list[str], types: Mapping[str, Any], notes: list[str]
 ) -> tuple[tuple[Column, ...], Table]:
     """Type the named columns. Return them, and the table with numbers, dates and gaps in the place of their text."""
-    frame, dtypes, columns = table.cells.copy(deep=False), table.cells.dtypes.to_dict(), []
+    columns, read = [], {}
     for name in names:
-        if dtypes[name].kind in "iuf" and types.get(name, "numeric") == "numeric":
+        if table.dtypes[name].kind in "iuf" and types.get(name, "numeric") == "numeric":
             columns.append(Column(name))
         else:
-            column, frame[name] = _infer(frame[name], types.get(name), table, notes)
+            column, read[name] = _infer(table.column(name), types.get(name), table, notes)
             columns.append(column)
-    return tuple(columns), replace(table, cells=frame)
+    return tuple(columns), table.updated(read)
 
 
 def _infer(cells: "Series", given: Any, table: Table, notes: list[str]) -> tuple[Column, "Series"]:
@@ -148,35 +147,35 @@ def _tidy(column: Column, cells: "Series", table: Table, notes: list[str]) -> "S
 
 def tidied(schema: Schema, table: Table, notes: list[str]) -> Table:
     """Read the cells of more rows as those of the fitted rows were read."""
-    frame, dtypes = table.cells.copy(deep=False), table.cells.dtypes.to_dict()
-    for column in schema.columns:
-        if not (dtypes[column.name].kind in "iuf" and (column.type, column.reading) == ("numeric", "number")):
-            frame[column.name] = _tidy(column, frame[column.name], table, notes)
-    return replace(table, cells=frame)
+    plain = {c.name for c in schema.columns if (c.type, c.reading) == ("numeric", "number")}
+    untidy = (c for c in schema.columns if c.name not in plain or table.dtypes[c.name].kind not in "iuf")
+    return table.updated({column.name: _tidy(column, table.column(column.name), table, notes) for column in untidy})
 
 
-def frame_type(frame: pd.DataFrame) -> np.dtype[Any]:
-    """Return float32 if no column needs more, else float64."""
-    kinds = {getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) for dtype in set(frame.dtypes)}
-    narrow = all(isinstance(kind, np.dtype) and float_type(np.empty(0, kind)) == np.float32 for kind in kinds)
+def frame_type(table: Table, names: list[str]) -> np.dtype[Any]:
+    """Return float32 if none of these columns needs more, else float64."""
+    dtypes = (table.dtypes[name] for name in names)
+    kinds = (getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) for dtype in dtypes)
+    narrow = all(isinstance(kind, np.dtype) and kind.kind == "f" and kind.itemsize <= 4 for kind in kinds)
     return np.dtype(np.float32 if narrow else np.float64)
 
 
 def encode(schema: Schema, table: Table, notes: list[str]) -> Any:
     """Return the measured columns of a tidy table as a matrix."""
-    frame = table.part(schema.names)
+    names = schema.names
     if schema.is_fingerprint:
-        return _fingerprints(schema.columns[0], frame.iloc[:, 0].tolist(), table.labels)
-    dtypes = set(frame.dtypes)
+        return _fingerprints(schema.columns[0], table.column(names[0]).tolist(), table.labels)
+    dtypes = [table.dtypes[name] for name in names]
     if not schema.categories and all(dtype.kind in "biuf" for dtype in dtypes):
+        frame = table.part(names)
         if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
             return as_table(frame.sparse.to_coo()).cells  # type: ignore[attr-defined]
-        if dtypes == {np.dtype(bool)}:
+        if all(dtype == np.dtype(bool) for dtype in dtypes):
             return frame.to_numpy()
-        return frame.to_numpy(frame_type(frame), na_value=np.nan)
-    values = np.empty(frame.shape, frame_type(frame), order="F")
+        return frame.to_numpy(frame_type(table, names), na_value=np.nan)
+    values = np.empty((len(table), len(names)), frame_type(table, names), order="F")
     for position, column in enumerate(schema.columns):
-        cells = frame[column.name]
+        cells = table.column(column.name)
         values[:, position] = _levels(column, cells, table, notes) if column.reading == "level" else _numbers(cells)
     return values
 

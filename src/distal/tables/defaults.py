@@ -32,7 +32,7 @@ def content(table: Table, schema: Schema | None, used: Any, types: Mapping[str, 
     if all(types.get(name, "asymmetric") == "asymmetric" for name in schema.names):
         frame = table.part(numeric)
         parts = (frame.iloc[rows] for rows in row_blocks(frame.shape, 256))
-        numbers = all(dtype.kind in "biuf" for dtype in set(frame.dtypes))
+        numbers = all(table.dtypes[name].kind in "biuf" for name in numeric)
         if numbers and all(is_binary(part.to_numpy(np.float64, na_value=np.nan)) for part in parts):
             return "flags"
     return "numbers" if len(numeric) == len(schema.columns) else "mixture"

@@ -60,7 +60,7 @@ class Draft:
         if dates := [column.name for column in columns if column.reading == "date"]:
             notes.append(f"Dates are measured as seconds, in {named('column', range(len(dates)), dates, LISTED)}.")
         for column in (column for column in columns if column.reading == "level"):
-            dtype, name = self.table.cells[column.name].dtype, column.name
+            dtype, name = self.table.dtypes[column.name], column.name
             if self.types.get(name) == "ordinal" and dtype.kind in "OUS" and dtype != "category":
                 order = option("types", {name: list(column.levels[:LISTED])})
                 notes.append(f"The levels of column {name!r} are in alphabetical order. To change it, edit {order}.")
@@ -86,5 +86,5 @@ def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: A
     from distal.tables.layout import lay_out
 
     layout = lay_out(table, measure, notes, weights=weights, **columns)
-    recipe = Recipe(layout.schema, layout.width, frame_type(layout.table.part(layout.schema.names)))
+    recipe = Recipe(layout.schema, layout.width, frame_type(layout.table, layout.schema.names))
     return Draft(layout.table, recipe.weighted(layout.weights), layout.types, weights)

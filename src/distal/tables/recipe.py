@@ -121,7 +121,10 @@ class Recipe:
                 f"the rows have {values.shape[1]:,} {noun}, and the fitted rows have {self.width:,}. "
                 f"Give the same {noun}, in the same order."
             )
-        encoded = Table(values if self.used is None else some_columns(values, self.used), table.labels, self.names)
+        values = values if self.used is None else some_columns(values, self.used)
+        # Scaling goes by rows, and more than once.
+        values = np.ascontiguousarray(values) if check and isinstance(values, np.ndarray) else values
+        encoded = Table(values, table.labels, self.names)
         if check and not isinstance(values, Bits) and values.dtype.kind == "f":
             encoded.refuse(np.isinf, "is infinite. Mend it, or make it NaN to treat it as a gap.")
             if self.lenient and self.missing == "raise":  # the engine may be told to let gaps through

@@ -65,7 +65,7 @@ class Roles:
         self._find_fingerprint([name for name in self._texts() if name not in identifiers])
         self.find_labels(categories, has_header)
         if self.fingerprint:
-            if self.free and self._dtypes[self.free[0]].kind in "iu" and self._is_unique(self.free[0]):
+            if self.free and self.table.dtypes[self.free[0]].kind in "iu" and self._is_unique(self.free[0]):
                 self._set_aside(self.free[0], "numbers the rows")
             self.carry(self.free, "beside the fingerprint")
             self.free = [self.fingerprint.name]
@@ -80,17 +80,15 @@ class Roles:
             self._set_aside(first, "names the rows")
 
     @cached_property
-    def _dtypes(self) -> dict[str, Any]:
-        return dict(zip(self.table.cells.columns, self.table.cells.dtypes, strict=True))
-
-    @cached_property
     def _identifiers(self) -> list[str]:
         return [
-            name for name in self.free if name not in self.claimed and self._is_identifier(name, self._dtypes[name])
+            name
+            for name in self.free
+            if name not in self.claimed and self._is_identifier(name, self.table.dtypes[name])
         ]
 
     def _texts(self) -> list[str]:
-        return [name for name in self.free if name not in self.claimed and is_text(self._dtypes[name])]
+        return [name for name in self.free if name not in self.claimed and is_text(self.table.dtypes[name])]
 
     def carry_remarks(self) -> None:
         """Set aside text that is constant or nearly all gaps, where that alone would make a table of numbers mixed."""
@@ -108,7 +106,7 @@ class Roles:
             self.notes.append(f"Not measured, {why}: {columns} ({option('keep', self.kept)}).")
 
     def _find_fingerprint(self, names: list[str]) -> None:
-        heads = {name: np.asarray(self.table.cells[name].array[: 10 * _FEW]).tolist() for name in names}
+        heads = {name: np.asarray(self.table.column(name).array[: 10 * _FEW]).tolist() for name in names}
         found = [(name, reading) for name in names if (reading := tokens.fingerprint(heads[name]))]
         if len(found) > 1:
             raise DistalError(
@@ -133,7 +131,7 @@ class Roles:
 
     def _distinct(self, name: str) -> tuple[int, int]:
         """Return how many different values a column has, and how many in all."""
-        cells = self.table.cells[name].dropna()
+        cells = self.table.column(name).dropna()
         return (cells.astype(str) if cells.dtype == object else cells).nunique(), len(cells)
 
     def _is_unique(self, name: str) -> bool:
@@ -141,13 +139,13 @@ class Roles:
         return 2 * present > len(self.table) and tokens.nearly_unique(distinct, present)
 
     def _is_identifier(self, name: str, dtype: Any) -> bool:
-        if not tokens.is_identifier(name) or (dtype.kind == "f" and (self.table.cells[name].dropna() % 1).any()):
+        if not tokens.is_identifier(name) or (dtype.kind == "f" and (self.table.column(name).dropna() % 1).any()):
             return False
         return dtype.kind != "b" and self._is_unique(name)
 
     def _holds_words(self, name: str) -> bool:
         """Tell text from numbers, dates and flags that are stored as text, and from levels that have an order."""
-        cells = self.table.cells[name]
+        cells = self.table.column(name)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             return not cells.dtype.ordered and is_text(cells.dtype.categories.dtype)
         sample = sample_of(cells)
@@ -161,7 +159,7 @@ class Roles:
         many = len(self.table) >= _FEW
         if labelled:
             return categories is None and many and self._is_unique(name)
-        if many or (name == self.table.cells.columns[0] and self.table.cells[name].dtype != "category"):
+        if many or (name == self.table.cells.columns[0] and self.table.dtypes[name] != "category"):
             return self._is_unique(name)
         return not categories and self._distinct(name)[0] >= 0.8 * len(self.table)
 

@@ -7,12 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.errors import DistalError, named, option, unknown
+from distal.formulas.expression import X, node
+from distal.kernels.along import row_kernel
+from distal.kernels.cpu import host
+from distal.kernels.jit import address, addresses
 from distal.tables.summaries import Blocks, Moments, Vector, alike
-from distal.tables.table import LISTED, Table, is_sparse, row_blocks
+from distal.tables.table import KERNEL_BLOCK, LISTED, Table, float_type, is_sparse, row_blocks
 
 SCALES = ("zscore", "zscore_sample", "range", "robust", "shift", "log1p", "presence", "proportion", "none")
 #: The step that only makes constant columns 0, so that Gower's ranges cannot blow rounding up into a difference.
 FLATTEN = "flatten"
+_LINE = ("factor", "centre", "correction", "spread")
 
 
 def scale_names(scale: Any) -> tuple[str, ...]:
@@ -28,13 +33,16 @@ def scale_names(scale: Any) -> tuple[str, ...]:
     return tuple(name.lower() for name in given if name.lower() != "none")
 
 
+def _lined(x: Any, factor: Any, centre: Any, correction: Any, spread: Any) -> Any:
+    return (x * factor - centre + correction) / spread
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
     """One scaling, as fitted."""
 
     name: str
-    #: Rows of factor, centre, correction and spread: a value becomes (x * factor - centre + correction) / spread.
-    #: The correction is what rounding took from the centre. None for a scaling that learns nothing.
+    #: A row for each of `_LINE`. The correction is what rounding took from the centre. None if nothing is learned.
     line: Vector | None = None
 
     def apply(self, table: Table, dtype: np.dtype[Any], weights: Vector | None, notes: list[str]) -> Table:
@@ -56,20 +64,26 @@ class Step:
         return scaled
 
     def _values(self, block: Vector, columns: Any = slice(None)) -> Vector:
-        """Scale each value on its own, in place."""
+        """Scale each value on its own. The block may be overwritten."""
         if self.line is None:
             return np.log1p(block, out=block) if self.name == "log1p" else np.sign(np.abs(block, out=block), out=block)
-        block *= self.line[0, columns]
-        block -= self.line[1, columns]
-        block += self.line[2, columns]
-        block /= self.line[3, columns]
-        return block
+        return _lined(block, *self.line[:, columns])  # type: ignore[no-any-return]
 
     def _dense(self, values: NDArray[Any], dtype: np.dtype[Any], weights: Vector | None) -> NDArray[Any]:
         scaled = np.empty(values.shape, dtype)
-        for rows in row_blocks(values.shape, 8):
-            block = np.array(values[rows], np.float64, order="F" if values.shape[1] < 8 else "C")
-            scaled[rows] = _proportions(block, weights) if self.name == "proportion" else self._values(block)
+        if self.line is None:
+            for rows in row_blocks(values.shape, 8):
+                block = np.array(values[rows], np.float64)
+                scaled[rows] = _proportions(block, weights) if self.name == "proportion" else self._values(block)
+            return scaled
+        given, line = float_type(values), np.ascontiguousarray(self.line, np.float64)
+        kernel = row_kernel(host(), _lined(X, *map(node, _LINE)), (), (given.itemsize, 8, dtype.itemsize))
+        assert line.shape == (len(_LINE), values.shape[1])
+        arguments = {f"exact_{name}": address(part) for name, part in zip(_LINE, line, strict=True)}
+        for rows in row_blocks(values.shape, 8, KERNEL_BLOCK):
+            block = np.require(values[rows], given, ["C", "A"])
+            span = {"start": 0, "stop": len(block), "columns": line.shape[1]}
+            kernel({**arguments, **addresses(values=block, out=scaled[rows]), **span})
         return scaled
 
     def _sparse(self, values: Any, dtype: np.dtype[Any], weights: Vector | None) -> Any:

@@ -1,10 +1,9 @@
 """What a fit knows of a table's columns, as plain data."""
 
 from dataclasses import dataclass, replace
+from math import isfinite
 from numbers import Real
 from typing import Any, Self
-
-import numpy as np
 
 from distal.errors import DistalError, option
 from distal.formulas.measure import Measure
@@ -44,7 +43,7 @@ def level_name(value: Any) -> str:
     >>> level_name(2.0), level_name("2"), level_name(True)
     ('2', '2', 'True')
     """
-    whole = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value)) and value % 1 == 0
+    whole = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value) and value % 1 == 0
     return str(int(value) if whole else value)
 
 

@@ -34,21 +34,24 @@ def scaled_frame(
     from distal.tables.layout import lay_out
 
     layout = lay_out(table, None, notes, id=id, keep=keep, has_header=has_header)
-    dtypes = layout.table.cells.dtypes.to_dict()
+    dtypes = layout.table.dtypes
     columns = [c for c in layout.schema.columns if c.reading == "number" and dtypes[c.name].kind in "biuf"]
     if not columns:
         raise DistalError("the table has no column of numbers to scale.")
     schema = Schema(tuple(columns))
-    recipe = Recipe(schema, len(columns), frame_type(layout.table.part(schema.names)))
+    recipe = Recipe(schema, len(columns), frame_type(layout.table, schema.names))
     values = learn(recipe, Held(layout.table), steps, notes)[1].table.cells
     if is_sparse(values):
         by_column = enumerate(schema.names)
         values = {name: pd.arrays.SparseArray(values[:, [at]].toarray()[:, 0], fill_value=0) for at, name in by_column}
-    scaled = pd.DataFrame(values, columns=schema.names)
+    scaled = pd.DataFrame(values, columns=schema.names, copy=False)
     if type(original).__module__.partition(".")[0] in ("polars", "pyarrow"):
         return with_columns(original, scaled)
-    result = pd.concat([table.cells.drop(columns=schema.names), scaled], axis=1)[table.cells.columns]
-    result = Table(result, table.labels).frame()
+    if len(columns) == table.cells.shape[1]:
+        result = scaled.set_axis(table.index())
+    else:
+        result = pd.concat([table.cells.drop(columns=schema.names), scaled], axis=1)[table.cells.columns]
+        result = Table(result, table.labels).frame()
     if isinstance(original, np.ndarray | list | tuple) and result.columns[0] == "0":
         return result.to_numpy()
     if isinstance(original, pd.Series):

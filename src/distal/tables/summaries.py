@@ -2,19 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.formulas.expression import FACTOR, X, apply, node
+from distal.formulas.operations import where
+from distal.kernels.cpu import host
+from distal.kernels.down import column_kernel
+from distal.kernels.jit import addresses
 from distal.tables.bits import Bits
-from distal.tables.table import Table, float_type, is_sparse, row_blocks
+from distal.tables.table import KERNEL_BLOCK, Table, float_type, is_sparse, row_blocks
 
 Vector = NDArray[np.float64]
 
-#: NumPy reduces slowly along rows shorter than this, so such blocks are laid out by column.
-_NARROW = 48
+_PRESENT, _DEVIATION = apply("present", X, X), X * FACTOR - node("origin") - node("rise")
+_SUMS = (
+    *(apply("peak", term) for term in (-X, X)),
+    apply("sum", _PRESENT),
+    *(apply("sum", where(_PRESENT, term, 0)) for term in (_DEVIATION, _DEVIATION * _DEVIATION)),
+)
 
 
 class Summary(Protocol):
@@ -96,7 +105,7 @@ class Moments:
         values = table.cells
         if is_sparse(values):
             return _of_sparse(values)
-        blocks = (values[rows] for rows in row_blocks(values.shape, 128))
+        blocks = (values[rows] for rows in row_blocks(values.shape, 128, KERNEL_BLOCK))
         return reduce(
             cls.merge, (_of_dense(block.unpacked() if isinstance(block, Bits) else block) for block in blocks)
         )
@@ -115,7 +124,7 @@ class Moments:
         ratio = np.minimum(factor, self.factor) / self.factor
         return self.rise * ratio + np.fmax(self.low * factor - low * factor, 0), self.squares * ratio * ratio
 
-    @property
+    @cached_property
     def factor(self) -> Vector:
         """The power of two that each column is multiplied by."""
         return _factor(self.low, self.high)
@@ -144,22 +153,23 @@ def alike(low: Vector, high: Vector, dtype: np.dtype[Any]) -> NDArray[np.bool_]:
 
 
 def _of_dense(values: NDArray[Any]) -> Moments:
-    block = np.array(values, np.float64, order="F" if values.shape[1] < _NARROW else "C")
-    low, high = np.fmin.reduce(block, initial=np.nan), np.fmax.reduce(block, initial=np.nan)
-    factor, count = _factor(low, high), np.full(len(low), float(len(block)))
-    block *= factor
-    block -= low * factor
-    total, gaps = block.sum(axis=0), None
-    if np.isnan(total).any():
-        gaps = np.isnan(block)
-        block[gaps] = 0
-        total, count = block.sum(axis=0), count - gaps.sum(axis=0)
-    rise = total / np.maximum(count, 1)
-    block -= rise
-    if gaps is not None:
-        block[gaps] = 0
-    block *= block
-    return Moments(count, low, high, rise, block.sum(axis=0), float_type(values))
+    """Take three passes: for the extremes, for the mean, and for the spread about it."""
+    block = np.require(values, dtype := float_type(values), ["C", "A"])
+    (n_rows, width), kernel = block.shape, column_kernel(host(), dtype.itemsize, _SUMS)
+    totals, (factor, origin, rise) = np.zeros((len(_SUMS), width)), np.zeros((3, width))
+    arguments = addresses(values=block, totals=totals, exact_factor=factor, exact_origin=origin, exact_rise=rise)
+
+    def summed() -> Vector:
+        totals[:2], totals[2:] = -np.inf, 0
+        kernel({**arguments, "rows": n_rows, "columns": width})
+        return totals.copy()
+
+    lowness, high, count, *_ = summed()
+    low, high = np.where(count > 0, (-lowness, high), np.nan)
+    factor[:] = _factor(low, high)
+    origin[:] = low * factor
+    rise[:] = summed()[3] / np.maximum(count, 1)
+    return Moments(count, low, high, rise, summed()[4], dtype)
 
 
 def _of_sparse(values: Any) -> Moments:
@@ -191,7 +201,7 @@ class Tally:
         """Count the present values in these columns of a frame."""
         from distal.tables.columns import distinct
 
-        found = ((name, *distinct(table.cells[name])) for name in names)
+        found = ((name, *distinct(table.column(name))) for name in names)
         return cls(
             {name: dict(zip(values, np.bincount(codes + 1)[1:].tolist(), strict=True)) for name, codes, values in found}
         )

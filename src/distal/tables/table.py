@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 #: Cells worked on at once: as float64 they stay in the second-level cache over several passes.
 _BLOCK = 1 << 15
+#: A kernel makes few passes, and is so quick that Python would be most of the time for so few.
+KERNEL_BLOCK = 1 << 19
 #: How many rows or columns a note names before it counts the rest.
 LISTED = 30
 
@@ -45,6 +48,31 @@ class Table:
         """Return some of the rows, which keep their labels."""
         cells = self.cells.iloc[positions] if self.is_frame else self.cells[positions]
         return replace(self, cells=cells, labels=positions if self.labels is None else self.labels[positions])
+
+    @cached_property
+    def dtypes(self) -> dict[str, Any]:
+        """The type of each column of a frame."""
+        return dict(zip(self.cells.columns.tolist(), self.cells.dtypes.tolist(), strict=True))
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        """Return a column of a frame, to read only. pandas takes as long to hand it out as most uses of it take."""
+        if name not in self._columns:
+            self._columns[name] = self.cells[name]
+        return self._columns[name]
+
+    @cached_property
+    def _columns(self) -> "dict[str, pd.Series[Any]]":
+        return {}
+
+    def updated(self, columns: "Mapping[str, pd.Series[Any]]") -> Self:
+        """Return a frame with other cells in some of its columns."""
+        changed = {name: cells for name, cells in columns.items() if cells is not self.column(name)}
+        if not changed:
+            return self
+        frame = self.cells.copy(deep=False)
+        for name, cells in changed.items():
+            frame[name] = cells
+        return replace(self, cells=frame)
 
     def part(self, names: list[str]) -> "pd.DataFrame":
         """Return these columns of a frame, to read only."""
@@ -103,9 +131,9 @@ def is_sparse(data: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
 
 
-def row_blocks(shape: tuple[int, ...], least: int = 1) -> Iterator[slice]:
+def row_blocks(shape: tuple[int, ...], least: int = 1, cells: int = _BLOCK) -> Iterator[slice]:
     """Yield slices of the rows that fit the cache. They depend on the shape alone, and so does any rounding."""
-    step = max(least, _BLOCK // max(shape[1], 1))
+    step = max(least, cells // max(shape[1], 1))
     return (slice(start, start + step) for start in range(0, max(shape[0], 1), step))
 
 
