@@ -42,7 +42,7 @@ _TESTS = ("less", "at_most", "equal", "present", *_ON_CONDITIONS)
 _UNITS = {"min": 1, "max": 1, "mul": -1, "less": -1, "at_most": -1, "equal": -1, "present": -1}
 
 #: Rough instructions for each operation that takes more than one.
-_COSTS = {"div": 12, "sqrt": 16, "log": 35, "exp": 25, "atan": 40, "pow": 60}
+_COSTS = {"div": 12, "sqrt": 16, "log": 30, "exp": 22, "atan": 40, "pow": 45}
 
 
 def cost(*roots: Expr) -> int:
@@ -110,9 +110,9 @@ class Scope:
         values = [self.number(arg) for arg in args]
         self.code.adders_lead += _UNITS.get(op, 0)
         if op == "log" and args[0].op == "max" and args[0].args[0].op == "constant" and args[0].args[0].tag > 2e-38:
-            return maths.normal_log(values[0])
+            return maths.log(values[0], normal=True)
         if op == "pow":
-            return maths.power(values[0], values[1], signed=args[0].op != "abs")
+            return maths.power(values[0], args[1].tag)
         if op in ("min", "max"):
             if _can_be_nan(expr):
                 return values[0].call(f"{op}imum", values[1])

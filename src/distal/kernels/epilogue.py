@@ -143,7 +143,10 @@ class Epilogue:
 
     def _run_every(self, sink: Every, sums: Sums, i: Value, j: Value, width: int) -> None:
         code, lanes, pairs, stop = self.code, self.lanes, self.code.integer("pairs"), self.code.integer("j_stop")
-        inside = (j + width <= stop) & ((j > i) | pairs.equals(Pairs.ALL) | ((j + width <= i) & (pairs < Pairs.UPPER)))
+        # The rows that count all of these pairs are told by two bounds, which serve a whole tile.
+        whole, never = j + width <= stop, 1 << 62
+        before = whole.choose(pairs.equals(Pairs.ALL).choose(never, j), 0)
+        inside = (i < before) | (i >= (whole & (pairs < Pairs.UPPER)).choose(j + width, never))
         patch, left = code.stack(self.element, lanes), Variable((stop - j).at_most(width))
 
         def finished(offset: Value | int) -> tuple[Value, Value]:

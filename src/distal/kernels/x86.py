@@ -1,4 +1,4 @@
-"""The three places where an instruction of x86's own does much better than what LLVM makes of portable code."""
+"""The places where an instruction of x86's own does much better than what LLVM makes of portable code."""
 
 import math
 
@@ -13,17 +13,35 @@ def byte_products(running: Value, signed: Value, unsigned: Value) -> Value:
     return running.code.intrinsic(name, running.raw.type, running, unsigned.as_integer(), signed.as_integer())
 
 
+def is_full(x: Value) -> bool:
+    """Tell whether this fills a register of AVX-512."""
+    return x.code.cpu.name == "avx512" and (x.lanes or 1) * x.bits == 512
+
+
+def _on_full(name: str, x: Value, *others: Value) -> Value:
+    """Apply an instruction to every lane, with the usual rounding."""
+    code, name = x.code, f"x86.avx512.mask.{name}.p{'d' if x.bits == 64 else 's'}.512"
+    return code.intrinsic(
+        name, x.raw.type, x, *others, x, code.constant(-1, ir.IntType(x.lanes)), code.constant(4, I32)
+    )
+
+
 def larger_magnitude(running: Value, value: Value) -> Value:
     """Return max(running, abs(value)), for a `running` that is not negative."""
-    code, lanes = running.code, running.lanes or 1
-    if code.cpu.name != "avx512" or lanes * running.bits != 512:
+    if not is_full(running):
         return abs(value).at_least(running)
-    name, every_lane = (
-        f"x86.avx512.mask.range.p{'d' if running.bits == 64 else 's'}.512",
-        code.constant(-1, ir.IntType(lanes)),
-    )
-    magnitude, usual_rounding = code.constant(0b1011, I32), code.constant(4, I32)
-    return code.intrinsic(name, running.raw.type, running, value, magnitude, running, every_lane, usual_rounding)
+    return _on_full("range", running, value, running.code.constant(0b1011, I32))
+
+
+def split(x: Value) -> tuple[Value, Value]:
+    """Return m from 3/4 up to 3/2, and e, such that x = 2^e m. A negative x gives NaN. Only for a full register."""
+    m = _on_full("getmant", x, x.code.constant(0b1011, I32))
+    return m, _on_full("getexp", x) - _on_full("getexp", m)
+
+
+def scaled(x: Value, n: Value) -> Value:
+    """Return x times 2^n. Only for a full register."""
+    return _on_full("scalef", x, n)
 
 
 def sqrt(x: Value) -> Value:
