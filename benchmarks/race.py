@@ -1,5 +1,6 @@
 """How one job is timed: whole calls, warm, alternating, against the fastest peer, with the answers compared."""
 
+import itertools
 import math
 import threading
 import time
@@ -10,6 +11,8 @@ import numpy as np
 import psutil
 
 from benchmarks.inputs import CANCELLING, Case
+
+_TURNS = 3
 
 
 @dataclass(frozen=True)
@@ -112,12 +115,14 @@ def _alternate(contest, times, seconds):
     peers = _contenders(contest.peers, times, margin=2) if min(times.values()) < 2 * max(seconds, 1) else {}
     times, end = dict(times), time.perf_counter() + seconds
     ours = _timed(contest.ours, repeat=True)[0]
-    while True:
+    # A virtual machine can take ten times as long over memory that it has not lately used, so one turn is too few.
+    for turn in itertools.count(1):
         for name, side in peers.items():
             times[name] = min(times[name], _timed(side, repeat=True)[0])
         ours = min(ours, _timed(contest.ours, repeat=True)[0])
-        if time.perf_counter() > end:
-            return ours, times
+        if time.perf_counter() > end and turn >= _TURNS:
+            break
+    return ours, times
 
 
 def _timed(side, repeat=False):

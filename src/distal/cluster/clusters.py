@@ -17,6 +17,8 @@ from distal.engine.source import Floats, Positions
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN = range(len(METHODS))
+#: What kernels call each method's way to `combine` gaps.
+COMBINES = ("least", "greatest", *["mean"] * 5)
 
 #: One row from each side of every merge, and its key.
 Merges = tuple[Positions, Floats]

@@ -103,7 +103,7 @@ def _singletons(source: Source, method: int) -> tuple[Clusters, float]:
         "Single linkage needs no matrix, nor does Ward on complete rows under a Euclidean measure; "
         f"{option('method', 'kmedoids')} samples.",
     )
-    cells, unit = source.condensed(), 1.0
+    cells, unit = source.condensed(triangle.room(n, source.dtype)), 1.0
     if method >= WARD:
         unit = triangle.square(cells, source.options)
     return Clusters.of(method, n, cells=cells), unit

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from distal.cluster.clusters import COMPLETE, SINGLE, WARD, Clusters, Merges, shares
+from distal.cluster.clusters import COMBINES, WARD, Clusters, Merges, shares
 from distal.engine.formula_tiles import transposer
 from distal.engine.options import Options
 from distal.engine.sweep import run_kernel
@@ -15,8 +15,7 @@ from distal.kernels.square import STATE, STRIP, Rule, filling_kernel, merging_ke
 
 @cache
 def _rule(method: int) -> Rule:
-    combine = {SINGLE: "least", COMPLETE: "greatest"}.get(method, "mean")
-    return Rule(combine, partial(shares, method), method >= WARD, method == WARD, method > WARD)
+    return Rule(COMBINES[method], partial(shares, method), method >= WARD, method == WARD, method > WARD)
 
 
 def merges(c: Clusters, options: Options, scale: float = 0) -> Merges:

@@ -2,63 +2,64 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from distal.cluster.clusters import WARD, Clusters, combine, nothing
-from distal.cluster.merging import Lists, offer
+from distal.cluster.clusters import COMBINES, WARD, Clusters
+from distal.cluster.merging import Lists
 from distal.cluster.rows import unit_of
+from distal.engine import nearest
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import run
-from distal.kernels.loops import LeanLoop, Loop
+from distal.engine.sweep import run, spans
+from distal.engine.tiles import Arguments, Sink, Tiles
+from distal.kernels.blocks import triangle_kernel
+from distal.kernels.contraction import folding_kernel, gathering_kernel
+from distal.kernels.cpu import PANEL_LIMIT, host
+from distal.kernels.jit import addresses
+from distal.kernels.sinks import Near
 
-#: Slots in a task. Their column strip is then a page of memory wide.
-_TASK = 512
-#: Cells tested as one vector before any is looked at alone.
-_CHUNK = 64
-#: Rows that gather from a column strip at once: few enough to stay in the first-level cache.
-_BAND = 16
+#: Slots in a task.
+_TASK = 256
 #: Cells in a task of plain arithmetic, which fit the second-level cache.
 _SPAN = 1 << 17
 
 
-def _over_slots(task: Callable[[int, int], None], n: int, options: Options) -> None:
-    run([partial(task, start, min(start + _TASK, n)) for start in range(0, n, _TASK)], options, label="merging")
+def _over_slots(task: Callable[[range], None], n: int, options: Options) -> None:
+    run([partial(task, slots) for slots in spans(n, _TASK)], options, label="merging")
+
+
+def room(n: int, dtype: np.dtype[Any]) -> Floats:
+    """Return an array for the cells of so many clusters, past whose end a kernel may read."""
+    return np.empty(n * (n - 1) // 2 + PANEL_LIMIT, dtype)[:-PANEL_LIMIT]
+
+
+class _Keys(Tiles):
+    """The keys between clusters, for a sink with limits."""
+
+    cost = 0.6
+
+    def __init__(self, c: Clusters, options: Options) -> None:
+        super().__init__(len(c.size), len(c.size), np.dtype(float), options)
+        self.held, self._c = np.append(c.lightness, np.ones(PANEL_LIMIT)), c
+        self._arguments = addresses(cells=c.cells, starts=c.starts, x_stats=self.held, y_stats=self.held)
+        self._arguments |= {"x_stats_stride": 0, "y_stats_stride": 0}
+
+    def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        assert isinstance(sink, Near)
+        self._call(triangle_kernel(host(), self._c.cells.itemsize, sink), arguments | self._arguments)
+
+    def paired(self, first: Positions, second: Positions) -> Floats:
+        cells = self._c.cells[self._c.starts[np.minimum(first, second)] + np.maximum(first, second)]
+        return cells / (self._c.lightness[first] + self._c.lightness[second])
 
 
 def nearest_lists(c: Clusters, length: int, options: Options) -> Lists:
     """List each cluster's nearest."""
-    n = len(c.size)
-    lists = Lists.empty(n, length)
-    _over_slots(partial(_list.compiled, c, lists), n, options)
-    return lists
-
-
-@LeanLoop
-def _list(c: Clusters, lists: Lists, start: int, stop: int) -> None:
-    # Both walks lead away from the diagonal, so that sorted rows meet their nearest first.
-    n, bounds, light = len(c.size), lists.bound, c.lightness
-    for row in range(start, stop):
-        for left in range(row + 1, n, _CHUNK):
-            right = min(left + _CHUNK, n)
-            gaps, others = c.cells[c.starts[row] + left : c.starts[row] + right], light[left:right]
-            hit, bound, own = False, bounds[row], light[row]
-            for at in range(len(gaps)):
-                hit |= gaps[at] < bound * (own + others[at])
-            for at in range(len(gaps) if hit else 0):
-                if gaps[at] < bounds[row] * (own + others[at]):
-                    offer(lists, row, left + at, gaps[at] / (own + others[at]), c.size[left + at])
-    for row in range(stop - 2, -1, -1):
-        for left in range(max(start, row + 1), stop, _CHUNK):
-            right = min(left + _CHUNK, stop)
-            gaps, others = c.cells[c.starts[row] + left : c.starts[row] + right], light[left:right]
-            hit, theirs, own = False, bounds[left:right], light[row]
-            for at in range(len(gaps)):
-                hit |= gaps[at] < theirs[at] * (own + others[at])
-            for at in range(len(gaps) if hit else 0):
-                if gaps[at] < theirs[at] * (own + others[at]):
-                    offer(lists, left + at, row, gaps[at] / (own + others[at]), c.size[row])
+    near, keys = nearest.among(_Keys(c, options), length + 1, None)
+    keys[near < 0] = np.inf
+    return Lists(near[:, :-1].copy(), keys[:, :-1].copy(), c.size[near[:, :-1]], keys[:, -1].copy())
 
 
 def contract(c: Clusters, options: Options) -> Clusters:
@@ -67,64 +68,38 @@ def contract(c: Clusters, options: Options) -> Clusters:
     Each row shrinks where it lies, so no task waits for another. First the columns of every row are folded into
     clusters; then the row of each cluster gathers those of its parts.
     """
-    n, kept = len(c.size), c.survivors()
-    tops = c.parent
+    n, kept, tops = len(c.size), c.survivors(), c.parent
     while not np.array_equal(higher := tops[tops], tops):
         tops = higher
-    cluster = np.searchsorted(kept, tops)
-    # A cluster is kept in its highest slot, so those with a part to the right of a row are those from `first` on.
-    first = np.searchsorted(kept, np.arange(n), side="right")
-    _over_slots(partial(_fold.compiled, c, cluster, first, len(kept)), n, options)
+    parts, first = np.flatnonzero(tops != np.arange(n)), np.searchsorted(kept, np.arange(n), side="right")
+    into, padded, count = np.searchsorted(kept, tops[parts]), np.append(kept, [n - 1] * 3), len(kept)
+    rule, shared = (host(), c.cells.itemsize, COMBINES[c.method]), {"count": count, "n_parts": len(parts)}
+
+    def fold(rows: range) -> None:
+        totals = np.zeros(count + PANEL_LIMIT)
+        arguments = addresses(cells=c.cells, starts=c.starts, share=c.share, first=first, totals=totals)
+        arguments |= addresses(kept=padded, parts=parts, into=into)
+        folding_kernel(*rule)({**arguments, **shared, "start": rows.start, "stop": rows.stop})
+
+    _over_slots(fold, n, options)
     c.starts[:] += np.arange(1, n + 1) - first
-    parts = np.flatnonzero(tops != np.arange(n))
-    parts = parts[np.argsort(cluster[parts], kind="stable")]
-    gather = partial(_gather.compiled, c, kept, parts, cluster[parts], first[parts], c.spread[kept])
-    _over_slots(gather, len(kept), options)
+    order = np.argsort(into, kind="stable")
+    arrays = {"into": into[order], "starts": c.starts[parts[order]], "first": first[parts[order]]}
+    arrays |= {"cells": c.cells, "own": c.starts[kept], "spread": c.spread[kept]}
+
+    def gather(rows: range) -> None:
+        place = {"start": rows.start, "stop": rows.stop, "least": int(np.searchsorted(arrays["into"], rows.start))}
+        gathering_kernel(*rule, c.method == WARD)({**addresses(**arrays), **shared, **place})
+
+    _over_slots(gather, count, options)
     return c.renumbered(kept)
-
-
-@Loop
-def _fold(c: Clusters, cluster: Positions, first: Positions, count: int, start: int, stop: int) -> None:
-    totals, method = np.empty(count), c.method
-    for row in range(start, stop):
-        gaps = c.cells[c.starts[row] + row + 1 : c.starts[row] + len(cluster)]
-        into, share, later, own = cluster[row + 1 :], c.share[row + 1 :], totals[first[row] :], c.share[row]
-        later[:] = nothing(method)
-        for at in range(len(gaps)):
-            place = np.uintp(into[at])  # Unsigned, or each index is tested for counting from the end.
-            totals[place] = combine(method, totals[place], share[at] * gaps[at])
-        for at in range(len(later)):
-            gaps[at] = own * later[at]
-
-
-@Loop
-def _gather(
-    c: Clusters, kept: Positions, parts: Positions, into: Positions, first: Positions, spread: Floats, *span: int
-) -> None:
-    count, method, cells, starts = len(kept), c.method, c.cells, c.starts[kept]
-    for top in range(span[0], span[1], _BAND):
-        bottom = min(top + _BAND, span[1])
-        for at in range(np.searchsorted(into, top), len(parts)):
-            cluster, start = into[at], c.starts[parts[at]]
-            for row in range(max(top, first[at]), min(bottom, cluster)):
-                place = np.uintp(starts[row] + cluster)
-                cells[place] = combine(method, cells[place], cells[np.uintp(start + row)])
-            if cluster < bottom:
-                own = cells[starts[cluster] + cluster + 1 : starts[cluster] + count]
-                theirs = cells[start + cluster + 1 : start + count]
-                for column in range(len(own)):
-                    own[column] = combine(method, own[column], theirs[column])
-        for row in range(top, bottom if method == WARD else top):
-            own, others = cells[starts[row] + row + 1 : starts[row] + count], spread[row + 1 :]
-            for column in range(len(own)):
-                own[column] = max(own[column] - (spread[row] + others[column]), 0.0)
 
 
 def square(cells: Floats, options: Options) -> float:
     """Square the distances in place, in a unit that keeps the squares in range, and return that unit."""
-    spans = np.array_split(cells, 1 + len(cells) // _SPAN)
-    unit = unit_of(np.array(run([span.max for span in spans], options)))
-    run([partial(_square, span, unit) for span in spans], options)
+    runs = np.array_split(cells, 1 + len(cells) // _SPAN)
+    unit = unit_of(np.array(run([span.max for span in runs], options)))
+    run([partial(_square, span, unit) for span in runs], options)
     return unit
 
 

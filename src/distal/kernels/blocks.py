@@ -87,6 +87,22 @@ def paired_kernel(cpu: Cpu, plan: Plan) -> Code:
 
 
 @compiled
+def triangle_kernel(cpu: Cpu, size: int, sink: Near) -> Code:
+    """Hand the sink, for i < j, `cells[starts[i] + j]` over the sum of both rows' stats. It reads up to a panel past."""
+    code, width = Code(cpu), cpu.vector_bytes // 2
+    epilogue = Epilogue(code, Plan(8, node("filled") / (node("x_stats", tag=0) + node("y_stats", tag=0)), builtin=True))
+    epilogue.begin(sink)
+    cells, starts, last = code.array("cells", FLOATS[size]), code.array("starts", INT), code.integer("i_stop") - 1
+    with code.loop(code.integer("i_start"), last + 1) as i:
+        row, coming = cells + starts[i], cells + starts[(i + 1).at_most(last)]
+        with code.loop(code.integer("j_start").at_least(i + 1), code.integer("j_stop"), width) as j:
+            for offset in range(0, width, 64 // size):
+                (coming + (j + offset)).prefetch()
+            epilogue.run(sink, lambda _: row + j, i, j, width)
+    return code
+
+
+@compiled
 def filled_kernel(cpu: Cpu, size: int, sink: Every | Near) -> Code:
     """Hand the sink distances that were worked out elsewhere: `filled[i * filled_stride + j]`, padded by a vector."""
     code = Code(cpu)
