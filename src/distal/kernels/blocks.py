@@ -88,7 +88,7 @@ def paired_kernel(cpu: Cpu, plan: Plan) -> Code:
 
 @compiled
 def triangle_kernel(cpu: Cpu, size: int, sink: Near) -> Code:
-    """Hand the sink, for i < j, `cells[starts[i] + j]` over the sum of both rows' stats. It reads up to a panel past."""
+    """Hand the sink, for i < j, `cells[starts[i] + j]` over the sum of both rows' stats. It reads a panel past."""
     code, width = Code(cpu), cpu.vector_bytes // 2
     epilogue = Epilogue(code, Plan(8, node("filled") / (node("x_stats", tag=0) + node("y_stats", tag=0)), builtin=True))
     epilogue.begin(sink)
