@@ -84,7 +84,7 @@ def contract(c: Clusters, options: Options) -> Clusters:
     _over_slots(fold, n, options)
     c.starts[:] += np.arange(1, n + 1) - first
     order = np.argsort(into, kind="stable")
-    arrays = {"into": into[order], "starts": c.starts[parts[order]], "first": first[parts[order]]}
+    arrays: dict[str, Any] = {"into": into[order], "starts": c.starts[parts[order]], "first": first[parts[order]]}
     arrays |= {"cells": c.cells, "own": c.starts[kept], "spread": c.spread[kept]}
 
     def gather(rows: range) -> None:

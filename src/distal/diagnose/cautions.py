@@ -39,9 +39,11 @@ def _is_even(values: Any, measure: Measure, weights: Any) -> bool:
         return bool(width > _WIDE)
     if measure.family not in ("norm", "correlation") or measure.learn or weights is not None:
         return False
+    # Up to squares, a column's share is at most about that of its variance. Higher powers magnify a lead.
+    bar = 0.3 if (measure.p or 2) <= 2 and width <= _WIDE else min(0.1, 16 / width)
     with np.errstate(all="ignore"):
         variances = values[:: max(1, len(values) // (200 if width <= _WIDE else 16))].var(axis=0)
-        return bool(0 < variances.max() / variances.sum() < max(2 / (width + 1), min(0.1, 16 / width)))
+        return bool(0 < variances.max() / variances.sum() < max(2 / (width + 1), bar))
 
 
 def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:

@@ -1,13 +1,15 @@
 """Sweeps that keep every distance: condensed, square and rectangular."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from distal.engine.machine import require_memory
+from distal.engine.options import Options
 from distal.engine.source import Floats
 from distal.engine.sweep import spans
-from distal.engine.tiles import Arguments, Block, Tiles
+from distal.engine.tiles import Arguments, Block, FilledTiles, Listed, Sink, Tiles, placed
 from distal.errors import DistalError, option
 from distal.kernels.cpu import host
 from distal.kernels.epilogue import Pairs
@@ -40,6 +42,37 @@ def into(block: Floats, rows: range, columns: range) -> Arguments:
     """Return the arguments that make a `Store` write these rows and columns into an array of just their size."""
     start = address(block) - (rows.start * len(columns) + columns.start) * block.itemsize
     return {"out": start, "stride": len(columns), "shrink": 0}
+
+
+class WrittenTiles(FilledTiles):
+    """Distances from a kernel that stores them, and leaves NaN for `listed` to mend if it is to `mend`.
+
+    `write` takes the arguments of a `Store` with those that place a block, and tells whether it left a NaN.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        dtype: np.dtype[Any],
+        options: Options,
+        cost: float,
+        listed: Listed,
+        write: Callable[[Arguments, range, range], bool],
+        mend: bool = True,
+    ) -> None:
+        def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
+            write(into(block, rows, columns) | placed(rows, columns, pairs), rows, columns)
+
+        super().__init__(shape, dtype, options, cost, listed, fill, mend=mend)
+        self._write, self._sound = write, True
+
+    def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        # A matrix is written where it belongs, until a NaN shows that its blocks need seeing to.
+        if self._sound and sink == STORES[self.dtype.itemsize]:
+            if not self._write(arguments, rows, columns):
+                return
+            self._sound = False
+        super()._feed(sink, arguments, rows, columns)
 
 
 def _store(tiles: Tiles, arguments: Arguments, pairs: Pairs) -> None:

@@ -51,7 +51,7 @@ class Shortlists:
         indices, distances = map(np.ascontiguousarray, found, (np.int64, self._limits.dtype))
         lists = {"indices": address(indices), "distances": address(distances), "count": len(indices)}
         kernel = take_in_kernel(host(), distances.itemsize, self.heaps)
-        kernel({**self.arguments("x"), **lists, "start": start, "offset": offset})
+        kernel({**self.arguments("x"), **lists, "start": start, "offset": offset, "width": indices.shape[1]})
 
     def sorted(self) -> Neighbours:
         if self.heaps:
@@ -93,11 +93,12 @@ class _Search:
                 advance(area(blocks))
 
 
-def merged(parts: Sequence[Neighbours], k: int) -> Neighbours:
+def merged(of: Tiles, parts: Sequence[Neighbours], k: int) -> Neighbours:
     """Return the k nearest of several lists for the same queries, by the same tie rule."""
-    indices, distances = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
-    order = np.lexsort((indices, distances))[:, :k]
-    return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)
+    lists = Shortlists(of, len(parts[0][0]), k)
+    for part in parts:
+        lists.take_in(0, part, 0)
+    return lists.sorted()
 
 
 def _bands(tiles: Tiles, count: int, each: int) -> list[range]:
@@ -159,7 +160,7 @@ def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs, ceilings: Floats 
         return own.sorted()
 
     shares = spans(tiles.n_y, -(-tiles.n_y // thread_count(tiles.options)))
-    return merged(tiles.run(task, [(range(tiles.n_x), columns) for columns in shares]), k)
+    return merged(tiles, tiles.run(task, [(range(tiles.n_x), columns) for columns in shares]), k)
 
 
 def closest(tiles: Tiles) -> Neighbours:

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.engine.fitted import Fitted
-from distal.engine.matrices import STORES, into
+from distal.engine.matrices import STORES
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans, spans
-from distal.engine.tiles import Arguments, Fill, aligned, scratch
+from distal.engine.tiles import Arguments, aligned, leaves_nan, scratch
 from distal.kernels.cpu import host
-from distal.kernels.epilogue import Pairs
-from distal.kernels.jit import address
+from distal.kernels.jit import address, addresses
 from distal.kernels.ranks import rank_block_kernel, rank_paired_kernel, rank_plan, room_needed, run_kernel
 
 Places = NDArray[np.uint32]
@@ -40,9 +39,7 @@ def _sort(values: Floats, options: Options, then: Callable[[slice, Positions, Pl
             # With a NaN in sight, NumPy gives up its vector sort.
             order = np.argsort(np.fmin(block, np.inf), axis=1)
             starts, stops = np.empty((2, *block.shape), np.uint32)
-            places = dict(
-                zip(("values", "order", "starts", "stops"), map(address, (block, order, starts, stops)), strict=True)
-            )
+            places = addresses(values=block, order=order, starts=starts, stops=stops)
             kernel({**places, "rows": len(block), "columns": n_columns})
             then(rows, order, starts, stops)
 
@@ -109,8 +106,7 @@ def _arguments(fitted: Fitted, x: Ordered, y: Ordered, weights: Floats, lanes: i
     }
     arguments |= {"columns": fitted.n_columns, "weights": address(weights), "min_overlap": fitted.min_overlap}
     arguments["weighted"] = fitted.weights is not None
-    room = scratch.room(room_needed(fitted.n_columns, lanes))
-    return {**arguments, "room": room, "account": scratch.account_address, "fill": nan}
+    return {**arguments, "room": scratch.room(room_needed(fitted.n_columns, lanes))}
 
 
 def _weights(fitted: Fitted) -> Floats:
@@ -121,21 +117,19 @@ def by_pairs(fitted: Fitted, x: Ordered, y: Ordered, first: Positions, second: P
     """Return the distances of listed pairs, on the columns that each pair shares."""
     out, pairs, weights = np.empty(len(first)), np.array([first, second], np.int64), _weights(fitted)
     places = {"firsts": address(pairs[0]), "seconds": address(pairs[1]), "out": address(out), "stop": len(out)}
-    rank_paired_kernel(host(), rank_plan(fitted.measure))(_arguments(fitted, x, y, weights, 1) | places)
+    leaves_nan(rank_paired_kernel(host(), rank_plan(fitted.measure)), _arguments(fitted, x, y, weights, 1) | places)
     return out
 
 
-def by_blocks(fitted: Fitted, x: Ordered, y: Ordered, x_panels: Floats, y_panels: Floats) -> Fill:
-    """Return the way to fill blocks with the same distances."""
-    kernel, weights = (
-        rank_block_kernel(host(), rank_plan(fitted.measure), STORES[fitted.dtype.itemsize]),
-        _weights(fitted),
-    )
+def by_blocks(
+    fitted: Fitted, x: Ordered, y: Ordered, x_panels: Floats, y_panels: Floats
+) -> Callable[[Arguments, range, range], bool]:
+    """Return the way to write blocks of the same distances."""
+    kernel = rank_block_kernel(host(), rank_plan(fitted.measure), STORES[fitted.dtype.itemsize])
+    weights, sizes = _weights(fitted), {"n_x": len(x.order), "n_y": len(y.order)}
 
-    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
-        arguments = _arguments(fitted, x, y, weights, x_panels.shape[2]) | into(block, rows, columns)
-        arguments.update(x_panels=address(x_panels), y_panels=address(y_panels), n_x=len(x.order), n_y=len(y.order))
-        arguments.update(i_start=rows.start, i_stop=rows.stop, j_start=columns.start, j_stop=columns.stop, pairs=pairs)
-        kernel(arguments)
+    def write(arguments: Arguments, *_: range) -> bool:
+        own = _arguments(fitted, x, y, weights, x_panels.shape[2]) | addresses(x_panels=x_panels, y_panels=y_panels)
+        return leaves_nan(kernel, {**arguments, **own, **sizes})
 
-    return fill
+    return write

@@ -13,13 +13,12 @@ from distal.engine import matrices, ranks
 from distal.engine.formula_tiles import HELD_BYTES, FormulaTiles, Operand, Side, prepare
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans
-from distal.engine.tiles import FilledTiles, Listed, Tiles
+from distal.engine.tiles import Arguments, FilledTiles, Listed, Tiles
 from distal.errors import DistalError
 from distal.formulas.expression import building
 from distal.kernels import emit
 from distal.kernels import plan as plans
 from distal.kernels.cpu import host
-from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
 from distal.kernels.plan import Plan
 from distal.kernels.signs import LANES, plane_words, sign_kernel
@@ -64,8 +63,9 @@ def _mended(x: "Rows", y: "Rows", listed: Listed, cost: float) -> Tiles:
     """Measure rows as complete floats, and leave to `listed` the pairs that come out as NaN or in doubt."""
     tiles = by_floats(x, y.with_undefined(nan), gaps=False, redo=False)
 
-    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
-        tiles.feed(matrices.STORES[block.itemsize], matrices.into(block, rows, columns), rows, columns, pairs)
+    def write(arguments: Arguments, rows: range, columns: range) -> bool:
+        tiles.feed(matrices.STORES[y.dtype.itemsize], arguments, rows, columns, arguments["pairs"])
+        return bool(tiles.undefined)
 
     def either(first: Positions, second: Positions) -> Floats:
         distances = tiles.paired(first, second)
@@ -74,7 +74,7 @@ def _mended(x: "Rows", y: "Rows", listed: Listed, cost: float) -> Tiles:
                 distances[left] = listed(first[left], second[left])
         return distances
 
-    return FilledTiles((len(x), len(y)), y.dtype, y.options, cost, either, fill)
+    return matrices.WrittenTiles((len(x), len(y)), y.dtype, y.options, cost, either, write)
 
 
 def _by_differences(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
@@ -229,14 +229,15 @@ def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
         (xs, first), (ys, second) = ordered(x, first), ordered(y, second)
         return (by_discords if signs else ranks.by_pairs)(fitted, xs, ys, first, second)
 
-    tiles = partial(FilledTiles, (len(x), len(y)), fitted.dtype, y.options)
+    job = (len(x), len(y)), fitted.dtype, y.options
     # Complete pairs keep the tile, where nearly all are. A gap makes NaN there.
     if not signs and sum((rows.lacking() > 0).sum() / max(1, len(rows)) for rows in (x, y)) < 0.1:
         return _mended(x, y, listed, 0.3 * fitted.n_columns)
     if signs or not all(isinstance(rows.values, np.ndarray) for rows in (x, y)):
-        return tiles(fitted.n_columns * (50 if signs else 3), listed)
+        return FilledTiles(*job, fitted.n_columns * (50 if signs else 3), listed)
     panels = (rows.remembered("panels", whole(rows).panels) for rows in (x, y))
-    return tiles(0.4 * fitted.n_columns, listed, ranks.by_blocks(fitted, whole(x), whole(y), *panels), mend=False)
+    write = ranks.by_blocks(fitted, whole(x), whole(y), *panels)
+    return matrices.WrittenTiles(*job, 0.4 * fitted.n_columns, listed, write, mend=False)
 
 
 def _by_function(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:

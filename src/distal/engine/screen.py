@@ -107,7 +107,7 @@ class _Screen:
         open_[:, :k] = False
         distances[open_] = self._exact.paired(firsts[open_], rows[open_])
         used = k + int(open_.sum(axis=1).max())
-        rows, distances = nearest.merged([(rows[:, :used], distances[:, :used])], k)
+        rows, distances = nearest.merged(self._exact, [(rows[:, :used], distances[:, :used])], k)
         return rows, distances, np.flatnonzero(~(distances[:, -1] < bounds[:, -1]))
 
     def search(self) -> Neighbours | None:

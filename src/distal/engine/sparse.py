@@ -2,22 +2,20 @@
 
 from collections.abc import Mapping
 from functools import partial
-from math import nan
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from distal.engine.matrices import STORES, into
+from distal.engine.matrices import STORES, WrittenTiles
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans, spans
-from distal.engine.tiles import FilledTiles, Tiles, scratch
+from distal.engine.tiles import Arguments, FilledTiles, Tiles, leaves_nan, scratch
 from distal.errors import DistalError, option
 from distal.formulas.expression import Expr
 from distal.formulas.measure import Measure
 from distal.kernels import variants
 from distal.kernels.cpu import PANEL_LIMIT, host
-from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
 from distal.kernels.plan import Plan, sparse_plan
 from distal.kernels.sparse import sparse_kernel, stored_kernel
@@ -114,17 +112,12 @@ def sparse_tiles(x: "Rows", y: "Rows") -> Tiles | None:
     constants["tolerance"] = min(0.5, 4e-6 * (longest + 8))
     kernel, n_sums = sparse_kernel(host(), plan, STORES[fitted.dtype.itemsize]), len(plan.sums())
 
-    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
+    def write(arguments: Arguments, _: range, columns: range) -> bool:
         stride = len(columns) + PANEL_LIMIT
-        place = {"i_start": rows.start, "i_stop": rows.stop, "j_start": columns.start, "j_stop": columns.stop}
-        room = {
-            "kept": scratch.room(8 * stride * n_sums + 64),
-            "kept_stride": stride,
-            "account": scratch.account_address,
-        }
-        kernel({**constants, **place, **room, **into(block, rows, columns), "pairs": pairs, "fill": nan})
+        room = {"kept": scratch.room(8 * stride * n_sums + 64), "kept_stride": stride}
+        return leaves_nan(kernel, {**arguments, **constants, **room})
 
-    tiles = FilledTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, fill)
+    tiles = WrittenTiles(shape, fitted.dtype, y.options, 2 + 2 * stored * density, listed, write)
     tiles.most_x, tiles.held = max(32, (1 << 17) // len(y)), arrays
     return tiles
 

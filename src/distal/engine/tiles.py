@@ -18,7 +18,7 @@ from distal.engine.source import Floats, Positions
 from distal.engine.sweep import CALL, INLINE, INLINE_KERNEL, checkpoint, run, run_spans, spans, thread_count
 from distal.kernels.blocks import filled_kernel
 from distal.kernels.cpu import PANEL_LIMIT, host
-from distal.kernels.epilogue import Pairs
+from distal.kernels.epilogue import Account, Pairs
 from distal.kernels.jit import Kernel, address
 from distal.kernels.sinks import Every, Near
 
@@ -85,6 +85,13 @@ class _Scratch(threading.local):
 
 
 scratch = _Scratch()
+
+
+def leaves_nan(kernel: Kernel, arguments: Arguments) -> bool:
+    """Call a kernel that stores NaN for the pairs that are undefined or in doubt, and tell whether there were any."""
+    scratch.account[Account.UNDEFINED] = 0
+    kernel({**arguments, "account": scratch.account_address, "fill": nan})
+    return bool(scratch.account[Account.UNDEFINED])
 
 
 class Tiles(ABC):

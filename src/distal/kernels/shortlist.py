@@ -59,12 +59,13 @@ def offer(
 
 @compiled
 def take_in_kernel(cpu: Cpu, size: int, heap: bool) -> Code:
-    """Offer each row from `start` a list of k that was found among the rows from `offset`, with -1 for none."""
+    """Offer each row from `start` a list of `width` that was found among the rows from `offset`, with -1 for none."""
     code = Code(cpu)
-    k, indices = code.integer("k"), code.array("indices", INT)
-    with code.loop(0, code.integer("count")) as row, code.loop(row * k, row * k + k) as at, code.when(indices[at] >= 0):
+    width, indices = code.integer("width"), code.array("indices", INT)
+    with code.loop(0, code.integer("count")) as row, code.loop(row * width, (row + 1) * width) as at:
         distance, index = code.array("distances", FLOATS[size])[at], indices[at] + code.integer("offset")
-        offer(code, "x", row + code.integer("start"), distance, index, heap, lambda _: None)
+        with code.when(indices[at] >= 0):
+            offer(code, "x", row + code.integer("start"), distance, index, heap, lambda _: None)
     return code
 
 
