@@ -55,8 +55,8 @@ def test_compiling_changes_no_bit(monkeypatch):
     space, results = distal.fit(table("normal", 330).astype(np.float32), "euclidean"), []
     for way in ("interpreted", "compiled"):
         monkeypatch.setattr(Loop, "sized", lambda loop, steps, way=way: getattr(loop, way))
-        tree, butina = space.tree("centroid"), space.cluster("butina", cutoff=1)
-        results.append([*tree.cut(cutoff=1), tree.cophenetic_correlation(), *butina.labels, butina.cost])
+        kendall = distal.pdist(table("normal", 12, 9), "kendall", w=np.linspace(0.5, 2, 9))
+        results.append([space.tree("centroid").cophenetic_correlation(), *kendall])
     assert_array_equal(*results)
 
 

@@ -46,7 +46,7 @@ def sampled(n: int) -> Positions:
 def cut(n: int, columns: int, most_centres: int) -> list[range]:
     """Return the points of each block. Sums round by block, so this depends on neither threads nor workers."""
     # A block's sums stay small beside its points, and an even number of blocks keeps two threads busy to the end.
-    count = n // max(_BLOCK // columns, 16 * most_centres) // 2 * 2 or 1 + (4 * n * columns > _BLOCK and n > 1)
+    count = n // max(_BLOCK // columns, 16 * most_centres) // 2 * 2 or 1 + (2 * n * (columns + 25) > _BLOCK and n > 1)
     return [range(n * number // count, n * (number + 1) // count) for number in range(count)]
 
 

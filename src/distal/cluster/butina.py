@@ -7,7 +7,9 @@ import numpy as np
 from distal.cluster.partition import Partition
 from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
 from distal.engine.sweep import progress
-from distal.kernels.loops import Loop
+from distal.kernels.claims import claiming_kernel
+from distal.kernels.cpu import host
+from distal.kernels.jit import addresses
 
 #: The pairs within the cutoff that are held at once.
 _PAIRS = 3_000_000
@@ -26,8 +28,8 @@ def butina(source: Source, cutoff: float) -> Partition:
     n = len(source)
     centre, distances = np.full(n, -1), np.zeros(n)
     crowded = n * (n - 1) // 2 > _PAIRS and _probe(source, cutoff) > _PAIRS
-    for turns, first, second, between in _waves(source, cutoff, centre) if crowded else [_at_once(source, cutoff)]:
-        _claim.sized(len(turns) + len(first))(turns, first, second, between.astype(np.float64), centre, distances)
+    for wave in _waves(source, cutoff, centre) if crowded else [_at_once(source, cutoff)]:
+        _claim(wave, centre, distances)
     alone = np.flatnonzero(centre < 0)
     centre[alone] = alone
     medoids, groups = np.unique(centre, return_inverse=True)
@@ -79,16 +81,9 @@ def _waves(source: Source, cutoff: float, centre: Positions) -> Iterator[Wave]:
         yield wave, wave[first], second, between
 
 
-@Loop
-def _claim(
-    turns: Positions, first: Positions, second: Positions, between: Floats, centre: Positions, distances: Floats
-) -> None:
-    pair = 0
-    for row in turns:
-        free = centre[row] < 0
-        if free:
-            centre[row] = row
-        while pair < len(first) and first[pair] == row:
-            if free and centre[second[pair]] < 0:
-                centre[second[pair]], distances[second[pair]] = row, between[pair]
-            pair += 1
+def _claim(wave: Wave, centre: Positions, distances: Floats) -> None:
+    """Let each row that is free in its turn take those of its pairs that are free too."""
+    turns, first, second = (np.ascontiguousarray(rows, np.intp) for rows in wave[:3])
+    between = wave[3].astype(np.float64)
+    arguments = addresses(turns=turns, first=first, second=second, between=between, centre=centre, distances=distances)
+    claiming_kernel(host())(arguments | {"n_turns": len(turns), "n_pairs": len(first)})

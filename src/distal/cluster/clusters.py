@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.engine.matrices import row_start
 from distal.engine.source import Floats, Positions
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
@@ -54,7 +55,7 @@ class Clusters(NamedTuple):
         """Make each row a cluster, given the condensed gaps, which will be overwritten, or the coordinates."""
         slots = np.arange(n)
         points = np.empty((n, 0)) if points is None else points
-        starts = slots * (2 * n - slots - 3) // 2 - 1
+        starts = row_start(slots, n)
         by_slot = [starts, points, np.zeros(points.shape), slots, np.ones(n), np.zeros(n), np.full(n, 0.5)]
         return cls._make([method, np.empty(0) if cells is None else cells, *by_slot, *_apart(n)])
 

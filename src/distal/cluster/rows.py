@@ -43,10 +43,8 @@ def pair_cost(source: Source) -> float:
 
 
 def is_boxed(source: Source) -> bool:
-    """Tell whether searches go through a tree of boxes, and so cost far less than a sweep."""
-    from distal.engine.boxes import box_tiles
-
-    return isinstance(source, Rows) and box_tiles(None, source) is not None
+    """Tell whether a search has gone through a tree of boxes, which costs far less than a sweep."""
+    return isinstance(source, Rows) and source.remembers("boxes")
 
 
 def unit_of(values: Floats) -> float:

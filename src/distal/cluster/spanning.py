@@ -42,7 +42,7 @@ def spanning_tree(source: Source) -> tuple[Positions, Floats]:
             raise too_large()
         if n - count <= min(_FEW_COMPONENTS, n // _LARGE):
             rows = _facing(source, component)
-            if not is_boxed(source) or len(rows) ** 2 < _BOXED * n:
+            if len(rows) ** 2 < _BOXED * n or not is_boxed(source):
                 _prim(source if len(rows) == n else source.take(rows), component[rows], pairs[count:], lengths[count:])
                 pairs[count:] = rows[pairs[count:]]
                 return pairs, lengths

@@ -12,6 +12,9 @@ from distal.cluster.rows import checked_count, checked_cutoff, defined, unit_of
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError, option
+from distal.kernels.cpu import host
+from distal.kernels.forest import layout_kernel
+from distal.kernels.jit import addresses
 from distal.kernels.loops import Loop
 
 #: Distances held at once for the cophenetic correlation.
@@ -52,8 +55,9 @@ class Tree:
     def _layout(self) -> tuple[Positions, Positions, Floats]:
         """The leaves from left to right, the merge that joins each to the next, and each merge's highest point."""
         n = len(self)
-        order, joins, peaks = np.empty(n, np.intp), np.empty(n - 1, np.intp), self.linkage[:, 2].copy()
-        _lay_out.sized(4 * n)(np.array(self.linkage, np.float64, order="C"), order, joins, peaks)
+        linkage, start = _checked(self.linkage), np.zeros(2 * n - 1, np.intp)
+        order, joins, peaks = np.empty(n, np.intp), np.empty(n - 1, np.intp), linkage[:, 2].copy()
+        layout_kernel(host())(addresses(linkage=linkage, start=start, order=order, joins=joins, peaks=peaks) | {"n": n})
         return order, joins, peaks
 
     @property
@@ -108,26 +112,20 @@ class Tree:
         return float(np.clip(sums[2] / np.sqrt(spread), -1, 1)) if spread > 0 else np.nan
 
 
+def _checked(linkage: Floats) -> Floats:
+    """Return a copy that a kernel may follow. The user can change the array, and a saved one can be damaged."""
+    linkage, n = np.array(linkage, np.float64, order="C"), len(linkage) + 1
+    if linkage.shape == (n - 1, 4) and np.array_equal(np.sort(linkage[:, :2], axis=None), np.arange(2 * n - 2)):
+        parts = linkage[:, :2].astype(np.intp)
+        sizes = np.append(np.ones(n), linkage[:, 3])[parts]
+        if (parts.T < np.arange(n, 2 * n - 1)).all() and np.array_equal(sizes[:, 0] + sizes[:, 1], linkage[:, 3]):
+            return linkage
+    raise DistalError("the linkage matrix no longer describes a tree. Grow the tree again, and change only a copy.")
+
+
 def grow(source: Source, method: str) -> Tree:
     """Return the tree of these rows."""
     return Tree(linkage_matrix(source, method, trust_given=False), method.lower(), source)
-
-
-@Loop
-def _lay_out(linkage: Floats, order: Positions, joins: Positions, peaks: Floats) -> None:
-    n = len(order)
-    start = np.zeros(2 * n - 1, np.intp)
-    for step in range(n - 2, -1, -1):
-        left, right = int(linkage[step, 0]), int(linkage[step, 1])
-        start[left] = start[n + step]
-        start[right] = start[left] + (1 if left < n else int(linkage[left - n, 3]))
-        joins[start[right] - 1] = step
-    for leaf in range(n):
-        order[start[leaf]] = leaf
-    for step in range(n - 1):
-        for side in range(2):
-            if linkage[step, side] >= n:
-                peaks[step] = max(peaks[step], peaks[int(linkage[step, side]) - n])
 
 
 @Loop

@@ -12,7 +12,7 @@ from distal.engine.sweep import progress
 from distal.errors import DistalError
 
 #: Terms (pairs times columns) spent on the glance in every fit, on confirming what it saw, and on `explain`.
-_GLANCE, _CONFIRM, _EXPLAIN = 4000, 100_000, 10_000_000
+_GLANCE, _CONFIRM, _EXPLAIN = 4000, 50_000, 10_000_000
 #: Terms held at once.
 _CHUNK = 100_000
 #: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables,
@@ -58,9 +58,11 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
         return None
     lead = 4 if additive else 9
     bar = max(0.5, lead / (lead + width - 1))
-    if _shares(source, width, _GLANCE, additive)[0].max() < 0.8 * bar:
+    # A pair costs as much as several of its terms, so a narrow table is given fewer.
+    glance, confirm = (budget * width // max(width, _NARROW) if additive else budget for budget in (_GLANCE, _CONFIRM))
+    if _shares(source, width, glance, additive)[0].max() < 0.8 * bar:
         return None
-    shares = _shares(source, width, _CONFIRM, additive)[0]
+    shares = _shares(source, width, confirm, additive)[0]
     return (columns[int(shares.argmax())], float(shares.max())) if shares.max() > bar else None
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from distal.engine.matrices import allocate
+from distal.engine.matrices import allocate, row_start
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run, spans
@@ -60,16 +60,12 @@ class Given(TiledSource):
             return self.measure.finished_values(np.maximum(1 - np.asarray(cells, float), 0))
         return np.maximum(cells, 0)
 
-    def _start(self, rows: Any) -> Any:
-        """Return where in a condensed matrix the pair (row, 0) would be."""
-        return rows * self._n - (rows + 1) * (rows + 2) // 2
-
     def _listed(self, first: Positions, second: Positions) -> Floats:
         low, high = np.minimum(first, second), np.maximum(first, second)
         if self.values.ndim == 2:
             cells = self.values[low, high]
         else:
-            cells = self.values[np.maximum(self._start(low) + high, 0)] if self._n > 1 else np.zeros(low.shape)
+            cells = self.values[np.maximum(row_start(low, self._n) + high, 0)] if self._n > 1 else np.zeros(low.shape)
         return np.where(low == high, 0, self._distances(cells))
 
     def _upper(self, rows: range, columns: range, block: Floats) -> None:
@@ -79,7 +75,7 @@ class Given(TiledSource):
         else:
             cells, values = np.zeros(block.shape, self.values.dtype), self.values
             down = np.arange(rows.start, min(rows.stop, columns.stop - 1))
-            skipped, starts = np.maximum(down + 1 - columns.start, 0), self._start(down) + columns.start
+            skipped, starts = np.maximum(down + 1 - columns.start, 0), row_start(down, self._n) + columns.start
             for line, skip, start in zip(cells, skipped.tolist(), starts.tolist(), strict=False):
                 line[skip:] = values[start + skip : start + len(columns)]
         above = columns.start >= rows.stop or np.arange(columns.start, columns.stop) > np.array(rows)[:, None]
@@ -145,8 +141,8 @@ class Given(TiledSource):
     def _check_run(self, span: range, noise: float) -> None:
         def place(index: int) -> tuple[int, int]:
             rows = np.arange(self._n)
-            row = int(np.searchsorted(self._start(rows) + rows + 1, span.start + index, "right")) - 1
-            return row, span.start + index - self._start(row)
+            row = int(np.searchsorted(row_start(rows, self._n) + rows + 1, span.start + index, "right")) - 1
+            return row, span.start + index - row_start(row, self._n)
 
         self._check_cells(np.asarray(self.values[span.start : span.stop]), place, noise)
 

@@ -20,6 +20,11 @@ from distal.kernels.transpose import transpose_kernel
 STORES = {4: Store(4), 8: Store(8)}
 
 
+def row_start(row: Any, n: int) -> Any:
+    """Return where the pair (row, 0) would be in a condensed matrix of n rows, so that (row, j) is j further on."""
+    return row * n - (row + 1) * (row + 2) // 2
+
+
 def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], out: Floats | None) -> Floats:
     """Return the caller's array if it can take the result, or else a new one if there is memory for it."""
     if out is None:

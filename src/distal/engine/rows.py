@@ -74,6 +74,10 @@ class Rows(TiledSource):
                 self._memory[key] = make()
             return self._memory[key]  # type: ignore[no-any-return]
 
+    def remembers(self, key: Any) -> bool:
+        """Tell whether something has been made under this key."""
+        return key in self._memory
+
     def like(self, values: Any, fitted: Fitted) -> Self:
         """Return other checked values as rows like these."""
         sizes = None if self.sizes is None else np.ones(values.shape[0])
@@ -182,7 +186,7 @@ class Rows(TiledSource):
 
     def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
         # A sweep of sums meets each pair twice. Where pairs are dear and few, their matrix is the quicker way.
-        if len(self) > 4000 or not self.symmetric or self.measure.function or self.tiles(self).cost < 5:
+        if len(self) > 4000 or not self.symmetric or self.measure.function or self.tiles(self).cost < 2.5:
             return super().sums(cells, reduce)
         return sums(held_tiles(self.matrix(), self.options), cells, reduce, Pairs.DISTINCT)
 

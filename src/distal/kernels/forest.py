@@ -1,4 +1,4 @@
-"""The kernels that keep rows in a union-find forest: naming a tree's merges, and Boruvka's rounds."""
+"""The kernels that walk forests of rows: naming a tree's merges, laying it out, and Boruvka's rounds."""
 
 import math
 
@@ -16,6 +16,11 @@ def _root(parent: Pointer, start: Value) -> Value:
     return at.value
 
 
+def _size(linkage: Pointer, merge: Value) -> Value:
+    """Return the rows in a merge. One that is numbered below 0 is a leaf."""
+    return (merge < 0).choose(1, linkage[4 * merge.at_least(0) + 3])
+
+
 @compiled
 def naming_kernel(cpu: Cpu) -> Code:
     """Fill in SciPy's `linkage` from one row of each side of every merge. `parent` counts from 0 up to 2n - 1."""
@@ -25,10 +30,34 @@ def naming_kernel(cpu: Cpu) -> Code:
         merge = code.array("order", INT)[step]
         a, b = (_root(parent, code.array("pairs", INT)[2 * merge + side]) for side in (0, 1))
         parent[a] = parent[b] = n + step
-        first, second = ((part < n).choose(1, linkage[4 * (part - n).at_least(0) + 3]) for part in (a, b))
-        line = a.at_most(b), a.at_least(b), code.array("heights", DOUBLE)[merge], first + second
+        size = _size(linkage, a - n) + _size(linkage, b - n)
+        line = a.at_most(b), a.at_least(b), code.array("heights", DOUBLE)[merge], size
         for column, value in enumerate(line):
             linkage[4 * step + column] = value.to(DOUBLE)
+    return code
+
+
+@compiled
+def layout_kernel(cpu: Cpu) -> Code:
+    """From a `linkage`, give its leaves their `order`, and each two neighbours the merge that `joins` them.
+
+    Each merge's `peaks` is raised to those below it. `start` has a 0 for each leaf and merge.
+    """
+    code = Code(cpu)
+    n, linkage, peaks = code.integer("n"), code.array("linkage", DOUBLE), code.array("peaks", DOUBLE)
+    start = code.array("start", INT)
+    with code.loop(0, n - 1) as done:
+        step = n - 2 - done
+        left, right = (linkage[4 * step + side].to(INT) for side in (0, 1))
+        start[left] = start[n + step]
+        start[right] = start[left] + _size(linkage, left - n).to(INT)
+        code.array("joins", INT)[start[right] - 1] = step
+    with code.loop(0, n) as leaf:
+        code.array("order", INT)[start[leaf]] = leaf
+    with code.loop(0, n - 1) as step, code.loop(0, 2) as side:
+        below = linkage[4 * step + side].to(INT) - n
+        with code.when(below >= 0):
+            peaks[step] = peaks[below].at_least(peaks[step])
     return code
 
 

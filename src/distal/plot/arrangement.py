@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distal.cluster.rows import defined
 from distal.cluster.tree import Tree, grow
 from distal.diagnose.sampling import sample_rows
 from distal.engine.source import Floats, Positions
@@ -74,10 +73,7 @@ def arrange_clusters(clustering: "Clustering") -> Arrangement:
     rows = np.argsort(place, kind="stable")
     rows = _spaced(rows[place[rows] < len(clusters.shown)] if clusters.scattered else rows)
     if len(rows) > 2:
-        # SciPy orders so few rows at once, where a first run would wait seconds for distal's loops to compile.
-        from scipy.cluster import hierarchy
-
-        rows = rows[hierarchy.leaves_list(hierarchy.linkage(defined(space.source).take(rows).condensed(), "average"))]
+        rows = rows[grow(space.source.take(rows), "average").order]
     return Arrangement(space, rows[np.argsort(place[rows], kind="stable")], None, clustering.method, clusters)
 
 

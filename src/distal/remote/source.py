@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from distal.engine.machine import fits, in_units
-from distal.engine.matrices import allocate
+from distal.engine.matrices import allocate, row_start
 from distal.engine.nearest import Groups, Neighbours, Shortlists
 from distal.engine.options import Options
 from distal.engine.rows import Rows
@@ -219,7 +219,7 @@ class Spread(Source):
         out = self._allocated(((n := len(self)) * (n - 1) // 2,), out)
         for rows, columns, block in self._gathered(None, mirrored=True):
             for row, distances in zip(rows, block, strict=True):
-                left, start = max(columns.start, row + 1), row * n - (row + 1) * (row + 2) // 2
+                left, start = max(columns.start, row + 1), row_start(row, n)
                 out[start + left : start + columns.stop] = distances[left - columns.start :]
         return out
 
