@@ -118,7 +118,7 @@ def _checked(linkage: Floats) -> Floats:
     if linkage.shape == (n - 1, 4) and np.array_equal(np.sort(linkage[:, :2], axis=None), np.arange(2 * n - 2)):
         parts = linkage[:, :2].astype(np.intp)
         sizes = np.append(np.ones(n), linkage[:, 3])[parts]
-        if (parts.T < np.arange(n, 2 * n - 1)).all() and np.array_equal(sizes[:, 0] + sizes[:, 1], linkage[:, 3]):
+        if (np.arange(n, 2 * n - 1) > parts.T).all() and np.array_equal(sizes[:, 0] + sizes[:, 1], linkage[:, 3]):
             return linkage
     raise DistalError("the linkage matrix no longer describes a tree. Grow the tree again, and change only a copy.")
 
