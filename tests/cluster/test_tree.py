@@ -88,3 +88,13 @@ def test_a_tree_as_deep_as_its_rows_does_not_recurse():
     tree = grown(table("chain", 4000, 1), "single")
     assert tree.to_newick().count("(") == 3999
     assert_array_equal(tree.cut(k=3), [0, 1] + [2] * 3998)
+
+
+@pytest.mark.parametrize(
+    ("place", "value"), [((0, 0), 1e9), ((0, 1), -1), ((3, 0), np.nan), ((0, 3), 7), ((0, 0), 0.5)]
+)
+def test_a_linkage_that_was_edited_into_no_tree_is_refused(place, value):
+    tree = grown(np.random.default_rng(0).random((9, 2)), "average")
+    tree.linkage[place] = value
+    with pytest.raises(distal.DistalError, match="no longer describes a tree"):
+        tree.cut(k=2)
