@@ -148,7 +148,8 @@ def new_rows(space: "Space", other: Any) -> NewRows:
             recipe, fitted = _widened(space, recipe, found.added)
         measured = {*schema.names, *lone}
         carried = [name for name in rows.cells.columns if name not in measured]
-        rows = replace(rows, cells=rows.cells.drop(columns=list(found.lacking)))
+        if found.lacking:
+            rows = replace(rows, cells=rows.cells.drop(columns=list(found.lacking)))
     else:
         recipe = replace(recipe, schema=None) if schema else recipe
         if rows.is_frame:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import distal
-from distal.engine import formula_tiles, routes
+from distal.engine import formula_tiles, routes, sums
 from distal.engine.boxes import box_tiles
 from distal.engine.given import given_matrix
 from distal.engine.options import Options
@@ -113,7 +113,25 @@ def test_within_includes_the_radius(rows):
 def test_sums_by_cell(rows):
     cells = np.arange(len(rows)) % 4
     expected = rows.matrix().astype(float).T @ np.eye(4)[cells]
-    assert_allclose(rows.sums(cells, lambda _, sums: sums), expected, 1e-12)
+    assert_allclose(rows.sums(cells, lambda _, held: held), expected, 1e-12)
+
+
+@pytest.mark.parametrize("side", [64, 192])
+def test_sums_from_a_triangle_have_the_bits_of_those_from_a_square(rows, side, monkeypatch):
+    cells, found = np.random.default_rng(1).integers(0, 7, len(rows)), []
+    monkeypatch.setattr(sums, "_side", lambda _: side)
+    for triangle in (False, True):
+        monkeypatch.setattr(sums, "repays_a_triangle", lambda *_, answer=triangle: answer)
+        found.append(rows.sums(cells, lambda _, held: held))
+    assert_array_equal(*found)
+
+
+def test_an_undefined_pair_ends_the_sums_of_a_triangle():
+    values = rng.random((3000, 40))
+    values[700, :20] = values[2900, 20:] = np.nan
+    strict = measure_rows(values, resolve("euclidean", {}), Options(missing="pairwise", threads=2))
+    with pytest.raises(distal.DistalError, match=r"rows 700 and 2900: they share no column\. Remove"):
+        strict.sums(np.arange(3000) % 3, lambda _, held: held)
 
 
 def test_both_ways_in_one_sweep():

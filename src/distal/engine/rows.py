@@ -20,10 +20,9 @@ from distal.engine.nearest import Ceilings, Groups, Neighbours, mutual
 from distal.engine.options import Options
 from distal.engine.routes import ALL, Index
 from distal.engine.source import Floats, Positions
-from distal.engine.sums import sums
 from distal.engine.sweep import spans
 from distal.engine.tiled import TiledSource
-from distal.engine.tiles import Tiles, held_tiles
+from distal.engine.tiles import Tiles
 from distal.errors import DistalError, Picked, named, option
 from distal.formulas.measure import Measure
 from distal.formulas.norms import euclidean, sqeuclidean
@@ -183,12 +182,6 @@ class Rows(TiledSource):
         if boxes := box_tiles(queries, self):
             return boxes.within(float(radius), Pairs.UPPER if queries is None else Pairs.ALL)
         return super().within(radius, queries)
-
-    def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
-        # A sweep of sums meets each pair twice. Where pairs are dear and few, their matrix is the quicker way.
-        if len(self) > 4000 or not self.symmetric or self.measure.function or self.tiles(self).cost < 2.5:
-            return super().sums(cells, reduce)
-        return sums(held_tiles(self.matrix(), self.options), cells, reduce, Pairs.DISTINCT)
 
     def lacking(self) -> Floats:
         if not self.facts.gaps:

@@ -1,19 +1,29 @@
 """The sweep that sums each row's distances to groups of rows."""
 
+import threading
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 
+from distal.engine.matrices import STORES, into
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import spans
-from distal.engine.tiles import Arguments, Block, Tiles
-from distal.kernels.cpu import PANEL_LIMIT
+from distal.engine.sweep import checkpoint, progress, spans, thread_count
+from distal.engine.tiles import Arguments, Block, Tiles, aligned, area, placed
+from distal.kernels.blocks import both_ways_kernel
+from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
 from distal.kernels.sinks import Sums
 
+Reduce = Callable[[slice, Floats], Floats]
+
 #: The sums that a task holds at once: they should stay in the second-level cache.
 _HELD = 1 << 15
+#: A triangle holds the sums of all rows, up to so many.
+_ALL_HELD = 1 << 23
+#: It has more steps in Python. They are repaid from so many nanoseconds a pair, for each thread and byte of a distance.
+_DEAR = 0.07
 
 
 def _bands(tiles: Tiles, n_cells: int) -> list[Block]:
@@ -22,7 +32,7 @@ def _bands(tiles: Tiles, n_cells: int) -> list[Block]:
     return [(range(tiles.n_x), band) for band in spans(tiles.n_y, size)]
 
 
-def sums(tiles: Tiles, cells: Positions, reduce: Callable[[slice, Floats], Floats], pairs: Pairs) -> Floats:
+def from_square(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
     """Reduce, for each row of Y, its sums over the cells of X. They are added in X's order, whatever the threads."""
     cells, sink = np.ascontiguousarray(cells, np.int64), Sums()
     n_cells = int(cells.max(initial=0)) + 1
@@ -30,10 +40,58 @@ def sums(tiles: Tiles, cells: Positions, reduce: Callable[[slice, Floats], Float
     def task(rows: range, columns: range) -> Floats:
         held = np.zeros((n_cells, len(columns)))
         arguments = {"sums": address(held) - 8 * columns.start, "stride": len(columns), "cells": address(cells)}
-        tiles.feed(sink, arguments, rows, columns, pairs)
+        tiles.feed(sink, arguments, rows, columns, Pairs.DISTINCT)
         return reduce(slice(columns.start, columns.stop), held.T)
 
     return np.concatenate(tiles.run(task, _bands(tiles, n_cells)))
+
+
+def _side(tiles: Tiles) -> int:
+    """Return the side of a block that takes a millisecond, within what repays packing it and what the cache holds."""
+    return PANEL_LIMIT * int(min(max((1e6 / tiles.cost) ** 0.5 / PANEL_LIMIT, 4), 8))
+
+
+def repays_a_triangle(tiles: Tiles, cells: Positions) -> bool:
+    """Tell whether measuring each pair once would be quicker, and leave no thread idle."""
+    threads, n = max(2, thread_count(tiles.options)), tiles.n_x
+    dear = tiles.cost >= _DEAR * tiles.dtype.itemsize * threads
+    return dear and n * n >= 2 * threads * _side(tiles) ** 2 and (int(cells.max()) + 1) * n <= _ALL_HELD
+
+
+def from_triangle(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
+    """Give the bits of `from_square` for a symmetric measure, from half of the pairs.
+
+    Each band of rows must meet the others in their order. The blocks start by antidiagonals, so they seldom wait.
+    """
+    n, n_cells, dtype, side = tiles.n_x, int(cells.max()) + 1, tiles.dtype, _side(tiles)
+    bands, stride = spans(n, side), side + 16  # Rows a power of two apart would share their places in the cache.
+    held = aligned(8 * n_cells * stride * len(bands)).view(np.float64).reshape(n_cells, -1)
+    held[:], cells = 0, np.concatenate([cells, np.zeros(side, int)], dtype=np.int64)
+    arguments = {"sums": address(held), "stride": held.shape[1], "cells": address(cells), "filled_stride": stride}
+    kernel, met, added = both_ways_kernel(host(), dtype.itemsize), [0] * len(bands), threading.Condition()
+
+    def task(rows: range, columns: range) -> None:
+        block, i, j = aligned(side * stride * dtype.itemsize).view(dtype), rows.start // side, columns.start // side
+        if i == j or len(columns) < side:
+            block[:] = 0
+        store = into(block, rows, range(columns.start, columns.start + stride))
+        tiles.feed(STORES[dtype.itemsize], store, rows, columns, Pairs.UPPER)
+        with added:
+            while not added.wait_for(lambda: (met[i], met[j]) == (j, i), timeout=0.05):
+                checkpoint()
+        kernel({**arguments, **placed(rows, columns, Pairs.UPPER), "filled": store["out"]})
+        with added:
+            met[i], met[j] = j + 1, i + 1
+            added.notify_all()
+
+    count = len(bands)
+    blocks = ((bands[i], bands[at - i]) for at in range(2 * count) for i in range(at // 2 + 1) if at - i < count)
+    with progress(tiles.options, "", n * (n + side) / 2) as advance:
+        while batch := list(islice(blocks, 100 * thread_count(tiles.options))):
+            tiles.run(task, batch)
+            advance(area(batch))
+    parts = (slice(band.start, band.stop) for band in spans(n, max(1, _HELD // n_cells)))
+    return np.concatenate([reduce(part, held[:, part].T) for part in parts])
 
 
 def add(tiles: Tiles, cells: Positions, held: Floats, pairs: Pairs) -> None:

@@ -112,8 +112,9 @@ class TiledSource(Source):
     def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
         if len(cells) != len(self) or np.min(cells) < 0:
             raise IndexError("each row needs a cell, numbered from 0")
-        with self._sweep(None, twice=True) as tiles:
-            return sums.sums(tiles, cells, reduce, Pairs.DISTINCT)
+        one_triangle = self.symmetric and sums.repays_a_triangle(self.tiles(self), cells)
+        with self._sweep(None, twice=not one_triangle) as tiles:
+            return (sums.from_triangle if one_triangle else sums.from_square)(tiles, cells, reduce)
 
     def add_sums(self, held: Floats, cells: Positions, queries: Self | None = None) -> None:
         """Go on with sums that other rows began: add each query's distances to `held[its cell]`, for each row."""

@@ -277,14 +277,3 @@ class FilledTiles(Tiles):
             distances[undefined] = self._fill
             self._note(first[undefined[0]], second[undefined[0]], len(undefined))
         return distances
-
-
-def held_tiles(matrix: Floats, options: Options) -> Tiles:
-    """Return distances that were worked out already."""
-
-    def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
-        block[:] = matrix[rows.start : rows.stop, columns.start : columns.stop]
-
-    tiles = FilledTiles(matrix.shape, matrix.dtype, options, 1, lambda i, j: matrix[i, j], fill, mend=False)
-    tiles.most_x = 512
-    return tiles

@@ -7,8 +7,9 @@ from distal.kernels.emit import cost
 from distal.kernels.epilogue import Epilogue, Pairs
 from distal.kernels.jit import compiled
 from distal.kernels.plan import Plan
-from distal.kernels.sinks import Every, Near
+from distal.kernels.sinks import Every, Near, Sums
 from distal.kernels.tile import Shape, Tile
+from distal.kernels.transpose import transposed
 
 
 def _own(code: Code, name: str, size: int) -> Pointer:
@@ -112,4 +113,19 @@ def filled_kernel(cpu: Cpu, size: int, sink: Every | Near) -> Code:
         row = code.array("filled", FLOATS[size]) + i * code.integer("filled_stride")
         with code.loop(code.integer("j_start"), code.integer("j_stop"), epilogue.lanes) as j:
             epilogue.run(sink, lambda _: row + j, i, j, epilogue.lanes)
+    return code
+
+
+@compiled
+def both_ways_kernel(cpu: Cpu, size: int) -> Code:
+    """Add a padded block of distances, as in `filled_kernel`, to the sums of its columns and then of its rows."""
+    code, side = Code(cpu), cpu.vector_bytes // 8
+    filled, stride = code.array("filled", FLOATS[size]), code.integer("filled_stride")
+    rows, columns = ((code.integer(f"{index}_start"), code.integer(f"{index}_stop"), side) for index in "ij")
+    for mirrored, givers, takers in ((False, rows, columns), (True, columns, rows)):
+        with code.loop(*givers) as giver, code.loop(*takers) as taker:
+            i, j = (taker, giver) if mirrored else (giver, taker)
+            square = [(filled + ((i + r) * stride + j)).load(side) for r in range(side)]
+            for offset, line in enumerate(transposed(square) if mirrored else square):
+                Sums().take(code, giver + offset, taker, line, None)
     return code
