@@ -42,7 +42,7 @@ SOURCES = {
     "ranks": lambda: source(gapped(150, 7, 0.05), "spearman"),
     "sparse": lambda: source(sparse.random_array((600, 300), density=0.02, rng=1), "cosine"),
     "one way": lambda: source(rng.random((400, 5)), distal.Measure("up", lambda x, y: distal.ops.maximum(y - x, 0))),
-    "function": lambda: source(rng.random((40, 3)), lambda u, v: abs(u - v).max()),
+    "function": lambda: source(rng.random((70, 3)), lambda u, v: abs(u - v).max()),
     "square": lambda: given_matrix(squareform(pdist(rng.integers(0, 5, (500, 3)))), OPTIONS),
     "condensed": lambda: given_matrix(pdist(rng.integers(0, 5, (500, 3))), OPTIONS),
 }
@@ -81,7 +81,7 @@ def test_square_condensed_rectangle_and_pairs_agree(rows):
     assert_allclose(rows.paired(some, some - 2), square[some, some - 2], rounding)
 
 
-@pytest.mark.parametrize("k", [1, 11])
+@pytest.mark.parametrize("k", [1, 11, 60])
 def test_nearest(rows, k):
     square, groups = rows.matrix(), np.arange(len(rows)) % 3
     assert_nearest(rows.nearest(k), without(square, np.eye(len(rows), dtype=bool)), k)
@@ -90,10 +90,12 @@ def test_nearest(rows, k):
         assert_nearest(rows.nearest(k, queries), rows.matrix(queries), k)
 
 
-@pytest.mark.parametrize("k", [8, 200, 201, 699])
-def test_many_neighbours(k):
-    rows = SOURCES["ties"]()
+@pytest.mark.parametrize("k", [8, 48, 49, 85, 466, 699])
+@pytest.mark.parametrize("column", [rng.integers(0, 9, 700), np.zeros(700), np.arange(700) ** 2, -np.sqrt(range(700))])
+def test_many_neighbours(column, k):
+    rows = source(column[:, None], "manhattan")
     assert_nearest(rows.nearest(k), without(rows.matrix(), np.eye(700, dtype=bool)), k)
+    assert_nearest(rows.nearest(k, rows.take(np.array([699, 0]))), rows.matrix()[[699, 0]], k)
 
 
 def test_closest_centre(rows):
@@ -166,6 +168,7 @@ def test_boxes_give_the_sweeps_answer_on_a_grid(metric, params, n_columns, dtype
     assert_nearest(rows.nearest(5), without(square, np.eye(len(rows), dtype=bool)), 5)
     assert_nearest(rows.nearest(2, None, (groups, groups)), without(square, groups[:, None] == groups), 2)
     assert_nearest(rows.nearest(5, queries), rows.matrix(queries), 5)
+    assert_nearest(rows.nearest(150, queries), rows.matrix(queries), 150)
     assert_within(rows.within(radius), without(square, np.tri(len(rows), dtype=bool)), radius)
     assert_within(rows.within(radius, queries), rows.matrix(queries), radius)
 
@@ -187,7 +190,7 @@ def test_boxes_give_the_sweeps_answer_on_wide_rows_that_fill_little_space(kind, 
     assert_within(rows.within(radius), without(square, np.tri(len(rows), dtype=bool)), radius)
 
 
-@pytest.mark.parametrize("k", [1, 7])
+@pytest.mark.parametrize("k", [1, 7, 55])
 @pytest.mark.parametrize("n_queries", [30, 400])
 def test_a_sorted_table_gives_the_same_neighbours(n_queries, k):
     rows = source(np.cumsum(rng.integers(0, 2, (4000, 14)), axis=0) // 8, "euclidean")

@@ -175,7 +175,7 @@ def box_tiles(x: "Rows | None", y: "Rows", k: int = 1) -> BoxTiles | None:
     """Return the search through boxes, where it holds and pays. None for x stands for y's own rows."""
     queries, measure, n_columns = y if x is None else x, y.measure, y.fitted.n_columns
     # Building boxes costs as much as some hundreds of queries, and among even rows each column more leaves less out.
-    if len(y) < max(250, 100 * k) or len(queries) < 512 or n_columns > _WIDEST or not measure.builtin:
+    if len(y) < max(250, 8 * k) or len(queries) < 512 or n_columns > _WIDEST or not measure.builtin:
         return None
     if not all(isinstance(rows.values, np.ndarray) and not rows.facts.gaps for rows in (queries, y)):
         return None

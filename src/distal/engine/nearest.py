@@ -6,61 +6,87 @@ import numpy as np
 
 from distal.engine.machine import require_memory
 from distal.engine.source import Floats, Positions, Source
-from distal.engine.sweep import INLINE_KERNEL, progress, run_kernel, spans, thread_count
+from distal.engine.sweep import INLINE_KERNEL, progress, run_spans, spans, thread_count
 from distal.engine.tiles import Arguments, Block, Tiles, area
 from distal.errors import option
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
-from distal.kernels.shortlist import LONGEST_LIST, heap_sort_kernel, take_in_kernel
+from distal.kernels.shortlist import LONGEST_LIST, NO_ROW, take_in_kernel, trimming_kernel
 from distal.kernels.sinks import Closest, Nearest
+from distal.tables.table import row_blocks
 
 Neighbours = tuple[Positions, Floats]
 Groups = tuple[Positions, Positions] | None
 #: For the rows of each of two sides, the distance past which no neighbour is wanted. NaN sets no limit.
 Ceilings = tuple[Floats, Floats] | None
 
-_NONE = np.iinfo(np.int64).max
-
 
 class Shortlists:
-    """The k nearest so far, for each of some rows."""
+    """The k nearest so far, for each of some rows: in sorted lists or, for a large k, in pools."""
 
     def __init__(self, of: Tiles | Source, count: int, k: int, ceilings: Floats | None = None) -> None:
-        size = count * k * (8 + of.dtype.itemsize)
+        self._options, self._k, self.pooled, self.seeded = of.options, k, k > LONGEST_LIST, ceilings is not None
+        room = k + k // 2 if self.pooled else k
+        size = count * (k + room * self.pooled) * (8 + of.dtype.itemsize)
         require_memory(size, f"{k:,} neighbours for each of {count:,} rows", f"Ask for fewer with {option('k')}.")
-        self._options, self._k, self.heaps = of.options, k, k > LONGEST_LIST
         self._distances, self._indices = (
-            np.full(count * k + PANEL_LIMIT, empty)[PANEL_LIMIT:].reshape(count, k)
-            for empty in (of.dtype.type(np.inf), _NONE)
+            np.empty(count * room + 2 * PANEL_LIMIT, dtype)[PANEL_LIMIT:-PANEL_LIMIT].reshape(count, room)
+            for dtype in (of.dtype, np.int64)
         )
-        self._limits, self.seeded = np.full(count + PANEL_LIMIT, np.inf, of.dtype), ceilings is not None
-        if ceilings is not None:  # Each place is held by no row, which any row at that very distance precedes.
-            self._distances[:] = np.fmin(ceilings, np.inf)[:, None]
+        self._limits, self._counts = np.full(count + PANEL_LIMIT, np.inf, of.dtype), np.zeros(count, np.int64)
+        bars = np.inf if ceilings is None else np.fmin(ceilings, np.inf)[:, None]
+        if self.pooled:
+            self._bars = np.full((count, 1), bars, of.dtype)
+        else:
+            self._distances[:], self._indices[:], self._bars = bars, NO_ROW, self._distances[:, -1:]
 
     def arguments(self, side: str) -> Arguments:
         arrays = {"distances": self._distances, "indices": self._indices, "limits": self._limits}
-        return {"k": self._k, **{f"{side}_{name}": address(array) for name, array in arrays.items()}}
+        arrays |= {"counts": self._counts, "bars": self._bars}
+        cycle = 1 << (room := self._indices.shape[1]).bit_length()
+        numbers = {"k": self._k, "room": room, "cycle": cycle, "leap": int(0.618 * cycle) | 1}
+        numbers["bar_stride"] = 1 if self.pooled else room
+        return numbers | {f"{side}_{name}": address(array) for name, array in arrays.items()}
 
     def ceilings(self, rows: slice) -> Floats:
         """Return the distances past which these rows want no neighbour."""
-        return self._distances[rows, 0 if self.heaps else -1].copy()
+        return self._bars[rows, 0].copy()
 
     def take_in(self, start: int, found: Neighbours, offset: int) -> None:
         """Offer the rows from `start` their nearest among the rows from `offset`. Any order gives the same."""
         indices, distances = map(np.ascontiguousarray, found, (np.int64, self._limits.dtype))
         lists = {"indices": address(indices), "distances": address(distances), "count": len(indices)}
-        kernel = take_in_kernel(host(), distances.itemsize, self.heaps)
+        kernel = take_in_kernel(host(), distances.itemsize, self.pooled)
         kernel({**self.arguments("x"), **lists, "start": start, "offset": offset, "width": indices.shape[1]})
 
     def sorted(self) -> Neighbours:
-        if self.heaps:
-            kernel = heap_sort_kernel(host(), self._limits.itemsize)
-            run_kernel(kernel, self.arguments("x"), len(self._indices), 30 * self._k, self._options)
-        if (self._indices[:, -1] == _NONE).any():
-            unfilled = self._indices == _NONE
-            self._indices[unfilled], self._distances[unfilled] = -1, np.nan
-        return self._indices, self._distances
+        indices, distances = self._sorted_pools() if self.pooled else (self._indices, self._distances)
+        if (indices[:, -1] == NO_ROW).any():
+            unfilled = indices == NO_ROW
+            indices[unfilled], distances[unfilled] = -1, np.nan
+        return indices, distances
+
+    def _sorted_pools(self) -> Neighbours:
+        (count, room), k = self._indices.shape, self._k
+        indices, distances = np.empty((count, k), np.int64), np.empty((count, k), self._distances.dtype)
+        kernel, arguments = trimming_kernel(host(), distances.itemsize), self.arguments("x")
+
+        def sort(span: range) -> None:
+            for block in row_blocks((len(span), k)):
+                rows = slice(span[block].start, span[block].stop)
+                kernel({**arguments, "start": rows.start, "stop": rows.stop})
+                order = self._distances[rows, :k].argsort() + np.arange(0, len(span[block]) * room, room)[:, None]
+                distances[rows], indices[rows] = self._distances[rows].take(order), self._indices[rows].take(order)
+                # A stable sort is several times slower than a second one, by each distance's rank and then the index.
+                if (tied := distances[rows, 1:] == distances[rows, :-1]).any():
+                    keys = indices[rows]
+                    keys[:, 1:] += (~tied).cumsum(axis=1) * (NO_ROW + 1)
+                    keys.sort()
+                    keys &= NO_ROW
+
+        run_spans(sort, count, 20 * k, self._options)
+        return indices, distances
 
 
 class _Search:
@@ -70,7 +96,7 @@ class _Search:
         self._tiles, self._pairs, self._sink = (
             tiles,
             pairs,
-            Nearest(len(lists) == 2, groups is not None, tiles.renamed, lists[0].heaps, lists[0].seeded),
+            Nearest(len(lists) == 2, groups is not None, tiles.renamed, lists[0].pooled, lists[0].seeded),
         )
         self._groups = [
             np.concatenate([numbers, np.zeros(PANEL_LIMIT, int)], dtype=np.int64) for numbers in groups or ()

@@ -109,15 +109,15 @@ class Nearest(Near):
     grouped: bool
     #: Whether the rows of Y are out of their order, and go by `y_names`.
     renamed: bool
-    heap: bool
+    pooled: bool
     #: Whether the lists start with a farthest distance, which their limits do not yet know of.
     seeded: bool = False
 
     def begin(self, code: Code, element: Type, as_limit: Callable[[Value], Value]) -> None:
         for side, index in (("x", "i"), ("y", "j"))[: self.seeded * (1 + self.both)]:
-            k, distances = code.integer("k"), code.array(f"{side}_distances", element)
             with code.loop(code.integer(f"{index}_start"), code.integer(f"{index}_stop")) as row:
-                code.array(f"{side}_limits", element)[row] = as_limit(distances[row * k + (0 if self.heap else k - 1)])
+                bar = code.array(f"{side}_bars", element)[row * code.integer("bar_stride")]
+                code.array(f"{side}_limits", element)[row] = as_limit(bar)
 
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
@@ -138,4 +138,4 @@ class Nearest(Near):
         name = code.array("y_names", INT)[j] if self.renamed else j
         with code.when(~same) if same else nullcontext():
             for side, row, other in [("x", i, name), ("y", j, i)][: 1 + self.both]:
-                offer(code, side, row, distance, other, self.heap, partial(tighten, side, row))
+                offer(code, side, row, distance, other, self.pooled, partial(tighten, side, row))
