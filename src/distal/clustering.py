@@ -194,7 +194,8 @@ class Clustering:
                 assigning.to_rows(fitted, source) if self.tree else assigning.to_medoids(fitted, source, self.medoids)
             )
             labels = self.labels[nearest]
-        return with_columns(rows.table, {"cluster": labels, "distance": distances, "far": distances > self._reach})
+        added = {"cluster": labels, "distance": distances, "far": distances > self._reach}
+        return with_columns(rows.rows.frame(copy=False), added)
 
     def _to_means(self, rows: Any) -> tuple[Positions, Floats]:
         source, means = defined(rows.source), np.asarray(self._outcome.partition.means)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -22,8 +22,6 @@ from distal.tables.table import Table, as_table, complete_rows, is_sparse, liste
 from distal.tables.weights import by_name
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from distal.files.sheet import Sheet
     from distal.remote.source import Spread
     from distal.space import Space
@@ -116,11 +114,6 @@ class NewRows:
     #: The columns that are carried along unmeasured.
     carried: list[str]
     notes: list[str]
-
-    @cached_property
-    def table(self) -> "pd.DataFrame":
-        """The rows in their original units, by their labels."""
-        return self.rows.frame()
 
 
 def new_rows(space: "Space", other: Any) -> NewRows:

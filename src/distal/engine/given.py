@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from distal.engine.checks import is_held
 from distal.engine.matrices import allocate, row_start
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
@@ -18,7 +19,10 @@ from distal.engine.tiles import FilledTiles, Tiles
 from distal.errors import DistalError, Picked, named, option
 from distal.formulas.catalogue import GIVEN, resolve
 from distal.formulas.measure import Measure
+from distal.kernels.cpu import host
 from distal.kernels.epilogue import Pairs
+from distal.kernels.given import reading_kernel
+from distal.kernels.jit import addresses
 from distal.tables.table import float_type
 
 
@@ -30,6 +34,10 @@ class Given(TiledSource):
         self.dtype = options.dtype or float_type(matrix)
         self._all_labels = labels
         self._positions: Positions | None = None
+        #: Where each row starts, if a kernel can read the distances as they are.
+        self._starts: Positions | None = None
+        if isinstance(matrix, np.ndarray) and n > 1 and is_held(matrix, self.dtype) and not measure.complement:
+            self._starts = np.arange(n) * n if matrix.ndim == 2 else row_start(np.arange(n), n)
 
     def __len__(self) -> int:
         return self._n if self._positions is None else len(self._positions)
@@ -39,7 +47,7 @@ class Given(TiledSource):
 
     def take(self, positions: Positions) -> Self:
         part = copy(self)
-        part._positions = placed = self._placed(np.asarray(positions, np.intp))
+        part._positions = placed = self._placed(np.arange(len(self))[positions])
         part.labels = Picked(self._all_labels, placed)
         return part
 
@@ -86,17 +94,18 @@ class Given(TiledSource):
             return self._listed(queries._placed(first), self._placed(second))
 
         def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
-            if self._positions is not None or queries._positions is not None:
-                block[:] = listed(
-                    *np.broadcast_arrays(
-                        np.arange(rows.start, rows.stop)[:, None], np.arange(columns.start, columns.stop)
-                    )
-                )
-                return
-            if columns.stop > rows.start:
-                self._upper(rows, columns, block)
-            if pairs is not Pairs.UPPER and rows.stop > columns.start:
-                self._upper(columns, rows, block.T)
+            down, across = np.arange(rows.start, rows.stop), np.arange(columns.start, columns.stop)
+            if self._starts is not None:
+                firsts, seconds = queries._placed(down), self._placed(across)
+                arrays = addresses(cells=self.values, starts=self._starts, firsts=firsts, seconds=seconds, block=block)
+                reading_kernel(host(), block.itemsize)(arrays | {"height": len(rows), "width": len(columns)})
+            elif self._positions is not None or queries._positions is not None:
+                block[:] = listed(*np.broadcast_arrays(down[:, None], across))
+            else:
+                if columns.stop > rows.start:
+                    self._upper(rows, columns, block)
+                if pairs is not Pairs.UPPER and rows.stop > columns.start:
+                    self._upper(columns, rows, block.T)
 
         tiles = FilledTiles((len(queries), len(self)), self.dtype, self.options, 3, listed, fill, mend=False)
         tiles.most_x = 128

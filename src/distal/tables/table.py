@@ -87,16 +87,16 @@ class Table:
             return pd.RangeIndex(len(self))
         return self.labels if isinstance(self.labels, pd.Index) else pd.Index(self.labels)
 
-    def frame(self) -> "pd.DataFrame":
-        """Return a frame that is the caller's to change. Of bits and sparse rows it has the labels alone."""
+    def frame(self, copy: bool = True) -> "pd.DataFrame":
+        """Return the rows by their labels. Of bits and sparse rows it has the labels alone."""
         import pandas as pd
 
         if self.is_frame:
-            return pd.DataFrame(self.cells.set_axis(self.index()).set_axis(list(self.cells), axis=1), copy=True)
+            return pd.DataFrame(self.cells.set_axis(self.index()).set_axis(list(self.cells), axis=1), copy=copy)
         if not isinstance(self.cells, np.ndarray):
             return pd.DataFrame(index=self.index())
         names = [str(position) for position in range(self.cells.shape[1])]
-        return pd.DataFrame(self.cells, index=self.index(), columns=names, copy=True)
+        return pd.DataFrame(self.cells, index=self.index(), columns=names, copy=copy)
 
     def place(self, row: int) -> str:
         """Name a row for a message."""
