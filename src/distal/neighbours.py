@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from distal.engine.ordering import by_distance
 from distal.engine.source import NEIGHBOUR, Floats, Positions, Source
 from distal.errors import DistalError, named, option
 from distal.tables.table import Table
@@ -54,11 +55,12 @@ class _Found(ABC):
         import pandas as pd
 
         (rows, neighbours, distances), space = self._pairs, self._space
+        counts = np.bincount(rows)
         columns = {
             "row": self._rows.index().to_flat_index().take(rows),
-            "rank": np.arange(len(rows)) - np.searchsorted(rows, rows) + 1,
+            "rank": np.arange(len(rows)) - (counts.cumsum() - counts - 1).repeat(counts),
             "neighbour": space.labels.to_flat_index().take(neighbours),
-            "distance": distances,
+            "distance": distances.copy(),
             "percentile": space.percentiles(distances),
         }
         carried = space.kept if self._new is None else self._new.carried
@@ -69,7 +71,7 @@ class _Found(ABC):
                 while free in columns:
                     free = prefix + free
                 columns[free] = table.cells[name].array.take(positions)
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
     @property
     def notes(self) -> list[str]:
@@ -148,7 +150,7 @@ class Within(_Found):
 
     @cached_property
     def _pairs(self) -> tuple[Positions, Positions, Floats]:
-        return _ranked(self.rows, self.indices, self.distances)
+        return by_distance((self.rows, self.indices, self.distances), self._space.source.options)
 
     def graph(self) -> "csr_matrix[Any]":
         """Return rows by fitted rows, holding the distances within the radius, those of 0 included.
@@ -158,13 +160,9 @@ class Within(_Found):
         if self._new is not None:
             return self._graph(*self._pairs)
         back = self._eligible[self.rows]
-        rows, neighbours = np.r_[self.rows, self.indices[back]], np.r_[self.indices, self.rows[back]]
-        return self._graph(*_ranked(rows, neighbours, np.r_[self.distances, self.distances[back]]))
-
-
-def _ranked(rows: Positions, neighbours: Positions, distances: Floats) -> tuple[Positions, Positions, Floats]:
-    order = np.lexsort((neighbours, distances, rows))
-    return rows[order], neighbours[order], distances[order]
+        rows, neighbours = np.r_[self.indices[back], self.rows], np.r_[self.rows[back], self.indices]
+        both_ways = rows, neighbours, np.r_[self.distances[back], self.distances]
+        return self._graph(*by_distance(both_ways, self._space.source.options))
 
 
 def _sides(space: "Space", new: "NewRows | None") -> tuple[Source, Positions, Positions]:

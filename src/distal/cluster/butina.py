@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from distal.cluster.partition import Partition
+from distal.engine.ordering import grouped
 from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
 from distal.engine.sweep import progress
 from distal.kernels.claims import claiming_kernel
@@ -57,8 +58,8 @@ def _at_once(source: Source, cutoff: float) -> Wave:
     turns = _turns(source, np.bincount(first, _counted(source)[second], len(source)).astype(np.float64))
     place = np.full(len(source), len(source))
     place[turns] = np.arange(len(turns))
-    order = np.argsort(place[first], kind="stable")
-    return turns, first[order], second[order], np.r_[between, between][order]
+    places, second, between = grouped(place[first], second, np.r_[between, between])
+    return turns, np.append(turns, -1).take(places, mode="clip"), second, between
 
 
 def _waves(source: Source, cutoff: float, centre: Positions) -> Iterator[Wave]:

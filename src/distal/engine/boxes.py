@@ -12,6 +12,7 @@ from distal.engine import nearest, routes, within
 from distal.engine.formula_tiles import FormulaTiles, Operand
 from distal.engine.nearest import Groups, Neighbours
 from distal.engine.options import Options
+from distal.engine.ordering import Found, by_position
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, run_spans
 from distal.engine.tiles import Arguments, Sink, Tiles
@@ -153,13 +154,13 @@ class BoxTiles(Tiles):
         indices, distances = nearest.across(self, k, groups, pairs)
         return indices.take(places, axis=0), distances.take(places, axis=0)
 
-    def within(self, radius: float, pairs: Pairs) -> within.Found:
+    def within(self, radius: float, pairs: Pairs) -> Found:
         """Answer as `within.within` does."""
         first, second, distances = within.within(self, radius, pairs)
         first, second = self._x_order[first], self._tree.order[second]
         if pairs is Pairs.UPPER:
             first, second = np.minimum(first, second), np.maximum(first, second)
-        return within.joined([(first, second, distances)])
+        return by_position(first, second, distances)
 
 
 def _crowding(queries: "Rows", y: "Rows", x_points: Floats, y_points: Floats, k: int) -> float:

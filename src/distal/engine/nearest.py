@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from distal.engine.machine import require_memory
+from distal.engine.ordering import nearest_first
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import INLINE_KERNEL, progress, run_spans, spans, thread_count
 from distal.engine.tiles import Arguments, Block, Tiles, area
@@ -68,7 +69,7 @@ class Shortlists:
         return indices, distances
 
     def _sorted_pools(self) -> Neighbours:
-        (count, room), k = self._indices.shape, self._k
+        count, k = len(self._indices), self._k
         indices, distances = np.empty((count, k), np.int64), np.empty((count, k), self._distances.dtype)
         kernel, arguments = trimming_kernel(host(), distances.itemsize), self.arguments("x")
 
@@ -76,14 +77,7 @@ class Shortlists:
             for block in row_blocks((len(span), k)):
                 rows = slice(span[block].start, span[block].stop)
                 kernel({**arguments, "start": rows.start, "stop": rows.stop})
-                order = self._distances[rows, :k].argsort() + np.arange(0, len(span[block]) * room, room)[:, None]
-                distances[rows], indices[rows] = self._distances[rows].take(order), self._indices[rows].take(order)
-                # A stable sort is several times slower than a second one, by each distance's rank and then the index.
-                if (tied := distances[rows, 1:] == distances[rows, :-1]).any():
-                    keys = indices[rows]
-                    keys[:, 1:] += (~tied).cumsum(axis=1) * (NO_ROW + 1)
-                    keys.sort()
-                    keys &= NO_ROW
+                indices[rows], distances[rows] = nearest_first(self._indices[rows, :k], self._distances[rows, :k])
 
         run_spans(sort, count, 20 * k, self._options)
         return indices, distances

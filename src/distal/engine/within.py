@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from distal.engine.machine import require_memory
-from distal.engine.source import Floats, Positions
+from distal.engine.ordering import Found, grouped
 from distal.engine.tiles import Tiles
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
 from distal.kernels.sinks import Within
-
-Found = tuple[Positions, Positions, Floats]
 
 
 def require_room(count: float, radius: float) -> None:
@@ -19,22 +17,22 @@ def require_room(count: float, radius: float) -> None:
     require_memory(48 * count, f"the pairs within {radius:g}, about {count:,.0f} of them,", "Give a smaller distance.")
 
 
-def joined(parts: Sequence[Found], in_order: bool = False) -> Found:
-    """Join lists of pairs, and sort them by query and then by row unless they follow each other so."""
+def joined(parts: Sequence[Found]) -> Found:
+    """Copy lists of pairs into one."""
     firsts, seconds, distances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    order = slice(None) if in_order else np.argsort(firsts * (seconds.max(initial=0) + 1) + seconds)
-    return firsts[order], seconds[order], distances[order]
+    return firsts, seconds, distances
 
 
 def within(tiles: Tiles, radius: float, pairs: Pairs) -> Found:
-    """List the pairs at most `radius` apart."""
+    """List the pairs at most `radius` apart: by query and then by row, unless the tiles have renamed those."""
     sink, whole = Within(), tiles.n_x * tiles.n_y / (2 if pairs is Pairs.UPPER else 1)
     # What has been swept and found so far. It sizes the next task's lists, and foresees a result past memory.
     swept, counts = [1], [0]
 
     def task(rows: range, columns: range) -> Found:
         area = len(rows) * len(columns)
-        room = 4096 + int(1.5 * area * sum(counts) / sum(swept))
+        # A task that runs out of room is swept again, and room that is never touched costs next to nothing.
+        room = min(area, 256 * (len(rows) + 256) + int(1.5 * area * sum(counts) / sum(swept)))
         while True:
             found, lists = (
                 np.zeros(1, np.int64),
@@ -49,10 +47,10 @@ def within(tiles: Tiles, radius: float, pairs: Pairs) -> Found:
         swept.append(area)
         counts.append(count)
         require_room(sum(counts) * (max(1, whole / sum(swept) / 4) if len(swept) > 4 else 1), radius)
-        # Each row's pairs came in order already, and a stable sort of small integers is a radix sort.
-        order = np.argsort((lists[0][:count] - rows.start).astype(np.min_scalar_type(len(rows))), kind="stable")
-        return lists[0][order], lists[1][order], lists[2][order]
+        part = lists[0][:count], lists[1][:count], lists[2][:count]
+        return joined([part]) if by_columns or tiles.renamed else grouped(*part)
 
     by_columns = pairs is Pairs.ALL and tiles.few_x
-    blocks = tiles.by_columns() if by_columns else tiles.by_rows(pairs)
-    return joined(tiles.run(task, blocks or [(range(0), range(0))]), in_order=not by_columns)
+    blocks = tiles.by_columns() if by_columns else tiles.by_rows(Pairs.ALL if tiles.renamed else pairs)
+    parts = tiles.run(task, blocks or [(range(0), range(0))])
+    return grouped(*joined(parts[::-1])) if by_columns else joined(parts)

@@ -13,10 +13,11 @@ from distal.engine.machine import fits, in_units
 from distal.engine.matrices import allocate, row_start
 from distal.engine.nearest import Groups, Neighbours, Shortlists
 from distal.engine.options import Options
+from distal.engine.ordering import Found, by_position
 from distal.engine.rows import Rows
 from distal.engine.source import Floats, Positions, Source, one_table
 from distal.engine.sweep import progress, spans
-from distal.engine.within import Found, joined, require_room
+from distal.engine.within import joined, require_room
 from distal.errors import warn
 from distal.remote import sweeps
 from distal.remote.shelf import Block, Shelf
@@ -149,7 +150,7 @@ class Spread(Source):
         for x, y, (first, second, distances) in self._sweep("within", lambda *_: call, queries, both=False):
             require_room(count := count + len(first), radius)
             parts.append((first + x.span.start, second + y.span.start, distances))
-        return joined(parts)
+        return by_position(*joined(parts))
 
     def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
         if self._few:

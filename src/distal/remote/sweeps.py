@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from distal.engine.nearest import Ceilings, Groups, Neighbours
+from distal.engine.ordering import Found
 from distal.engine.rows import Rows
 from distal.engine.source import Floats, Positions
-from distal.engine.within import Found
 
 
 def nearest(k: int, groups: Groups, ceilings: Ceilings, x: Rows | None, y: Rows) -> tuple[Neighbours, ...]:
