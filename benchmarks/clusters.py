@@ -26,13 +26,13 @@ def _tolerance(case):
     return 1e-3 if case.dtype == "float32" else 1e-6
 
 
-def _clusters_wanted(case):
-    return int(np.clip(case.rows // 12, 2, 10))
+def _clusters_wanted(case, k):
+    return int(np.clip(case.rows // 12, 2, min(k, 10) if case.data == "duplicates" else k))
 
 
-def nearest(case, metric):
+def nearest(case, metric, k=10):
     x, y = case.draw()
-    k, own = min(10, case.rows - 1), int(y is None)
+    k, own = min(k, case.rows - 1), int(y is None)
     queries = x if own else y
 
     def side(run, finish=np.asarray):
@@ -62,11 +62,12 @@ def nearest(case, metric):
     return Contest(Side(lambda: distal.fit(x, metric).nearest(y, k=k).distances), peers, _tolerance(case))
 
 
-def within(case, metric):
-    """The radius takes in about five neighbours a row, and lies between two distances, so that no tie is at stake."""
+def within(case, metric, k=5):
+    """The radius takes in about k neighbours a row, and lies between two distances, so that no tie is at stake."""
     x, _ = case.draw()
     sampled = distance.cdist(x[:20], x, SCIPY[metric]).ravel()
-    below = np.partition(sampled, min(120, len(sampled) // 2))[min(120, len(sampled) // 2)] * 1.001 + 1e-5
+    place = min(20 * (k + 1), len(sampled) // 2)
+    below = np.partition(sampled, place)[place] * 1.001 + 1e-5
     radius = (below + sampled[sampled > below].min(initial=2 * below + sampled.max())) / 2
 
     def by_scikit_learn():
@@ -107,8 +108,8 @@ def _excess(ours, theirs):
     return (ours - theirs) / max(theirs, 1e-300)
 
 
-def medoids(case, metric="euclidean"):
-    x, k = case.draw()[0], _clusters_wanted(case)
+def medoids(case, metric="euclidean", k=10):
+    x, k = case.draw()[0], _clusters_wanted(case, k)
 
     def theirs():
         return kmedoids.fasterpam(metrics.pairwise_distances(x, metric=SCIPY[metric]), k, random_state=case.seed).loss
@@ -117,15 +118,15 @@ def medoids(case, metric="euclidean"):
     return Contest(ours, {"scikit-learn + kmedoids": Side(theirs)}, 0.01, _excess)
 
 
-def means(case):
-    x, k = case.draw()[0], _clusters_wanted(case)
+def means(case, k=10):
+    x, k = case.draw()[0], _clusters_wanted(case, k)
     ours = Side(lambda: distal.fit(x, "euclidean").cluster("kmeans", k=k, restarts=1, seed=case.seed).cost)
     theirs = Side(lambda: cluster.KMeans(k, n_init=1, random_state=case.seed).fit(x).inertia_)
     return Contest(ours, {"scikit-learn": theirs}, 0.02, _excess)
 
 
-def silhouette(case, metric="euclidean"):
-    x, labels = case.draw()[0], np.arange(case.rows) % _clusters_wanted(case)
+def silhouette(case, metric="euclidean", k=10):
+    x, labels = case.draw()[0], np.arange(case.rows) % _clusters_wanted(case, k)
     theirs = Side(lambda: metrics.silhouette_samples(x, labels, metric=SCIPY[metric]))
     ours = Side(lambda: distal.fit(x, metric).silhouette(labels))
     return Contest(ours, {"scikit-learn": theirs}, _tolerance(case), lambda a, b: np.max(np.abs(a - b)))

@@ -43,13 +43,17 @@ def _matrix(rng):
 
 
 def _from_rows(rng, call):
+    """k is the number of neighbours or of clusters."""
+    k = _spread(rng, 2, rng.choice([20, 500]))
     if call == "kmeans":
-        return "", clusters.means, {}
+        return f"k={k}", partial(clusters.means, k=k), {}
     metric = "euclidean" if call in _TREES[4:] or rng.random() < 0.4 else rng.choice(_PLAIN)
+    fields = {"positive": metric in _POSITIVE}
+    if call in _TREES:
+        return metric, partial(clusters.tree, method=call, metric=metric), fields
     contests = {"nearest": clusters.nearest, "within": clusters.within}
     contests |= {"kmedoids": clusters.medoids, "silhouette": clusters.silhouette}
-    contest = contests.get(call) or partial(clusters.tree, method=call)
-    return metric, partial(contest, metric=metric), {"positive": metric in _POSITIVE}
+    return f"{metric} k={k}", partial(contests[call], metric=metric, k=k), fields
 
 
 def random_job(seed):
@@ -61,7 +65,7 @@ def random_job(seed):
     fields = drawn | {"columns": _spread(rng, 2, rng.choice([200, 20_000]))} | fields
     if fields["dtype"] == "bits":
         fields["columns"] = 64 * _spread(rng, 1, 64)
-    elif name in ("pearson", "spearman", "kendall"):
+    elif name.split()[0] in ("pearson", "spearman", "kendall"):
         fields["columns"] += 3
     stacked = name in ("spearman", "kendall") or fields.get("variant") == "gaps" or name == "gower"
     two_sided = call == "cdist" or (call == "nearest" and rng.random() < 0.5)
