@@ -18,7 +18,7 @@ from distal.formulas.measure import Measure
 from distal.remote.site import absent_refused, is_collection
 from distal.tables.recipe import Recipe, learn
 from distal.tables.summaries import Held
-from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed
+from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed, without
 from distal.tables.weights import by_name
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def new_rows(space: "Space", other: Any) -> NewRows:
     recipe, fitted, lone = space.recipe, space.source, list[str]()
     schema, rules = recipe.schema, {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
     unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
-    numbers = [name for name in schema.names if name not in unmeasured] if schema else None
+    numbers = without(schema.names, unmeasured) if schema else None
     label, known = schema and (schema.new_id or schema.id), None if "absent" in space.choices else numbers
     column = hasattr(other, "to_frame") and (len(schema.columns) if schema else recipe.width) == 1
     given = read(other, rules, id=label, unmeasured=unmeasured, measured=known, one_row=not column)
@@ -139,8 +139,7 @@ def new_rows(space: "Space", other: Any) -> NewRows:
         lone = [*found.lacking, *(column.name for column in found.added)]
         if found.added:
             recipe, fitted = _widened(space, recipe, found.added)
-        measured = {*schema.names, *lone}
-        carried = [name for name in rows.cells.columns if name not in measured]
+        carried = without(rows.cells.columns, [*schema.names, *lone])
         if found.lacking:
             rows = replace(rows, cells=rows.cells.drop(columns=list(found.lacking)))
     else:

@@ -57,6 +57,9 @@ class _Distances:
         return rows, self.source.take(rows) if self._matrix is None else None, standing
 
     def _price(self, bands: list[Any], candidates: Positions, k: int) -> tuple[Floats, Positions]:
+        wanted, spanned = candidates, np.arange(candidates[0], candidates[-1] + 1)
+        if self._matrix is not None and len(spanned) < 3 * len(wanted):
+            candidates = spanned  # Pricing the rows in between is quicker than copying around them.
         costs, columns = swaps.no_costs(k, len(candidates)), self.source.take(candidates)
         room = np.empty((len(bands[0][0]), len(candidates)), self.source.dtype)
         for rows, source, standing in bands:
@@ -66,13 +69,13 @@ class _Distances:
                 own = np.searchsorted(rows, candidates).clip(max=len(rows) - 1)
                 tile[own[rows[own] == candidates], rows[own] == candidates] = 0
             else:
-                adjacent = rows[-1] - rows[0] < len(rows)
-                tile = self._matrix[
-                    slice(rows[0], rows[-1] + 1) if adjacent else rows, candidates[0] : candidates[-1] + 1
-                ]
-                if tile.shape[1] > len(candidates):
-                    tile = tile.take(candidates - candidates[0], axis=1)
+                lines = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+                if len(candidates) == len(spanned):
+                    tile = self._matrix[lines, spanned[0] : spanned[-1] + 1]
+                else:
+                    tile = self._matrix[lines].take(candidates, axis=1)
             swaps.price(standing, tile, costs)
+        costs = costs[:, candidates.searchsorted(wanted)]
         return costs[:-1].min(axis=0) + costs[-1], costs[:-1].argmin(axis=0)
 
 

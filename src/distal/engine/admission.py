@@ -20,7 +20,7 @@ from distal.tables.summaries import Moments
 from distal.tables.table import Table, canonical, float_type, is_sparse, some_columns
 from distal.tables.weights import checked_weights
 
-#: The rows on which the forms of the sums are tried.
+#: The most rows on which the forms of the sums are tried. A form that fails is slow, so a short table gives fewer.
 _SAMPLE = 64
 #: The terms that repay that. A measure's own form saves much; the usual ones save an instruction a term, which is
 #: worth little where the adders are apart.
@@ -101,4 +101,5 @@ def learn(fitted: Fitted, values: Any) -> None:
         fitted.measure = replace(measure, params=fitted.learned.params)
     elif plain and repays_a_trial(measure, n_rows, fitted.n_columns) and len(forms(measure)) > 1:
         # Steps of the golden ratio fall evenly, and in step with no period that the rows may have.
-        fitted.sample = values[(np.arange(_SAMPLE) * 0.6180339887498949 % 1 * n_rows).astype(np.intp)]
+        places = np.arange(min(_SAMPLE, n_rows // 12)) * 0.6180339887498949 % 1
+        fitted.sample = values[(places * n_rows).astype(np.intp)]

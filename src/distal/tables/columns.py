@@ -125,7 +125,8 @@ def _are_flags(cells: "Series", known: bool = False) -> bool:
 def _tidy(column: Column, cells: "Series", table: Table, notes: list[str]) -> "Series":
     """Return the cells with their gaps as NaN, and refuse any that the column cannot hold."""
     if column.reading == "level":
-        return _with_gaps(cells, lambda text: text not in column.levels and tokens.is_missing(text))
+        levels = set(column.levels)
+        return _with_gaps(cells, lambda text: text not in levels and tokens.is_missing(text))
     if column.reading in ("hex", "bits"):
         return _with_gaps(cells, tokens.is_missing)
     cells = _read(cells, table, notes)

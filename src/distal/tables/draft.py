@@ -10,7 +10,7 @@ from distal.errors import DistalError, named, option, warn
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.tables.recipe import Recipe
-from distal.tables.table import LISTED, Table, as_table, float_type, listed
+from distal.tables.table import LISTED, Table, as_table, float_type, listed, without
 from distal.tables.weights import by_name, given_weights
 
 
@@ -43,7 +43,7 @@ class Draft:
         for name in {"V", "VI"}.intersection(measure.params if measure.builtin else ()):
             every: Sequence[Any] = range(recipe.width)
             if recipe.schema:
-                every = [column for column in self.table.cells.columns if column not in recipe.schema.kept]
+                every = without(self.table.cells.columns, recipe.schema.kept)
             values = np.asarray(measure.params[name])
             if len(every) > len(recipe.names) and set(values.shape) == {len(every)}:
                 used = np.flatnonzero(np.isin(every, recipe.names))

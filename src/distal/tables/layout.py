@@ -13,7 +13,7 @@ from distal.tables.columns import encode, infer_columns, is_text, tidied
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Column, Schema, takes_categories
 from distal.tables.summaries import Vector
-from distal.tables.table import LISTED, Table, listed
+from distal.tables.table import LISTED, Table, listed, without
 from distal.tables.weights import by_name, given_weights
 
 
@@ -56,7 +56,7 @@ def lay_out(
         notes.append(f"Expected in new rows only: {named('column', range(len(later)), later, LISTED)}.")
     label, kept = (ids[0] if ids else None), [name for name in kept if name not in ids]
     mapping = by_name(weights) or {}
-    free = [name for name in table.cells.columns if name not in ids and name not in kept]
+    free = without(table.cells.columns, ids + kept)
     roles = Roles(table, label, kept, free, {*types, *(name for name in mapping if mapping[name] != 0)}, notes=notes)
     roles.settle(None if measure is None else takes_categories(measure), has_header)
     by_position = not (weights is None or mapping or isinstance(weights, str))
@@ -70,15 +70,17 @@ def lay_out(
             f"To measure one, give it a type, as in {option('types', {table.cells.columns[-1]: 'nominal'})}."
         )
     table = table if roles.id is None else labelled_by(table, roles.id)
-    kept = [name for name in table.cells.columns if name in roles.kept]
+    carried = set(roles.kept)
+    kept = [name for name in table.cells.columns if name in carried]
     if roles.fingerprint:
         schema = Schema((roles.fingerprint,), roles.id, tuple(kept), tuple(later_kept), *later_id)
         return _of_fingerprints(table, schema, weights, notes)
     if mapping:  # a weight of 0 for a column that is not measured anyway is no mistake
-        weights = {name: weight for name, weight in mapping.items() if weight != 0 or name in roles.free}
+        measured = set(roles.free)
+        weights = {name: weight for name, weight in mapping.items() if weight != 0 or name in measured}
     vector = given_weights(weights, len(roles.free), roles.free)
     idle = [] if vector is None else [roles.free[at] for at in np.flatnonzero(vector == 0)]
-    columns, table = infer_columns(table, [name for name in roles.free if name not in idle], types, notes)
+    columns, table = infer_columns(table, without(roles.free, idle), types, notes)
     if measure is not None and not takes_categories(measure):
         _refuse_categories(columns, types, table, measure)
     schema = Schema(columns, roles.id, tuple(kept), (*idle, *later_kept), *later_id)
@@ -109,8 +111,8 @@ def _located(
 
 
 def _empty(table: Table, names: list[str]) -> list[str]:
-    suspects = table.cells.iloc[:1].isna().iloc[0]
-    return [name for name in suspects.index[suspects] if name in names and table.cells[name].isna().all()]
+    suspects = set(table.cells.columns[table.cells.iloc[:1].isna().to_numpy()[0]])
+    return [name for name in names if name in suspects and table.column(name).isna().all()]
 
 
 def _of_fingerprints(table: Table, schema: Schema, weights: Any, notes: list[str]) -> Layout:

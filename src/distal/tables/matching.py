@@ -11,7 +11,7 @@ from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.layout import lay_out
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Column, Schema
-from distal.tables.table import LISTED, Table
+from distal.tables.table import LISTED, Table, without
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _named_by_position(schema: Schema, fitted: Table, new: Table) -> Table:
     every, width = list(fitted.cells.columns), new.cells.shape[1]
     positions = [str(position) for position in range(width)]
     from_array = {*every, schema.id} - {None} == set(positions)
-    weighed = [name for name in every if name not in schema.kept]
+    weighed = without(every, schema.kept)
     for names in (*([positions] if from_array else []), schema.names, weighed, every):
         if len(names) == width:
             return replace(new, cells=pd.DataFrame(new.cells, columns=names))
@@ -94,7 +94,7 @@ def as_matrix(new: Table, width: int, measure: Any, notes: list[str]) -> tuple[T
     """Return a frame of new rows as labelled, and its measured columns in their order, for a fit without names."""
     positions = [str(position) for position in range(width)]
     numbered = set(positions) <= set(new.cells.columns)
-    others = [name for name in new.cells.columns if name not in positions] if numbered else ()
+    others = without(new.cells.columns, positions) if numbered else ()
     layout = lay_out(
         replace(new, cells=new.cells[[*positions, *others]]) if numbered else new, measure, [], keep=others
     )

@@ -13,7 +13,7 @@ from distal.tables import tokens
 from distal.tables.cells import kind_of, sample_of
 from distal.tables.columns import cell_rules, is_text
 from distal.tables.schema import Column
-from distal.tables.table import LISTED, Table
+from distal.tables.table import LISTED, Table, without
 
 #: In fewer rows than this, categories that all differ are no surprise.
 _FEW = 20
@@ -101,7 +101,7 @@ class Roles:
     def carry(self, names: list[str], why: str) -> None:
         """Keep these columns out of the distance, with a note."""
         if names:
-            self.kept, self.free = self.kept + names, [name for name in self.free if name not in names]
+            self.kept, self.free = self.kept + names, without(self.free, names)
             columns = named("column", range(len(names)), names, LISTED)
             self.notes.append(f"Not measured, {why}: {columns} ({option('keep', self.kept)}).")
 

@@ -1,7 +1,7 @@
 """A private copy of users' data: a data frame with named columns, or a matrix that is measured whole."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -124,6 +124,12 @@ class Table:
 def listed(names: Any) -> list[str]:
     """Return an option that may be absent, one value or several, as a list of text."""
     return [] if names is None else [str(name) for name in ([names] if np.isscalar(names) else names)]
+
+
+def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
+    """Return the names that are not unwanted, in their order. There may be many thousands of both."""
+    barred = set(unwanted)
+    return [name for name in names if name not in barred]
 
 
 def is_sparse(data: object) -> bool:
