@@ -2,12 +2,11 @@
 
 import compileall
 import io
-import os
 import subprocess
 import sys
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -41,10 +40,10 @@ def _compile_sources():
     compileall.compile_dir(Path(distal.__file__).parent, quiet=1)
 
 
-def _python(*arguments, **variables):
+def _python(*arguments):
     _compile_sources()
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | variables).stdout
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def _csv(case):
@@ -67,12 +66,11 @@ def warm_call(case):
     return Contest(Side(lambda: distal.pdist(x)), {"SciPy": Side(lambda: distance.pdist(x))}, 1e-10)
 
 
-def command(case, installed_just_now=False):
+def command(case):
     path = _csv(case)
 
     def ours():
-        fresh = {"NUMBA_CACHE_DIR": mkdtemp(dir=_SCRATCH.name)} if installed_just_now else {}
-        return _python("-m", "distal", "cluster", path, "-k", 4, **fresh)
+        return _python("-m", "distal", "cluster", path, "-k", 4)
 
     def labels(text):
         return pd.factorize(pd.read_csv(io.StringIO(text))["cluster"])[0]
@@ -92,6 +90,6 @@ JOBS = [
     Job("warm-small", warm_call, Case(300, 20), 1.5),
     Job("warm-tiny", warm_call, Case(50, 4), 0.25),
     Job("command", command, Case(50, 4), 0.8),
-    Job("command-first-run", partial(command, installed_just_now=True), Case(50, 4), 0.8),
+    Job("command-larger", command, Case(3000, 12), 0.8),
     Job("read-100-mb", reading, Case(530_000, 20), 0.7),
 ]

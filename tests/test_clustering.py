@@ -239,15 +239,15 @@ def test_the_state_restores_the_clustering(method):
     assert_frame_equal(restored.assign(rows * 1.1), result.assign(rows * 1.1))
 
 
-def test_small_tables_load_neither_numba_nor_scipy():
+def test_small_tables_do_not_load_scipy():
     script = f"""
 import sys, distal
 arrests = distal.fit({str(EXAMPLES / "usarrests.csv")!r}).cluster()
 penguins = distal.fit({str(EXAMPLES / "penguins.csv")!r}, keep=["species", "year"]).cluster(k=3)
 arrests.table, arrests.profile(), arrests.medoids, penguins.silhouette
-print(arrests.k, *(name in sys.modules for name in ("numba", "scipy")))
+print(arrests.k, "scipy" in sys.modules)
 """
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "2 False False\n"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "2 False\n"
 
 
 @pytest.mark.parametrize("method", ["kmedoids", "average"])

@@ -2,7 +2,7 @@
 
 A measure is written once, as a formula (`formulas`). A table becomes checked, scaled rows (`tables`). The formula
 is compiled into a register tile (`kernels`), which the `engine` sweeps over pairs of rows, and `cluster` works on
-what the sweep keeps. Names load on first use, so that `pdist` costs neither pandas nor Numba.
+what the sweep keeps. Names load on first use, so that `pdist` costs neither pandas nor SciPy.
 """
 
 from importlib import import_module

@@ -71,7 +71,7 @@ def test_bash_completes_commands_flags_and_values():
 
 @pytest.mark.parametrize(
     ("arguments", "unneeded"),
-    [(["--help"], {"numpy", "pandas"}), (["cluster", US], {"numba", "scipy", "matplotlib", "rich", "python_calamine"})],
+    [(["--help"], {"numpy", "pandas"}), (["cluster", US], {"scipy", "matplotlib", "rich", "python_calamine"})],
 )
 def test_small_job_imports_nothing_that_it_does_not_need(arguments, unneeded):
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from distal.cli.app import main; main()"

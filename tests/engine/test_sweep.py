@@ -33,7 +33,7 @@ def test_a_first_pdist_loads_no_heavy_library():
     code = """
         import sys, distal
         distal.pdist([[0, 1], [2, 3], [5, 5]])
-        print([name for name in ("numba", "pandas", "scipy", "rich", "matplotlib") if name in sys.modules])
+        print([name for name in ("pandas", "scipy", "rich", "matplotlib") if name in sys.modules])
     """
     assert python(code).stdout.strip() == "[]"
 

@@ -16,6 +16,8 @@ SUITE = [
     "kernels/test_maths.py",
     "kernels/test_bounds.py",
     "engine/test_sinks.py",
+    "engine/test_ordering.py",
+    "tables/test_scaling.py",
     "measures/test_paths.py::test_every_small_pattern_of_zeros_ties_and_gaps",
     "cluster/test_partitions.py",
     "cluster/test_linkage.py::test_every_merge_is_legal",

@@ -15,7 +15,7 @@ def nearest_lists(c: Clusters, length: int, options: Options, rough: bool) -> Li
     """List each cluster's nearest, `rough` meaning in float32.
 
     The sweep sees rounded centres, so its keys are lowered by all that rounding could have added. They are then
-    bounds, and the merging loop works out the exact key of each pair that it considers.
+    bounds, and the merging kernel works out the exact key of each pair that it considers.
     """
     n, dtype = len(c.size), np.dtype("f4") if rough else np.dtype("f8")
     centres = c.anchors - np.median(c.anchors[:: 1 + n // 64], axis=0)

@@ -5,20 +5,18 @@ lists can vouch for, and contracts. Once a round merges few (ties, long chains),
 keeps the worst case quadratic.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
 from distal.cluster import centres, square, triangle
 from distal.cluster.clusters import METHODS, SINGLE, WARD, Clusters, Merges
-from distal.cluster.merging import MERGED, Lists, Log, merge_closest, merge_reciprocal
+from distal.cluster.merging import merge
 from distal.cluster.rows import check_own_measure, defined, too_large, unit_of
 from distal.cluster.spanning import spanning_tree
 from distal.engine.machine import fits, require_memory
 from distal.engine.options import Options
 from distal.engine.source import Floats, Source
-from distal.engine.sweep import progress
 from distal.errors import DistalError, option, unknown, warn
 from distal.kernels.cpu import host
 from distal.kernels.forest import naming_kernel
@@ -32,8 +30,6 @@ _FEW_SINGLE, _FEW_CLOSEST = 1000, 8000
 _WORTHWHILE = 0.1
 #: Centroid and median search all clusters after each merge. Past this many columns, cells are the quicker to read.
 _NARROW = 100
-#: Terms that a loop may take before it lets Ctrl-C through.
-_PAUSE = 10_000_000
 
 
 def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Floats:
@@ -126,28 +122,9 @@ def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
             lists = triangle.nearest_lists(c, length, options)
         else:
             lists = centres.nearest_lists(c, length, options, rough)
-        log = _merge(c, lists, search, options)
-        count = log.counts[MERGED]
-        yield c.leaf[log.slots[:count]], log.keys[:count]
+        yield (merges := merge(c, lists, search, options))
         if search:
             return
         c = triangle.contract(c, options) if len(c.cells) else c.renumbered(c.survivors())
-        if count < _WORTHWHILE * n:
+        if len(merges[1]) < _WORTHWHILE * n:
             rough, search = False, not rough
-
-
-def _merge(c: Clusters, lists: Lists, search: bool, options: Options) -> Log:
-    (n, length), width = lists.near.shape, max(c.anchors.shape[1], 4)
-    log, effort = Log.empty(c, length, search), width * (n if search else 8 * length)
-    resume: Callable[[int], bool]
-    if c.method > WARD:
-        resume = partial(merge_closest.compiled, c, lists, log, np.tile(np.arange(n), 2))
-    else:
-        resume = partial(merge_reciprocal.compiled, c, lists, log)
-    with progress(options, "merging", n - 1) as advance:
-        done = False
-        while not done:
-            before = log.counts[MERGED]
-            done = resume(1 + _PAUSE // effort)
-            advance(log.counts[MERGED] - before)
-    return log

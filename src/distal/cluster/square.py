@@ -1,21 +1,14 @@
 """The merges of few clusters, from a square matrix. It grows a small tree whole, and ends a large one."""
 
-from functools import cache, partial
-
 import numpy as np
 
-from distal.cluster.clusters import COMBINES, WARD, Clusters, Merges, shares
+from distal.cluster.clusters import RULES, WARD, Clusters, Merges
 from distal.engine.formula_tiles import transposer
 from distal.engine.options import Options
 from distal.engine.sweep import run_kernel
 from distal.kernels.cpu import host
 from distal.kernels.jit import address, addresses
-from distal.kernels.square import STATE, STRIP, Rule, filling_kernel, merging_kernel, step
-
-
-@cache
-def _rule(method: int) -> Rule:
-    return Rule(COMBINES[method], partial(shares, method), method >= WARD, method == WARD, method > WARD)
+from distal.kernels.square import STATE, STRIP, filling_kernel, merging_kernel, step
 
 
 def merges(c: Clusters, options: Options, scale: float = 0) -> Merges:
@@ -30,5 +23,5 @@ def merges(c: Clusters, options: Options, scale: float = 0) -> Merges:
     arguments |= {"n": n, "stride": stride, "scale": scale, "uneven": c.method == WARD and not scale}
     arguments |= {"square": (address(square) + 63) & -64, "transpose": transposer(8).address}
     run_kernel(filling_kernel(cpu, c.cells.itemsize), arguments, -(-n // STRIP), 0.3 * STRIP * n, options)
-    merging_kernel(cpu, _rule(c.method))(arguments)
+    merging_kernel(cpu, RULES[c.method])(arguments)
     return c.leaf[slots], keys

@@ -13,9 +13,8 @@ from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError, option
 from distal.kernels.cpu import host
-from distal.kernels.forest import layout_kernel
+from distal.kernels.forest import cophenetic_kernel, layout_kernel
 from distal.kernels.jit import addresses
-from distal.kernels.loops import Loop
 
 #: Distances held at once for the cophenetic correlation.
 _BLOCK = 1 << 22
@@ -101,13 +100,16 @@ class Tree:
             return np.nan
         heights = heights / unit - np.average(heights / unit, weights=sizes)
         shift, sums = float(np.median(source.take(np.arange(0, n, 1 + n // 64)).condensed())), np.zeros(3)
-        add, step = _add_moments.sized(pairs), max(1, _BLOCK // n)
+        add, step = cophenetic_kernel(host(), source.dtype.itemsize), max(1, _BLOCK // n)
+        arguments = addresses(heights=heights, sums=sums) | {"shift": shift, "scale": 1 / unit}
         with progress(source.options, "cophenetic correlation", pairs) as advance:
             for start in range(0, n - 1, step):
                 if start % (16 * step) == 0:
                     offset, later = start, source.take(np.arange(start, n))
                 block = later.matrix(source.take(np.arange(start, min(start + step, n))))
-                advance(add(block, start - offset, joins[offset:], heights, shift, 1 / unit, sums))
+                place = {"first": start - offset, "rows": len(block), "width": len(later)}
+                add({**arguments, **place, **addresses(block=block, joins=joins[offset:])})
+                advance(len(block) * (n - start - (len(block) + 1) / 2))
         spread = (sums[1] - sums[0] ** 2 / pairs) * (sizes * heights**2).sum()
         return float(np.clip(sums[2] / np.sqrt(spread), -1, 1)) if spread > 0 else np.nan
 
@@ -126,25 +128,3 @@ def _checked(linkage: Floats) -> Floats:
 def grow(source: Source, method: str) -> Tree:
     """Return the tree of these rows."""
     return Tree(linkage_matrix(source, method, trust_given=False), method.lower(), source)
-
-
-@Loop
-def _add_moments(
-    block: Floats, first: int, joins: Positions, heights: Floats, shift: float, scale: float, sums: Floats
-) -> int:
-    """Sum d, d * d and d * height over a block of leaves and those to their right. Returns the number of pairs."""
-    pairs = 0
-    for row in range(len(block)):
-        distances, between = block[row, first + row + 1 :], joins[first + row :]
-        merge, total, squares, products = 0, 0.0, 0.0, 0.0
-        for at in range(len(distances)):
-            merge = max(merge, between[at])  # Two leaves meet at the latest of the merges between them.
-            distance = (float(distances[at]) - shift) * scale
-            total += distance
-            squares += distance * distance
-            products += distance * heights[merge]
-        sums[0] += total
-        sums[1] += squares
-        sums[2] += products
-        pairs += len(distances)
-    return pairs

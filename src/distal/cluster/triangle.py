@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from distal.cluster.clusters import COMBINES, WARD, Clusters
+from distal.cluster.clusters import RULES, WARD, Clusters
 from distal.cluster.merging import Lists
 from distal.cluster.rows import unit_of
 from distal.engine import nearest
@@ -73,7 +73,7 @@ def contract(c: Clusters, options: Options) -> Clusters:
         tops = higher
     parts, first = np.flatnonzero(tops != np.arange(n)), np.searchsorted(kept, np.arange(n), side="right")
     into, padded, count = np.searchsorted(kept, tops[parts]), np.append(kept, [n - 1] * 3), len(kept)
-    rule, shared = (host(), c.cells.itemsize, COMBINES[c.method]), {"count": count, "n_parts": len(parts)}
+    rule, shared = (host(), c.cells.itemsize, RULES[c.method].combine), {"count": count, "n_parts": len(parts)}
 
     def fold(rows: range) -> None:
         totals = np.zeros(count + PANEL_LIMIT)

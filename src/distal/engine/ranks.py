@@ -14,6 +14,7 @@ from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans, spans
 from distal.engine.tiles import Arguments, aligned, leaves_nan, scratch
 from distal.kernels.cpu import host
+from distal.kernels.discords import discord_kernel
 from distal.kernels.jit import address, addresses
 from distal.kernels.ranks import rank_block_kernel, rank_paired_kernel, rank_plan, room_needed, run_kernel
 
@@ -98,14 +99,17 @@ class Ordered(NamedTuple):
         return panels
 
 
-def _arguments(fitted: Fitted, x: Ordered, y: Ordered, weights: Floats, lanes: int) -> Arguments:
-    arguments = {
+def _sides(x: Ordered, y: Ordered) -> Arguments:
+    return {
         f"{side}_{name}": address(array)
         for side, rows in zip("xy", (x, y), strict=True)
         for name, array in rows._asdict().items()
     }
-    arguments |= {"columns": fitted.n_columns, "weights": address(weights), "min_overlap": fitted.min_overlap}
-    arguments["weighted"] = fitted.weights is not None
+
+
+def _arguments(fitted: Fitted, x: Ordered, y: Ordered, weights: Floats, lanes: int) -> Arguments:
+    arguments = _sides(x, y) | {"columns": fitted.n_columns, "min_overlap": fitted.min_overlap}
+    arguments |= {"weights": address(weights), "weighted": fitted.weights is not None}
     return {**arguments, "room": scratch.room(room_needed(fitted.n_columns, lanes))}
 
 
@@ -119,6 +123,16 @@ def by_pairs(fitted: Fitted, x: Ordered, y: Ordered, first: Positions, second: P
     places = {"firsts": address(pairs[0]), "seconds": address(pairs[1]), "out": address(out), "stop": len(out)}
     leaves_nan(rank_paired_kernel(host(), rank_plan(fitted.measure)), _arguments(fitted, x, y, weights, 1) | places)
     return out
+
+
+def by_discords(fitted: Fitted, x: Ordered, y: Ordered, first: Positions, second: Positions) -> Floats:
+    """Return Kendall's distances for listed pairs: for rows with weights, or too wide to hold their signs as bits."""
+    pairs = np.array([first, second], np.int64)
+    sums, room = np.empty((5, len(first))), np.empty((3, fitted.n_columns + 1))
+    arguments = addresses(firsts=pairs[0], seconds=pairs[1], sums=sums, shared=room[0], tree=room[1], level=room[2])
+    arguments |= {"count": len(first), "columns": fitted.n_columns, "one": fitted.unit_weight}
+    discord_kernel(host())(_sides(x, y) | arguments)
+    return np.where(sums[4] < fitted.min_overlap, nan, fitted.measure.finished_values(*sums[:4]))
 
 
 def by_blocks(

@@ -212,8 +212,6 @@ def _has_ties(rows: "Rows") -> bool:
 
 
 def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
-    from distal.engine.discords import by_discords
-
     fitted, signs = y.fitted, y.measure.sees == "signs"
 
     def whole(rows: "Rows") -> ranks.Ordered:
@@ -227,7 +225,7 @@ def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
 
     def listed(first: Positions, second: Positions) -> Floats:
         (xs, first), (ys, second) = ordered(x, first), ordered(y, second)
-        return (by_discords if signs else ranks.by_pairs)(fitted, xs, ys, first, second)
+        return (ranks.by_discords if signs else ranks.by_pairs)(fitted, xs, ys, first, second)
 
     job = (len(x), len(y)), fitted.dtype, y.options
     # Complete pairs keep the tile, where nearly all are. A gap makes NaN there.

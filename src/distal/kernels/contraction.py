@@ -3,16 +3,15 @@
 Of `count` clusters, cluster c is kept in its highest slot, `kept[c]`. Its other slots are among the `parts`.
 """
 
-from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Value, Variable
+from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Variable
 from distal.kernels.cpu import Cpu
+from distal.kernels.gaps import COMBINE
 from distal.kernels.jit import compiled
 
 #: Rows that gather from a column strip at once: few enough to stay in the first-level cache.
 BAND = 32
 #: Parts whose strips are on their way from memory.
 _AHEAD = 6
-
-_COMBINE = {"least": Value.at_most, "greatest": Value.at_least, "mean": Value.__add__}
 
 
 @compiled
@@ -34,7 +33,7 @@ def folding_kernel(cpu: Cpu, size: int, combine: str) -> Code:
                 totals[cluster] = gaps[kept[cluster]].to(DOUBLE) * share[kept[cluster]]
         with code.loop(row + 1 - first, code.integer("n_parts")) as at:
             total = totals + code.array("into", INT)[at]
-            total.store(_COMBINE[combine](gaps[parts[at]].to(DOUBLE) * share[parts[at]], total.load()))
+            total.store(COMBINE[combine](gaps[parts[at]].to(DOUBLE) * share[parts[at]], total.load()))
         with code.loop(first, count, lanes) as cluster:
             folded = ((totals + cluster).load(lanes) * share[row]).to(element)
             (gaps + (row + 1 - first + cluster)).store(folded, code.lanes_below(count - cluster, lanes))
@@ -48,7 +47,7 @@ def gathering_kernel(cpu: Cpu, size: int, combine: str, spreads: bool) -> Code:
     The parts are in the order of the clusters that they go `into`, and are given by their `starts` and `first`. With
     `spreads`, that of both clusters is then taken off each gap.
     """
-    code, lanes, join = Code(cpu), cpu.vector_bytes // 8, _COMBINE[combine]
+    code, lanes, join = Code(cpu), cpu.vector_bytes // 8, COMBINE[combine]
     cells, count, n_parts = code.array("cells", FLOATS[size]), code.integer("count"), code.integer("n_parts")
     own, starts, into, first = (code.array(name, INT) for name in ("own", "starts", "into", "first"))
     least = Variable(code.integer("least"))

@@ -1,13 +1,13 @@
-"""The kernels that walk forests of rows: naming a tree's merges, laying it out, and Boruvka's rounds."""
+"""The kernels that walk forests of rows: naming a tree's merges, reading the tree, and Boruvka's rounds."""
 
 import math
 
-from distal.kernels.code import BYTE, DOUBLE, INT, Code, Pointer, Value, Variable
+from distal.kernels.code import BYTE, DOUBLE, FLOATS, INT, Code, Pointer, Value, Variable
 from distal.kernels.cpu import Cpu
 from distal.kernels.jit import compiled
 
 
-def _root(parent: Pointer, start: Value) -> Value:
+def root(parent: Pointer, start: Value) -> Value:
     """Follow the forest to the top, halving the path."""
     at = Variable(start)
     with parent.code.repeat(lambda: ~parent[at.value].equals(at.value)):
@@ -28,7 +28,7 @@ def naming_kernel(cpu: Cpu) -> Code:
     n, parent, linkage = code.integer("n"), code.array("parent", INT), code.array("linkage", DOUBLE)
     with code.loop(0, n - 1) as step:
         merge = code.array("order", INT)[step]
-        a, b = (_root(parent, code.array("pairs", INT)[2 * merge + side]) for side in (0, 1))
+        a, b = (root(parent, code.array("pairs", INT)[2 * merge + side]) for side in (0, 1))
         parent[a] = parent[b] = n + step
         size = _size(linkage, a - n) + _size(linkage, b - n)
         line = a.at_most(b), a.at_least(b), code.array("heights", DOUBLE)[merge], size
@@ -58,6 +58,27 @@ def layout_kernel(cpu: Cpu) -> Code:
         below = linkage[4 * step + side].to(INT) - n
         with code.when(below >= 0):
             peaks[step] = peaks[below].at_least(peaks[step])
+    return code
+
+
+@compiled
+def cophenetic_kernel(cpu: Cpu, size: int) -> Code:
+    """Add d, d * d and d * height to `sums`, for a `block` from the leaves from `first` on to those on their right.
+
+    d is a distance less `shift`, times `scale`. Two leaves meet at the latest of the merges that `joins` has between.
+    """
+    code = Code(cpu)
+    width, sums = code.integer("width"), code.array("sums", DOUBLE)
+    with code.loop(0, code.integer("rows")) as row:
+        merge, totals = Variable(code.constant(0)), [Variable(code.constant(0, DOUBLE)) for _ in range(3)]
+        with code.loop(code.integer("first") + row + 1, width) as leaf:
+            merge.value = merge.value.at_least(code.array("joins", INT)[leaf - 1])
+            given = code.array("block", FLOATS[size])[row * width + leaf].to(DOUBLE)
+            d = (given - code.real("shift")) * code.real("scale")
+            for total, term in zip(totals, (d, d * d, d * code.array("heights", DOUBLE)[merge.value]), strict=True):
+                total.value += term
+        for place, total in enumerate(totals):
+            sums[place] += total.value
     return code
 
 
@@ -95,11 +116,11 @@ def joining_kernel(cpu: Cpu) -> Code:
                 unlisted[own] = length.at_most(unlisted[own])
         with code.loop(0, n) as own, code.when((start[own] >= 0) & (shortest[own] <= unlisted[own])):
             other = near[start[own] * listed + place[start[own]]]
-            ours, theirs, edge = _root(parent, own), _root(parent, other), count[0]
+            ours, theirs, edge = root(parent, own), root(parent, other), count[0]
             with code.when(~ours.equals(theirs)):  # Equal lengths could close a ring.
                 parent[ours], pairs[2 * edge], pairs[2 * edge + 1], count[0] = theirs, start[own], other, edge + 1
                 code.array("lengths", DOUBLE)[edge] = shortest[own]
         with code.loop(0, n) as row:
             short = place[row].equals(listed) & (distances[row * listed + listed - 1] < shortest[component[row]])
-            code.array("doubtful", BYTE)[row], component[row] = short.to(BYTE), _root(parent, row)
+            code.array("doubtful", BYTE)[row], component[row] = short.to(BYTE), root(parent, row)
     return code

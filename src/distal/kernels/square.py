@@ -8,30 +8,16 @@ key, which is exact while the `near` one that gave it is unchanged.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
 from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Pointer, Value, Variable
 from distal.kernels.cpu import Cpu
+from distal.kernels.gaps import Rule
 from distal.kernels.jit import compiled
 
 #: Rows that are filled at once, and then mirrored while they are in cache.
 STRIP = 8
 #: The rows of `state`, each with a value for every slot. An age is infinite where there is no cluster.
 STATE = ("age", "floor", "size", "height", "lightness")
-
-
-class Rule(NamedTuple):
-    """How a merged cluster's gap to a third follows from those of its two parts."""
-
-    #: "least", "greatest" or "mean".
-    combine: str
-    #: From the sizes of the parts, how much each counts in a mean.
-    shares: Callable[[Any, Any], tuple[Any, Any]]
-    #: Whether gaps are squared distances between centres; and whether keys are those scaled by the sizes.
-    centred: bool
-    sized: bool
-    #: Whether a merge can be lower than those before it.
-    inverts: bool
 
 
 def step(cpu: Cpu) -> int:
