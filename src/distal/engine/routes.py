@@ -1,6 +1,6 @@
 """The choice of how two sets of rows are measured: as floats, bits, signs, ranks, sparse rows, or by a function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from math import nan
@@ -239,22 +239,22 @@ def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
 
 
 def _by_function(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
-    fitted, gaps, out = y.fitted, x.facts.gaps or y.facts.gaps, np.full(len(first), nan)
-    function, keywords = fitted.measure.function, dict(fitted.measure.params)
-    (xs, first), (ys, second) = (np.unique(positions, return_inverse=True) for positions in (first, second))
-    # These are copies, so the function cannot change the caller's rows.
-    us, vs = list(x.dense(xs)), list(y.dense(ys))
-    for pair, (i, j) in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
-        u, v, weights = us[i], vs[j], fitted.weights
-        if gaps:
-            shared = ~(np.isnan(u) | np.isnan(v))
-            u, v, weights = u[shared], v[shared], None if weights is None else weights[shared]
-        if weights is not None:
-            keywords["w"] = weights
-        if len(u) >= fitted.min_overlap:
-            distance = function(u, v, **keywords)  # type: ignore[misc]
-            out[pair] = distance if isinstance(distance, float) else _as_number(distance, fitted.measure.name)
-    return out
+    fitted, measure, weights = y.fitted, y.measure, y.fitted.weights
+    assert measure.function
+    function = partial(measure.function, **measure.params, **({} if weights is None else {"w": weights}))
+
+    def on_shared(u: Floats, v: Floats) -> Any:
+        if np.count_nonzero(shared := ~(np.isnan(u) | np.isnan(v))) < fitted.min_overlap:
+            return nan
+        return function(u[shared], v[shared], **({} if weights is None else {"w": weights[shared]}))
+
+    def listed(rows: "Rows", positions: Positions) -> Iterator[Floats]:
+        distinct, places = np.unique(positions, return_inverse=True)
+        # These are copies, so the function cannot change the caller's rows.
+        return map(list(rows.dense(distinct)).__getitem__, places.tolist())
+
+    found = map(on_shared if x.facts.gaps or y.facts.gaps else function, listed(x, first), listed(y, second))
+    return np.array([each if isinstance(each, float) else _as_number(each, measure.name) for each in found], float)
 
 
 def _as_number(distance: Any, name: str) -> Any:
