@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -70,8 +71,12 @@ def from_triangle(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
     arguments = {"sums": address(held), "stride": held.shape[1], "cells": address(cells), "filled_stride": stride}
     kernel, met, added = both_ways_kernel(host(), dtype.itemsize), [0] * len(bands), threading.Condition()
 
+    @cache
+    def own_block(thread: int) -> Floats:
+        return aligned(side * stride * dtype.itemsize).view(dtype)
+
     def task(rows: range, columns: range) -> None:
-        block, i, j = aligned(side * stride * dtype.itemsize).view(dtype), rows.start // side, columns.start // side
+        block, i, j = own_block(threading.get_ident()), rows.start // side, columns.start // side
         if i == j or len(columns) < side:
             block[:] = 0
         store = into(block, rows, range(columns.start, columns.start + stride))
