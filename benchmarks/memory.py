@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import subprocess
 import sys
 import time
@@ -19,8 +18,6 @@ from benchmarks.inputs import Case
 from benchmarks.race import peak_memory
 
 _RUN_TIME = 300e6
-#: As it was before any job: starting Dask workers changes it, and would leave later processes one thread.
-_ENVIRONMENT = dict(os.environ)
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,7 @@ JOBS = [
 def measure(job):
     start = time.perf_counter()
     command = [sys.executable, "-m", "benchmarks.memory", job.name, json.dumps(asdict(job.case))]
-    child = psutil.Popen(command, env=_ENVIRONMENT)
+    child = psutil.Popen(command)
     peak = peak_memory(child, lambda: child.poll() is not None)
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, job.name)

@@ -18,7 +18,7 @@ from distributed import Client
 import distal
 from distal.engine.nearest import Shortlists
 from distal.files import chunks, stores
-from distal.remote import shelf
+from distal.remote import connection, shelf
 
 DATA = np.random.default_rng(3).normal(size=(900, 6))
 
@@ -149,3 +149,11 @@ def test_the_command_line_leaves_folders_to_the_workers(client, table, tmp_path)
     assigned = pd.read_csv(io.StringIO(command("assign", model, folder, *there).stdout))
     np.testing.assert_array_equal(assigned["cluster"], result.labels)
     assert "add --workers N" in command("nearest", folder).stderr
+
+
+def test_starting_workers_leaves_this_process_its_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("MKL_NUM_THREADS", "3")
+    with connection.connected(None, 1):
+        assert "OMP_NUM_THREADS" not in os.environ
+        assert os.environ["MKL_NUM_THREADS"] == "3"

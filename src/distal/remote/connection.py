@@ -1,6 +1,7 @@
 """Reaching a scheduler, or starting a cluster on this machine."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -10,6 +11,12 @@ from distal.errors import DistalError, option, require_extra
 
 #: Seconds that a scheduler has to answer.
 _PATIENCE = 4
+_OWN_CLUSTER = {
+    # The profiler wakes every process a hundred times a second, and there is no dashboard to show it.
+    "distributed.worker.profile.enabled": False,
+    # Workers would give each task's memory back to the system, and have it cleared again for the next.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 1 << 28,
+}
 
 
 def checked_client(client: Any) -> Any:
@@ -41,9 +48,13 @@ def connected(scheduler: str | None, workers: int | None, threads: int | None = 
 
     with ExitStack() as stack:
         if workers is not None:
-            # Dask's profiler wakes every process a hundred times a second, and there is no dashboard to show it.
-            stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+            stack.enter_context(dask.config.set(_OWN_CLUSTER))
+            environment = dict(os.environ)
             scheduler = stack.enter_context(local_cluster(workers, threads)).scheduler_address
+            # Dask sets the workers' variables in this process too, which would leave it one thread.
+            for name in os.environ.keys() - environment.keys():
+                del os.environ[name]
+            os.environ.update(environment)
         yield stack.enter_context(_client(str(scheduler)))
 
 
