@@ -103,7 +103,7 @@ def test_small_table(read, text, expected):
         ('n,a\n"A,1\nB,2\n"C,3\nD,4\n', "quotes.*line 2"),
         ("a,b\n1,2\n".encode("utf-16-le"), "UTF-16 without a mark"),
         (b"a,b\n\x81\x8d,2\n", "encoding"),
-        (gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "damaged gzip"),
+        (gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-9], "damaged gzip"),
         (b"PK\x03\x04 and no more", "damaged"),
         (b"\xd0\xcf\x11\xe0 and no more", "damaged"),
         (b"PAR1\x15\x04 and no more", "damaged Parquet"),

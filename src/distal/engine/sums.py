@@ -95,7 +95,7 @@ def from_triangle(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
         while batch := list(islice(blocks, 100 * thread_count(tiles.options))):
             tiles.run(task, batch)
             advance(area(batch))
-    parts = (slice(band.start, band.stop) for band in spans(n, max(1, _HELD // n_cells)))
+    parts = (slice(band.start, band.stop) for _, band in _bands(tiles, n_cells))
     return np.concatenate([reduce(part, held[:, part].T) for part in parts])
 
 

@@ -112,7 +112,8 @@ class TiledSource(Source):
     def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
         if len(cells) != len(self) or np.min(cells) < 0:
             raise IndexError("each row needs a cell, numbered from 0")
-        one_triangle = self.symmetric and sums.repays_a_triangle(self.tiles(self), cells)
+        # The way depends on the threads, and only a built-in measure is sure to round alike both ways round.
+        one_triangle = self.measure.builtin and self.symmetric and sums.repays_a_triangle(self.tiles(self), cells)
         with self._sweep(None, twice=not one_triangle) as tiles:
             return (sums.from_triangle if one_triangle else sums.from_square)(tiles, cells, reduce)
 
