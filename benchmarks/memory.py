@@ -109,8 +109,7 @@ JOBS = [
 
 def measure(job):
     start = time.perf_counter()
-    command = [sys.executable, "-m", "benchmarks.memory", job.name, json.dumps(asdict(job.case))]
-    child = psutil.Popen(command)
+    child = psutil.Popen([sys.executable, "-m", "benchmarks.memory", job.name, json.dumps(asdict(job.case))])
     peak = peak_memory(child, lambda: child.poll() is not None)
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, job.name)

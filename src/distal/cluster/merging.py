@@ -8,6 +8,7 @@ from distal.cluster.clusters import RULES, Clusters, Merges
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import progress
+from distal.engine.tiles import as_panels
 from distal.kernels.cpu import host
 from distal.kernels.jit import addresses
 from distal.kernels.merging import PANEL, Count, closest_kernel, reciprocal_kernel
@@ -27,16 +28,11 @@ class Lists(NamedTuple):
     bound: Floats
 
 
-def _panels(centres: Floats) -> Floats:
-    padded = np.pad(centres, ((0, -len(centres) % PANEL), (0, 0)))
-    return np.ascontiguousarray(padded.reshape(len(padded) // PANEL, PANEL, centres.shape[1]).mT)
-
-
 def merge(c: Clusters, lists: Lists, search: bool, options: Options) -> Merges:
     """Merge clusters in place. A round that may `search` all of them, where a list has run out, ends the tree."""
     (n, length), columns, rule = lists.near.shape, c.anchors.shape[1], RULES[c.method]
     counts, slots, heights = np.zeros(len(Count), np.intp), np.zeros((n - 1, 2), np.intp), np.empty(n - 1)
-    centres = _panels(c.anchors[: n * search] + c.offsets[: n * search])
+    centres = as_panels(c.anchors[: n * search] + c.offsets[: n * search], PANEL)
     arrays: dict[str, Any] = {name: array for name, array in c._asdict().items() if name != "method"} | lists._asdict()
     arrays |= {"counts": counts, "slots": slots, "heights": heights, "centres": centres}
     arrays |= {"live": np.arange(n), "place": np.arange(n), "winners": np.tile(np.arange(n), 2 * rule.inverts)}

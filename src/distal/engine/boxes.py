@@ -15,7 +15,7 @@ from distal.engine.options import Options
 from distal.engine.ordering import Found, by_position
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, run_spans
-from distal.engine.tiles import Arguments, Sink, Tiles
+from distal.engine.tiles import Arguments, Sink, Tiles, as_panels
 from distal.kernels.boxes import FAN, box_kernel
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Pairs
@@ -57,12 +57,6 @@ def _order(points: Floats, options: Options) -> Positions:
     return order
 
 
-def _panels(values: Any) -> Any:
-    """Lay rows out as panels of FAN. The last row fills up the last panel."""
-    padded = np.concatenate([values, np.repeat(values[-1:], -len(values) % FAN, axis=0)])
-    return padded.reshape(-1, FAN, *values.shape[1:]).swapaxes(1, -1)
-
-
 def _upwards(values: Any, combine: Callable[..., Any]) -> list[Any]:
     """Combine values over the boxes of each level. The root's children come first."""
     levels: list[Any] = []
@@ -73,7 +67,8 @@ def _upwards(values: Any, combine: Callable[..., Any]) -> list[Any]:
 
 def _then_boxes(values: Any, levels: list[Any]) -> Any:
     """Follow a value for each row with one for each box, as the kernel numbers them."""
-    return np.concatenate([_panels(each).ravel() for each in (values, *levels)] + [np.zeros(PANEL_LIMIT, values.dtype)])
+    parts = [as_panels(each, FAN).ravel() for each in (values, *levels)]
+    return np.concatenate([*parts, np.zeros(PANEL_LIMIT, values.dtype)])
 
 
 class _Tree:
@@ -90,8 +85,8 @@ class _Tree:
         counts = np.array([len(level) for level in lows], np.int64)
         padded = -(-counts // FAN) * FAN
         self.arrays: dict[str, Any] = {
-            "y": np.ascontiguousarray(_panels(points)),
-            "boxes": np.concatenate([_panels(np.hstack(ends)).ravel() for ends in zip(lows, highs, strict=True)]),
+            "y": as_panels(points, FAN),
+            "boxes": np.concatenate([as_panels(np.hstack(ends), FAN) for ends in zip(lows, highs, strict=True)]),
             "counts": counts,
             "starts": np.cumsum(padded) - padded,
             "y_names": self.order,

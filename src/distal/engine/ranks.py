@@ -12,7 +12,7 @@ from distal.engine.matrices import STORES
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans, spans
-from distal.engine.tiles import Arguments, aligned, leaves_nan, scratch
+from distal.engine.tiles import Arguments, as_panels, leaves_nan, scratch
 from distal.kernels.cpu import host
 from distal.kernels.discords import discord_kernel
 from distal.kernels.jit import address, addresses
@@ -92,11 +92,7 @@ class Ordered(NamedTuple):
 
     def panels(self) -> Floats:
         """Return the weights as panels of a vector of rows."""
-        lanes = host().vector_bytes // 8
-        padded = np.pad(self.weights, ((0, -len(self.weights) % lanes), (0, 0)))
-        panels = aligned(padded.nbytes).view(float).reshape(-1, padded.shape[1], lanes)
-        panels[:] = padded.reshape(-1, lanes, padded.shape[1]).swapaxes(1, 2)
-        return panels
+        return as_panels(self.weights, host().vector_bytes // 8)
 
 
 def _sides(x: Ordered, y: Ordered) -> Arguments:

@@ -241,7 +241,7 @@ def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
 def _by_function(x: "Rows", y: "Rows", first: Positions, second: Positions) -> Floats:
     fitted, measure, weights = y.fitted, y.measure, y.fitted.weights
     assert measure.function
-    function = partial(measure.function, **measure.params, **({} if weights is None else {"w": weights}))
+    function = partial(measure.function, **(dict(measure.params) | ({} if weights is None else {"w": weights})))
 
     def on_shared(u: Floats, v: Floats) -> Any:
         if np.count_nonzero(shared := ~(np.isnan(u) | np.isnan(v))) < fitted.min_overlap:

@@ -68,6 +68,15 @@ def aligned(n_bytes: int) -> NDArray[np.uint8]:
     return memory[-address(memory) % 64 :][:n_bytes]
 
 
+def as_panels(values: NDArray[Any], width: int) -> NDArray[Any]:
+    """Lay rows out as panels of so many, by column, from a cache line's boundary on. The last row fills up the last."""
+    padded = np.concatenate([values, np.repeat(values[-1:], -len(values) % width, axis=0)])
+    turned = padded.reshape(len(padded) // width, width, *values.shape[1:]).swapaxes(1, -1)
+    panels = aligned(padded.nbytes).view(values.dtype).reshape(turned.shape)
+    panels[:] = turned
+    return panels
+
+
 class _Scratch(threading.local):
     """Each thread's working memory, kept between calls."""
 
