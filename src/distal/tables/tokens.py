@@ -109,7 +109,8 @@ def nearly_unique(n_distinct: int, n_rows: int) -> bool:
 
 
 #: A spreadsheet runs a cell that starts like this. Apostrophes count, so that adding one can always be undone.
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)[-+=@])")
+#: The quantifiers are possessive, which keeps the time linear in a long run of digits, spaces or apostrophes.
+_FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+(?![-+](?:\d*+\.)?+\d++(?:[eE][-+]?\d++)?\Z)[-+=@])")
 
 
 def disarmed(text: str) -> str:
