@@ -21,6 +21,8 @@ class Column:
     #: "level": its position among `levels`. "hex", "bits": it is a fingerprint.
     reading: str = "number"
     levels: tuple[str, ...] = ()
+    #: The sign or unit that the fitted numbers carried, such as "kg" or "%"; empty for none. None if that is not known.
+    unit: str | None = None
 
     def with_levels(self, values: list[Any]) -> Self:
         """Return the column with these distinct values as its levels, in their natural order."""
