@@ -52,7 +52,7 @@ def _infer(cells: "Series", given: Any, table: Table, notes: list[str]) -> tuple
             given = "nominal"
     if given == "nominal" or (given is None and name in listed((table.rules or {}).get("verbatim"))):
         return Column(name, "nominal", "level"), _with_gaps(cells, lambda text: not text.strip())
-    if given or table.rules is not None:
+    if given or table.rules is not None or pd.api.types.infer_dtype(cells) == "decimal":
         cells = _read(cells, table, notes)
     if given in (None, "binary") and _are_flags(cells):
         return Column(name, "binary"), _with_gaps(cells, _says_nothing)
@@ -70,6 +70,8 @@ def _read(cells: "Series", table: Table, notes: list[str]) -> "Series":
         return cells.dt.start_time
     if not is_text(cells.dtype):
         return cells
+    if pd.api.types.infer_dtype(cells) == "decimal":
+        return pd.Series(cells.to_numpy(np.float64, na_value=np.nan), cells.index, name=cells.name)
     if cells.dtype == object:
         distinct(cells)  # refuses lists
     read = read_column(cells.astype(object) if cells.dtype == "category" else cells, table.place, cell_rules(table))

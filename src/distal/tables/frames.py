@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,49 @@ def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
     elif hasattr(data, "read"):
         raise DistalError("an open file is not a table. Give its path, or read it into a data frame first.")
     try:
-        return pd.DataFrame(data, copy=True).infer_objects()
+        return _with_exact_integers(pd.DataFrame(data, copy=True).infer_objects(), data)
     except (TypeError, ValueError) as error:
         raise DistalError(
             f"this {type(data).__name__} is not a table ({error}). Give a file path, an array, a pandas, polars or "
             "Arrow table, a sparse matrix or distal.Bits."
         ) from None
+
+
+def _with_exact_integers(frame: pd.DataFrame, data: Any) -> pd.DataFrame:
+    """Undo pandas' rounding of long integers to floats, in the columns where they stand beside None."""
+    floats = np.flatnonzero([dtype == np.float64 for dtype in frame.dtypes])
+    rounded = floats[(np.abs(frame.iloc[:, floats].to_numpy()) >= 2**53).any(axis=0)]
+    given = pd.DataFrame(data, dtype=object) if len(rounded) else frame
+    for position in rounded.tolist():
+        if pd.api.types.infer_dtype(cells := given.iloc[:, position]) in ("integer", "integer-na"):
+            frame.isetitem(position, _integers([None if pd.isna(cell) else cell for cell in cells]))
+    return frame
+
+
+def _integers(cells: list[int | None]) -> Any:
+    """Return integers and nulls in the first type that holds them exactly."""
+    for dtype in ("Int64", "UInt64"):
+        with suppress(OverflowError, TypeError):
+            return pd.array(cells, dtype)
+    return pd.array(cells, object)
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Return an Arrow table, such as a Parquet file's, with the index that pandas may have saved in it.
+
+    DATE gives dates, DECIMAL keeps its digits until it is measured, and integers beside nulls stay integers.
+    """
+    from pyarrow import types
+
+    frame: pd.DataFrame = table.to_pandas(date_as_object=False)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if types.is_integer(column.type) and column.null_count:
+            exact = pd.arrays.IntegerArray(column.fill_null(0).to_numpy().copy(), column.is_null().to_numpy().copy())
+            if name in frame:
+                frame[name] = exact
+            elif name == frame.index.name:
+                frame.index = pd.Index(exact, name=name)
+    return frame.set_axis([str(name) for name in frame.columns], axis=1)
 
 
 def framed(frame: pd.DataFrame) -> Table:
@@ -90,7 +128,7 @@ def _from_foreign(column: Any) -> Any:
     if dtype == nw.Categorical:
         return pd.Categorical(column.to_list())
     if dtype.is_integer() and column.null_count():
-        return pd.array(column.to_list())
+        return _integers(column.to_list())
     if dtype == nw.Boolean:
         return pd.array(column.to_list(), "boolean") if column.null_count() else column.to_numpy()
     if dtype == nw.Datetime and dtype.time_zone:
@@ -98,4 +136,4 @@ def _from_foreign(column: Any) -> Any:
         return pd.DatetimeIndex(instants, tz="UTC").tz_convert(dtype.time_zone).array
     if dtype.is_integer() or dtype.is_float() or dtype in (nw.Date, nw.Datetime, nw.Duration):
         return column.to_numpy()
-    return column.cast(nw.Float64).to_numpy() if dtype.is_decimal() else pd.Series(column.to_list())
+    return pd.Series(column.to_list())
