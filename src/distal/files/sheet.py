@@ -3,12 +3,13 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import pandas as pd
 
 from distal.errors import DistalError, option, unknown
+from distal.tables.table import Table, as_table
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "pipe": "|"}
 
@@ -73,3 +74,7 @@ class Sheet:
     choices: dict[str, Any] = field(default_factory=dict)
     #: Where the row at a position stands in the file, such as "line 7".
     place: Callable[[int], str] = _by_number
+
+    def table(self) -> Table:
+        """Return the table, for a fit or as new rows."""
+        return replace(as_table(self.frame, owned=True), rules=None)
