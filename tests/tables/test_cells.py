@@ -8,7 +8,7 @@ import pytest
 
 from distal import DistalError
 from distal.tables import tokens
-from distal.tables.cells import read_column
+from distal.tables.conversion import read_column
 from distal.tables.dates import date
 from distal.tables.numerals import numeral
 

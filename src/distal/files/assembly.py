@@ -19,19 +19,8 @@ from distal.files.grid import Grid, are_bare
 from distal.files.layout import Layout, find_layout
 from distal.files.sheet import Reading, Sheet
 from distal.tables import tokens
-from distal.tables.cells import (
-    Column,
-    Place,
-    Rules,
-    as_date,
-    as_numeral,
-    as_typed,
-    kind_of,
-    read_column,
-    read_words,
-    sample_of,
-    text_of,
-)
+from distal.tables.cells import Rules, as_date, as_numeral, as_typed, kind_of, sample_of, text_of
+from distal.tables.conversion import Converted, Place, read_column, read_words
 from distal.tables.table import listed
 
 _INTEGER = r"0|-?[1-9][0-9]{0,17}"
@@ -164,7 +153,7 @@ class _Typist:
         notes = [f"{named('column', range(len(names)), names)}: {note}" for note, names in columns_of_note.items()]
         return frame, notes
 
-    def column(self, cells: "pd.Series[Any]", is_first_text: bool, place: Place) -> Column:
+    def column(self, cells: "pd.Series[Any]", is_first_text: bool, place: Place) -> Converted:
         key, sample = tokens.column_key(cells.name), sample_of(cells)
         unique = tokens.nearly_unique(len(set(sample)), len(sample))
         if key in self.uses.id or (unique and tokens.is_identifier(cells.name)):
@@ -174,30 +163,30 @@ class _Typist:
         first_and_padded = unique and cells.name == next(iter(self.names.values())) and _has_leading_zero(digits)
         is_category = key in self.uses.categories
         if key in self.uses.text or (not is_category and ((is_first_text and unique) or padded or first_and_padded)):
-            return Column(as_typed(cells), "text")
+            return Converted(as_typed(cells), "text")
         if not (is_category or self.uses.carries(key)):
             return _whole(read_column(cells, place, self.rules))
         if not padded and kind_of(sample, self.rules) != "text":
             with suppress(DistalError):
                 return _whole(read_column(cells, place, self.rules))
-        return read_words(cells, sample, self.rules) if is_category else Column(as_typed(cells), "text")
+        return read_words(cells, sample, self.rules) if is_category else Converted(as_typed(cells), "text")
 
 
 def _has_leading_zero(texts: list[str]) -> bool:
     return all(map(str.isdigit, texts)) and any(len(text) > 1 and text[0] == "0" for text in texts)
 
 
-def _labels(cells: "pd.Series[Any]", sample: list[Any]) -> Column:
+def _labels(cells: "pd.Series[Any]", sample: list[Any]) -> Converted:
     """Return labels as typed: as integers only if those would be written the same."""
     texts = as_typed(cells)
     if all(re.fullmatch(_INTEGER, text_of(cell)) for cell in sample) and texts.notna().all():
         texts = texts.astype("str")
         if texts.str.fullmatch(_INTEGER).all():
-            return Column(texts.astype(np.int64), "number")
-    return Column(texts, "text")
+            return Converted(texts.astype(np.int64), "number")
+    return Converted(texts, "text")
 
 
-def _whole(column: Column) -> Column:
+def _whole(column: Converted) -> Converted:
     """Make integers of a column of whole numbers."""
     if column.kind != "number":
         return column

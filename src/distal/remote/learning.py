@@ -21,8 +21,8 @@ from distal.remote.partitions import Partitions, stacked
 from distal.remote.shelf import Shelf
 from distal.remote.source import Spread
 from distal.tables.bits import Bits
-from distal.tables.cells import read_column
 from distal.tables.columns import cell_rules, infer_columns, tidied
+from distal.tables.conversion import read_column
 from distal.tables.draft import Draft
 from distal.tables.frames import framed
 from distal.tables.recipe import Recipe

@@ -11,7 +11,8 @@ from distal.errors import DistalError, named, option, unknown
 from distal.formulas.mixed import TYPES
 from distal.tables import tokens
 from distal.tables.bits import Bits
-from distal.tables.cells import Rules, read_column
+from distal.tables.cells import Rules
+from distal.tables.conversion import read_column
 from distal.tables.schema import Column, Schema, level_name
 from distal.tables.table import LISTED, Table, as_table, listed
 
