@@ -1,3 +1,4 @@
+import re
 from io import StringIO
 
 import numpy as np
@@ -76,12 +77,18 @@ def test_biopython_reads_newick_back_with_its_names_and_heights():
     leaves = {leaf.name: leaf for leaf in read.get_terminals()}
     assert list(leaves) == [names[row] for row in tree.order]
     paths = [[read.distance(leaves[a], leaves[b]) for a in names] for b in names]
-    assert_allclose(paths, 2 * squareform(hierarchy.cophenet(tree.linkage)), atol=1e-12)
+    assert_allclose(paths, squareform(hierarchy.cophenet(tree.linkage)), atol=1e-12)
 
 
 def test_newick_stays_on_one_line():
     tree = grown(pd.DataFrame([[0], [1]], index=["a\nb", "c\x1b[0m"]), "single")
-    assert tree.to_newick() == "('a b':1.0,'c [0m':1.0);"
+    assert tree.to_newick() == "('a b':0.5,'c [0m':0.5);"
+
+
+def test_newick_quotes_only_labels_that_need_it():
+    names = ["s_1", "2b", "7.10", "-x", "größe", "a b", "a|b", ""]
+    text = grown(pd.DataFrame(table("normal", len(names)), index=names), "single").to_newick()
+    assert set(re.findall(r"[(,]([^(),:]+):", text)) == {*names[:5], "'a b'", "'a|b'", "''"}
 
 
 def test_a_tree_as_deep_as_its_rows_does_not_recurse():

@@ -40,7 +40,7 @@ class Tree:
     >>> tree.cut(cutoff=1)
     array([0, 0, 1, 2])
     >>> tree.to_newick()
-    "(('0':1.0,'1':1.0):6.0,('2':2.0,'3':2.0):5.0);"
+    '((0:0.5,1:0.5):3.0,(2:1.0,3:1.0):2.5);'
     """
 
     linkage: Floats = field(repr=False)
@@ -86,7 +86,7 @@ class Tree:
         return by_first_appearance(groups)[0]
 
     def to_newick(self) -> str:
-        """Return the tree as Newick text, with the rows' labels. The path from a leaf to a merge is its height."""
+        """Return the tree as Newick text, with the rows' labels. Two leaves are as far apart as their merge is high."""
         labels = range(len(self)) if self.source.labels is None else self.source.labels
         return newick(self.linkage, [str(label) for label in labels])
 
