@@ -65,7 +65,7 @@ def test_biopython_reads_back_the_newick_tree(table, tmp_path):
     tree = Phylo.read(StringIO((tmp_path / "genes.nwk").read_text(encoding="utf-8")), "newick")
     leaves = {leaf.name: leaf for leaf in tree.get_terminals()}
     paths = [[tree.distance(leaves[first], leaves[second]) for second in LABELS] for first in LABELS]
-    assert_allclose(paths, 2 * squareform(cophenet(linkage(pdist(table), "complete"))), atol=1e-12)
+    assert_allclose(paths, squareform(cophenet(linkage(pdist(table), "complete"))), atol=1e-12)
 
 
 def test_tabs_and_line_ends_in_labels_shift_no_cell(table, tmp_path):
@@ -101,3 +101,22 @@ def test_a_gtr_that_cannot_be_written_leaves_the_old_cdt(table, tmp_path):
     with pytest.raises(distal.DistalError, match=r"genes\.gtr"):
         distal.fit(table).cluster(k=2).export(tmp_path / "genes.cdt")
     assert (tmp_path / "genes.cdt").read_text() == "old"
+
+
+def test_no_cell_of_a_cdt_is_a_formula(tmp_path):
+    index = pd.Index(["=1+1", "@SUM(A1)", '"=2+2"', "-4.5"], name="+id")
+    frame = pd.DataFrame({"=x": [0.0, -1, 5, 9]}, index)
+    distal.fit(frame, "euclidean").cluster("single", k=2).export(tmp_path / "t.cdt")
+    head, _, *lines = (line.split("\t") for line in (tmp_path / "t.cdt").read_text().splitlines())
+    assert head == ["GID", "'+id", "NAME", "GWEIGHT", "'=x"]
+    assert {line[1] for line in lines} == {"'=1+1", "'@SUM(A1)", '\'"=2+2"', "-4.5"}
+    assert all(line[2].startswith("'") for line in lines)
+
+
+@pytest.mark.parametrize(("method", "left"), [("kmedoids", ["g.cdt"]), ("average", ["g.cdt", "g.gtr"])])
+def test_the_trees_of_an_earlier_cdt_do_not_stay_beside_a_new_one(table, tmp_path, method, left):
+    for name in ("g.cdt", "g.gtr", "g.atr"):
+        (tmp_path / name).write_text("old")
+    distal.fit(table).cluster(method, k=2).export(tmp_path / "g.cdt")
+    assert sorted(file.name for file in tmp_path.iterdir() if file.read_bytes() != b"old") == left
+    assert len(list(tmp_path.iterdir())) == len(left)

@@ -139,3 +139,14 @@ def test_replacing_follows_a_link_and_keeps_the_permissions(tmp_path):
         draft.write_text("new")
     assert link.is_symlink()
     assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", 0o640)
+
+
+def test_a_failed_workbook_leaves_no_temporary_file(tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("zipfile.ZipFile.write", full)
+    with pytest.raises(DistalError, match="No space left"):
+        write_table(pd.DataFrame({"name": ["private"]}), tmp_path / "t.xlsx")
+    assert not list(tmp_path.iterdir())

@@ -12,7 +12,8 @@ from distal.diagnose.values import some_rows
 from distal.diagnose.wording import cells, printable
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option
-from distal.files.atomic import replacing
+from distal.files.atomic import check_writable, replacing
+from distal.tables.tokens import disarmed
 
 if TYPE_CHECKING:
     from distal.clustering import Clustering
@@ -23,16 +24,18 @@ _CHUNK = 1 << 18
 
 
 def targets(path: str | PathLike[str]) -> list[Path]:
-    """Return the files that an export to this path can write: TreeView looks for a CDT's tree in a GTR beside it.
+    """Return the files that an export to this path can write or remove.
+
+    TreeView looks beside a CDT for the tree of its rows in a GTR, and for that of its columns in an ATR.
 
     >>> [file.name for file in targets("genes.cdt")]
-    ['genes.cdt', 'genes.gtr']
+    ['genes.cdt', 'genes.gtr', 'genes.atr']
     """
     path = Path(path)
     if path.suffix.lower() in _NEWICK:
         return [path]
     if path.suffix.lower() == ".cdt":
-        return [path, path.with_suffix(".GTR" if path.suffix.isupper() else ".gtr")]
+        return [path, *(path.with_suffix(end.upper() if path.suffix.isupper() else end) for end in (".gtr", ".atr"))]
     raise DistalError(
         f"the ending of {path.name!r} names no format to export. Use .nwk, .newick or .tree for Newick, "
         "or .cdt for TreeView."
@@ -56,11 +59,17 @@ def export(clustering: "Clustering", path: str | PathLike[str]) -> list[Path]:
         contents = [_cdt(clustering, np.argsort(clustering.labels, kind="stable"))]
     else:
         contents = [_cdt(clustering, tree.order), _gtr(tree.linkage, clustering.space.measure.family == "correlation")]
+    # TreeView would draw the tree of an earlier export beside the new rows.
+    stale = [file.expanduser() for file in files[len(contents) :]]
+    for file in stale:
+        check_writable(file)
     # Neither file is replaced until both are whole.
     with ExitStack() as stack:
         for file, lines in zip(files, contents, strict=False):
             with stack.enter_context(replacing(file)).open("w", encoding="utf-8", newline="\n") as stream:
                 stream.writelines(f"{line}\n" for line in lines)
+    for file in stale:
+        file.unlink(missing_ok=True)
     return files[: len(contents)]
 
 
@@ -69,15 +78,22 @@ def _cdt(clustering: "Clustering", order: Positions) -> Iterator[str]:
     space, linked = clustering.space, clustering.tree is not None
     labels, kept = cells(space.labels, 17), {printable(name): cells(space.table[name], 6) for name in space.kept}
     weights = np.ones(len(space.columns)) if space.weights is None else space.weights
-    title = printable(space.labels.name or "UNIQID")
-    yield "\t".join(["GID"] * linked + [title, "NAME", "GWEIGHT", *map(printable, space.columns)])
+    title = _cell(space.labels.name or "UNIQID")
+    yield "\t".join(["GID"] * linked + [title, "NAME", "GWEIGHT", *map(_cell, space.columns)])
     yield "EWEIGHT" + "\t" * (3 + linked) + _numbers(weights)
     for rows in np.array_split(order, 1 + len(order) * len(space.columns) // _CHUNK):
         values = some_rows(space.values, rows)
         for row, numbers in zip(rows, values if isinstance(values, np.ndarray) else values.toarray(), strict=True):
             about = [f"{name} {column[row]}" for name, column in kept.items() if column[row]]
             name = " | ".join([labels[row], f"cluster {clustering.labels[row]}", *about])
-            yield "\t".join([f"GENE{row}X"] * linked + [labels[row], name, "1", _numbers(numbers)])
+            yield "\t".join([f"GENE{row}X"] * linked + [_cell(labels[row]), _cell(name), "1", _numbers(numbers)])
+
+
+def _cell(label: object) -> str:
+    """Return text that a spreadsheet shows and does not run. A CDT has no quoting, but a spreadsheet strips quotes."""
+    text = printable(label)
+    bare = text.replace('"', "") if text.startswith('"') else text
+    return text if disarmed(bare) == bare else "'" + text
 
 
 def _numbers(values: Floats) -> str:

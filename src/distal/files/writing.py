@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import numpy as np
@@ -184,7 +185,11 @@ def _xlsx(frame: pd.DataFrame, path: Path, advance: Advance) -> None:
         )
     settings = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     try:
-        with Workbook(path, settings) as book:
+        # XlsxWriter removes its temporary files, which hold the cells, only when all goes well.
+        with (
+            TemporaryDirectory(prefix="distal-", ignore_cleanup_errors=True) as scratch,
+            Workbook(path, settings | {"tmpdir": scratch}) as book,
+        ):
             book.use_zip64()
             sheet, day = book.add_worksheet("distal"), book.add_format({"num_format": "yyyy-mm-dd"})
             sheet.freeze_panes(1, 0)
