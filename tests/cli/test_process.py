@@ -78,3 +78,18 @@ def test_small_job_imports_nothing_that_it_does_not_need(arguments, unneeded):
     done = python(code, *arguments)
     assert done.returncode == 0
     assert not unneeded & set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("output", [[], ["-o", "-"]])
+def test_no_control_character_of_a_table_reaches_a_terminal(tmp_path, output):
+    rows = "".join(f"r{n}\x1b]0;title\x07,\x9b2J\u202e,{n}\n" for n in range(3))
+    (path := tmp_path / "t.csv").write_text("name\x1b[2J,note,x\x1b[31m\n" + rows, encoding="utf-8")
+    screen, terminal = os.openpty()
+    command = [*DISTAL, "cluster", path, "-k", "2", "--keep", "note", "--no-progress", *output]
+    status = subprocess.run(command, stdout=terminal, stderr=terminal).returncode
+    shown = os.read(screen, 1 << 16).decode()
+    os.close(screen), os.close(terminal)
+    assert status == 0
+    assert r"r2\x1b]0;title\x07" in shown
+    assert shown.replace("\r\n", "").isprintable()

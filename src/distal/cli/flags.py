@@ -58,12 +58,15 @@ def pairs(name: str, values: Iterable[str] | None, example: str) -> dict[str, st
     >>> pairs("param", ["p=3,V=1,2", "mass, g=0"], "")
     {'p': '3', 'V': '1,2', 'mass, g': '0'}
     """
-    found = {}
+    found: dict[str, str] = {}
     for value in values or ():
         if "=" not in value:
             raise DistalError(f"{as_flag(name, value)} needs a name and a value, as in --{name} {example}.")
         for key, given in re.findall(r"([^=]*)=(.*?)(?:,(?=[^,=]+=)|$)", value, re.DOTALL):
-            found[key.strip()] = given.strip()
+            if (first := found.setdefault(key.strip(), given.strip())) != given.strip():
+                raise DistalError(
+                    f"--{name} gives {key.strip()!r} two values, {first!r} and {given.strip()!r}. Give one of them."
+                )
     return found
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from io import BytesIO
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ import pandas as pd
 from distal.cli import messages
 from distal.cli.options import Output
 from distal.cli.preview import preview
-from distal.diagnose.wording import counted
+from distal.diagnose.wording import counted, printable
 from distal.engine.options import Options
 from distal.engine.sweep import progress
 from distal.errors import DistalError
@@ -89,6 +90,9 @@ def emit(
             with progress(options, "writing", len(table)) as advance:
                 if path:
                     write_table(table, path, advance)
+                elif sys.stdout.isatty():
+                    write_delimited(table, text := BytesIO())
+                    messages.show(map(printable, text.getvalue().decode().split("\n")[:-1]), sys.stdout)
                 else:
                     write_delimited(table, sys.stdout.buffer, ",", advance)
                     sys.stdout.buffer.flush()

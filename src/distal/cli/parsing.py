@@ -45,6 +45,22 @@ class _Parser(argparse.ArgumentParser):
         raise DistalError(f"{message}. See `{self.prog} --help`.")
 
 
+class _Once(argparse.Action):
+    """Stores a flag's one value. argparse's own action lets a second value replace the first without a word."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        typed = option_string if self.nargs == 0 else f"{option_string} {values}"
+        value = not option_string.startswith("--no-") if self.nargs == 0 else values
+        first, first_typed = vars(namespace).setdefault("_given", {}).setdefault(self.dest, (value, typed))
+        if first != value and first_typed != typed:
+            parser.error(f"{first_typed} and {typed} set the same option. Give one of them")
+        setattr(namespace, self.dest, value)
+
+
+class _OnceOrNegated(_Once, argparse.BooleanOptionalAction):
+    """A switch that also has a --no- form."""
+
+
 def _parser(name: str, about: str, examples: str, make: Callable[..., _Parser] = _Parser, **more: Any) -> _Parser:
     layout = argparse.RawDescriptionHelpFormatter
     return make(name, description=about, epilog=examples, formatter_class=layout, allow_abbrev=False, **more)
@@ -71,12 +87,9 @@ def _add(parser: _Parser, command: Command, completing: bool) -> None:
             usage.append(f"[{flag.metavar}]" if optional else f"{flag.metavar}")
         else:
             if kind is bool:
-                settings = {
-                    "help": flag.help,
-                    "action": "store_true" if hint is bool else argparse.BooleanOptionalAction,
-                }
+                settings = {"help": flag.help, "action": "store_true" if hint is bool else _OnceOrNegated}
             else:
-                settings |= {"action": "append"} if get_origin(kind) is list else {"type": kind}
+                settings |= {"action": "append"} if get_origin(kind) is list else {"action": _Once, "type": kind}
             group = groups.get(flag.heading) or groups.setdefault(flag.heading, parser.add_argument_group(flag.heading))
             names = flag.names or ["--" + parameter.name.replace("_", "-")]
             action = group.add_argument(*names, dest=parameter.name, default=parameter.default, **settings)
