@@ -19,6 +19,8 @@ from scipy import sparse, stats
 from scipy.spatial import distance
 from sklearn import metrics
 
+from benchmarks.race import STACKED
+
 SCIPY = {"manhattan": "cityblock", "pearson": "correlation"} | {
     name: name
     for name in (
@@ -150,7 +152,7 @@ def by_correlation_tables(x, y, metric, options):
     """pandas and Biopython have no two-sided call, so the queries are stacked on the rows."""
     if metric not in ("pearson", "spearman", "kendall"):
         return
-    rows, note = (x, "") if y is None else (np.vstack([y, x]), " (stacked)")
+    rows, note = (x, "") if y is None else (np.vstack([y, x]), STACKED)
     rows = rows.astype(float)
     frame, present = pd.DataFrame(rows.T), np.isfinite(rows).astype(np.intc)
     filled, code = np.nan_to_num(rows), {"pearson": "c", "spearman": "s", "kendall": "k"}[metric]

@@ -13,6 +13,8 @@ import psutil
 from benchmarks.inputs import CANCELLING, Case
 
 _TURNS = 3
+#: Ends the name of a peer that has no two-sided call, and so measures all pairs of both tables together.
+STACKED = " (stacked)"
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,11 @@ class Result:
     @property
     def ratio(self):
         return self.theirs / self.ours
+
+    @property
+    def is_like_for_like(self):
+        """Whether the peer is another library doing the same job. A stacked call does several times the work."""
+        return not self.peer.startswith("distal") and not self.peer.endswith(STACKED)
 
     @property
     def passed(self):

@@ -5,9 +5,11 @@ import platform
 import re
 from importlib.metadata import version
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import psutil
+
+from benchmarks.blas import kernels_in_use
 
 SPEED_COLUMNS = ("job", "shape", "fastest peer", "peer", "distal", "ratio", "floor", "added memory", "")
 MEMORY_COLUMNS = ("job", "shape", "peak of the process", "limit", "time", "limit", "")
@@ -53,6 +55,7 @@ def speed_cells(result):
         "ANSWERS DIFFER": not result.agrees,
         "under the floor": result.ratio < result.floor,
         "peer is inexact": result.agrees and not result.peer_is_exact,
+        "not in the mean": not result.is_like_for_like,
     }
     return (
         *(result.name, str(result.case), result.peer, _duration(result.theirs), _duration(result.ours)),
@@ -72,9 +75,18 @@ def line(columns, cells):
 
 
 def summary(results):
+    """Sum up the ratios against other libraries on the same job. Every row is held to its floor."""
+    counted = [result for result in results if result.is_like_for_like]
     under = sum(result.ratio < result.floor for result in results)
-    mean = geometric_mean(result.ratio for result in results)
-    return f"Geometric mean of {len(results)} ratios: {_figure(mean)}. Under their floor: {under}."
+    ending = f"Left out, as against distal itself or a stacked call: {len(results) - len(counted)}. "
+    ending += f"Under their floor: {under}."
+    if not counted:
+        return ending
+    ratios, worst = [result.ratio for result in counted], min(counted, key=lambda result: result.ratio)
+    return (
+        f"Of {len(ratios)} ratios, the geometric mean is {_figure(geometric_mean(ratios))}, the median "
+        f"{_figure(median(ratios))} and the worst {_figure(worst.ratio)} ({worst.name}). {ending}"
+    )
 
 
 def machine():
@@ -84,6 +96,7 @@ def machine():
     processor = model[1] if model else platform.processor() or platform.machine()
     return (
         f"{processor}, {psutil.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}; {versions}."
+        f"\n{kernels_in_use()}"
     )
 
 
