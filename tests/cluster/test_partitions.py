@@ -54,7 +54,7 @@ def test_kmedoids_samples_where_the_matrix_does_not_fit_and_says_so(monkeypatch)
     rows = table("blobs", 1500)
     exact = distal.fit(rows, "manhattan").cluster("kmedoids", k=6)
     monkeypatch.setattr(kmedoids, "_SAMPLE", 400)
-    monkeypatch.setattr(kmedoids, "fits", lambda _: False)
+    monkeypatch.setattr(kmedoids, "_EXACT", 1000)
     sampled = distal.fit(rows, "manhattan").cluster("kmedoids", k=6)
     assert "sampled" in " ".join(sampled.notes)
     assert "sampled" not in " ".join(exact.notes)
@@ -203,3 +203,14 @@ def test_kmeans_refills_a_cluster_that_empties():
     points = Blocks(np.array([[0.0], [1], [10], [11], [30]]), 3, Options())
     seeds = (np.array([[0.0], [15], [1000]]) - points.frame.origin) * points.frame.scale
     assert_array_equal(kmeans._descend(points, seeds, lambda _: None).labels, [0, 0, 1, 1, 2])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("metric", "n"), [("euclidean", 500), ("cosine", 1500), ("canberra", 6100), ("gower", 1500)])
+def test_medoids_do_not_depend_on_free_memory(monkeypatch, metric, n, dtype):
+    space = distal.fit(table("normal", n, 14).astype(dtype), metric)
+    monkeypatch.setattr(kmedoids, "_CELL", 0)
+    held = space.cluster("kmedoids", k=7)
+    monkeypatch.setattr(kmedoids, "fits", lambda _: False)
+    recomputed = space.cluster("kmedoids", k=7)
+    assert (recomputed.medoids.tolist(), recomputed.cost) == (held.medoids.tolist(), held.cost)

@@ -17,7 +17,6 @@ from distal.cluster.partition import Partition
 from distal.cluster.rows import check_own_measure, checked_count, checked_cutoff, defined
 from distal.cluster.silhouette import mean_widths
 from distal.cluster.tree import Tree, grow
-from distal.engine.machine import fits
 from distal.engine.source import CENTRE, Floats, Source
 from distal.errors import DistalError, option, unknown
 
@@ -26,6 +25,8 @@ METHODS = (*TREES, *_PARTITIONS, "butina")
 
 #: Past this many rows, k-means is the default in place of Ward; and k is chosen on a sample.
 _WARD_ROWS, _SCORED_ROWS = 100_000, 20_000
+#: Where Ward needs the matrix, as for rows with gaps, it is the default up to this many rows: 3.6 GB in float64.
+_WARD_MATRIX_ROWS = 30_000
 #: Kaufman and Rousseeuw (1990) find no substantial structure below this mean width.
 _WEAK = 0.25
 #: Rows that are looked at for ties and repeats; and the ratio above which two distances differ only by rounding.
@@ -83,7 +84,7 @@ def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
         method, reason = "average", "a cutoff was given"
     elif measure.geometry != "E":
         method, reason = "kmedoids", "it suits any measure"
-    elif n <= _WARD_ROWS and (fits(0.6 * n * n * source.dtype.itemsize) or source.points() is not None):
+    elif n <= _WARD_MATRIX_ROWS or (n <= _WARD_ROWS and source.points() is not None):
         method, reason = "ward", "the measure is Euclidean"
     elif source.lacking().any() or (source.local and source.points() is None):
         method, reason = "kmedoids", "the rows are too many for Ward's matrix"

@@ -23,16 +23,19 @@ _SHORTLIST, _NARROWING = 256, 32
 _ROWS, _CANDIDATES = 1024, 384
 #: Nanoseconds that it takes to map, fill and read a cell of the matrix.
 _CELL = 5
-#: Where the matrix does not fit: the rows in a sample, and the number of samples.
+#: Past this many rows, the medoids come from samples. It is fixed, so that the answer is the same on any machine.
+_EXACT = 40_000
+#: The rows in a sample, and the number of samples.
 _SAMPLE, _SAMPLES = 6_000, 5
 
 
 class _Distances:
-    """From rows to candidates: read off the matrix or, where that is quicker, worked out each time."""
+    """From rows to candidates: read off the matrix or worked out each time, which gives the same bits."""
 
     def __init__(self, source: Source, starts: int) -> None:
         # A start reads each pair in both orders about one and a half times. The matrix needs each in one order, once.
         hold = len(source) <= 4 * _CLASSIC or pair_cost(source) * (1.5 * starts - 0.5) > _CELL
+        hold = hold and fits(1.2 * len(source) ** 2 * source.dtype.itemsize)
         self.source, self._matrix = source, source.matrix() if hold else None
 
     def to(self, candidates: Positions) -> Floats:
@@ -84,7 +87,7 @@ def kmedoids(source: Source, ks: list[int], seed: int, restarts: int | None) -> 
     n, candidates = len(source), source.candidates(CENTRE)
     if max(ks) > len(candidates):
         raise too_few("k", max(ks), len(candidates))
-    if n <= _SAMPLE or (source.local and fits(1.2 * n * n * source.dtype.itemsize)):
+    if n <= _SAMPLE or (source.local and n <= _EXACT):
         return [_partition(source, medoids) for medoids in _best(source, ks, seed, restarts)]
     # CLARA (Kaufman and Rousseeuw, 1990): each sample's medoids are judged on all rows.
     size, count = min(max(_SAMPLE, 4 * max(ks)), len(candidates)), restarts or _SAMPLES
@@ -95,7 +98,7 @@ def kmedoids(source: Source, ks: list[int], seed: int, restarts: int | None) -> 
             found = _partition(source, sample[medoids])
             best[k] = min(best.get(k, found), found, key=lambda partition: partition.cost)
     note = (
-        f"The matrix of {n:,} rows does not fit in memory, so k-medoids was sampled: the medoids are the best of "
+        f"Trying every swap among {n:,} rows would take long, so k-medoids was sampled: the medoids are the best of "
         f"{count} seeded sample{'s' * (count > 1)} of {size:,} rows. Every row is assigned and counts in the cost."
     )
     return [replace(partition, notes=(note,)) for partition in best.values()]

@@ -2,37 +2,72 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from distal.errors import DistalError
 
-#: Smaller allocations are not worth asking the system about.
-_TRIFLE = 64 << 20
+#: Smaller allocations are not worth asking the system about; the second size holds under a resource limit.
+_TRIFLE, _TRIFLE_IF_LIMITED = 64 << 20, 1 << 20
+#: What a job maps after its check has passed, for each thread: a stack, and blocks to work in.
+_THREAD = 16 << 20
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+#: For versions 2 and 1 of cgroups: the files of the limit and the usage, and the prefix of subgroups' totals.
+_MEMORY_FILES = (("memory.max", "memory.current", ""), ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"))
 
 
-def _cgroup(*names: str) -> Iterator[list[str]]:
-    """Yield the words of the named files, for this process's control groups and each one above them."""
-    root, listing = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-    for line in listing.read_text().splitlines() if listing.exists() else ():
+@cache
+def _groups() -> list[Path]:
+    """Return the folders of this process's control groups, and of each one above them."""
+    folders = []
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
-        own = Path(path.lstrip("/"))
-        for folder in (own, *own.parents):
-            files = [root / controllers / folder / name for name in names]
-            if all(os.access(file, os.R_OK) for file in files):
-                yield [word for file in files for word in file.read_text().split()]
+        if not controllers or {"cpu", "memory"}.intersection(controllers.split(",")):
+            own = Path(path.lstrip("/"))
+            folders += [_CGROUPS / controllers / folder for folder in (own, *own.parents)]
+    return folders
+
+
+def _words(group: Path, *names: str) -> list[str]:
+    """Return the words of these files of a control group, or none if it lacks one."""
+    try:
+        return [word for name in names for word in (group / name).read_text().split()]
+    except OSError:
+        return []
 
 
 @cache
 def _core_quota() -> float:
-    quotas = (*_cgroup("cpu.max"), *_cgroup("cpu.cfs_quota_us", "cpu.cfs_period_us"))
+    files = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+    quotas = filter(None, (_words(group, *names) for group in _groups() for names in files))
     return min((math.ceil(int(time) / int(period)) for time, period in quotas if time.isdigit()), default=math.inf)
 
 
-@cache
-def _memory_quotas() -> list[int]:
-    return [int(limit) for (limit,) in (*_cgroup("memory.max"), *_cgroup("memory.limit_in_bytes")) if limit.isdigit()]
+def _room_in_groups(resident: int) -> Iterator[int]:
+    """Yield what each control group with a limit has left, after all of its processes.
+
+    Cached files count as used, but the kernel drops them before it refuses memory.
+    """
+    for group in _groups():
+        for limit_file, usage_file, prefix in _MEMORY_FILES:
+            # Version 2 spells no limit as "max", and version 1 as nearly 2 ** 63.
+            if (limit := "".join(_words(group, limit_file))).isdigit() and int(limit) < 1 << 62:
+                usage, words = _words(group, usage_file), _words(group, "memory.stat")
+                statistics = dict(zip(words[::2], words[1::2], strict=False))
+                cached = sum(int(statistics.get(f"{prefix}{name}_file", 0)) for name in ("active", "inactive"))
+                yield int(limit) - (int(usage[0]) - cached if usage else resident)
+
+
+def _resource_limits() -> dict[str, int]:
+    """Return the limits set by `ulimit -v` and `ulimit -d`, by psutil's name for what each one counts."""
+    if sys.platform != "linux":
+        return {}
+    import resource
+
+    limits = {"vms": resource.getrlimit(resource.RLIMIT_AS)[0], "data": resource.getrlimit(resource.RLIMIT_DATA)[0]}
+    return {name: limit for name, limit in limits.items() if limit != resource.RLIM_INFINITY}
 
 
 def cores() -> int:
@@ -46,17 +81,16 @@ def free_memory() -> int:
     """Return the bytes that this process can still take, under the machine's, the cgroup's and its own limits."""
     import psutil
 
-    process = psutil.Process()
-    held, room = process.memory_info(), [psutil.virtual_memory().available]
-    room += [limit - held.rss for limit in _memory_quotas()]
-    if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        room.append(limit - held.vms)
-    return max(0, int(min(room)))
+    held = psutil.Process().memory_info()
+    limited = [*_room_in_groups(held.rss), *(limit - getattr(held, name) for name, limit in _resource_limits().items())]
+    return max(0, min([int(psutil.virtual_memory().available), *(room - _THREAD * cores() for room in limited)]))
 
 
 def fits(n_bytes: float) -> bool:
-    """Tell whether this many more bytes can be held."""
-    return n_bytes < _TRIFLE or n_bytes <= free_memory()
+    """Tell whether this many more bytes can be held. Choose by it only between routes that give the same answer."""
+    if n_bytes < _TRIFLE_IF_LIMITED or (n_bytes < _TRIFLE and not _resource_limits()):
+        return True
+    return n_bytes <= free_memory()
 
 
 def in_units(n_bytes: float) -> str:
