@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
+import os
+import shlex
 import sys
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Annotated
@@ -55,7 +57,7 @@ def cluster(
     for name in export or ():
         result.export(name)
     if report:
-        result.report(report, invocation.get())
+        result.report(report, _without_folders([file, common.out.output, report, profile, save, *(export or ())]))
     if save:
         result.save(save)
     if profile:
@@ -68,6 +70,17 @@ def cluster(
     )
     if outputs.watched(common.out):
         messages.show(["", *_summary(result)], sys.stderr)
+
+
+def _without_folders(paths: list[str | None]) -> str:
+    """Return the command line with only the names of its files, since a folder can name a person or a project."""
+    longest_first = sorted(filter(None, paths), key=len, reverse=True)
+
+    def shortened(word: str) -> str:  # A path may be joined to its flag, as in --save=PATH.
+        path = next((path for path in longest_first if word.endswith(path)), "")
+        return word.removesuffix(path) + os.path.basename(os.path.normpath(path)) if path else word
+
+    return shlex.join(map(shortened, shlex.split(invocation.get())))
 
 
 def _summary(result: "Clustering") -> list[str]:

@@ -7,6 +7,7 @@ class from changing the format.
 
 import os
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from distal.engine.options import Options
 from distal.errors import DistalError, option
 from distal.files.archive import damage, read_archive, write_archive
+from distal.files.overwriting import refuse_inputs
 from distal.files.stored import restore_table, store_table
 from distal.formulas.catalogue import resolve
 from distal.tables.recipe import Recipe
@@ -49,6 +51,7 @@ class Saved:
 def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering | None" = None) -> None:
     """Write a fit, and a clustering of it if there is one."""
     measure, options = space.measure, space.source.options
+    refuse_inputs((file for file in space.inputs if not file.is_model), path)
     if not space.source.local:
         raise DistalError(
             "a saved model holds the fitted rows, and these stay on the workers. Keep the labels or the table, or fit "
@@ -82,7 +85,7 @@ def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering |
             for name, value in (("metric", measure.name), ("dtype", dtype))
             if name in choices and not isinstance(choices[name], str)
         },
-        "origin": space.origin,
+        "origin": space.origin and PurePath(space.origin).name,  # Its folder can name a person or a project.
         "clustering": None if clustering is None else clustering.state(),
     }
     write_archive(path, document)
@@ -124,7 +127,8 @@ def _store_recipe(recipe: Recipe) -> dict[str, Any]:
         "schema": schema
         and {
             "columns": [
-                {"name": c.name, "type": c.type, "reading": c.reading, "levels": c.levels} for c in schema.columns
+                {"name": c.name, "type": c.type, "reading": c.reading, "levels": c.levels, "unit": c.unit}
+                for c in schema.columns
             ],
             "id": schema.id,
             "kept": schema.kept,
@@ -144,7 +148,9 @@ def _store_recipe(recipe: Recipe) -> dict[str, Any]:
 
 def _restore_recipe(stored: dict[str, Any]) -> Recipe:
     if schema := stored["schema"]:
-        columns = tuple(Column(c["name"], c["type"], c["reading"], tuple(c["levels"])) for c in schema["columns"])
+        columns = tuple(
+            Column(c["name"], c["type"], c["reading"], tuple(c["levels"]), c.get("unit")) for c in schema["columns"]
+        )
         schema = Schema(columns, schema["id"], tuple(schema["kept"]), tuple(schema["ignored"]), schema["new_id"])
     return Recipe(
         schema=schema,
