@@ -21,7 +21,9 @@ from distal.errors import DistalError, DistalWarning, named, option, warn
 from distal.fitting import fit
 from distal.formulas.catalogue import resolve
 from distal.space import Space
+from distal.tables.alignment import per_row
 from distal.tables.scaling import scale_names
+from distal.tables.table import Table
 
 #: The most rows that are compared, and the most pairs over which distances are correlated.
 _ROWS, _PAIRS = 2000, 200_000
@@ -45,7 +47,7 @@ def compare(
     scales : sequence, optional
         Each is tried with each measure. Named measures are unscaled by default, as in `fit`.
     target : str or sequence, optional
-        A column, which is then not measured, or one value a row; a labelled Series is matched by label.
+        A column, which is then not measured, or one value a row, as for `Space.silhouette`.
         The choices are ranked by how well each row's nearest other row predicts it.
     k : int, optional
         The number of k-medoids clusters. By default, that of the target's classes, or the first choice's best.
@@ -100,7 +102,7 @@ class _Bench:
 
     space: Space
     cells: Any
-    labels: "pd.Index[Any]"
+    rows: Table
     options: dict[str, Any]
     notes: list[str]
     skipped: list[str] = field(default_factory=list)
@@ -109,12 +111,12 @@ class _Bench:
     def of(cls, data: Any, target: Any, options: dict[str, Any]) -> "tuple[_Bench, pd.Series[Any] | None]":
         """Read and sample the table, and return it with the sample's target."""
         options = {"undefined": np.nan, **options}
-        if is_column := target is not None and np.ndim(target) == 0:
+        if np.isscalar(target):
             options["keep"] = [target, *(name for name in _listed(options.get("keep")) or () if name != target)]
         space = fit(data, scale="none", **options)
         if len(space) < 4:
             raise DistalError(f"{len(space)} rows are too few to compare measures on. Give at least four.")
-        goal = None if target is None else space.table[space.kept[0]] if is_column else _aligned(target, space)
+        goal = None if target is None else per_row(space.rows, target, "the target")
         rows, notes = sample_rows(len(space), _ROWS), []
         if len(rows) < len(space):
             notes.append(f"A seeded sample of {len(rows):,} of the {len(space):,} rows was compared.")
@@ -122,7 +124,7 @@ class _Bench:
         if isinstance(cells, np.ndarray):
             cells = pd.DataFrame(cells, space.labels[rows], space.columns)
         shared = {name: value for name, value in options.items() if name in NAMES}
-        return cls(space, cells, space.labels[rows], shared, notes), None if goal is None else goal.iloc[rows]
+        return cls(space, cells, space.rows.take(rows), shared, notes), None if goal is None else goal.iloc[rows]
 
     def choices(self, measures: list[Any], scales: list[Any] | None) -> list[Choice]:
         """Pair the measures with the scalings. On a mixed table, a numeric measure gets the numeric columns."""
@@ -144,7 +146,7 @@ class _Bench:
 
     def comparable(self, choices: list[Choice]) -> Positions:
         """Drop the choices that cannot measure this table, and return the rows that all the others can."""
-        kept = np.ones(len(self.labels), bool)
+        kept = np.ones(len(self.rows), bool)
         for choice in list(choices):
             try:
                 defined = _defined(self.fitted(choice, self.cells))
@@ -157,7 +159,7 @@ class _Bench:
         if not choices:
             raise DistalError(f"no choice can measure this table. {' '.join(self.skipped)}")
         if not kept.all():
-            lost_rows = named("row", np.flatnonzero(~kept), self.labels, 10)
+            lost_rows = named("row", np.flatnonzero(~kept), self.rows.labels, 10)
             self.notes.append(f"Left out, for distances that some choice leaves undefined: {lost_rows}.")
         return np.flatnonzero(kept)
 
@@ -192,7 +194,7 @@ class _Bench:
                     Outcome(choice, square[pairs], clustering.labels, clustering.silhouette, baseline, scores)
                 )
                 advance(1)
-        return judge(outcomes, self.labels[rows], goal, [*self.notes, *self.skipped])
+        return judge(outcomes, self.rows.take(rows), goal, [*self.notes, *self.skipped])
 
     def _baseline(self, choice: Choice, jumbled: Any, k: int) -> float:
         """Return the silhouette that the choice finds where there is nothing to find."""
@@ -201,19 +203,6 @@ class _Bench:
             return float(self.fitted(choice, rows_of(jumbled, rows)).cluster("kmedoids", k=k).silhouette)
         except DistalError:
             return np.nan
-
-
-def _aligned(target: Any, space: Space) -> "pd.Series[Any]":
-    values = pd.Series(target if isinstance(target, pd.Series) else np.ravel(target))
-    by_label = not isinstance(values.index, pd.RangeIndex) and not isinstance(space.labels, pd.RangeIndex)
-    if by_label and values.index.is_unique and space.labels.isin(values.index).all():
-        return values.reindex(space.labels)
-    if len(values) != len(space):
-        raise DistalError(
-            f"the target has {len(values):,} values, and the table has {len(space):,} rows. "
-            "Give one value a row, or the name of a column."
-        )
-    return values
 
 
 def _defined(space: Space) -> Any:

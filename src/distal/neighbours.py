@@ -70,7 +70,7 @@ class _Found(ABC):
                 free = name
                 while free in columns:
                     free = prefix + free
-                columns[free] = table.cells[name].array.take(positions)
+                columns[free] = table.named_columns[name].array.take(positions)
         return pd.DataFrame(columns, copy=False)
 
     @property

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from distal import neighbours
 from distal.engine.source import Floats, Positions, Source
 from distal.errors import DistalError
+from distal.files.overwriting import InputFile, input_files, refuse_inputs
 from distal.formulas.measure import Measure
 from distal.intake import NewRows, new_rows, unpowered
 from distal.tables.recipe import Recipe
@@ -64,6 +65,12 @@ class Space:
     choices: dict[str, Any] = field(default_factory=dict)
     origin: str | None = None
     given: Any = None
+    #: The files that the fitted rows and any new rows were read from. No output may replace them.
+    inputs: set[InputFile] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        if not self.inputs:  # The matrix that was given may be mapped from a file.
+            self.inputs.update(input_files([self.origin, getattr(self.given, "filename", None)]))
 
     def __len__(self) -> int:
         return len(self.source)
@@ -81,6 +88,8 @@ class Space:
     @cached_property
     def columns(self) -> list[str]:
         """The names of the measured columns."""
+        if self.recipe and self.recipe.schema is None and self.rows.names is not None:
+            return [str(self.rows.names[position]) for position in self.recipe.names]
         return list(map(str, self.recipe.names)) if self.recipe else []
 
     @cached_property
@@ -98,15 +107,19 @@ class Space:
     @property
     def kept(self) -> list[str]:
         """The columns that are carried into results, but not measured."""
+        if self.rows.annotations is not None:
+            return list(self.rows.annotations)
         return list(self.recipe.schema.kept) if self.recipe and self.recipe.schema else []
 
     @cached_property
     def table(self) -> "pd.DataFrame":
-        """The fitted rows in their original units, by their labels."""
+        """The fitted rows in their original units. Those of a frame keep its index; any others have their labels."""
         return self.rows.frame()
 
     def new_rows(self, other: Any) -> NewRows:
         """Match more rows to the fitted columns by name, and give them the fitted scaling."""
+        if isinstance(other, str | os.PathLike):
+            self.inputs.update(input_files([other]))
         return new_rows(self, other)
 
     def condensed(self) -> Floats:
@@ -175,6 +188,7 @@ class Space:
 
         space = self._unpowered() if similarity else self
         new = None if other is None else space.new_rows(other)
+        refuse_inputs(space.inputs, path)
         write_matrix(
             Matrix(new.fitted, new.source, similarity) if new else Matrix(space.source, None, similarity), path
         )
@@ -247,11 +261,19 @@ class Space:
 
         return cluster(self, method, k=k, cutoff=cutoff, seed=seed, restarts=restarts)
 
-    def silhouette(self, labels: ArrayLike) -> Floats:
-        """Return each row's silhouette width, given a cluster label for each."""
-        from distal.cluster.silhouette import silhouette
+    def silhouette(self, labels: Any) -> Floats:
+        """Return each row's silhouette width, in the order of the rows.
 
-        return silhouette(self.source, labels)
+        Parameters
+        ----------
+        labels : column name, array or Series
+            Each row's cluster. An array is taken in order. So is a Series that has the input's index, which for a file
+            is 0 to n - 1; any other is matched by label.
+        """
+        from distal.cluster.silhouette import silhouette
+        from distal.tables.alignment import per_row
+
+        return silhouette(self.source, per_row(self.rows, labels, "the cluster labels", "label"))
 
     def pick(self, n: int) -> Positions:
         """Return the positions of n rows that are far apart (MaxMin)."""
@@ -263,7 +285,7 @@ class Space:
         """Return the first k principal coordinates of the rows, and their eigenvalues."""
         from distal.diagnose.pcoa import pcoa
 
-        return pcoa(self.source, k, self.labels)
+        return pcoa(self.source, k, self.rows.result_index().copy())
 
     def explain(self) -> "pd.Series[float]":
         """Return each column's share of the distance. The shares sum to 1."""

@@ -54,7 +54,7 @@ def test_labels_and_kept_columns_keep_their_types(path):
         "mixed": [1, "a", 2.5],
         "nullable": pd.array([2**60 + 1, None, 3]),
         "flag": pd.array([True, None, False]),
-        "level": pd.Categorical(["b", None, "a"], ["b", "a", "c"], ordered=True),
+        "level": pd.Categorical(["b", None, "a"], ["b", "a"], ordered=True),
         "zoned": pd.date_range("2020-03-28", periods=3, tz="Europe/Paris"),
         "wait": pd.to_timedelta([1, None, 3], "s"),
     }

@@ -40,7 +40,7 @@ class Ordination:
     Attributes
     ----------
     coordinates : pandas.DataFrame
-        Rows by axes. Each axis is signed so that its largest entry is positive.
+        Rows by axes, indexed as `Space.table` is. Each axis is signed so that its largest entry is positive.
     eigenvalues : numpy.ndarray
         One an axis, largest first: uncorrected, and not divided by the number of rows, as in R's `cmdscale`.
     explained : numpy.ndarray

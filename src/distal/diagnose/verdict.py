@@ -1,6 +1,6 @@
 """What the outcomes of several choices of measure say, side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from distal.diagnose.choices import Choice
 from distal.diagnose.wording import aligned, counted, marked_up
 from distal.engine.source import Floats, Positions
 from distal.errors import named, option
+from distal.tables.table import Table
 
 #: Partitions whose adjusted Rand index reaches these are called about the same, and partly alike.
 _SAME, _ALIKE = 0.9, 0.65
@@ -46,7 +47,7 @@ class Comparison:
         Each choice against each: the rank correlation of their distances, and their clusters' adjusted Rand index.
     moves : pandas.DataFrame
         The rows whose cluster depends on the choice, the least settled first: under how many choices each has `moved`
-        from its commonest cluster, and its cluster under each.
+        from its commonest cluster, and its cluster under each. They are indexed as `Space.table` is.
     best : str or None
         The choice that agrees best with the target. None without one.
     k : int
@@ -74,9 +75,7 @@ class Comparison:
         return self.table.drop(columns=["metric", "scale"]).map("{:.3f}".format)
 
 
-def judge(
-    outcomes: list[Outcome], labels: "pd.Index[Any]", target: "pd.Series[Any] | None", notes: list[str]
-) -> Comparison:
+def judge(outcomes: list[Outcome], rows: Table, target: "pd.Series[Any] | None", notes: list[str]) -> Comparison:
     """Set the outcomes side by side, ranked only if there is a target."""
     names, k = _names(outcomes), int(outcomes[0].labels.max()) + 1
     ranks = pd.DataFrame(np.column_stack([one.distances for one in outcomes]), columns=names).rank()
@@ -88,8 +87,10 @@ def judge(
         names,
         ["metric", "scale", "silhouette", "shuffled"],
     ).assign(distances=distances.where(others).mean(), partitions=partitions.where(others).mean())
-    moves = _moves(outcomes, int(partitions.sum().argmax()), labels, names)
-    findings = [*_whether_it_matters(partitions, moves, len(labels), k), _structure(table)]
+    moves = _moves(outcomes, int(partitions.sum().argmax()), names)
+    moved = rows.take(moves.index.to_numpy())
+    findings = [*_whether_it_matters(partitions, moved.index(), len(rows), k), _structure(table)]
+    moves = replace(moved, cells=moves).frame()
     if target is None:
         findings.append(
             "No winner is named: silhouettes cannot be compared between measures. To rank the choices, give known "
@@ -113,15 +114,15 @@ def _names(outcomes: list[Outcome]) -> "pd.Index[str]":
     return pd.Index(numbered, name="choice")
 
 
-def _moves(outcomes: list[Outcome], central: int, labels: "pd.Index[Any]", names: "pd.Index[str]") -> pd.DataFrame:
+def _moves(outcomes: list[Outcome], central: int, names: "pd.Index[str]") -> pd.DataFrame:
     clusters = np.column_stack([renumbered(one.labels, outcomes[central].labels) for one in outcomes])
     moved = len(names) - (clusters[:, :, None] == clusters[:, None, :]).sum(axis=2).max(axis=1)
-    moves = pd.DataFrame(clusters, labels, names.rename(None))
+    moves = pd.DataFrame(clusters, columns=names.rename(None))
     moves.insert(0, "moved", moved)
     return moves.query("moved > 0").sort_values("moved", ascending=False, kind="stable")
 
 
-def _whether_it_matters(partitions: pd.DataFrame, moves: pd.DataFrame, n: int, k: int) -> list[str]:
+def _whether_it_matters(partitions: pd.DataFrame, moved: "pd.Index[Any]", n: int, k: int) -> list[str]:
     if len(partitions) < 2:
         return []
     first, second = np.triu_indices(len(partitions), 1)
@@ -133,12 +134,12 @@ def _whether_it_matters(partitions: pd.DataFrame, moves: pd.DataFrame, n: int, k
         f"{typical:.2f}. The least alike, at {indices[worst]:.2f}, are {partitions.index[first[worst]]!r} and "
         f"{partitions.index[second[worst]]!r}."
     )
-    if not len(moves):
+    if not len(moved):
         return [agreement, "Every row stays in its cluster under every choice."]
-    restless = named("row", range(min(5, len(moves))), moves.index, 5)
+    restless = named("row", range(min(5, len(moved))), moved, 5)
     return [
         agreement,
-        f"Under some choice, {len(moves):,} of the {n:,} rows move to another cluster; most often {restless}.",
+        f"Under some choice, {len(moved):,} of the {n:,} rows move to another cluster; most often {restless}.",
     ]
 
 

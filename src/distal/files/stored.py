@@ -1,33 +1,52 @@
 """Tables as JSON values and arrays, in a form that does not depend on the version of pandas."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from distal.tables.bits import Bits
-from distal.tables.table import Table, is_sparse
+from distal.tables.table import InputRows, Table, is_sparse
 
 
 def store_table(table: Table) -> dict[str, Any]:
-    """Return a table's labels and cells."""
-    labels = None
-    if table.labels is not None:
-        index = table.index()
-        labels = [_store_column(name, index.get_level_values(level)) for level, name in enumerate(index.names)]
-    return {"labels": labels, **_store_cells(table.cells)}
+    """Return a table's labels and cells, and where its rows stood in the input. Of other rows it has only a count."""
+    given = table.input
+    return {
+        "labels": None if table.labels is None else _store_index(table.index()),
+        **_store_cells(table.cells),
+        "names": None if table.names is None else list(map(str, table.names)),
+        "annotations": None if table.annotations is None else _store_cells(table.annotations),
+        "input": {
+            "count": given.count,
+            "positions": given.positions,
+            "index": None if given.index is None else _store_index(given.index),
+            "columns": given.columns,
+            "is_array": given.is_array,
+        },
+    }
 
 
 def restore_table(stored: dict[str, Any]) -> Table:
-    """Undo `store_table`."""
-    labels: Any = stored["labels"]
-    if labels is not None:
-        levels = [pd.Index(_restore_column(level), name=level["name"], tupleize_cols=False) for level in labels]
-        labels = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
-    table = Table(_restore_cells(stored), labels)
-    if labels is not None and len(labels) != len(table):
-        raise ValueError("the labels do not fit the rows")
-    return table
+    """Undo `store_table`. Early files have only the labels and the cells."""
+    if given := stored.get("input"):
+        index = _restore_index(given["index"])
+        given = InputRows(given["count"], given["positions"], index, list(given["columns"]), given["is_array"])
+    annotations = stored.get("annotations") and _restore_cells(stored["annotations"])
+    labels = _restore_index(stored["labels"])
+    return Table(_restore_cells(stored), labels, stored.get("names"), given=given, annotations=annotations)
+
+
+def _store_index(index: "pd.Index[Any]") -> list[dict[str, Any]]:
+    return [_store_column(name, index.get_level_values(level)) for level, name in enumerate(index.names)]
+
+
+def _restore_index(stored: list[dict[str, Any]] | None) -> "pd.Index[Any] | None":
+    if stored is None:
+        return None
+    levels = [pd.Index(_restore_column(level), name=level["name"], tupleize_cols=False) for level in stored]
+    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
 
 def _store_cells(cells: Any) -> dict[str, Any]:
@@ -63,8 +82,9 @@ def _restore_cells(stored: dict[str, Any]) -> Any:
 def _store_column(name: Any, cells: Any) -> dict[str, Any]:
     dtype, gaps = cells.dtype, np.asarray(cells.isna())
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = _store_column(None, dtype.categories)
-        stored = {"kind": "category", "values": cells.array.codes, "levels": levels, "ordered": dtype.ordered}
+        used = cells.array.remove_unused_categories()  # The others may name rows that the user filtered out.
+        levels = _store_column(None, used.categories)
+        stored = {"kind": "category", "values": used.codes, "levels": levels, "ordered": dtype.ordered}
     elif isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf" and dtype.fill_value == 0:
         positions = np.flatnonzero(dense := cells.to_numpy(dtype.subtype))
         stored = {"kind": "sparse", "values": dense[positions], "positions": positions, "length": len(dense)}
@@ -85,11 +105,31 @@ def _store_column(name: Any, cells: Any) -> dict[str, Any]:
             cell if isinstance(cell, str | int | float | np.bool_ | np.number) else str(cell) for cell in cells.tolist()
         )
         stored = {"kind": "list", "values": [None if gap else cell for cell, gap in zip(scalars, gaps, strict=True)]}
+        stored["exact"] = _store_exactly(cells)
     return {"name": name, **stored}
 
 
+def _store_exactly(cells: Any) -> dict[str, Any] | None:
+    """Return periods, intervals and days in a form that restores them. As text, an index of them would not align."""
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return {"kind": "period", "values": cells.array.asi8, "dtype": cells.dtype.name}
+    if isinstance(cells.dtype, pd.IntervalDtype):
+        ends = [_store_column(None, end) for end in (cells.array.left, cells.array.right)]
+        return {"kind": "interval", "values": ends, "closed": cells.array.closed}
+    if cells.dtype == object and {type(cell) for cell in cells.tolist()} == {date}:
+        return {"kind": "day", "values": np.array(cells, "datetime64[D]")}
+    return None
+
+
 def _restore_column(stored: dict[str, Any]) -> Any:
+    stored = stored.get("exact") or stored
     kind, values = stored["kind"], stored["values"]
+    if kind == "period":
+        return pd.arrays.PeriodArray(values, dtype=pd.api.types.pandas_dtype(stored["dtype"]))
+    if kind == "interval":
+        return pd.arrays.IntervalArray.from_arrays(*map(_restore_column, values), closed=stored["closed"])
+    if kind == "day":
+        return values.astype(object)
     if kind == "category":
         return pd.Categorical.from_codes(values, _restore_column(stored["levels"]), stored["ordered"])
     if kind == "sparse":

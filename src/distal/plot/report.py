@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from distal import __version__
 from distal.diagnose.wording import cells, counted, printable
 from distal.errors import DistalError
 from distal.files.atomic import replacing
+from distal.files.overwriting import refuse_inputs
 from distal.plot import charts, heatmaps, summary
 from distal.plot.arrangement import arrange_clusters
 from distal.plot.canvas import Picture, figure_of
@@ -46,6 +48,7 @@ class _Image:
 
 def write_report(clustering: "Clustering", path: str | PathLike[str], command: str | None = None) -> None:
     """Write the page. `command` repeats the result; by default it is the Python that does."""
+    refuse_inputs(clustering.space.inputs, path)
     with replacing(path) as draft:
         space, widths = clustering.space, summary.widths(clustering)
         notes, groups = list(clustering.notes), Groups.of(clustering.labels)
@@ -107,7 +110,7 @@ def _clusters(clustering: "Clustering", widths: summary.Widths | None) -> list[d
 def _profile(clustering: "Clustering", groups: Groups) -> dict[str, Any]:
     """Return the profiles of the clusters with a colour, a line a column."""
     space, names = clustering.space, _listed(clustering)
-    profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.table.columns, axis=1)
+    profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.rows.by_label().columns, axis=1)
     deviations = summary.deviations(clustering).iloc[groups.shown]
     lines = [
         (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], deviations))
@@ -231,7 +234,8 @@ def _python(clustering: "Clustering") -> str:
 
     space = clustering.space
     start, data = ("precomputed", "matrix") if space.values is None else ("fit", "data")
+    data = repr(PurePath(space.origin).name) if space.origin else data
     return (
-        f"space = distal.{start}({call([repr(space.origin) if space.origin else data], space.choices)})\n"
+        f"space = distal.{start}({call([data], space.choices)})\n"
         f"clustering = space.cluster({call([], clustering.choices)})"
     )

@@ -1,7 +1,7 @@
 """A fit before it has learned anything: the table with its columns' roles and types, and the user's weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,10 +78,10 @@ def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: A
                 f"bits and sparse matrices are measured whole, so they take no {option('id')}, {option('keep')} or "
                 f"{option('types')}. To leave a column out, give it weight 0."
             )
-        table = as_table(table.frame())
+        table = replace(as_table(table.by_label(), owned=True), given=table.given)
     if not table.is_frame:
         recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
-        return Draft(table, recipe.weighted(given_weights(weights, recipe.width, None)), {}, weights)
+        return Draft(table, recipe.weighted(given_weights(weights, recipe.width, table.names)), {}, weights)
     from distal.tables.columns import frame_type
     from distal.tables.layout import lay_out
 

@@ -24,6 +24,30 @@ LISTED = 30
 
 
 @dataclass(frozen=True, eq=False)
+class InputRows:
+    """Where a table's rows stood in the user's data, so that results line up with it."""
+
+    #: The number of rows that the user gave, and the positions of the table's among them. None stands for all.
+    count: int
+    positions: NDArray[np.intp] | None = None
+    #: If the data was a frame: its index at those positions, and the names of its columns.
+    index: "pd.Index[Any] | None" = None
+    columns: Sequence[str] = ()
+    #: Whether the data was an array, whose rows have no index and no lines of a file to be known by.
+    is_array: bool = False
+
+    @property
+    def taken(self) -> NDArray[np.intp]:
+        """The positions of the table's rows in the data."""
+        return np.arange(self.count) if self.positions is None else self.positions
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        """Return the record of some of the rows."""
+        positions = rows if self.positions is None else self.positions[rows]
+        return replace(self, positions=positions, index=None if self.index is None else self.index[rows])
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """Rows and their labels."""
 
@@ -35,6 +59,10 @@ class Table:
     names: Sequence[Any] | None = None
     #: How to read a frame's text: `decimal`, `dates`, `na` and `verbatim`. None where a file's reader has done so.
     rules: Mapping[str, Any] | None = field(default_factory=dict)
+    #: None stands for all the rows of a file.
+    given: InputRows | None = None
+    #: Columns that describe the rows of a sparse matrix or `Bits`, and are kept: a frame with a RangeIndex, or None.
+    annotations: "pd.DataFrame | None" = None
 
     def __len__(self) -> int:
         return int(self.cells.shape[0])
@@ -44,10 +72,22 @@ class Table:
         """Whether the columns have names and types of their own."""
         return hasattr(self.cells, "columns")
 
+    @property
+    def named_columns(self) -> Any:
+        """The frame that has the columns with names: the cells, or the annotations of a matrix. None if neither."""
+        return self.cells if self.is_frame else self.annotations
+
+    @property
+    def input(self) -> InputRows:
+        """Where the rows stood in the user's data."""
+        return self.given or InputRows(len(self))
+
     def take(self, positions: NDArray[np.intp]) -> Self:
         """Return some of the rows, which keep their labels."""
         cells = self.cells.iloc[positions] if self.is_frame else self.cells[positions]
-        return replace(self, cells=cells, labels=positions if self.labels is None else self.labels[positions])
+        labels = positions if self.labels is None else self.labels[positions]
+        annotations = None if self.annotations is None else self.annotations.iloc[positions].reset_index(drop=True)
+        return replace(self, cells=cells, labels=labels, given=self.input.take(positions), annotations=annotations)
 
     @cached_property
     def dtypes(self) -> dict[str, Any]:
@@ -87,12 +127,36 @@ class Table:
             return pd.RangeIndex(len(self))
         return self.labels if isinstance(self.labels, pd.Index) else pd.Index(self.labels)
 
+    def result_index(self) -> "pd.Index[Any]":
+        """Return the index of a result that has these rows: that of the user's frame, or else the labels."""
+        return self.index() if self.input.index is None else self.input.index
+
     def frame(self, copy: bool = True) -> "pd.DataFrame":
-        """Return the rows by their labels. Of bits and sparse rows it has the labels alone."""
+        """Return the rows for the user. Those of a frame have its index, and its column of labels back in its place."""
         import pandas as pd
 
-        if self.is_frame:
-            return pd.DataFrame(self.cells.set_axis(self.index()).set_axis(list(self.cells), axis=1), copy=copy)
+        frame, index, columns = self.by_label(copy), self.input.index, list(self.input.columns)
+        if index is None:
+            return frame
+        labels, frame = frame.index, frame.reset_index(drop=True)
+        name = labels.name or ("" if "" in columns and "" not in frame else None)
+        if name is None and not labels.equals(index) and not labels.equals(pd.Index(self.input.taken)):
+            name = "label"  # They are the header of a matrix, or were given apart from it.
+        are_the_index = name == index.name and name not in columns and labels.equals(index)
+        if name is not None and name not in frame and not are_the_index:
+            if index.name is not None and str(index.name) not in columns:  # `labelled_by` has made a column of it.
+                frame = frame.drop(columns=str(index.name), errors="ignore")
+            place = int(frame.columns.isin(columns[: columns.index(name)]).sum()) if name in columns else 0
+            column = pd.Series(labels.to_flat_index(), name=name, copy=True)
+            frame = pd.concat([frame.iloc[:, :place], column, frame.iloc[:, place:]], axis=1)
+        return frame.set_axis(index.copy())
+
+    def by_label(self, copy: bool = False) -> "pd.DataFrame":
+        """Return the rows by their labels. Of bits and sparse rows it has only the annotations."""
+        import pandas as pd
+
+        if (columns := self.named_columns) is not None:
+            return pd.DataFrame(columns.set_axis(self.index()).set_axis(list(columns), axis=1), copy=copy)
         if not isinstance(self.cells, np.ndarray):
             return pd.DataFrame(index=self.index())
         names = [str(position) for position in range(self.cells.shape[1])]
@@ -165,8 +229,10 @@ def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     """Copy any kind of table, so that later changes to it do not reach a fit.
 
     `one_row` is for new rows: flat data is then a single row, and there may be no rows at all. A pandas frame
-    that is `owned` is out of the user's reach already.
+    that is `owned` was read from a file, and is out of the user's reach already. So is a `Table`.
     """
+    if isinstance(data, Table):
+        return data
     if isinstance(data, Bits):
         table = Table(Bits(data.packed.copy(), data.n_bits))
     elif is_sparse(data):
@@ -180,13 +246,25 @@ def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     if not table.cells.shape[1] or not (len(table) or one_row):
         lack = "columns" if len(table) else "rows"
         raise DistalError(f"the data has no {lack}. Give a table with one row for each thing to compare.")
-    return table
+    if owned:
+        return table
+    if table.is_frame and _has_index(data):
+        return replace(table, given=InputRows(len(table), index=table.index(), columns=table.cells.columns.tolist()))
+    return replace(table, given=InputRows(len(table), is_array=True))
+
+
+def _is_frame(data: Any) -> bool:
+    return any(hasattr(type(data), mark) for mark in ("columns", "to_frame", "__arrow_c_stream__"))
+
+
+def _has_index(data: Any) -> bool:
+    """Tell a frame or Series, or a mapping of Series, from plain lists and records."""
+    return _is_frame(data) or (isinstance(data, Mapping) and any(map(_is_frame, data.values())))
 
 
 def _numbers(data: Any) -> NDArray[Any] | None:
     """Return the data as an array, if it holds only numbers and has no names for them."""
-    tabular = any(hasattr(type(data), mark) for mark in ("columns", "to_frame", "__arrow_c_stream__"))
-    if tabular or isinstance(data, Mapping):
+    if _is_frame(data) or isinstance(data, Mapping):
         return None
     try:
         array = np.asanyarray(data)
