@@ -60,3 +60,9 @@ def test_a_frame_may_hold_categories_and_the_model_can_be_pickled():
 def test_a_precomputed_matrix_can_be_clustered():
     labels = Clusterer(3, method="average", metric="precomputed").fit_predict(squareform(pdist(X)))
     assert adjusted_rand_score(labels, Y) == 1
+
+
+@pytest.mark.parametrize("options", [{"missing": "pairwise"}, {"scale": "range"}])
+def test_an_option_given_twice_is_refused(options):
+    with pytest.raises(distal.DistalError, match="not in options"):
+        Clusterer(2, missing="raise", options=options).fit([[0], [1], [5]])

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from distal.engine.ordering import by_distance
 from distal.engine.source import NEIGHBOUR, Floats, Positions, Source
+from distal.engine.thresholds import checked_threshold
 from distal.errors import DistalError, named, option
 from distal.tables.table import Table
 
@@ -203,9 +204,8 @@ def nearest(space: "Space", new: "NewRows | None", k: int) -> Nearest:
 
 def within(space: "Space", new: "NewRows | None", radius: float) -> Within:
     """Find the pairs of a new row and a fitted row, or of two fitted rows, that are at most `radius` apart."""
-    if not isinstance(radius, Real) or not radius >= 0:
-        raise DistalError(f"the radius {radius!r} is not a distance. Give a number from 0 up.")
     pool, eligible, barred = _sides(space, new)
+    radius = checked_threshold("radius", radius, pool)
     rows, indices, distances = pool.within(radius, None if new is None else new.source)
     if len(barred) and new is None:
         with _as_one_table(space.source):

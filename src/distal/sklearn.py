@@ -56,10 +56,11 @@ class _OnSpace(BaseEstimator):  # type: ignore[misc]
         return _numbers(self, X, reset, 2 if reset else 1)
 
     def _space(self, X: Any) -> Space:
-        rows, options = (
-            self._rows(X, reset=True),
-            {"missing": self.missing or ("pairwise" if hasattr(X, "columns") else "raise"), **(self.options or {})},
-        )
+        for name in self.options or {}:
+            if name in ("metric", "scale", "weights") or (name == "missing" and self.missing is not None):
+                raise DistalError(f"{name} is a parameter of the estimator. Give it there, and not in options.")
+        rows = self._rows(X, reset=True)
+        options = {"missing": self.missing or ("pairwise" if hasattr(X, "columns") else "raise")} | (self.options or {})
         if options["missing"] == "drop":
             raise DistalError("an estimator must answer for every row, so it cannot drop any. Use missing='pairwise'.")
         if self.metric == "precomputed":

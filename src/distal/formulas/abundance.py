@@ -25,6 +25,7 @@ canberra = _abundance(
     domain=Domain.ANY,
     text="sum abs(x - y) / (abs(x) + abs(y))",
     range="0 to the number of columns",
+    highest=1,
     axioms=METRIC,
     degree=0,
 )
@@ -67,6 +68,7 @@ braycurtis = _abundance(
     numerator=lambda x, y: abs(x - y),
     text="sum abs(x - y) / sum (x + y)",
     range="0 to 1",
+    highest=1,
     complement=True,
     extensive=False,
     degree=0,
@@ -98,6 +100,7 @@ hellinger = replace(
     domain=Domain.NON_NEGATIVE,
     text="Euclidean between the roots of row proportions",
     range="0 to sqrt(2)",
+    highest=math.sqrt(2),
 )
 
 
@@ -143,7 +146,8 @@ def _with_base(measure: Measure, base: Any = None) -> Measure:
         return measure
     if number("base", base) <= 1:
         raise DistalError(f"{option('base', base)} gives a negative divergence. Give a base above 1, such as 2.")
-    return replace(measure, finish=lambda divergence: sqrt(divergence * (0.5 / math.log(base))))
+    highest = math.sqrt(math.log(2, base))
+    return replace(measure, finish=lambda divergence: sqrt(divergence * (0.5 / math.log(base))), highest=highest)
 
 
 jensenshannon = _abundance(
@@ -153,6 +157,7 @@ jensenshannon = _abundance(
     transform=lambda x: bounded(x) * (1 / total(bounded(x))),
     text="the root of the Jensen-Shannon divergence between row proportions",
     range="0 to sqrt(log(2))",
+    highest=math.sqrt(math.log(2)),
     axioms=PSEUDOMETRIC,
     own_options=("base",),
     configure=_with_base,

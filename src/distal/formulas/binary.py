@@ -26,7 +26,7 @@ def _binary(
     aliases: tuple[str, ...] = (),
     *,
     otherwise: float = 1,
-    range: str = "0 to 1",
+    highest: int = 1,
 ) -> Measure:
     """Declare a distance by its numerator and denominator. At 0/0, equal rows are at 0 and the rest at `otherwise`."""
 
@@ -46,7 +46,8 @@ def _binary(
         family="binary",
         aliases=aliases,
         text=f"1 - {similarity}",
-        range=range,
+        range=f"0 to {highest}",
+        highest=highest,
         complement=True,
         extensive=False,
     )
@@ -68,6 +69,7 @@ hamming = Measure(
     aliases=("matching",),
     text="1 - (a + d) / n",
     range="0 to 1",
+    highest=1,
     complement=True,
     extensive=False,
 )
@@ -96,6 +98,6 @@ MEASURES = (
         lambda a, b, c, d: (2 * (b * c), a * d + b * c),
         SYMMETRIC,
         otherwise=nan,
-        range="0 to 2",
+        highest=2,
     ),
 )

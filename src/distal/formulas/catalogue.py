@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
+from math import inf
 from typing import Any
 
 from distal.errors import DistalError, option, unknown
@@ -21,6 +22,9 @@ GIVEN = {
         text="1 - the given similarity" if similarity else "the given distance",
         axioms=SYMMETRIC,
         complement=similarity,
+        # Similarities may be correlations, which go down to -1.
+        highest=2 if similarity else inf,
+        extensive=False,
     )
     for similarity in (False, True)
 }

@@ -122,6 +122,8 @@ class Measure:
     aliases: tuple[str, ...] = ()
     text: str = "a formula of your own"
     range: str = "0 to inf"
+    #: The top of that range; for an `extensive` measure, for each column of weight 1.
+    highest: float = inf
     #: "E": Euclidean distance between transformed rows. "E2": a multiple of its square.
     geometry: str | None = None
     #: Whether it has the form 1 - S, and so takes `factor` and `power`.
@@ -283,6 +285,7 @@ def powered(measure: Measure, factor: Any = 1, power: Any = 1) -> Measure:
     return replace(
         measure,
         finish=_Powered(measure, factor, power),
+        highest=factor * measure.highest ** min(power, 1000),  # Python's floats raise an error on overflow.
         axioms=frozenset(measure.axioms) - {"triangle"} | ({"triangle"} if triangle else set()),
         geometry={1.0: "E2", 0.5: "E"}.get(power) if measure.geometry == "E2" else None,
     )

@@ -75,6 +75,7 @@ gower = Measure(
     family="mixed",
     text="the mean over columns of abs(x - y) / range, or of x != y for categories",
     range="0 to 1",
+    highest=1,
     complement=True,
     own_options=("types", "ranges"),
     configure=_with_types,

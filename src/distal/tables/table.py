@@ -232,8 +232,8 @@ def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     that is `owned` was read from a file, and is out of the user's reach already. So is a `Table`.
     """
     if isinstance(data, Table):
-        return data
-    if isinstance(data, Bits):
+        table = data
+    elif isinstance(data, Bits):
         table = Table(Bits(data.packed.copy(), data.n_bits))
     elif is_sparse(data):
         table = Table(canonical(data.reshape(1, -1) if one_row and data.ndim == 1 else data))
@@ -246,7 +246,7 @@ def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     if not table.cells.shape[1] or not (len(table) or one_row):
         lack = "columns" if len(table) else "rows"
         raise DistalError(f"the data has no {lack}. Give a table with one row for each thing to compare.")
-    if owned:
+    if owned or table is data:
         return table
     if table.is_frame and _has_index(data):
         return replace(table, given=InputRows(len(table), index=table.index(), columns=table.cells.columns.tolist()))
