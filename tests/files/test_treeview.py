@@ -120,3 +120,10 @@ def test_the_trees_of_an_earlier_cdt_do_not_stay_beside_a_new_one(table, tmp_pat
     distal.fit(table).cluster(method, k=2).export(tmp_path / "g.cdt")
     assert sorted(file.name for file in tmp_path.iterdir() if file.read_bytes() != b"old") == left
     assert len(list(tmp_path.iterdir())) == len(left)
+
+
+def test_an_export_removes_no_file_that_was_fitted(table, tmp_path):
+    table.to_csv(tmp_path / "g.gtr")
+    with pytest.raises(distal.DistalError, match="is an input"):
+        distal.fit(tmp_path / "g.gtr").cluster("kmedoids", k=2).export(tmp_path / "g.cdt")
+    assert [file.name for file in tmp_path.iterdir()] == ["g.gtr"]

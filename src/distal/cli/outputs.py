@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
@@ -17,6 +16,7 @@ from distal.engine.options import Options
 from distal.engine.sweep import progress
 from distal.errors import DistalError
 from distal.files.atomic import check_writable
+from distal.files.overwriting import input_files, refuse_inputs
 from distal.files.stores import checked_target
 from distal.files.writing import format_of, write_array, write_delimited, write_table
 
@@ -39,24 +39,14 @@ def check(
     tables = [destination(out), *tables]
     for table in () if streamed else filter(None, tables):
         format_of(table)
-    read = [status for path in filter(None, inputs) if (status := _status(path))]
+    read = input_files(inputs)
     written = set()
     for path in (path for path in (*tables, *others) if path is not None):
         target = checked_target(path) if streamed else check_writable(path)
-        if target.exists() and any(os.path.samestat(target.stat(), status) for status in read):
-            raise DistalError(
-                f"{os.fspath(path)!r} is an input, and distal never writes over one. Choose another name."
-            )
+        refuse_inputs(read, path)
         if target in written:
             raise DistalError(f"{os.fspath(path)!r} is named for two outputs. Give each its own name.")
         written.add(target)
-
-
-def _status(path: str) -> os.stat_result | None:
-    """Identify a file, whatever its name or links, and standard input if that comes from one."""
-    with suppress(OSError, ValueError):
-        return os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(os.path.expanduser(path))
-    return None
 
 
 def watched(out: Output) -> bool:

@@ -13,6 +13,7 @@ from distal.diagnose.wording import cells, printable
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option
 from distal.files.atomic import check_writable, replacing
+from distal.files.overwriting import refuse_inputs
 from distal.tables.tokens import disarmed
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def targets(path: str | PathLike[str]) -> list[Path]:
 def export(clustering: "Clustering", path: str | PathLike[str]) -> list[Path]:
     """Write the format that the ending names, and return the files written. A partition's CDT has no GTR."""
     files, tree = targets(path), clustering.tree
+    refuse_inputs(clustering.space.inputs, *files)
     contents: list[Iterable[str]]
     if len(files) == 1:
         if tree is None:
