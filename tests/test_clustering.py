@@ -129,7 +129,7 @@ def test_a_pair_left_undefined_stops_a_partition(method):
     rows = table("normal", 12, 4)
     rows[5] = 1
     with pytest.raises(distal.DistalError, match="undefined for row 5"):
-        clustered(distal.fit(rows, "pearson", undefined=np.nan), method)
+        clustered(distal.fit(rows, "pearson", undefined=np.nan), method, cutoff=0.5)
 
 
 @pytest.mark.filterwarnings("ignore::distal.DistalWarning")

@@ -14,9 +14,9 @@ from distal.cluster.kcenter import kcenter, traverse
 from distal.cluster.kmeans import kmeans
 from distal.cluster.kmedoids import kmedoids
 from distal.cluster.partition import Partition
-from distal.cluster.rows import check_own_measure, checked_count, checked_cutoff, defined
+from distal.cluster.rows import check_own_measure, checked_count, defined
 from distal.cluster.silhouette import mean_widths
-from distal.cluster.tree import Tree, grow
+from distal.cluster.tree import Tree, checked_cutoff, grow
 from distal.engine.source import CENTRE, Floats, Source
 from distal.errors import DistalError, option, unknown
 
@@ -55,7 +55,7 @@ def choose(source: Source, method: str | None, k: Any, cutoff: Any, seed: Any, r
     if restarts is not None:
         restarts = checked_count("restarts", restarts, np.inf)
     if cutoff is not None or method == "butina":
-        choices["cutoff"] = cutoff = _cutoff(method, k, cutoff)
+        choices["cutoff"] = cutoff = _cutoff(source, method, k, cutoff)
         tree = None if method == "butina" else grow(source, method)
         found = [butina(source, cutoff) if tree is None else _cut(tree, cutoff=cutoff)]
     else:
@@ -100,7 +100,7 @@ def _checked_seed(seed: Any) -> int:
     return int(seed)
 
 
-def _cutoff(method: str, k: Any, cutoff: Any) -> float:
+def _cutoff(source: Source, method: str, k: Any, cutoff: Any) -> float:
     if method in _PARTITIONS:
         raise DistalError(
             f"{method} takes {option('k')}, not {option('cutoff')}. For a cutoff, use {option('method', 'butina')} or "
@@ -110,7 +110,7 @@ def _cutoff(method: str, k: Any, cutoff: Any) -> float:
         raise DistalError(f"butina finds the number of clusters from a distance. Give {option('cutoff')}, and no k.")
     if k is not None:
         raise DistalError(f"{option('k')} and {option('cutoff')} each fix the number of clusters. Give one of them.")
-    return checked_cutoff(cutoff)
+    return checked_cutoff(cutoff, method, source)
 
 
 def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:

@@ -1,7 +1,7 @@
 """What every method asks of its rows before it starts."""
 
 import math
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -75,10 +75,3 @@ def checked_count(name: str, count: Any, rows: float) -> int:
     if int(count) > rows:
         raise DistalError(f"{option(name, int(count))} is more than the {rows:,} rows. Ask for at most that many.")
     return int(count)
-
-
-def checked_cutoff(cutoff: Any) -> float:
-    """Return a cutoff, which is a distance."""
-    if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not float(cutoff) >= 0:
-        raise DistalError(f"{option('cutoff', cutoff)} is not a distance. Give a number from 0 up.")
-    return float(cutoff)
