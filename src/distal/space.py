@@ -189,9 +189,9 @@ class Space:
         space = self._unpowered() if similarity else self
         new = None if other is None else space.new_rows(other)
         refuse_inputs(space.inputs, path)
-        write_matrix(
-            Matrix(new.fitted, new.source, similarity) if new else Matrix(space.source, None, similarity), path
-        )
+        unscaled = [self.rows.without(self.kept), *([new.rows.without(new.carried)] if new else [])]
+        sides = (new.fitted, new.source) if new else (space.source, None)
+        write_matrix(Matrix(*sides, similarity, self.recipe, self.choices, unscaled), path)
 
     def nearest(self, other: Any = None, *, k: int = 5) -> neighbours.Nearest:
         """Find the k nearest fitted rows of each row of `other`, or of each fitted row, which is not its own.

@@ -1,6 +1,7 @@
 """Matrices on disk: what is written, what a stopped run leaves, and reading them back in pieces."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -90,8 +91,8 @@ def test_precomputed_reads_it_in_pieces_with_its_labels(tmp_path, name, labels):
     pd.testing.assert_frame_equal(opened.matrix(), space.matrix(), check_exact=True)
     pd.testing.assert_frame_equal(opened.nearest().table, space.nearest().table)
     np.testing.assert_array_equal(opened.pick(6), space.pick(6))
-    opened.write(tmp_path / name)  # over the very file that it reads
-    np.testing.assert_array_equal(read(tmp_path / name), space.matrix())
+    opened.write(tmp_path / f"copy-{name}")
+    np.testing.assert_array_equal(read(tmp_path / f"copy-{name}"), space.matrix())
 
 
 def test_zarr_has_the_labels_in_its_attributes(tmp_path):
@@ -168,6 +169,20 @@ def formula(limit):
     return distal.Measure("own", term=lambda x, y: distal.ops.minimum(abs(x - y), limit))
 
 
+def function_but_for_one_pair(distance):
+    return lambda u, v: distance if (u[0], v[0]) == (DATA[3, 0], DATA[7, 0]) else abs(u - v).sum()
+
+
+class Stretched:
+    """A function whose state cannot be seen in its code, and shows in one row only."""
+
+    def __init__(self, by):
+        self.by = by
+
+    def __call__(self, u, v):
+        return abs(u - v).sum() * (self.by if DATA[37, 0] in (u[0], v[0]) else 1)
+
+
 @pytest.mark.parametrize(
     ("first", "second"),
     [
@@ -177,6 +192,15 @@ def formula(limit):
         ((DATA, "manhattan", {}), (DATA, "manhattan", {"weights": [1, 1, 1, 1.5]})),
         ((DATA, "manhattan", {"undefined": 1}), (DATA, "manhattan", {"undefined": 2})),
         ((DATA, formula(50), {}), (DATA, formula(60), {})),
+        ((DATA, "manhattan", {"scale": "zscore"}), (changed(52), "manhattan", {"scale": "zscore"})),
+        (
+            (TABLE, "manhattan", {"scale": "zscore"}),
+            (TABLE.assign(b=changed(52)[:, 1]), "manhattan", {"scale": "zscore"}),
+        ),
+        ((TABLE, "manhattan", {"scale": "zscore"}), (TABLE, "manhattan", {"scale": "zscore_sample"})),
+        ((DATA, "seuclidean", {"V": [1, 1, 1, 1]}), (DATA, "seuclidean", {"V": [1, 1, 1, 2]})),
+        ((DATA, function_but_for_one_pair(1), {}), (DATA, function_but_for_one_pair(2), {})),
+        ((DATA, Stretched(1), {}), (DATA, Stretched(2), {})),
     ],
 )
 def test_other_data_or_options_start_afresh(tmp_path, monkeypatch, first, second):
@@ -185,6 +209,69 @@ def test_other_data_or_options_start_afresh(tmp_path, monkeypatch, first, second
     with pytest.warns(distal.DistalWarning, match="other rows or options"):
         assert blocks_worked(second, tmp_path / "d.zarr", monkeypatch) == 10
     np.testing.assert_array_equal(read(tmp_path / "d.zarr"), second.matrix())
+
+
+def test_the_same_function_resumes_whatever_it_has_counted(tmp_path, monkeypatch):
+    calls = 0
+
+    def counted(u, v):
+        nonlocal calls
+        calls += 1
+        return abs(u - v).sum()
+
+    stopped(distal.fit(DATA, counted), tmp_path / "d.zarr", monkeypatch)
+    assert blocks_worked(distal.fit(DATA, counted), tmp_path / "d.zarr", monkeypatch) == 7
+    np.testing.assert_allclose(read(tmp_path / "d.zarr"), cdist(DATA, DATA, "cityblock"))
+
+
+def test_a_run_resumes_on_another_instruction_set(tmp_path, monkeypatch):
+    fits = [{}, {"metric": "mahalanobis"}, {"metric": "cosine", "weights": "variance", "dtype": "float32"}]
+    TABLE.to_csv(tmp_path / "rows.csv")
+    script = f"""
+import distal
+from distal.files import stores
+stores.SIDE, block = 16, stores._block
+stores._block = lambda s, i, *rest: block(s, i, *rest) if i < 1 else 1 / 0
+for number, options in enumerate({fits}):
+    try:
+        distal.fit("rows.csv", **options).write(f"{{number}}.zarr")
+    except ZeroDivisionError:
+        pass
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"DISTAL_CPU": "baseline"}, check=True
+    )
+    for number, options in enumerate(fits):
+        space = distal.fit(tmp_path / "rows.csv", **options)
+        assert blocks_worked(space, tmp_path / f"{number}.zarr", monkeypatch) == 6
+        np.testing.assert_allclose(read(tmp_path / f"{number}.zarr"), space.matrix(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("layout", [{}, {"zarr_format": 2}])
+def test_a_store_that_is_written_again_keeps_its_mode_and_its_other_files(tmp_path, monkeypatch, layout):
+    store, space = tmp_path / "d.zarr", distal.fit(DATA[:40])
+    zarr.create_array(store, data=cdist(DATA, DATA), chunks=(10, 10), **layout)
+    (store / "notes").mkdir()
+    for name in ("README", "2024", "notes/0.0"):
+        (store / name).write_text(name)
+    for path in (store, *store.rglob("*")):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    stopped(space, store, monkeypatch)
+    assert (tmp_path / "d.zarr.unfinished").stat().st_mode & 0o777 == 0o700
+    space.write(store)
+    np.testing.assert_array_equal(read(store), space.matrix())
+    assert {path.name for path in store.iterdir()} == {"README", "2024", "notes", "c", "zarr.json"}
+    assert (store / "notes/0.0").read_text() == "notes/0.0"
+    assert len(list(store.glob("c/*/*"))) == 9
+    assert {path.stat().st_mode & 0o777 for path in (store, *store.rglob("*"))} == {0o700, 0o600}
+
+
+def test_starting_afresh_leaves_other_files(tmp_path, monkeypatch):
+    stopped(distal.fit(DATA), tmp_path / "d.zarr", monkeypatch)
+    (tmp_path / "d.zarr" / "README").write_text("mine")
+    with pytest.warns(distal.DistalWarning, match="afresh"):
+        distal.fit(DATA[::-1]).write(tmp_path / "d.zarr")
+    assert (tmp_path / "d.zarr" / "README").read_text() == "mine"
 
 
 def test_a_run_that_another_has_displaced_writes_no_more(tmp_path):

@@ -5,8 +5,11 @@ after the run, in which chunks are drafted. A run that finds its own mark resume
 """
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -17,10 +20,47 @@ from distal.engine.source import Floats
 from distal.errors import DistalError, warn
 from distal.files.atomic import check_writable
 
+#: The files that describe an array, in versions 3 and 2 of Zarr.
+_METADATA = ("zarr.json", ".zarray", ".zattrs")
+
 
 def marks(folder: Path) -> list[Path]:
     """Return what shows a folder to be an unfinished store."""
     return list(folder.glob("unfinished-" + "[0-9a-f]" * 32))
+
+
+def _void_mark(folder: Path) -> Path:
+    """Return the mark of no run. It keeps a folder known as unfinished while it is cleared."""
+    return folder / f"unfinished-{0:032}"
+
+
+def _chunk_files(folder: Path, key: str = r"c/\d+/\d+") -> list[Path]:
+    """Return the files whose path in the folder has this pattern."""
+    paths = (path for path in folder.rglob("*") if re.fullmatch(key, path.relative_to(folder).as_posix()))
+    return [path for path in paths if not path.is_dir()]
+
+
+def _remove_array(folder: Path) -> None:
+    """Remove an array's chunks and metadata, whatever wrote it, and no other file."""
+    import zarr
+
+    chunks = _chunk_files(folder)
+    if _is_array(folder):
+        array = zarr.open_array(folder, mode="r")
+        chunks += _chunk_files(
+            folder, re.escape(array.metadata.encode_chunk_key((0,) * array.ndim)).replace("0", r"\d+")
+        )
+    for path in (*chunks, *(folder / name for name in _METADATA)):
+        path.unlink(missing_ok=True)
+    _prune(folder, chunks)
+
+
+def _prune(folder: Path, gone: list[Path]) -> None:
+    """Remove the folders within this one that these files have left empty."""
+    parents = {folder / parent for path in gone for parent in path.relative_to(folder).parents[:-1]}
+    for parent in sorted(parents, reverse=True):
+        with suppress(OSError):  # It holds other files.
+            parent.rmdir()
 
 
 def _is_array(folder: Path) -> bool:
@@ -45,6 +85,8 @@ def check_folder(path: str | os.PathLike[str]) -> Path:
             check_writable(path if folder == target else folder)
         elif not folder.is_dir() or not (marks(folder) or _is_array(folder) or not os.listdir(folder)):
             raise DistalError(f"cannot write {str(folder)!r}: it exists, and is no Zarr array. Choose another name.")
+        elif not os.access(folder, os.W_OK):
+            raise DistalError(f"cannot write {str(folder)!r}: it is read-only. Choose another place.")
     return target
 
 
@@ -62,12 +104,15 @@ class Chunks:
     shape: tuple[int, int]
     chunk: tuple[int, int]
     dtype: np.dtype[Any]
+    #: The whole array that this run will replace, if there is one.
+    earlier: Path | None = None
 
     @classmethod
     def towards(cls, target: Path, shape: tuple[int, int], side: int, dtype: np.dtype[Any], run: str) -> Self:
         """Plan to write in place or, if a whole array is there, beside it."""
-        folder = _beside(target) if not marks(target) and _is_array(target) else target
-        return cls(folder / f"unfinished-{run}", shape, (min(side, shape[0]), min(side, shape[1])), dtype)
+        earlier = target if not marks(target) and _is_array(target) else None
+        folder = _beside(target) if earlier else target
+        return cls(folder / f"unfinished-{run}", shape, (min(side, shape[0]), min(side, shape[1])), dtype, earlier)
 
     @property
     def folder(self) -> Path:
@@ -93,21 +138,26 @@ class Chunks:
         paths = (path for path in self.folder.glob("c/*/*") if (path.parent.name + path.name).isdecimal())
         return {(int(path.parent.name), int(path.name)) for path in paths if path.stat().st_size == self.size}
 
-    def begin(self) -> set[tuple[int, int]]:
-        """Return the chunks that this run wrote before it was stopped. Those of any other run are removed."""
-        if self.under_way:
-            return self.written()
-        # The mark of no run keeps the folder known as unfinished, and stops any other run that still writes there.
-        void = self.folder / f"unfinished-{0:032}"
+    def begin(self, is_sound: Callable[[set[tuple[int, int]]], bool] = lambda _: True) -> set[tuple[int, int]]:
+        """Return the chunks that this run wrote before it was stopped, if they pass the test. Others are removed."""
+        if self.under_way and is_sound(done := self.written()):
+            return done
+        void = _void_mark(self.folder)
         others = [mark for mark in marks(self.folder) if mark != void]
         void.mkdir(parents=True, exist_ok=True)
-        if others and (self.folder / "c").exists():
+        if self.earlier:  # The new distances are as private as the old, from the start.
+            shutil.copymode(self.earlier, self.folder)
+        if others and _chunk_files(self.folder):
             warn(f"the unfinished {str(self.folder)!r} is of other rows or options, so it is written afresh.")
-        for path in dict.fromkeys([*others, *self.folder.iterdir()]):
-            if path != void:
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        for mark in others:
+            shutil.rmtree(mark)
+        _remove_array(self.folder)
         void.rename(self.mark)
         return set()
+
+    def get(self, i: int, j: int) -> Floats:
+        """Read a chunk, with its padding."""
+        return np.fromfile(self.folder / "c" / str(i) / str(j), self.dtype).reshape(self.chunk)
 
     def put(self, i: int, j: int, block: Floats) -> None:
         """Write a chunk, which is whole once it has its name."""
@@ -126,11 +176,31 @@ class Chunks:
 
         if not self.under_way or len(self.written()) != self.count:
             raise DistalError(f"something else changed {str(self.folder)!r} while it was written. Write it again.")
-        (self.folder / "zarr.json").unlink(missing_ok=True)
+        mode = self._move_to(target) if self.folder != target else 0
+        (target / "zarr.json").unlink(missing_ok=True)
         layout: dict[str, Any] = {"shape": self.shape, "chunks": self.chunk, "dtype": self.dtype, "fill_value": np.nan}
-        zarr.create_array(self.folder, **layout, compressors=None, zarr_format=3, attributes=attributes)
+        zarr.create_array(target, **layout, compressors=None, zarr_format=3, attributes=attributes)
+        for path in (target / "zarr.json", *_chunk_files(target)) if mode else ():
+            path.chmod(mode)
+        shutil.rmtree(target / self.mark.name)
+
+    def _move_to(self, target: Path) -> int:
+        """Put the chunks and the mark in the place of an earlier array's, and return the mode of its files.
+
+        The target stays the same folder, so that its permissions and any other files in it stay too.
+        """
+        mode = next(((target / name).stat().st_mode for name in _METADATA if (target / name).exists()), 0)
+        _void_mark(target).mkdir(exist_ok=True)
+        _remove_array(target)
+        for chunk in (chunks := _chunk_files(self.folder)):
+            moved = target / chunk.relative_to(self.folder)
+            for folder in (folder for folder in (moved.parent.parent, moved.parent) if not folder.exists()):
+                folder.mkdir()
+                shutil.copymode(target, folder)
+            chunk.replace(moved)
+        _void_mark(target).rename(target / self.mark.name)
         shutil.rmtree(self.mark)
-        if self.folder != target:
-            old = target.rename(target.with_name(f".distal-{os.urandom(6).hex()}"))
-            self.folder.rename(target)
-            shutil.rmtree(old)
+        _prune(self.folder, chunks)
+        with suppress(OSError):  # Someone has put another file there.
+            self.folder.rmdir()
+        return stat.S_IMODE(mode)

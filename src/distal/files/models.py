@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal.engine.options import Options
+from distal.engine.source import Source
 from distal.errors import DistalError, option
 from distal.files.archive import damage, read_archive, write_archive
+from distal.files.consistency import are_positions, are_texts, check_clustering, check_recipe, check_rows, require
 from distal.files.overwriting import refuse_inputs
 from distal.files.stored import restore_table, store_table
+from distal.files.witness import is_borne_out, witness
 from distal.formulas.catalogue import resolve
 from distal.tables.recipe import Recipe
 from distal.tables.scaling import Step
@@ -46,6 +49,23 @@ class Saved:
     choices: dict[str, Any]
     origin: str | None
     clustering: dict[str, Any] | None
+    #: What the user's own measure computed. None for a built-in one, and in early files.
+    witness: dict[str, Any] | None
+
+    def verify(self, source: Source) -> None:
+        """Check the rest of the file against the fitted rows under their measure."""
+        require(len(source) == len(self.rows), "number of rows")
+        if self.clustering is not None:
+            check_clustering(self.clustering, source)
+        if self.witness is None:
+            return
+        count = len(self.witness["distances"])
+        require(all(are_positions(self.witness[end], len(source), count) for end in ("first", "second")), "witness")
+        if not is_borne_out(self.witness, source):
+            raise DistalError(
+                f"the measure {source.measure.name!r} that was passed computes other distances than the one of that "
+                "name that the model was fitted with. Pass that one, or fit again with this one."
+            )
 
 
 def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering | None" = None) -> None:
@@ -68,7 +88,12 @@ def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering |
     choices = {name: value for name, value in space.choices.items() if name not in _LOCAL}
     dtype = None if options.dtype is None else options.dtype.name
     document = {
-        "measure": {"name": measure.name, "own": own, "params": params},
+        "measure": {
+            "name": measure.name,
+            "own": own,
+            "params": params,
+            "witness": witness(space.source) if own else None,
+        },
         "options": {
             "missing": options.missing,
             "min_overlap": options.min_overlap,
@@ -107,9 +132,19 @@ def read_model(path: str | os.PathLike[str], measure: Any = None) -> Saved:
             )
         if document["measure"]["own"]:
             choices["metric"] = measure
+        elif measure is not None and not resolve(measure).builtin:
+            raise DistalError(f"{os.fspath(path)!r} was fitted with the built-in {name}. Load it without a measure.")
+        rows = restore_table(document["rows"])
+        recipe = None if document["recipe"] is None else _restore_recipe(document["recipe"])
+        check_rows(rows)
+        if recipe is not None:
+            check_recipe(recipe, rows)
+        require((recipe is None) == isinstance(document["matrix"], np.ndarray), "matrix")
+        require(are_texts(document["notes"]) and are_texts([document["origin"] or ""]), "notes")
+        require(isinstance(choices, dict), "choices")
         return Saved(
-            rows=restore_table(document["rows"]),
-            recipe=document["recipe"] and _restore_recipe(document["recipe"]),
+            rows=rows,
+            recipe=recipe,
             given=document["matrix"],
             metric=measure if document["measure"]["own"] else name,
             params=document["measure"]["params"],
@@ -118,6 +153,7 @@ def read_model(path: str | os.PathLike[str], measure: Any = None) -> Saved:
             choices=choices,
             origin=document["origin"],
             clustering=document["clustering"],
+            witness=document["measure"].get("witness"),
         )
 
 

@@ -17,7 +17,9 @@ def store_table(table: Table) -> dict[str, Any]:
         "labels": None if table.labels is None else _store_index(table.index()),
         **_store_cells(table.cells),
         "names": None if table.names is None else list(map(str, table.names)),
-        "annotations": None if table.annotations is None else _store_cells(table.annotations),
+        "annotations": None
+        if table.annotations is None or not table.annotations.shape[1]
+        else _store_cells(table.annotations),
         "input": {
             "count": given.count,
             "positions": given.positions,
@@ -67,15 +69,16 @@ def _store_cells(cells: Any) -> dict[str, Any]:
 
 def _restore_cells(stored: dict[str, Any]) -> Any:
     if stored["kind"] == "frame":
-        return pd.DataFrame({column["name"]: _restore_column(column) for column in stored["columns"]})
+        columns = {column["name"]: _restore_column(column) for column in stored["columns"]}
+        if len(set(map(len, columns.values()))) > 1:  # pandas would fill some kinds up with gaps
+            raise ValueError("the columns differ in length")
+        return pd.DataFrame(columns)
     if stored["kind"] == "bits":
         return Bits.from_packed(stored["packed"], stored["n_bits"])
     if stored["kind"] == "csr":
         from scipy.sparse import csr_array
 
-        matrix = csr_array((stored["data"], stored["indices"], stored["indptr"]), tuple(stored["shape"]))
-        matrix.check_format()  # kernels trust the indices
-        return matrix
+        return csr_array((stored["data"], stored["indices"], stored["indptr"]), tuple(stored["shape"]))
     return stored["values"]
 
 

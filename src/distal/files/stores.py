@@ -6,26 +6,29 @@ import json
 import os
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from distal.diagnose.sampling import lenient, sample_rows
+from distal.diagnose.sampling import lenient
 from distal.engine.machine import in_units
-from distal.engine.rows import Rows
 from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
 from distal.engine.tiled import TiledSource
 from distal.errors import DistalError, option, require_extra
 from distal.files.atomic import check_writable, replacing
 from distal.files.chunks import Chunks, check_folder, strips
-from distal.files.mapped import first_row_digest, labels_file, stored_labels, written_labels
-from distal.tables.table import is_sparse
+from distal.files.mapped import first_row_digest, stored_labels, written_labels
+from distal.files.overwriting import labels_file
+from distal.files.resuming import holds_distances, measure_name, rows_name
+from distal.tables.recipe import Recipe
+from distal.tables.table import Table
 
 Name = str | os.PathLike[str]
 Put = Callable[[int, int, Floats], None]
@@ -44,6 +47,10 @@ class Matrix:
     queries: Source | None = None
     #: Whether to write 1 - d.
     similarity: bool = False
+    #: What a stopped run is known by: the fit's recipe and choices, and the measured columns of each side as given.
+    recipe: Recipe | None = None
+    choices: dict[str, Any] = field(default_factory=dict)
+    unscaled: Sequence[Table] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -164,7 +171,7 @@ def _write_zarr(matrix: Matrix, target: Path) -> None:
     source, side = matrix.source, matrix.side
     chunks = Chunks.towards(target, matrix.shape, side, source.dtype, _digest(matrix))
     _require_disk(matrix, chunks.count * chunks.size, target.parent, freed=len(chunks.written()) * chunks.size)
-    done = chunks.begin()
+    done = chunks.begin(partial(_is_sound, matrix, chunks))
     places = [(i, j) for i, j in matrix.places() if (i, j) not in done or (matrix.mirrored and (j, i) not in done)]
     call: Callable[..., Any] = partial(_block, matrix.similarity)
     if not isinstance(source, TiledSource):
@@ -185,30 +192,26 @@ def _written_if_shared(
 
 
 def _digest(matrix: Matrix) -> str:
-    """Name a run by all that its distances depend on, which leaves out threads, workers and labels."""
-    source, measure, options = matrix.source, matrix.source.measure, matrix.source.options
-    # A formula of one's own is known by its trace, and a function only by what it does to a sample.
-    formula = None if measure.function else measure.traced
-    settings = measure.name, formula, source.dtype, options.min_overlap, options.undefined, matrix.similarity
-    digest = hashlib.sha256(repr((settings, matrix.shape, matrix.side)).encode())
-    digest.update(lenient(source).take(sample_rows(len(source), 64)).matrix().data)
-    for rows in (source,) if matrix.queries is None else (source, matrix.queries):
-        weights, hashes = zip(*rows.each(_hashes), strict=True)
-        digest.update(weights[0] + b"".join(hashes))
-    for value in map(np.asarray, measure.params.values()):
-        digest.update(b"" if value.dtype == object else value.tobytes())
+    """Name a run by all that its distances depend on, which leaves out the processor, threads, workers and labels."""
+    recipe, sides = matrix.recipe, [matrix.source] if matrix.queries is None else [matrix.source, matrix.queries]
+    steps = [step.name for step in recipe.steps] if recipe else []
+    settings = steps, recipe and recipe.schema and recipe.schema.columns, matrix.similarity, matrix.shape, matrix.side
+    digest = hashlib.sha256(repr(settings).encode() + measure_name(matrix.source, matrix.choices))
+    for source, unscaled in zip_longest(sides, matrix.unscaled if steps else ()):
+        digest.update(rows_name(source, unscaled))
     return digest.hexdigest()[:32]
 
 
-def _hashes(rows: Source) -> tuple[bytes, bytes]:
-    """Return the weights, and a hash for each row, so that it does not matter how the rows are cut into blocks."""
-    if not isinstance(rows, Rows):  # To know a given matrix is to read all of it, and that is all that a run does.
-        return b"", os.urandom(16)
-    values, weights = rows.values, rows.fitted.weights
-    if is_sparse(values):
-        runs = map(slice, values.indptr[:-1], values.indptr[1:])
-        lines = (values.indices[run].astype(np.int64).tobytes() + values.data[run].tobytes() for run in runs)
-    else:
-        lines = (line.tobytes() for line in getattr(values, "packed", values))
-    hashes = b"".join(hashlib.blake2b(line, digest_size=8).digest() for line in lines)
-    return b"" if weights is None else weights.tobytes(), hashes
+def _is_sound(matrix: Matrix, chunks: Chunks, done: set[tuple[int, int]]) -> bool:
+    """Test the chunks of a stopped run: all of a Python function's, and one of a formula's, which the digest knows."""
+    source, queries = lenient(matrix.source), lenient(matrix.queries or matrix.source)
+    places = [place for place in matrix.places() if place in done]
+    for i, j in places if source.measure.function else places[:1]:
+        x, y = (
+            rows.take(np.arange(len(rows))[at * matrix.side :][: matrix.side])
+            for rows, at in ((queries, i), (source, j))
+        )
+        block = chunks.get(i, j)[: len(x), : len(y)]
+        if not holds_distances(block, x, y, matrix.similarity, above_diagonal=matrix.queries is None and i == j):
+            return False
+    return True

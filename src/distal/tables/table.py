@@ -119,6 +119,10 @@ class Table:
         frame: pd.DataFrame = self.cells
         return frame if frame.columns.tolist() == names else frame[names]
 
+    def without(self, names: list[str]) -> Self:
+        """Return a frame without these columns. A matrix is returned whole."""
+        return replace(self, cells=self.part(without(self.cells.columns, names))) if self.is_frame else self
+
     def index(self) -> "pd.Index[Any]":
         """Return the labels as a pandas index."""
         import pandas as pd
