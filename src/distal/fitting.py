@@ -19,16 +19,16 @@ from distal.errors import DistalError, option, unknown
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.intake import Input, read, source_of, unread
-from distal.remote.site import Site
+from distal.remote.site import site_of
 from distal.space import Space
 from distal.tables.bits import Bits
 from distal.tables.defaults import content, default_measure
-from distal.tables.draft import Draft, draft
+from distal.tables.draft import draft
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scaling import FLATTEN, scale_names
 from distal.tables.schema import takes_categories
-from distal.tables.summaries import Blocks, Held
-from distal.tables.table import Table, complete_rows, listed
+from distal.tables.summaries import Blocks
+from distal.tables.table import Table, listed
 
 if TYPE_CHECKING:
     from distal.clustering import Clustering
@@ -96,27 +96,22 @@ def fit(
     """
     if absent is not None and (not isinstance(absent, Real) or np.isinf(float(absent))):
         raise DistalError(f"{option('absent', absent)} is not a value for a column. Give a number, such as 0.")
-    site = None if client is None else Site.of(client, data, absent)
-    given = read(site.data if site else data, options, id=id, unmeasured=unread(keep, types, weights))
+    site = site_of(client, data, absent)
+    given = read(site.data, options, id=id, unmeasured=unread(keep, types, weights))
     shared, params = split_options(given.others, "pairwise")
     measure, notes = None if metric is None else _resolved(metric, params), given.notes
     steps = None if scale is None else scale_names(scale)
     columns = {"id": id, "keep": keep, "types": types, "new_columns": new_columns if absent is None else None}
     plan = draft(given.table, measure, notes, weights=weights, has_header=given.has_header, **columns)
     recipe = _under(plan.recipe, shared)
-    table, seen, blocks = _rows(plan, recipe, site, notes)
+    table, seen, blocks = site.laid_out(plan, recipe, notes)
     if measure is None:
         name, steps, note = default_measure(content(seen, recipe.schema, recipe.used, plan.types), steps)
         measure = _resolved(name, params)
         notes.append(note)
     recipe, scaled = _learned(recipe, seen, blocks, measure, steps or (), isinstance(weights, str), notes)
     measure = plan.narrowed(measure, recipe)
-    if site:
-        source, values = site.measured(
-            scaled, measure, lambda rows, m: source_of(rows, recipe, m, shared), table.labels
-        )
-    else:
-        source, values = source_of(scaled.table, recipe, measure, shared), scaled.table.cells
+    source, values = site.measured(scaled, measure, lambda rows, m: source_of(rows, recipe, m, shared), table.labels)
     notes += plan.type_notes(recipe) + gap_notes(source)
     if metric is not None or scale is not None:
         notes += dominance_notes(source, recipe, values)
@@ -142,18 +137,6 @@ def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:
 def _under(recipe: Recipe, options: Options) -> Recipe:
     dtype = recipe.dtype if options.dtype is None else options.dtype
     return replace(recipe, dtype=dtype, lenient=options.undefined != "raise", missing=options.missing)
-
-
-def _rows(plan: Draft, recipe: Recipe, site: Site | None, notes: list[str]) -> tuple[Table, Table, Blocks]:
-    """Return the table that results are labelled from, the rows that are at hand, and all the rows to learn from."""
-    if site and site.partitions:
-        table, blocks = site.laid_out(plan, recipe, notes)
-        return table, plan.table, blocks
-    table = plan.table
-    if recipe.missing == "drop":
-        table, dropped = complete_rows(table, recipe.gapped(table))
-        notes += dropped
-    return table, table, Held(table)
 
 
 def _learned(
@@ -256,7 +239,7 @@ def load(
         else:
             scaled = saved.recipe.apply(saved.rows, [])
             source, values = source_of(scaled, saved.recipe, resolve(saved.metric, saved.params), shared), scaled.cells
-            source = source if client is None else Site.of(client).spread(source)
+            source = site_of(client).spread(source)
         space = Space(source, saved.rows, saved.recipe, values, saved.notes, saved.choices, saved.origin, saved.given)
         if saved.clustering is None:
             return space
