@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from distal.engine.source import Source
 from distal.errors import DistalError, option, unknown
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
-from distal.intake import Input, read, source_of, unread
+from distal.intake import Input, read, read_file, source_of
 from distal.remote.site import site_of
 from distal.space import Space
 from distal.tables.bits import Bits
@@ -97,7 +96,7 @@ def fit(
     if absent is not None and (not isinstance(absent, Real) or np.isinf(float(absent))):
         raise DistalError(f"{option('absent', absent)} is not a value for a column. Give a number, such as 0.")
     site = site_of(client, data, absent)
-    given = read(site.data, options, id=id, unmeasured=unread(keep, types, weights))
+    given = read(site.data, options, id=id, keep=keep, types=types, weights=weights)
     shared, params = split_options(given.others, "pairwise")
     measure, notes = None if metric is None else _resolved(metric, params), given.notes
     steps = None if scale is None else scale_names(scale)
@@ -184,11 +183,13 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
         from distal.files.mapped import open_matrix
 
         given = Input(Table(*open_matrix(matrix)), origin=os.fspath(matrix))
-    elif isinstance(matrix, str | os.PathLike) or hasattr(matrix, "columns") or hasattr(matrix, "has_header"):
+    elif isinstance(matrix, str | os.PathLike) or hasattr(matrix, "columns"):
         from distal.files.reshaping import as_matrix
         from distal.tables.square import square
 
-        given = read(matrix, options, mend=partial(as_matrix, similarity=similarity))
+        if isinstance(matrix, str | os.PathLike):
+            matrix = as_matrix(read_file(matrix, {"id": options.pop("id", None), **options}), similarity)
+        given = read(matrix, options)
         given, options = replace(given, table=square(given.table, given.has_header)), given.others
     if labels is not None:
         import pandas as pd
@@ -272,7 +273,7 @@ def standardized(
 
     flat = isinstance(data, np.ndarray | list | tuple) and np.shape(data[:1]) == (1,)
     flat = flat and not isinstance(data[0], Mapping | np.void)
-    given = read(np.asanyarray(data)[:, None] if flat else data, options, id=id, unmeasured=keep)
+    given = read(np.asanyarray(data)[:, None] if flat else data, options, id=id, keep=keep)
     for name in given.others:
         raise unknown("option", name, ("scale", "id", "keep"))
     if given.table.is_frame:

@@ -1,7 +1,7 @@
 """The way in, for fitted rows and new ones alike: from any data to a table, and from a recipe to a source."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -48,40 +48,50 @@ class Input:
     has_header: bool = True
 
 
-def unread(keep: Any, types: Any, weights: Any) -> list[str]:
-    """Return the columns in which a file's reader should accept any text."""
-    levelled = [name for name, type in types.items() if type != "numeric"] if isinstance(types, Mapping) else []
-    return listed(keep) + listed(levelled) + [name for name, weight in (by_name(weights) or {}).items() if weight == 0]
+def read_file(path: str | os.PathLike[str], options: Mapping[str, Any], measured: list[str] | None = None) -> "Sheet":
+    """Read a file under the keywords of `fit`. Python's calls and the commands all read here.
 
-
-def read(
-    data: Any,
-    options: Mapping[str, Any],
-    *,
-    id: Any = None,
-    unmeasured: Any = (),
-    measured: list[str] | None = None,
-    one_row: bool = False,
-    mend: "Callable[[Sheet], Sheet]" = lambda sheet: sheet,
-) -> Input:
-    """Read a file or copy a table, under those of the options that say how.
-
-    A file's `unmeasured` columns may hold anything; so may all but the `measured` ones, if those are known.
+    If the `measured` columns are known, the others may hold anything.
     """
-    if not isinstance(data, str | os.PathLike) and not hasattr(type(data), "has_header"):
-        table = as_table(data, one_row=one_row)
-        rules = {name: options[name] for name in CELL_OPTIONS if name in options and table.is_frame}
-        others = {name: value for name, value in options.items() if name not in rules}
-        return Input(replace(table, rules=rules), choices=rules, others=others)
     from distal.files.reading import READING_OPTIONS, read_table
 
-    others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    types, weights = options.get("types"), by_name(options.get("weights")) or {}
+    return read_table(
+        path,
+        id=None if options.get("id") is None else str(options["id"]),
+        keep=listed(options.get("keep")) + [name for name, weight in weights.items() if weight == 0],
+        categories=[name for name, type in types.items() if type != "numeric"] if isinstance(types, Mapping) else [],
+        measured=measured,
+        **{name: value for name, value in options.items() if name in READING_OPTIONS},
+    )
+
+
+def read_new_file(space: "Space", path: str | os.PathLike[str], options: Mapping[str, Any], id: Any = None) -> "Sheet":
+    """Read a file of new rows as the fitted ones were read, but for what `options` and `id` say."""
+    schema = space.recipe and space.recipe.schema
+    unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
+    measured = without(schema.names, unmeasured) if schema and "absent" not in space.choices else None
+    label = id or (schema and (schema.new_id or schema.id))
+    return read_file(path, {**_cell_rules(space.choices), **options, "id": label, "keep": unmeasured}, measured)
+
+
+def _cell_rules(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in CELL_OPTIONS if name in options}
+
+
+def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **columns: Any) -> Input:
+    """Read a file or copy a table, under those of the options that say how, and what `fit` was told of its columns."""
     if isinstance(data, str | os.PathLike):
-        reading = {name: value for name, value in options.items() if name not in others}
-        label = None if id is None else str(id)
-        data = mend(read_table(data, id=label, keep=listed(unmeasured), measured=measured, **reading))
-    table = replace(as_table(data.frame, owned=True), rules=None)
-    return Input(table, list(data.notes), dict(data.choices), others, data.origin or None, data.has_header)
+        data = read_file(data, {**options, **columns})
+    if not hasattr(type(data), "has_header"):
+        table = as_table(data, one_row=one_row)
+        rules = _cell_rules(options) if table.is_frame else {}
+        others = {name: value for name, value in options.items() if name not in rules}
+        return Input(replace(table, rules=rules), choices=rules, others=others)
+    from distal.files.reading import READING_OPTIONS
+
+    others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    return Input(data.table(), list(data.notes), dict(data.choices), others, data.origin or None, data.has_header)
 
 
 def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options) -> Source:
@@ -123,12 +133,9 @@ def new_rows(space: "Space", other: Any) -> NewRows:
     if is_collection(other) and hasattr(space.source, "shelf"):
         return _partitioned(space, cast("Spread", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
-    schema, rules = recipe.schema, {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
-    unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
-    numbers = without(schema.names, unmeasured) if schema else None
-    label, known = schema and (schema.new_id or schema.id), None if "absent" in space.choices else numbers
+    schema, other = recipe.schema, read_new_file(space, other, {}) if isinstance(other, str | os.PathLike) else other
     column = hasattr(other, "to_frame") and (len(schema.columns) if schema else recipe.width) == 1
-    given = read(other, rules, id=label, unmeasured=unmeasured, measured=known, one_row=not column)
+    given = read(other, _cell_rules(space.choices), one_row=not column)
     rows = matrix = given.table
     notes, carried = list[str](), list[str]()
     if schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):

@@ -1,6 +1,5 @@
 """From the files and flags of a command to a fitted space."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,30 +7,21 @@ from typing import Any
 from distal.cli import flags
 from distal.cli.options import Columns, Common, Reading, Running
 from distal.errors import DistalError
-from distal.files.reading import read_table
-from distal.files.reshaping import as_matrix, column_named, transposed
+from distal.files.reshaping import column_named, transposed
 from distal.files.sheet import Sheet
 from distal.files.stores import is_store
 from distal.fitting import fit, precomputed
-from distal.intake import CELL_OPTIONS, unread
+from distal.intake import read_file, read_new_file
 from distal.space import Space
 from distal.tables import tokens
 
 _FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
 
 
-def read(
-    path: str,
-    columns: Columns,
-    reading: Reading,
-    unmeasured: Collection[str] = (),
-    categories: Collection[str] = (),
-    measured: Collection[str] | None = None,
-) -> Sheet:
-    """Read a table, and turn it round if asked. Only the `measured` columns, if they are known, must be sound."""
-    keep = [*(columns.keep or ()), *flags.split(columns.keep), *unmeasured]
-    measured = None if columns.transpose else measured
-    sheet = read_table(path, id=columns.id, keep=keep, categories=categories, measured=measured, **reading.keywords())
+def read(path: str, columns: Columns, reading: Reading, measured: list[str] | None = None, **options: Any) -> Sheet:
+    """Read a table, and turn it round if asked."""
+    keep = [*(columns.keep or ()), *flags.split(columns.keep)]
+    sheet = read_file(path, options | reading.keywords() | {"id": columns.id, "keep": keep}, measured)
     return transposed(sheet, columns.id, _kept(columns, sheet)) if columns.transpose else sheet
 
 
@@ -63,18 +53,10 @@ def roles(columns: Columns, *sheets: Sheet) -> dict[str, Any]:
 
 def read_new(path: str, space: Space, columns: Columns, reading: Reading) -> Sheet:
     """Read new rows for a saved fit, as the fitted ones were read."""
-    fitted = {name: space.choices[name] for name in CELL_OPTIONS if name in space.choices}
-    numbers = [name for name, type in space.types.items() if type == "numeric"]
-    sheet = read(
-        path,
-        replace(columns, id=columns.id or (None if columns.transpose else space.choices.get("id"))),
-        replace(reading, **(fitted | reading.keywords())),
-        categories=[name for name, type in space.types.items() if type != "numeric"],
-        measured=None if "absent" in space.choices or not space.columns else numbers,
-    )
-    if not columns.id or columns.transpose:
-        return sheet
-    return replace(sheet, frame=sheet.frame.set_index(column_named(sheet.frame, columns.id)))
+    if columns.transpose:
+        return read(path, columns, reading)
+    sheet = read_new_file(space, path, reading.keywords(), columns.id)
+    return replace(sheet, frame=sheet.frame.set_index(column_named(sheet.frame, columns.id))) if columns.id else sheet
 
 
 def fit_options(common: Common) -> dict[str, Any]:
@@ -84,11 +66,7 @@ def fit_options(common: Common) -> dict[str, Any]:
 
 def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> Sheet:
     """Read the table that `options` will be fitted to."""
-    return read(path, common.columns, common.reading, unread((), None, options.get("weights")), _categories(options))
-
-
-def _categories(options: dict[str, Any]) -> list[str]:
-    return [name for name, type in options.get("types", {}).items() if type != "numeric"]
+    return read(path, common.columns, common.reading, types=options.get("types"), weights=options.get("weights"))
 
 
 def fitted(path: str, common: Common) -> Space:
@@ -112,24 +90,14 @@ def fitted_with(
     metric, *more = options.pop("metric", [None])
     if more:
         raise DistalError("--metric names one measure here. To try several, use `distal compare`.")
-    if (rows := collection(path, common.columns, common.running)) is not None:
-        new = None if other is None else read(other, common.columns, common.reading, (), _categories(options))
-        more_columns = () if new is None else list(new.frame.columns)
-        return fit(rows, metric, new_columns=more_columns, **roles(common.columns), **options), new
-    sheet = read_for_fit(path, common, options)
-    if other is None:
-        return fit(sheet, metric, **roles(common.columns, sheet), **options), None
-    kept = _kept(common.columns, sheet)
-    kinds = {str(name): dtype.kind for name, dtype in sheet.frame.dtypes.items() if name not in kept}
-    measured = None if "absent" in options else [name for name, kind in kinds.items() if kind in "iufM"]
-    # Text that repeats is a category; the rest may be labels, and stays as typed.
-    words = [name for name, kind in kinds.items() if kind == "O" and not _names_rows(sheet, name)]
-    new = read(other, common.columns, common.reading, (), words + _categories(options), measured)
-    return fit(sheet, metric, new_columns=list(new.frame.columns), **roles(common.columns, sheet, new), **options), new
-
-
-def _names_rows(sheet: Sheet, name: str) -> bool:
-    return tokens.nearly_unique(sheet.frame[name].nunique(), len(sheet.frame))
+    rows = collection(path, common.columns, common.running)
+    sheets = [read_for_fit(path, common, options)] if rows is None else []
+    # Which columns of the other table must be sound is for the fit to say.
+    measured = None if "absent" in options or common.columns.transpose else list[str]()
+    new = None if other is None else read(other, common.columns, common.reading, measured, types=options.get("types"))
+    chosen = roles(common.columns, *sheets, *([new] if new else []))
+    more_columns = list(new.frame.columns) if new else []
+    return fit(sheets[0] if sheets else rows, metric, new_columns=more_columns, **chosen, **options), new
 
 
 def _precomputed(path: str, common: Common) -> Space:
@@ -137,7 +105,6 @@ def _precomputed(path: str, common: Common) -> Space:
     if given := [name for name in _FOR_ROWS if asked[name] is not None]:
         raise DistalError(f"{flags.as_flag(given[0], ...)} does not apply to --precomputed distances. Leave it out.")
     similarity, options = common.measuring.similarity, fit_options(common)
-    if is_store(path):
-        return precomputed(path, similarity=similarity, **options)
-    sheet = read_table(path, id=common.columns.id, **common.reading.keywords())
-    return precomputed(as_matrix(sheet, similarity), similarity=similarity, **options)
+    if not is_store(path):
+        options |= common.reading.keywords() | {"id": common.columns.id}
+    return precomputed(path, similarity=similarity, **options)
