@@ -60,7 +60,8 @@ class _OnSpace(BaseEstimator):  # type: ignore[misc]
             if name in ("metric", "scale", "weights") or (name == "missing" and self.missing is not None):
                 raise DistalError(f"{name} is a parameter of the estimator. Give it there, and not in options.")
         rows = self._rows(X, reset=True)
-        options = {"missing": self.missing or ("pairwise" if hasattr(X, "columns") else "raise")} | (self.options or {})
+        missing = self.missing or ("pairwise" if hasattr(X, "columns") else "raise")
+        options: dict[str, Any] = {"missing": missing, **(self.options or {})}
         if options["missing"] == "drop":
             raise DistalError("an estimator must answer for every row, so it cannot drop any. Use missing='pairwise'.")
         if self.metric == "precomputed":

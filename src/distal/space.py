@@ -108,7 +108,7 @@ class Space:
     def kept(self) -> list[str]:
         """The columns that are carried into results, but not measured."""
         if self.rows.annotations is not None:
-            return list(self.rows.annotations)
+            return self.rows.annotations.columns.tolist()
         return list(self.recipe.schema.kept) if self.recipe and self.recipe.schema else []
 
     @cached_property
@@ -190,8 +190,8 @@ class Space:
         new = None if other is None else space.new_rows(other)
         refuse_inputs(space.inputs, path)
         unscaled = [self.rows.without(self.kept), *([new.rows.without(new.carried)] if new else [])]
-        sides = (new.fitted, new.source) if new else (space.source, None)
-        write_matrix(Matrix(*sides, similarity, self.recipe, self.choices, unscaled), path)
+        fitted, queries = (new.fitted, new.source) if new else (space.source, None)
+        write_matrix(Matrix(fitted, queries, similarity, self.recipe, self.choices, unscaled), path)
 
     def nearest(self, other: Any = None, *, k: int = 5) -> neighbours.Nearest:
         """Find the k nearest fitted rows of each row of `other`, or of each fitted row, which is not its own.

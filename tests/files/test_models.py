@@ -90,6 +90,73 @@ def test_a_measure_of_ones_own_is_passed_again(path):
         distal.load(path, "euclidean")
 
 
+def measure(term, **parts):
+    return distal.Measure("m", term=term, **parts)
+
+
+def manhattan(u, v):
+    return abs(u - v).sum()
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        measure(lambda x, y: abs(x - y) ** 4),
+        measure(lambda x, y: abs(x - y), combine="max"),
+        measure(lambda x, y: abs(x - y), finish=lambda total: 1.000001 * total),
+        measure(lambda x, y: abs(x - y), transform=abs),  # These two agree on all the fitted rows.
+        measure(lambda x, y: distal.ops.minimum(abs(x - y), 1e6)),
+    ],
+)
+def test_another_formula_of_the_same_name_is_refused(other, path):
+    distal.fit(COUNTS, measure(lambda x, y: abs(x - y))).cluster(k=2).save(path)
+    with pytest.raises(DistalError, match="computes other distances"):
+        distal.load(path, other)
+    respelled = measure(lambda a, b: distal.ops.maximum(a, b) - distal.ops.minimum(a, b))
+    assert_allclose(distal.load(path, respelled).space.condensed(), pdist(COUNTS, "cityblock"))
+
+
+def test_a_function_is_known_by_what_it_computes(path):
+    rows = RNG.random((3000, 2))
+    distal.fit(rows, lambda u, v: abs(u - v).sum()).save(path)
+    assert len(distal.load(path, lambda a, b: sum(abs(p - q) for p, q in zip(a, b, strict=True)))) == 3000
+    with pytest.raises(DistalError, match="computes other distances"):
+        distal.load(path, lambda u, v: abs(u - v).sum() + (rows[1234, 0] in (u[0], v[0])))
+
+
+def test_a_measure_of_ones_own_does_not_stand_in_for_a_built_in_one(path):
+    distal.fit(COUNTS, "manhattan").save(path)
+    with pytest.raises(DistalError, match="built-in manhattan"):
+        distal.load(path, manhattan)
+
+
+def test_a_model_without_a_witness_takes_any_measure_of_its_name(path):
+    distal.fit(COUNTS, manhattan).save(path)
+    rewritten(path, measure={"name": "manhattan", "own": True, "params": {}})
+    assert_allclose(distal.load(path, manhattan).condensed(), pdist(COUNTS, "cityblock"))
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("role", ["id", "keep", "nominal", "index", "level", "unweighted"])
+def test_no_model_or_report_names_rows_that_were_filtered_out(role, ordered, path):
+    frame = pd.DataFrame({"x": range(40), "who": pd.Categorical([f"person{n}" for n in range(40)], ordered=ordered)})
+    frame = {"index": frame.set_index("who"), "level": frame.set_index("who", append=True)}.get(role, frame)
+    options = {"nominal": {"types": {"who": "nominal"}}, "unweighted": {"weights": {"who": 0}}}
+    result = distal.fit(frame[:20], **options.get(role, {role: "who"} if role in ("id", "keep") else {})).cluster(k=2)
+    result.save(path)
+    assert b"person19" in (text := zipfile.ZipFile(path).read("model.json"))
+    assert b"person39" not in text
+    if role == "nominal":
+        result.report(page := path.with_suffix(".html"))
+        assert "person39" not in page.read_text()
+
+
+def test_a_measured_ordinal_keeps_the_levels_that_are_its_scale(path):
+    sizes = pd.DataFrame({"size": pd.Categorical(["S", "XL", "S", "M"], ["S", "M", "L", "XL"], ordered=True)})
+    distal.fit(sizes[:3]).save(path)
+    assert_allclose(distal.load(path).matrix(sizes[3:]), [[1 / 3, 2 / 3, 1 / 3]])
+
+
 def test_a_function_is_loaded_with_its_keywords(path):
     def stretched(u, v, by):
         return by * abs(u - v).max()

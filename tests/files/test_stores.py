@@ -207,7 +207,7 @@ def test_other_data_or_options_start_afresh(tmp_path, monkeypatch, first, second
     first, second = (distal.fit(data, metric, **options) for data, metric, options in (first, second))
     stopped(first, tmp_path / "d.zarr", monkeypatch)
     with pytest.warns(distal.DistalWarning, match="other rows or options"):
-        assert blocks_worked(second, tmp_path / "d.zarr", monkeypatch) == 10
+        assert blocks_worked(second, tmp_path / "d.zarr", monkeypatch) == (16 if second.measure.function else 10)
     np.testing.assert_array_equal(read(tmp_path / "d.zarr"), second.matrix())
 
 
@@ -220,7 +220,7 @@ def test_the_same_function_resumes_whatever_it_has_counted(tmp_path, monkeypatch
         return abs(u - v).sum()
 
     stopped(distal.fit(DATA, counted), tmp_path / "d.zarr", monkeypatch)
-    assert blocks_worked(distal.fit(DATA, counted), tmp_path / "d.zarr", monkeypatch) == 7
+    assert blocks_worked(distal.fit(DATA, counted), tmp_path / "d.zarr", monkeypatch) == 16 - 3
     np.testing.assert_allclose(read(tmp_path / "d.zarr"), cdist(DATA, DATA, "cityblock"))
 
 

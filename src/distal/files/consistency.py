@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from distal.cluster.choosing import METHODS, TREES
+from distal.cluster.choosing import METHODS
+from distal.cluster.clusters import METHODS as TREES
 from distal.cluster.tree import Tree
 from distal.engine.source import Source
 from distal.errors import DistalError

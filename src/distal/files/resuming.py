@@ -86,7 +86,7 @@ def holds_distances(block: Floats, x: Source, y: Source, similarity: bool, *, ab
 
     In a block on the diagonal of a square matrix, only the cells `above_diagonal` were computed for certain.
     """
-    computed = ~np.tri(*block.shape, dtype=bool) if above_diagonal else np.ones(block.shape, bool)
+    computed = np.triu(np.ones(block.shape, bool), 1 if above_diagonal else -len(block))
     known = computed & np.isfinite(block)
     extremes = np.where(known, block, np.inf).argmin(), np.where(known, block, -np.inf).argmax()
     rows, last = np.unique([0, *(place // len(y) for place in extremes)]), np.arange(len(y))[-1:]

@@ -128,9 +128,10 @@ def _restore_column(stored: dict[str, Any]) -> Any:
     stored = stored.get("exact") or stored
     kind, values = stored["kind"], stored["values"]
     if kind == "period":
-        return pd.arrays.PeriodArray(values, dtype=pd.api.types.pandas_dtype(stored["dtype"]))
+        return pd.arrays.PeriodArray(values, dtype=stored["dtype"])
     if kind == "interval":
-        return pd.arrays.IntervalArray.from_arrays(*map(_restore_column, values), closed=stored["closed"])
+        left, right = map(_restore_column, values)
+        return pd.arrays.IntervalArray.from_arrays(left, right, stored["closed"])
     if kind == "day":
         return values.astype(object)
     if kind == "category":

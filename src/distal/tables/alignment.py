@@ -63,7 +63,9 @@ def _column(table: Table, name: Any, what: str) -> "pd.Series[Any]":
 
 
 def _flat(values: Any, what: str) -> Any:
-    if isinstance(values, list | tuple | pd.Index | pd.api.extensions.ExtensionArray) and np.ndim(values[:1]) == 1:
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return values
+    if isinstance(values, list | tuple) and np.ndim(values[:1]) == 1:
         return values  # NumPy would turn a list of text and gaps into text alone.
     array = np.asanyarray(values)
     if array.ndim != 1 and array.shape[1:] != (1,):
