@@ -20,7 +20,7 @@ def probe_pairs(measure: Measure) -> NDArray[np.float64]:
     scales = np.r_[_MAGNITUDES, [constant for constant in constants if 0 < abs(constant) < 1e100]]
     # A formula may give NaN for negative values or zeros, which would hide all else in those rows.
     shapes = np.array([_PAIR, abs(_PAIR), abs(_PAIR) + 0.5, _PAIR == 1])
-    return np.multiply.outer(scales, np.r_[shapes, shapes[:, ::-1]]).reshape(-1, *_PAIR.shape).astype(np.float64)
+    return np.concatenate([scale * order for scale in scales for order in (shapes, shapes[:, ::-1])])
 
 
 def formula_values(measure: Measure, pairs: NDArray[np.float64]) -> NDArray[np.float64]:
