@@ -10,7 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from distal.errors import DistalError, option
 from distal.tables import tokens
 from distal.tables.dates import Date, date
 from distal.tables.numerals import Numeral, numeral
@@ -63,6 +65,27 @@ def text_of(cell: Any) -> str:
     if not isinstance(cell, str):
         return str(int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else cell)
     return unicodedata.normalize("NFC", tokens.rearmed(cell.strip(tokens.PADDING)))
+
+
+def is_text(dtype: Any) -> bool:
+    """Tell whether a column of this type holds text, categories or other objects."""
+    return dtype.kind in "OUS"
+
+
+def distinct(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[Any]]:
+    """Return each cell's position among the distinct values, -1 for a gap, and those values."""
+    if isinstance(cells.array, pd.Categorical):  # Its codes are far quicker to get at than pandas' own factorize.
+        codes, levels = cells.array.codes.astype(np.intp), cells.array.categories.tolist()
+        if np.bincount(codes + 1, minlength=len(levels) + 1)[1:].all():
+            return codes, levels
+    try:
+        codes, values = cells.array.factorize() if is_text(cells.dtype) else cells.factorize()
+    except TypeError:
+        raise DistalError(
+            f"column {cells.name!r} holds lists or other collections. Spread them over columns, or carry them along "
+            f"with {option('keep', cells.name)}."
+        ) from None
+    return codes, values.tolist()
 
 
 def sample_of(column: "pd.Series[Any]") -> list[Any]:

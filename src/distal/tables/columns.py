@@ -5,24 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.mixed import TYPES
 from distal.tables import tokens
 from distal.tables.bits import Bits
-from distal.tables.cells import Rules
+from distal.tables.cells import Rules, distinct, is_text
 from distal.tables.conversion import read_column
 from distal.tables.schema import Column, Schema, level_name
 from distal.tables.table import LISTED, Table, as_table, listed
 
 if TYPE_CHECKING:
     Series = pd.Series[Any]
-
-
-def is_text(dtype: Any) -> bool:
-    """Tell whether a column of this type holds text, categories or other objects."""
-    return dtype.kind in "OUS"
 
 
 def infer_columns(
@@ -85,22 +79,6 @@ def cell_rules(table: Table) -> Rules:
     rules = table.rules or {}
     gaps = rules.get("na")
     return Rules(rules.get("decimal"), rules.get("dates"), None if gaps is None else frozenset(listed(gaps)))
-
-
-def distinct(cells: "Series") -> tuple[NDArray[np.intp], list[Any]]:
-    """Return each cell's position among the distinct values, -1 for a gap, and those values."""
-    if isinstance(cells.array, pd.Categorical):  # Its codes are far quicker to get at than pandas' own factorize.
-        codes, levels = cells.array.codes.astype(np.intp), cells.array.categories.tolist()
-        if np.bincount(codes + 1, minlength=len(levels) + 1)[1:].all():
-            return codes, levels
-    try:
-        codes, values = cells.array.factorize() if is_text(cells.dtype) else cells.factorize()
-    except TypeError:
-        raise DistalError(
-            f"column {cells.name!r} holds lists or other collections. Spread them over columns, or carry them along "
-            f"with {option('keep', cells.name)}."
-        ) from None
-    return codes, values.tolist()
 
 
 def _with_gaps(cells: "Series", is_gap: Callable[[str], bool]) -> "Series":

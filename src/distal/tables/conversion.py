@@ -156,16 +156,13 @@ def _unit_note(cells: _Cells, found: dict[int, Numeral]) -> list[str]:
     # Zero is zero in any unit, and people write a currency on only some amounts.
     units = {code: number.unit for code, number in found.items() if number.unit or number.point or number.comma}
     sign = _most_proven(cells, dict(units)) or ""
-    usual = sign if unicodedata.category(sign[-1]) == "Sc" else (_most_proven(cells, _or_bare(units)) or "").strip()
+    commonest = _most_proven(cells, {code: unit or " " for code, unit in units.items()}) or ""
+    usual = sign if unicodedata.category(sign[-1]) == "Sc" else commonest.strip()
     for code, unit in units.items():
         if unit != usual and (unit or unicodedata.category(sign[-1]) != "Sc"):
             cause = f"is not in the unit of the rest of that column, which has {repr(usual) if usual else 'none'}"
             raise cells.refuse(code, cause, "Write the whole column in one unit.")
     return [f"read the numbers as they stand, without their {sign!r}"]
-
-
-def _or_bare(units: dict[int, str]) -> dict[int, str | None]:
-    return {code: unit or " " for code, unit in units.items()}
 
 
 def _dates(cells: _Cells, rules: Rules) -> Converted:

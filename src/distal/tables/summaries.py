@@ -199,7 +199,7 @@ class Tally:
     @classmethod
     def of(cls, names: list[str], table: Table) -> "Tally":
         """Count the present values in these columns of a frame."""
-        from distal.tables.columns import distinct
+        from distal.tables.cells import distinct
 
         found = ((name, *distinct(table.column(name))) for name in names)
         return cls(
