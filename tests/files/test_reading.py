@@ -19,7 +19,7 @@ from distal.files.reading import read_table
 def read(tmp_path):
     def read(text, **options):
         (path := tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return read_table(path, **options)
+        return read_table(path, **options).settled()
 
     return read
 
@@ -133,7 +133,6 @@ def test_refusal_names_the_place(read, text, message):
         ("n,a,b\nA,1,2\nB,3\nC,4,5\n", {"pad": True}, {"n": ["A", "B", "C"], "a": [1, 3, 4], "b": [2, None, 5]}),
         ("a,c\n1,x\n2,X\n3,x\n", {"verbatim": ["C"]}, {"a": [1, 2, 3], "c": ["x", "X", "x"]}),
         ("a,c\n1,5\n2,5a\n3,6\n", {"keep": ["c"]}, {"a": [1, 2, 3], "c": ["5", "5a", "6"]}),
-        ("a,c\n1,5\n2,5a\n3,6\n", {"measured": ["a"]}, {"a": [1, 2, 3], "c": ["5", "5a", "6"]}),
         ("a,c\n1,1.50\n2,NA\n", {"id": "c"}, {"a": [1, 2], "c": ["1.50", "NA"]}),
     ],
 )
@@ -250,7 +249,7 @@ class TestOtherFormats:
     def test_number_that_became_a_date_is_refused_at_its_row(self, tmp_path):
         rows = [[], ["", "n", "a"], ["", "A", 1.25], ["", "B", date(2024, 5, 1)], ["", "C", 3]]
         with pytest.raises(DistalError, match="'2024-05-01' in row 4, column 'a'"):
-            read_table(save_xlsx(tmp_path / "t.xlsx", data=rows))
+            read_table(save_xlsx(tmp_path / "t.xlsx", data=rows)).settled()
 
     def test_formula_without_a_value_is_noted(self, tmp_path):
         sheet = read_table(save_xlsx(tmp_path / "t.xlsx", data=[["a", "b"], [1, 2], [3, "=A3*2"]]))

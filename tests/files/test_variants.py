@@ -8,10 +8,14 @@ import pandas as pd
 import pytest
 from spreadsheets import EXAMPLES, as_cell, as_csv, rows_of, save_xlsx
 
-from distal.files import delimited
-from distal.files.reading import read_table
+from distal.files import delimited, reading
 
 TABLES = ["usarrests", "penguins"]
+
+
+def read_table(path):
+    """Read a file as a fit would that measures all but the states' names."""
+    return reading.read_table(path).settled(["State"])
 
 
 def is_number(text):

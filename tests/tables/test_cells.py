@@ -101,7 +101,7 @@ def test_disarming_can_always_be_undone():
         safe = tokens.disarmed(text)
         assert tokens.rearmed(safe) == text
         assert not safe.lstrip(" ").startswith(("=", "@")) and not safe.startswith("\t")  # noqa: PT018
-        assert not safe.startswith(("+", "-")) or np.isfinite(float(safe))
+        assert safe in ("+", "-") or not safe.startswith(("+", "-")) or np.isfinite(float(safe))
 
 
 def test_damaged_fingerprint_does_not_hide_the_rest():

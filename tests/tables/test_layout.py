@@ -94,7 +94,7 @@ def test_an_array_takes_id_keep_and_types_by_position():
 
 
 def test_other_text_under_a_numeric_measure_is_refused_by_column():
-    with pytest.raises(DistalError, match=r"text in column 'kind'.*keep=\['kind'\].*gower"):
+    with pytest.raises(DistalError, match=r"text in column 'kind'.*gower.*keep=\['kind'\]"):
         distal.fit({"who": NAMES, "kind": list("aabba")} | NUMBERS, "euclidean")
 
 

@@ -1,8 +1,6 @@
 """From a grid of cells to a typed table: the one step that text files and workbooks share."""
 
-import re
 from bisect import bisect
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
@@ -11,20 +9,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from distal.engine.machine import cores
-from distal.errors import DistalError, named, option
+from distal.errors import DistalError, option
 from distal.files import heading, margins
-from distal.files.grid import Grid, are_bare
+from distal.files.grid import WIDE, Grid, are_bare
 from distal.files.layout import Layout, find_layout
 from distal.files.sheet import Reading, Sheet
 from distal.tables import tokens
-from distal.tables.cells import Rules, as_date, as_numeral, as_typed, kind_of, sample_of, text_of
-from distal.tables.conversion import Converted, Place, read_column, read_words
-from distal.tables.table import listed
+from distal.tables.cells import Rules, as_date, as_numeral, as_typed, kind_of, text_of
+from distal.tables.conversion import read_as
+from distal.tables.faults import ColumnError
+from distal.tables.transcript import INTEGER, FileColumn, Transcript, as_labels, as_written
 
-_INTEGER = r"0|-?[1-9][0-9]{0,17}"
-_PADDED = re.compile(r"0\d{2,}")
 #: Below this many rows, threads cost more than they save.
 _THREADED = 100_000
 
@@ -37,16 +35,21 @@ class Uses:
     text: frozenset[str]
     keep: frozenset[str]
     categories: frozenset[str]
-    measured: frozenset[str] | None
+    measured: frozenset[str] | None = None
+
+    @property
+    def names_any(self) -> bool:
+        """Whether anything is known of the columns."""
+        return bool(self.id or self.text or self.keep or self.categories)
 
     def carries(self, key: str) -> bool:
-        """Tell whether a column may hold anything."""
-        return key in self.keep or (self.measured is not None and key not in self.measured)
+        """Tell whether a column is wanted as it was typed."""
+        return key in self.keep or key in self.text or key in self.categories
 
 
 def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
     """Find the table in a grid and type its columns."""
-    rules = Rules(reading.decimal, reading.dates, None if reading.na is None else frozenset(listed(reading.na)))
+    rules = Transcript.under(vars(reading)).rules
     layout = find_layout(grid, reading, rules)
     rules = _with_habits(rules, grid, layout)
     names, notes = heading.column_names(grid, layout)
@@ -54,7 +57,7 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
     if (last := reading.span[1]) is not None:
         body = replace(body, frame=body.frame.iloc[: bisect(body.frame.index, last, key=grid.number)])
         body = replace(body, odd={at: row for at, row in body.odd.items() if at in body.frame.index})
-    cells, margin_notes = margins.without_blanks_and_footnotes(body, grid, footnotes=reading.lines is None)
+    cells, margin_notes = margins.without_blanks_and_footnotes(body, grid, layout, reading.lines is None, rules)
     if not len(cells):
         raise DistalError(
             f"there are no rows of data in {option('lines', reading.lines)}. Give the first and the last."
@@ -64,21 +67,53 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
         body, cells.index.drop(list(labelled)) if labelled else cells.index, names, grid, layout, reading.pad
     )
     columns, name_notes = heading.name_the_rest(cells, names, grid, layout)
+    if name_notes and len(columns) < cells.shape[1]:  # A row that had only a remark beside the table is now blank.
+        cells = cells[cells[list(columns)].notna().any(axis=1)]
 
-    typist = _Typist(grid, columns, rules, uses)
-    frame, type_notes = typist.table(_without_labels(cells, labelled))
+    typist = _Typist(grid, layout, columns, rules, uses)
+    frame, read = typist.table(_without_labels(cells, labelled))
     if reading.lines is None:
         totals, total_notes = margins.summary_rows(frame, labelled, grid)
         margin_notes += total_notes
         if totals or labelled:
-            frame, type_notes = typist.table(cells.drop(index=totals))
+            frame, read = typist.table(cells.drop(index=totals))
         if frame.dtypes.iloc[0].kind == "O" and len(frame) < _THREADED:
             margins.refuse_subtotals(frame.iloc[:, 0], grid)
-    notes = [*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes, *type_notes]
+    notes = [*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes]
     notes = [f"{note[0].upper()}{note[1:]}." for note in notes]
-    rows = frame.index
+    original = _Original(grid, layout, len(names), frame.index, rules)
     frame.index = pd.RangeIndex(len(frame))
-    return Sheet(frame, notes, layout.header is not None, place=lambda position: grid.place(rows[position]))
+    verbatim = [name for name in columns.values() if uses.text and tokens.column_key(name) in uses.text]
+    transcript = Transcript(rules, verbatim, original.place, read, original)
+    return Sheet(frame, notes, layout.header is not None, place=original.place, transcript=transcript)
+
+
+@dataclass(frozen=True)
+class _Original:
+    """The rows of a grid that make the table."""
+
+    grid: Grid
+    layout: Layout
+    width: int
+    rows: "pd.Index[int]"
+    rules: Rules
+
+    def place(self, position: int) -> str:
+        return self.grid.place(self.rows[position])
+
+    def cells(self, columns: list[int]) -> "list[pd.Series[Any]]":
+        frame = self.grid.columns(self.layout.first, self.width, columns, self.rules)
+        return [frame[column].loc[self.rows] for column in columns]
+
+    def quoted(self, column: int) -> NDArray[np.bool_] | None:
+        quoted = self.grid.quoted(column)
+        if quoted is None or not quoted[self.layout.header or 0 :].any():
+            return None
+        # Some programs quote every cell, gaps included. They quote numbers too.
+        numbers = [at for at in self.layout.numbers if at][:1]
+        if numbers and (beside := self.grid.quoted(numbers[0])) is not None and beside[self.rows].all():
+            return None
+        return np.asarray(quoted[self.rows])
 
 
 def _without_labels(cells: pd.DataFrame, labelled: dict[int, tuple[Any, str]]) -> pd.DataFrame:
@@ -111,85 +146,76 @@ def _plain_columns(names: list[str], layout: Layout, rules: Rules, uses: Uses) -
     found = []
     for column, name in enumerate(names):
         cells = [row[column] for row in rows]
-        key = tokens.column_key(name) if uses.id or uses.text else None
-        if key in uses.id or (column < 10 and layout.header is not None and tokens.is_identifier(name)):
+        key = tokens.column_key(name) if uses.names_any else ""
+        if (uses.id and key in uses.id) or (column < 10 and layout.header is not None and tokens.is_identifier(name)):
             # Only in the first column can a 007 further down be found without reading all as text.
-            found.append(column == 0 and all(re.fullmatch(_INTEGER, text_of(cell)) for cell in cells))
+            found.append(column == 0 and _are_integers(cells))
         else:
-            found.append(key not in uses.text and are_bare(cells, rules))
+            found.append(not (uses.names_any and uses.carries(key)) and are_bare(cells, rules))
     return found
+
+
+def _are_integers(cells: list[Any]) -> bool:
+    return all(INTEGER.fullmatch(text_of(cell)) for cell in cells)
 
 
 @dataclass(frozen=True)
 class _Typist:
-    """Types a body's columns, each by what it may be used for."""
+    """Converts a body's columns of numbers and dates, but for those that are known to be wanted as typed."""
 
     grid: Grid
+    layout: Layout
     names: dict[int, str]
     rules: Rules
     uses: Uses
 
-    def table(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-        def place(position: int) -> str:
-            return self.grid.place(cells.index[position])
-
+    def table(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, FileColumn]]:
         raw = cells if len(self.names) == cells.shape[1] else cells[list(self.names)]
         frame = raw.set_axis(list(self.names.values()), axis=1)
+        columns = {name: FileColumn(position) for position, name in self.names.items()}
+        self._mark_faithful(frame, columns)
         unread = [frame.iloc[:, at] for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"]
-        first_text = next((column.name for column in unread if kind_of(sample_of(column), self.rules) == "text"), None)
-        context = copy_context()  # for the spelling of options in messages
+        context = copy_context()  # for the spelling of options in notes
         with ThreadPoolExecutor(cores() if len(frame) >= _THREADED else 1) as pool:
-            read = list(pool.map(lambda c: context.copy().run(self.column, c, c.name == first_text, place), unread))
-        columns_of_note = defaultdict(list)
-        for column in read:
-            for note in column.notes:
-                columns_of_note[note].append(column.values.name)
-        typed = {column.values.name: column.values.infer_objects() for column in read}
+            read = list(pool.map(lambda c: context.copy().run(self.column, c, columns[c.name].position), unread))
+        typed = {}
+        for unconverted, (values, column) in zip(unread, read, strict=True):
+            typed[unconverted.name], columns[str(unconverted.name)] = values.infer_objects(), column
         if len(typed) == frame.shape[1]:
-            frame = pd.DataFrame(typed, copy=False)
-        else:
-            for name, values in typed.items():
-                frame[name] = values
-        notes = [f"{named('column', range(len(names)), names)}: {note}" for note, names in columns_of_note.items()]
-        return frame, notes
+            return pd.DataFrame(typed, copy=False), columns
+        for name, values in typed.items():
+            frame[name] = values
+        return frame, columns
 
-    def column(self, cells: "pd.Series[Any]", is_first_text: bool, place: Place) -> Converted:
-        key, sample = tokens.column_key(cells.name), sample_of(cells)
-        unique = tokens.nearly_unique(len(set(sample)), len(sample))
-        if key in self.uses.id or (unique and tokens.is_identifier(cells.name)):
-            return _labels(cells, sample)
-        digits = [text_of(cell) for cell in sample if not self.rules.is_gap(cell)]
-        padded = all(map(str.isdigit, digits)) and any(map(_PADDED.fullmatch, digits))
-        first_and_padded = unique and cells.name == next(iter(self.names.values())) and _has_leading_zero(digits)
-        is_category = key in self.uses.categories
-        if key in self.uses.text or (not is_category and ((is_first_text and unique) or padded or first_and_padded)):
-            return Converted(as_typed(cells), "text")
-        if not (is_category or self.uses.carries(key)):
-            return _whole(read_column(cells, place, self.rules))
-        if not padded and kind_of(sample, self.rules) != "text":
-            with suppress(DistalError):
-                return _whole(read_column(cells, place, self.rules))
-        return read_words(cells, sample, self.rules) if is_category else Converted(as_typed(cells), "text")
+    def _mark_faithful(self, frame: pd.DataFrame, columns: dict[str, FileColumn]) -> None:
+        """Spare a large file a second reading for the sake of row numbers, or of a column with nothing in it."""
+        sample = [row for row in self.layout.sample if len(row) > max(self.names)]
+        for at, (name, dtype) in enumerate(frame.dtypes.iloc[:WIDE].items()):
+            position = columns[str(name)].position
+            cells = [row[position] for row in sample]
+            # The grid has looked through such a first column for leading zeros.
+            numbers = position == 0 and dtype.kind == "i" and _are_integers(cells) and len(set(cells)) == len(cells)
+            if numbers or (dtype.kind == "f" and set(cells) == {None} and frame.iloc[:, at].isna().all()):
+                columns[str(name)] = FileColumn(position, faithful=True)
 
-
-def _has_leading_zero(texts: list[str]) -> bool:
-    return all(map(str.isdigit, texts)) and any(len(text) > 1 and text[0] == "0" for text in texts)
-
-
-def _labels(cells: "pd.Series[Any]", sample: list[Any]) -> Converted:
-    """Return labels as typed: as integers only if those would be written the same."""
-    texts = as_typed(cells)
-    if all(re.fullmatch(_INTEGER, text_of(cell)) for cell in sample) and texts.notna().all():
-        texts = texts.astype("str")
-        if texts.str.fullmatch(_INTEGER).all():
-            return Converted(texts.astype(np.int64), "number")
-    return Converted(texts, "text")
+    def column(self, cells: "pd.Series[Any]", position: int) -> "tuple[pd.Series[Any], FileColumn]":
+        key, carried = tokens.column_key(cells.name), FileColumn(position, faithful=True, carried=True)
+        if key in self.uses.text:
+            return as_typed(cells), carried
+        # A long column of identifiers is slow to convert, and seldom measured.
+        if key in self.uses.id or tokens.is_identifier(cells.name):
+            return as_labels(cells), carried
+        if self.uses.carries(key):
+            return as_written(cells), carried
+        if (kind := kind_of(cells, self.rules)) != "text":
+            with suppress(ColumnError):  # It is raised again if the column is measured.
+                converted = read_as(kind, cells, str, self.rules)
+                return _whole(converted.values), FileColumn(position, converted=converted)
+        return as_typed(cells), FileColumn(position, faithful=True)
 
 
-def _whole(column: Converted) -> Converted:
+def _whole(values: "pd.Series[Any]") -> "pd.Series[Any]":
     """Make integers of a column of whole numbers."""
-    if column.kind != "number":
-        return column
-    numbers = column.values.to_numpy()
-    whole = ((np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))).all()
-    return replace(column, values=column.values.astype(np.int64)) if whole else column
+    numbers = values.to_numpy()
+    whole = numbers.dtype.kind == "f" and ((np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))).all()
+    return values.astype(np.int64) if whole else values

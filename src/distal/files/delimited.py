@@ -2,11 +2,13 @@
 
 import io
 import re
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from distal.errors import DistalError, option
 from distal.files.dialect import UTF8, decoded, encoding_notes, records, separator
+from distal.files.eurostat import is_eurostat, without_flags
 from distal.files.grid import Grid, stripped
 from distal.files.large import LargeGrid
 from distal.files.layout import ROWS
@@ -19,6 +21,16 @@ _CELLS = 20_000
 
 def delimited_grid(source: Path | bytes, reading: Reading) -> Grid:
     """Return the cells of a text file, given as its path or its contents."""
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        if not is_eurostat(start := file.read(1024)):
+            return _decoded_grid(source, reading)
+        data, notes = without_flags(start + file.read())
+    grid = _decoded_grid(data, replace(reading, sep=reading.sep or "\t"))
+    grid.notes += notes
+    return grid
+
+
+def _decoded_grid(source: Path | bytes, reading: Reading) -> Grid:
     if isinstance(source, Path):
         with source.open("rb") as file:
             start = file.read(HEAD) + file.readline()
@@ -32,7 +44,7 @@ def delimited_grid(source: Path | bytes, reading: Reading) -> Grid:
     text, encoding = decoded(source, reading.encoding)
     if text.count("\0", 0, 4096) > min(len(text), 4096) // 3:
         raise DistalError(f"it is not text, or is UTF-16 without a mark. Save it as CSV, or give {option('encoding')}.")
-    cut = re.compile(rf"(?:[^\r\n]*[\r\n]+){{1,{ROWS}}}").match(text, HEAD)
+    cut = re.compile(rf"(?:[^\r\n]*+[\r\n]++){{1,{ROWS}}}").match(text, HEAD)
     large = cut is not None and cut.end() < len(text)
     grid = _grid(text[: cut.end()], text.encode(), reading) if cut and large else _grid(text, None, reading)
     grid.notes[:0] = [] if reading.encoding else encoding_notes(encoding)
@@ -49,7 +61,8 @@ def _grid(head: str, source: Path | bytes | None, reading: Reading) -> Grid:
         # The parser skips spaces before an opening quote, but not after a closing one.
         head = head if sep == " " else re.sub(rf'(?<!")" +(?=[{re.escape(sep)}\r\n]|$)', '"', head)
         found = list(records(io.StringIO(head, newline=""), sep))
-        return Grid([stripped(row) for _, row in found], [line for line, _ in found], "line", likely, notes)
+        cells, lines = [stripped(row) for _, row in found], [line for line, _ in found]
+        return Grid(cells, lines, "line", likely, notes, head.encode(), sep)
     grid = LargeGrid([], [], "line", likely, notes, source, sep)
     above = max(reading.header or 0, reading.span[0])
     rows = grid.walk() if above > 1 else records(io.StringIO(head, newline=""), sep, whole=False)

@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterator
 from statistics import mode
 
+import numpy as np
 from charset_normalizer import from_bytes
+from numpy.typing import NDArray
 
 from distal.errors import DistalError, option
 
@@ -17,7 +19,8 @@ _ENCODINGS = {"utf_8": UTF8, "utf_16": "utf-16", "cp1252": "cp1252"}
 #: Likewise: a comma is the likeliest of them to be part of a cell.
 _SEPARATORS = "\t;|,"
 _OTHERS = bytes(set(range(128)) - set(_SEPARATORS.encode()))
-_QUOTED = re.compile(r'(?<![^,;\t| \r\n])"[^"]*(?:""[^"]*)*"')
+_QUOTED = re.compile(r'(?<![^,;\t| \r\n])"[^"]*+(?:""[^"]*+)*+"')
+_WAS_QUOTED = "\ue000"  # a character for private use
 
 
 def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:
@@ -74,3 +77,11 @@ def records(text: io.TextIOBase, sep: str, whole: bool = True) -> Iterator[tuple
                 f"the quotes of the row that starts in line {line} do not pair up ({error}). Put quotes round a whole "
                 'cell, and write a quote inside it as "".'
             ) from None
+
+
+def quoted_cells(text: str, sep: str, column: int) -> NDArray[np.bool_]:
+    """Tell for each row whether its cell in a column is in quotes, which the csv module forgets."""
+    start = rf"(?:^|(?<=[{re.escape(sep)}\r\n]))" + " *+" * (sep != " ")
+    marked = re.sub(rf'{start}"[^"]*+(?:""[^"]*+)*+"', _WAS_QUOTED, text)
+    rows = records(io.StringIO(marked, newline=""), sep)
+    return np.array([len(row) > column and row[column].startswith(_WAS_QUOTED) for _, row in rows], bool)

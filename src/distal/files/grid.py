@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from distal.files.dialect import quoted_cells
 from distal.tables.cells import Rules
 from distal.tables.tokens import PADDING
 
@@ -66,6 +69,9 @@ class Grid:
     #: The decimal marks that the kind of file allows, where no cell proves one.
     likely_decimal: str = ""
     notes: list[str] = field(default_factory=list)
+    #: The text that the rows were parsed from, and its separator. A workbook has none.
+    source: Path | bytes = b""
+    sep: str = ","
 
     def number(self, position: int) -> int:
         """Return the number of the line or row at a position."""
@@ -75,6 +81,16 @@ class Grid:
         """Name a row, or the first and last of a run of them."""
         first, last = self.number(positions[0]), self.number(positions[-1])
         return f"{self.noun} {first}" if first == last else f"{self.noun}s {first} to {last}"
+
+    def quoted(self, column: int) -> NDArray[np.bool_] | None:
+        """Tell for each row whether its cell in a column is in quotes. Return None if the file has no quotes."""
+        data = self.source.read_bytes() if isinstance(self.source, Path) else self.source
+        return quoted_cells(data.decode("utf-8-sig", "replace"), self.sep, column) if b'"' in data else None
+
+    def columns(self, first: int, width: int, wanted: list[int], rules: Rules) -> pd.DataFrame:
+        """Return some of the `width` columns from row `first` on, with none of their text converted."""
+        cells = [[row[column] if column < len(row) else None for column in wanted] for row in self.rows[first:]]
+        return pd.DataFrame(cells, pd.RangeIndex(first, len(self.rows)), wanted, dtype=object)
 
     def body(self, first: int, width: int, plain: Sequence[bool], rules: Rules) -> Body:
         """Return the rows from `first` on. Columns marked `plain` may come back as numbers already."""

@@ -23,9 +23,9 @@ from numpy.typing import NDArray
 from distal.engine.machine import cores, require_memory
 from distal.files.dialect import decoded, encoding_notes, records
 from distal.files.grid import WIDE, Body, Grid, Row, decimal_mark, is_blank, stripped
-from distal.tables.cells import Rules
+from distal.tables.cells import Rules, have_one_width
+from distal.tables.tokens import GAPS, GAPS_AMONG_NUMBERS
 
-_USUAL_GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "-")
 #: Before 3.1, pandas rounds a float correctly only if asked to.
 _EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 _PADDED_START = re.compile(rb'\n"?0\d')
@@ -37,8 +37,6 @@ _CONVERTIBLE = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?|[-+]?inf(inity)?|nan|true|f
 class LargeGrid(Grid):
     """The first rows of a large UTF-8 text, and where the rest is."""
 
-    source: Path | bytes = b""
-    sep: str = ","
     #: The line of every row, once it has been needed.
     _lines: Sequence[int] | None = None
 
@@ -67,6 +65,13 @@ class LargeGrid(Grid):
             self.notes[:0] = encoding_notes(encoding)
             return self._body(first, width, plain, rules)
 
+    def columns(self, first: int, width: int, wanted: list[int], rules: Rules) -> pd.DataFrame:
+        frame = self._parsed(first, width, wanted, wanted, rules, usecols=wanted)
+        return self._walked().columns(first, width, wanted, rules) if frame is None else frame
+
+    def _walked(self) -> Grid:
+        return Grid([stripped(row) for _, row in self.walk()], [])
+
     def _body(self, first: int, width: int, plain: Sequence[bool], rules: Rules) -> Body:
         rows = self.rows[first:]
         text = [column for column in range(width) if not plain[column]]
@@ -79,11 +84,12 @@ class LargeGrid(Grid):
             odd = self._odd_rows(first, width)
             frame = self._parsed(first, width, text, forced, rules, usecols=range(width))
         if frame is None:
-            return Grid([stripped(row) for _, row in self.walk()], []).body(first, width, plain, rules)
+            return self._walked().body(first, width, plain, rules)
         # Where text turns up far down among numbers, or numbers among text, pandas leaves a mixture of the two.
         mixed = [c for c, dtype in enumerate(frame.dtypes) if not _is_as_expected(frame, c, dtype, plain[c])]
         if plain[0] and 0 not in mixed and self._may_hide_labels(frame[0], [row[0] for row in rows if row]):
             mixed.insert(0, 0)
+        mixed += [c for c in range(min(width, WIDE)) if plain[c] and c not in mixed and _may_hide_codes(frame, c, rows)]
         if mixed:
             again = self._parsed(first, width, mixed, mixed, rules, usecols=mixed)
             assert again is not None
@@ -95,7 +101,8 @@ class LargeGrid(Grid):
         self, first: int, width: int, text: list[int], forced: list[int], rules: Rules, **more: Any
     ) -> pd.DataFrame | None:
         # Gaps by column are slow in a wide table. There, a spelling that the first rows lack is met by reading again.
-        gaps = ["", *(rules.na if rules.na is not None else {*rules.gaps, *(_USUAL_GAPS if width <= WIDE else ())})]
+        usual = (*GAPS, *GAPS_AMONG_NUMBERS) if width <= WIDE else ()
+        gaps = ["", *(rules.na if rules.na is not None else {*rules.gaps, *usual})]
         by_column = text and any(gaps)
         more |= _EXACT
         more["na_values"] = dict.fromkeys(range(width), gaps) | {column: [""] for column in text} if by_column else gaps
@@ -177,6 +184,12 @@ class LargeGrid(Grid):
 
 def _is_as_expected(frame: pd.DataFrame, column: int, dtype: Any, plain: bool) -> bool:
     return dtype.kind in "iuf" if plain else dtype.kind == "O" and pd.api.types.infer_dtype(frame[column]) == "string"
+
+
+def _may_hide_codes(frame: pd.DataFrame, column: int, first: list[Row]) -> bool:
+    """Tell whether a column that starts with digits of one width has a smaller number, which may have had a 0."""
+    cells = [row[column] for row in first if column < len(row) and row[column] and row[column] not in GAPS]
+    return have_one_width(cells) and bool(frame[column].min() < 10 ** (len(cells[0]) - 1))
 
 
 def _has_empty_row(frame: pd.DataFrame) -> bool:

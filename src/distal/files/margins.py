@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from distal.errors import DistalError, option
+from distal.files.footnotes import count_footnotes
 from distal.files.grid import WIDE, Body, Grid, is_blank
+from distal.files.layout import Layout
 from distal.tables import tokens
-from distal.tables.cells import as_numeral, text_of
+from distal.tables.cells import Rules, text_of
 
-_FOOTNOTE = re.compile(
-    r"(?:data )?(?:sources?|notes?|quelle)\b.*|[*†©#] .*|```|\(\d+ rows.*\)", re.IGNORECASE | re.DOTALL
-)
-_SENTENCE = re.compile(r".*: .*|(?:\S+ ){2,}\S+\.|(?:\S+ ){6,}.*", re.DOTALL)
 #: These always mean a summary. The others may be names (Max, SD), and count only if the arithmetic bears them out.
 _TOTAL = re.compile(r"(?:grand |sub-? ?|column )?totals?|totale|sum|summe|gesamt|insgesamt|合計|итого")
 _STATISTIC = re.compile(r"mean|average|avg|median|min(?:imum)?|max(?:imum)?|sd|std|st\.? ?dev|count|n|all|overall")
 _SUBTOTALS = [spell(word) for word in ("total", "subtotal", "grand total") for spell in (str, str.title, str.upper)]
 
 
-def without_blanks_and_footnotes(body: Body, grid: Grid, footnotes: bool) -> tuple[pd.DataFrame, list[str]]:
+def without_blanks_and_footnotes(
+    body: Body, grid: Grid, layout: Layout, footnotes: bool, rules: Rules
+) -> tuple[pd.DataFrame, list[str]]:
     """Return the body less its blank rows and, if asked, the lines of text below it."""
     blank = {position for position, row in body.odd.items() if is_blank(row)}
     frame = body.frame.drop(index=list(blank)) if blank else body.frame
-    count = _count_footnotes(frame, blank) if footnotes else 0
+    count = count_footnotes(frame, blank, layout, rules) if footnotes else 0
     notes = [_left_out(grid, frame.index[-count:], "text below the table", frame.index[:-count])] if count else []
     frame = frame.iloc[: len(frame) - count]
     if inside := sorted(position for position in blank if len(frame) and position < frame.index[-1]):
@@ -35,24 +35,11 @@ def without_blanks_and_footnotes(body: Body, grid: Grid, footnotes: bool) -> tup
 
 
 def _left_out(grid: Grid, rows: Any, what: str, rest: Any) -> str:
-    span = f"{grid.number(rest[0])}..{grid.number(rest[-1])}"
-    return f"left out {grid.place(*rows)}, {what} ({option('lines', span)})"
+    return f"left out {grid.place(*rows)}, {what} ({option('lines', _span(grid, rest))})"
 
 
-def _count_footnotes(frame: pd.DataFrame, blank: set[int]) -> int:
-    count, width, last = 0, frame.shape[1], frame.iloc[-30:, :WIDE].to_numpy(object).tolist()
-    for back in range(1, min(len(frame), 30)):
-        cells = [cell for cell in last[-back] if not pd.isna(cell)]
-        if not cells or not isinstance(cells[0], str) or as_numeral(cells[0]):
-            break
-        alone = (len(cells) == 1 and width > 1) or (len(cells) == 2 and width > 4)
-        if _FOOTNOTE.fullmatch(cells[0]) and not any(map(as_numeral, cells)):
-            count = back
-        elif not alone:
-            break
-        elif frame.index[-back] - 1 in blank or (len(cells) == 1 and _SENTENCE.fullmatch(cells[0])):
-            count = back
-    return count
+def _span(grid: Grid, rows: Any) -> str:
+    return f"{grid.number(rows[0])}..{grid.number(rows[-1])}"
 
 
 def summary_labels(frame: pd.DataFrame) -> dict[int, tuple[Any, str]]:
@@ -82,10 +69,11 @@ def summary_rows(typed: pd.DataFrame, labelled: dict[int, tuple[Any, str]], grid
     kept = typed.index.drop(rows) if rows else typed.index
     for at in kept.intersection(list(labelled)):
         if _TOTAL.fullmatch(labelled[at][1]):
-            rest_span = "..".join(str(grid.number(end)) for end in kept.drop([at])[[0, -1]])
+            rest_span = _span(grid, kept.drop([at]))
             raise DistalError(
                 f"{grid.place(at)} is labelled as a total, but is not the sum of the other rows. Give "
-                f"{option('lines', rest_span)} to leave it out, or {option('lines', '..')} if it is a row like them."
+                f"{option('lines', rest_span)} to leave it out, or {option('lines', _span(grid, kept))} if it is a "
+                "row like them."
             )
     return rows, [_left_out(grid, [at], "which sums up the other rows", kept) for at in rows]
 
@@ -123,5 +111,5 @@ def refuse_subtotals(labels: "pd.Series[Any]", grid: Grid) -> None:
         position = int(labels.index[int(found.argmax())])
         raise DistalError(
             f"{grid.place(position)}, {labels[position]!r}, looks like a total among the rows of data. "
-            f"Remove such rows, or give {option('lines', '..')} if it is a row like the others."
+            f"Remove such rows, or give {option('lines', _span(grid, labels.index))} if it is a row like the others."
         )

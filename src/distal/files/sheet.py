@@ -9,7 +9,10 @@ from typing import Any
 import pandas as pd
 
 from distal.errors import DistalError, option, unknown
-from distal.tables.table import Table, as_table
+from distal.tables.cells import is_text
+from distal.tables.column_reader import ColumnReader
+from distal.tables.table import Table, as_table, without
+from distal.tables.transcript import FileTable, Transcript, released
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "pipe": "|"}
 
@@ -62,7 +65,10 @@ def _by_number(position: int) -> str:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A file's table, with numbers, dates and text each in their own type."""
+    """A file's table, with numbers and dates in their own types.
+
+    Words are as they were typed, and so is a column of numbers with a bad cell. Either matters only if it is measured.
+    """
 
     frame: pd.DataFrame
     #: What was inferred, each with the option that overrides it.
@@ -74,7 +80,33 @@ class Sheet:
     choices: dict[str, Any] = field(default_factory=dict)
     #: Where the row at a position stands in the file, such as "line 7".
     place: Callable[[int], str] = _by_number
+    #: What the reader knows of the cells. It holds for as long as the rows and the columns' names stay as they are.
+    transcript: Transcript | None = None
 
     def table(self) -> Table:
         """Return the table, for a fit or as new rows."""
-        return replace(as_table(self.frame, owned=True), rules=None)
+        table = as_table(self.frame, owned=True)
+        transcript = replace(self.transcript or Transcript.under(self.choices), origin=self.origin)
+        return FileTable(table.cells, table.labels, rules=None, transcript=transcript)
+
+    def settled(self, unmeasured: Iterable[str] = ()) -> "Sheet":
+        """Return the sheet with these columns as they were typed, and the others read as a fit would read them.
+
+        This is for a sheet whose rows are about to be rearranged, which the transcript cannot follow.
+        """
+        if self.transcript is None:
+            return self
+        reader, read, notes = ColumnReader(self.table()), {}, list(self.notes)
+        carried = [name for name, column in self.transcript.columns.items() if column.carried]
+        measured = without(reader.table.cells.columns, [*unmeasured, *carried])
+        for name in measured:
+            reader.recall(name)
+            if is_text(reader.table.dtypes[name]) and reader.table.dtypes[name] != "category":
+                with reader.gathering():
+                    read[name] = reader.values(name)
+        reader.conclude(notes)
+        frame = released(reader.table.updated(read), measured).cells.set_axis(self.frame.index)
+        frame.columns = self.frame.columns
+        # Words that have been read are not read again.
+        verbatim = [*self.transcript.verbatim, *(name for name in read if is_text(read[name].dtype))]
+        return replace(self, frame=frame, notes=notes, transcript=Transcript(self.transcript.rules, verbatim))

@@ -21,15 +21,15 @@ from distal.remote.partitions import Partitions, stacked
 from distal.remote.shelf import Shelf
 from distal.remote.source import Spread
 from distal.tables.bits import Bits
-from distal.tables.columns import cell_rules, infer_columns, tidied
-from distal.tables.conversion import read_column
+from distal.tables.column_reader import ColumnReader
+from distal.tables.columns import infer_columns, tidied
 from distal.tables.draft import Draft
 from distal.tables.frames import framed
 from distal.tables.recipe import Recipe
 from distal.tables.roles import labelled_by
 from distal.tables.schema import Schema
 from distal.tables.summaries import Moments, Tally, Vector
-from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed
+from distal.tables.table import InputRows, Table, as_table, complete_rows, is_sparse, listed
 
 #: Cells in the sample that settles the columns, and rows in the one that settles the form of the sums.
 _SAMPLED_CELLS, _SAMPLED_ROWS = 1 << 20, 1000
@@ -66,6 +66,7 @@ def laid_out(partitions: Partitions, plan: Draft, recipe: Recipe, notes: list[st
         partitions = _with_levels(partitions, schema, plan, notes)
     partitions = partitions.kept("read")
     table = carried(partitions.each(partial(_carried, list(schema.kept) if schema else [])))
+    table = replace(table, given=replace(plan.table.input, count=len(table), index=partitions.index))
     if recipe.missing == "drop":
         gapped, starts = partitions.each(recipe.gapped), np.cumsum([0, *partitions.lengths])
         table, dropped = complete_rows(table, np.concatenate(list(map(np.add, gapped, starts))))
@@ -93,9 +94,12 @@ def _with_levels(partitions: Partitions, schema: Schema, plan: Draft, notes: lis
         # The column in miniature: every value, about as often as it occurs.
         repeats = np.ceil(np.array(list(counts.values())) * min(1, _SAMPLED_CELLS / len(partitions))).astype(np.intp)
         cells = pd.Series(list(counts), name=name).repeat(repeats).reset_index(drop=True)
-        read = read_column(cells, lambda _: "some row", cell_rules(plan.table))
-        changes[name] = dict(zip(counts, read.values.iloc[repeats.cumsum() - 1], strict=True))
-        notes += [note for note in (f"Column {name!r}: {text}." for text in read.notes) if note not in notes]
+        reader = ColumnReader(Table(cells.to_frame(), rules=plan.table.rules))
+        reader.place = lambda _: "some row"
+        with reader.gathering():
+            changes[name] = dict(zip(counts, reader.words(name).iloc[repeats.cumsum() - 1], strict=True))
+        reader.conclude(found := list[str]())
+        notes += [note for note in found if note not in notes]
     others = replace(schema, columns=tuple(column for column in schema.columns if column.reading != "level"))
     return partitions.map(partial(_tidy, others, literal, plan.types, changes))
 
@@ -204,8 +208,12 @@ def adopted(partitions: Partitions, fitted: Spread, make: Callable[[Any], Any]) 
     Return their source, their labels with the columns that are carried along, and the notes.
     """
     partitions = partitions.map(partial(_matched, make)).kept("adopt")
-    frames, notes = zip(*partitions.each(lambda new: (_carried(new.carried, new.rows), new.notes)), strict=True)
-    table, parts = carried(list(frames)), partitions.map(attrgetter("source")).started("check")
+    found = partitions.each(lambda new: (_carried(new.carried, new.rows), new.rows.input, new.notes))
+    frames, inputs, notes = zip(*found, strict=True)
+    starts = np.cumsum([0, *partitions.lengths[:-1]])
+    taken = np.concatenate([start + given.taken for start, given in zip(starts, inputs, strict=True)])
+    given = InputRows(len(partitions), index=partitions.index, columns=inputs[0].columns).take(taken)
+    table, parts = replace(carried(list(frames)), given=given), partitions.map(attrgetter("source")).started("check")
     source = Spread(Shelf.assembled(partitions.workers, parts, fitted.shelf.like), fitted.options, table.labels)
     return source, table, list(dict.fromkeys(note for told in notes for note in told))
 

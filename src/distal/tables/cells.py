@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date as Day
 from numbers import Number
@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from distal.errors import DistalError, option
 from distal.tables import tokens
 from distal.tables.dates import Date, date
+from distal.tables.faults import ColumnError
 from distal.tables.numerals import Numeral, numeral
 
 Kind = Literal["number", "date", "text"]
@@ -81,10 +81,8 @@ def distinct(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[Any]]:
     try:
         codes, values = cells.array.factorize() if is_text(cells.dtype) else cells.factorize()
     except TypeError:
-        raise DistalError(
-            f"column {cells.name!r} holds lists or other collections. Spread them over columns, or carry them along "
-            f"with {option('keep', cells.name)}."
-        ) from None
+        finding = f"column {cells.name!r} holds lists or other collections"
+        raise ColumnError(str(cells.name), finding, "Spread them over columns.") from None
     return codes, values.tolist()
 
 
@@ -100,13 +98,16 @@ def sample_of(column: "pd.Series[Any]") -> list[Any]:
     return [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in found[pd.notna(found)].tolist()]
 
 
-def kind_of(cells: Iterable[Any], rules: Rules) -> Kind:
-    """Tell what at least half of some stripped cells are, gaps aside."""
+def kind_of(column: "pd.Series[Any]", rules: Rules, codes: bool = True) -> Kind:
+    """Tell what at least half of a column's cells are, gaps aside. Unless `codes`, 007 is a number."""
+    cells = sample_of(column)
+    if all(rules.is_gap(cell, among_numbers=True) for cell in cells):
+        cells = sample_of(column.drop_duplicates())
     counts = {cell: count for cell, count in Counter(cells).items() if not rules.is_gap(cell)}
     present = {cell: count for cell, count in counts.items() if not rules.is_gap(cell, among_numbers=True)}
     if not present:
         return "text" if any(cell[0].isalpha() for cell in counts) else "number"
-    if tokens.fingerprint(present):
+    if tokens.fingerprint(present) or (codes and _holds_codes(column, present)):
         return "text"
     for kind, read in (("number", as_numeral), ("date", as_date)):
         if 2 * sum(count for cell, count in present.items() if read(cell)) >= sum(present.values()):
@@ -114,12 +115,27 @@ def kind_of(cells: Iterable[Any], rules: Rules) -> Kind:
     return "text"
 
 
+def _holds_codes(column: "pd.Series[Any]", sample: Iterable[Any]) -> bool:
+    numerals = [text_of(cell) for cell in sample if as_numeral(cell)]
+    if len(column) > 2 * _SAMPLE and have_one_width(numerals) and pd.api.types.infer_dtype(column) == "string":
+        # Among digits of one width, a single leading zero anywhere shows them to be codes.
+        padded = column[column.str.fullmatch(f"0[0-9]{{{len(numerals[0]) - 1}}}", na=False)]
+        numerals += padded.iloc[:1].tolist()
+    return tokens.are_padded_codes(column.name, numerals)
+
+
+def have_one_width(texts: Collection[str]) -> bool:
+    """Tell whether these are all digits, and as many in each, as codes are."""
+    return all(map(str.isdigit, texts)) and len(widths := set(map(len, texts))) == 1 and widths != {1}
+
+
 def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Return a column as text, in which only an empty cell is missing."""
     if len(column) > _SAMPLE and _is_tidy(column):
         return column
-    texts = column.astype(object).map(text_of, na_action="ignore")
-    return texts.mask(texts == "")
+    codes, cells = column.factorize()
+    texts = np.array([*(text_of(cell) or None for cell in cells.tolist()), None], object)
+    return pd.Series(texts[codes], column.index, name=column.name)
 
 
 def _is_tidy(column: "pd.Series[Any]") -> bool:

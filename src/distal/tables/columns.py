@@ -1,84 +1,102 @@
 """The type of each measured column of a frame, and the way from its cells to numbers."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from distal.errors import DistalError, named, option, unknown
+from distal.formulas.measure import Measure
 from distal.formulas.mixed import TYPES
 from distal.tables import tokens
 from distal.tables.bits import Bits
-from distal.tables.cells import Rules, distinct, is_text
-from distal.tables.conversion import read_column
-from distal.tables.schema import Column, Schema, level_name
-from distal.tables.table import LISTED, Table, as_table, listed
+from distal.tables.cells import distinct, is_text
+from distal.tables.column_reader import ColumnReader
+from distal.tables.conversion import units_agree
+from distal.tables.faults import ColumnError, Leeway
+from distal.tables.schema import Column, Schema, level_name, takes_categories
+from distal.tables.table import LISTED, Table, as_table
 
 if TYPE_CHECKING:
     Series = pd.Series[Any]
 
+#: Letters are as often categories as flags, so a column of flags remembers which pair of them it used.
+_LETTER_PAIRS = (("f", "t"), ("n", "y"))
+
 
 def infer_columns(
-    table: Table, names: list[str], types: Mapping[str, Any], notes: list[str]
+    table: Table,
+    names: list[str],
+    types: Mapping[str, Any],
+    notes: list[str],
+    measure: Measure | None = None,
+    kept: Sequence[str] = (),
 ) -> tuple[tuple[Column, ...], Table]:
-    """Type the named columns. Return them, and the table with numbers, dates and gaps in the place of their text."""
-    columns, read = [], {}
+    """Type the named columns. Return them, and the table with numbers, dates and gaps in the place of their text.
+
+    One error lists all that cannot be read, or that `measure` cannot take. Its advice keeps `kept` as they are.
+    """
+    reader, columns, read = ColumnReader(table), [], {}
     for name in names:
-        if table.dtypes[name].kind in "iuf" and types.get(name, "numeric") == "numeric":
-            columns.append(Column(name))
-        else:
-            column, read[name] = _infer(table.column(name), types.get(name), table, notes)
-            columns.append(column)
+        with reader.gathering():
+            if table.dtypes[name].kind in "iuf" and types.get(name, "numeric") == "numeric":
+                reader.recall(name)
+                columns.append(Column(name, unit=reader.unit(name)))
+            else:
+                column, read[name] = _infer(name, types.get(name), reader)
+                columns.append(column)
+    numeric_only = measure is not None and not takes_categories(measure)
+    levelled = [c for c in columns if c.reading == "level" and (c.type == "nominal" or c.name not in types)]
+    categories = [column.name for column in levelled if numeric_only]
+    categories += [fault.column for fault in reader.faults if numeric_only and fault.kind == "code"]
+    bad = list(dict.fromkeys([*(fault.column for fault in reader.faults), *categories]))
+    leeway = Leeway(
+        names,
+        kept,
+        types,
+        measure.name if measure and numeric_only else None,
+        categories,
+        are_text=all(is_text(table.dtypes[name]) for name in categories),
+        may_label=len(bad) == 1 and table.labels is None and table.column(bad[0]).astype(str).is_unique,
+    )
+    reader.conclude(notes, leeway)
+    if not numeric_only and (levelled or measure is not None):
+        columns = [_letter_as_level(column, read, types) for column in columns]
     return tuple(columns), table.updated(read)
 
 
-def _infer(cells: "Series", given: Any, table: Table, notes: list[str]) -> tuple[Column, "Series"]:
-    name = str(cells.name)
+def _infer(name: str, given: Any, reader: ColumnReader) -> tuple[Column, "Series"]:
+    cells = reader.table.column(name)
     if isinstance(given, list | tuple) and given:
         column = Column(name, "ordinal", "level", tuple(dict.fromkeys(map(level_name, given))))
-        return column, _tidy(column, cells, table, notes)
+        return column, _tidy(column, reader)
     if given is not None and given not in TYPES:
         raise unknown("column type", given, TYPES)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         if given == "ordinal" or (given is None and cells.dtype.ordered):
             return Column(name, "ordinal", "level", tuple(map(level_name, cells.dtype.categories))), cells
-        if given is None and not _are_flags(cells):
+        if given is None and not _flag_pair(cells):
             given = "nominal"
-    if given == "nominal" or (given is None and name in listed((table.rules or {}).get("verbatim"))):
-        return Column(name, "nominal", "level"), _with_gaps(cells, lambda text: not text.strip())
-    if given or table.rules is not None or pd.api.types.infer_dtype(cells) == "decimal":
-        cells = _read(cells, table, notes)
-    if given in (None, "binary") and _are_flags(cells):
-        return Column(name, "binary"), _with_gaps(cells, _says_nothing)
+    if given == "nominal" or (given is None and reader.is_verbatim(name)):
+        # A frame has nulls for its gaps, and a file only words.
+        literal = reader.is_verbatim(name) or reader.transcript.original is None or cells.dtype == "category"
+        return Column(name, "nominal", "level"), _with_gaps(cells, _is_blank) if literal else reader.words(name)
+    cells = reader.values(name, codes=given is None)
+    if (given is None and _flag_pair(cells)) or (given == "binary" and _first_not_a_flag(cells) is None):
+        pair = _flag_pair(cells) or ()
+        return Column(name, "binary", levels=pair if pair in _LETTER_PAIRS else ()), _with_gaps(cells, _says_nothing)
     if given in ("binary", "ordinal") or (given is None and is_text(cells.dtype)):
         return Column(name, given or "nominal", "level"), cells
-    column = Column(name, given or "numeric", "date" if cells.dtype.kind == "M" else "number")
-    return column, _tidy(column, cells, table, notes)
+    column = Column(name, given or "numeric", "date" if cells.dtype.kind == "M" else "number", unit=reader.unit(name))
+    return column, _checked(column, cells, reader)
 
 
-def _read(cells: "Series", table: Table, notes: list[str]) -> "Series":
-    """Turn text and objects into numbers or dates, where that is what they are."""
-    if cells.dtype.kind == "c":
-        raise DistalError(f"column {cells.name!r} holds complex numbers. Give their two parts as separate columns.")
-    if isinstance(cells.dtype, pd.PeriodDtype):
-        return cells.dt.start_time
-    if not is_text(cells.dtype):
-        return cells
-    if pd.api.types.infer_dtype(cells) == "decimal":
-        return pd.Series(cells.to_numpy(np.float64, na_value=np.nan), cells.index, name=cells.name)
-    if cells.dtype == object:
-        distinct(cells)  # refuses lists
-    read = read_column(cells.astype(object) if cells.dtype == "category" else cells, table.place, cell_rules(table))
-    notes += [f"Column {cells.name!r}: {note}." for note in read.notes]
-    return read.values
-
-
-def cell_rules(table: Table) -> Rules:
-    """Return what the user has said of the table's decimal marks, dates and gaps."""
-    rules = table.rules or {}
-    gaps = rules.get("na")
-    return Rules(rules.get("decimal"), rules.get("dates"), None if gaps is None else frozenset(listed(gaps)))
+def _letter_as_level(column: Column, read: Mapping[str, "Series"], types: Mapping[str, Any]) -> Column:
+    """Among categories, take a column of one letter, such as a site that is T in every sequence, for one more."""
+    lone = column.reading == "number" and column.levels and len(distinct(read[column.name])[1]) == 1
+    return Column(column.name, "nominal", "level") if lone and column.name not in types else column
 
 
 def _with_gaps(cells: "Series", is_gap: Callable[[str], bool]) -> "Series":
@@ -92,46 +110,82 @@ def _says_nothing(text: str) -> bool:
     return tokens.is_missing(text, among_numbers=True)
 
 
-def _flags(values: list[Any], known: bool = True) -> Mapping[Any, bool] | None:
-    """Return what each value means, if all are 0 and 1, or no and yes. Where that is `known`, a lone F is false."""
-    if set(values) <= {0, 1}:
-        return {value: bool(value) for value in values}
-    return tokens.yes_no([*values, "yes"] if known else values)
+def _is_blank(text: str) -> bool:
+    return not text.strip()
 
 
-def _are_flags(cells: "Series", known: bool = False) -> bool:
-    return cells.dtype.kind not in "mM" and bool(_flags(distinct(cells)[1], known))
+def _flag_pair(cells: "Series") -> tuple[str, str] | None:
+    """Return how a column spells no and yes, if it holds nothing else."""
+    values = [] if cells.dtype.kind in "mM" else distinct(cells)[1]
+    return ("0", "1") if values and set(values) <= {0, 1} else tokens.flag_pair(values)
 
 
-def _tidy(column: Column, cells: "Series", table: Table, notes: list[str]) -> "Series":
-    """Return the cells with their gaps as NaN, and refuse any that the column cannot hold."""
+def _first_not_a_flag(cells: "Series", fitted: Sequence[str] = ()) -> int | None:
+    """Return the first row that says neither yes nor no, in a column that is known to hold flags.
+
+    Spellings may mix there, but the letters of one pair rule out the other's: beside T and F, Y is a third value.
+    """
+    codes, values = distinct(cells)
+    for code, value in enumerate(values):
+        pair = next((pair for pair in _LETTER_PAIRS if tokens.level(str(value)) in pair), fitted)
+        fitted = fitted or pair
+        if pair != fitted or (tokens.truth(value) is None and not _says_nothing(str(value))):
+            return int(np.argmax(codes == code))
+    return None
+
+
+def _tidy(column: Column, reader: ColumnReader) -> "Series":
+    """Return a column of a known type with its gaps as NaN, and refuse any cell that it cannot hold."""
+    name, cells = column.name, reader.table.column(column.name)
     if column.reading == "level":
-        levels = set(column.levels)
-        return _with_gaps(cells, lambda text: text not in levels and tokens.is_missing(text))
+        return _with_gaps(cells, _is_blank) if reader.is_verbatim(name) else reader.words(name, column.levels)
     if column.reading in ("hex", "bits"):
         return _with_gaps(cells, tokens.is_missing)
-    cells = _read(cells, table, notes)
+    return _checked(column, reader.values(name, codes=False), reader)
+
+
+def _checked(column: Column, cells: "Series", reader: ColumnReader) -> "Series":
+    name, row = column.name, None
     if column.reading == "date":
-        wanted, right = "a date", cells.dtype.kind == "M"
-    elif column.type == "numeric":
-        wanted, right = "a number", cells.dtype.kind in "biufm" or _are_flags(cells, known=True)
+        wanted, row = "a date", None if cells.dtype.kind == "M" or cells.isna().all() else int(cells.notna().argmax())
+    elif column.type != "numeric" or cells.dtype.kind not in "biufm":
+        spellings = " or ".join(column.levels).upper() or "0 or 1, nor yes or no"
+        wanted, row = "a number" if column.type == "numeric" else spellings, _first_not_a_flag(cells, column.levels)
     else:
-        wanted, right = "0 or 1, nor yes or no", _are_flags(cells, known=True)
-    if right or cells.isna().all():
+        _check_unit(column, cells, reader)
+    if row is None:
         return _with_gaps(cells, _says_nothing)
-    codes, values = distinct(cells)
-    stray = next((code for code, value in enumerate(values) if column.reading == "date" or not _flags([value])), 0)
-    raise DistalError(
-        f"{values[stray]!r} in {table.place(int(np.argmax(codes == stray)))}, column {column.name!r} is not {wanted}. "
-        f"Mend the cell, or fit with another type for the column, as in {option('types', {column.name: 'nominal'})}."
-    )
+    (cell,) = cells.iloc[row : row + 1].tolist()
+    fix = "Mend the cell, or fit with another type for the column."
+    raise ColumnError(name, f"{cell!r} in {reader.place(row)}, column {name!r} is not {wanted}", fix)
+
+
+def _check_unit(column: Column, cells: "Series", reader: ColumnReader) -> None:
+    unit = reader.unit(column.name)
+    if column.unit is None or units_agree(unit, column.unit) or cells.dtype.kind == "m":
+        return
+    numbers = cells.to_numpy(np.float64, na_value=0.0)
+    if (rows := np.flatnonzero(numbers)).size:  # Zero is zero in any unit.
+        found, fitted = (f"in {sign!r}" if sign else "without a unit" for sign in (unit, column.unit))
+        raise ColumnError(
+            column.name,
+            f"{numbers[rows[0]]:g} in {reader.place(int(rows[0]))}, column {column.name!r}, is {found}, and the "
+            f"fitted rows are {fitted}",
+            "Write the numbers in the unit of the fitted rows, and with the same sign for it.",
+        )
 
 
 def tidied(schema: Schema, table: Table, notes: list[str]) -> Table:
     """Read the cells of more rows as those of the fitted rows were read."""
-    plain = {c.name for c in schema.columns if (c.type, c.reading) == ("numeric", "number")}
-    untidy = (c for c in schema.columns if c.name not in plain or table.dtypes[c.name].kind not in "iuf")
-    return table.updated({column.name: _tidy(column, table.column(column.name), table, notes) for column in untidy})
+    reader, read = ColumnReader(table), {}
+    for column in schema.columns:
+        name, plain = column.name, (column.type, column.reading) == ("numeric", "number")
+        reader.recall(name)
+        if column.unit or reader.unit(name) or not (plain and table.dtypes[name].kind in "iuf"):
+            with reader.gathering():
+                read[name] = _tidy(column, reader)
+    reader.conclude(notes)
+    return table.updated(read)
 
 
 def frame_type(table: Table, names: list[str]) -> np.dtype[Any]:
@@ -170,8 +224,7 @@ def _numbers(cells: "Series") -> Any:
     if not is_text(cells.dtype):
         return cells.to_numpy(np.float64, na_value=np.nan)
     codes, values = distinct(cells)
-    flags = _flags(values) or {}
-    return np.array([*(flags.get(value, np.nan) for value in values), np.nan])[codes]
+    return np.array([*map(tokens.truth, values), None], np.float64)[codes]
 
 
 def _levels(column: Column, cells: "Series", table: Table, notes: list[str]) -> Any:
@@ -181,9 +234,11 @@ def _levels(column: Column, cells: "Series", table: Table, notes: list[str]) -> 
     names = list(map(level_name, values))
     numbers = np.array([*(known.get(name, -1) for name in names), np.nan])
     if (numbers == -1).any():
-        loose = {tokens.level(level): position for level, position in known.items()}
+        # Where the fitted levels tell 250.1 from 250.10, they are codes and not numbers.
+        key = _as_value if len(set(map(_as_value, known))) == len(known) else tokens.level
+        loose = {key(level): position for level, position in known.items()}
         for code in np.flatnonzero(numbers == -1):
-            numbers[code] = loose.get(tokens.level(names[code]), -1)
+            numbers[code] = loose.get(key(names[code]), -1)
     if not (unseen := np.flatnonzero(numbers == -1)).size:
         return numbers[codes]
     if column.type != "ordinal":
@@ -198,6 +253,12 @@ def _levels(column: Column, cells: "Series", table: Table, notes: list[str]) -> 
         )
     numbers[unseen] = np.interp(new, ranks, np.arange(len(ranks)))
     return numbers[codes]
+
+
+def _as_value(level: str) -> str:
+    """Return what the spellings of a level share, where a number may end in zeros and a day in midnight."""
+    text = tokens.level(level).removesuffix(" 00:00:00")
+    return text.rstrip("0").removesuffix(".") if re.fullmatch(r"-?\d+\.\d+", text) else text
 
 
 def _fingerprints(column: Column, texts: list[Any], labels: Any) -> Bits:

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,12 +13,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from distal.errors import DistalError, option
+from distal.errors import option
 from distal.tables import tokens
-from distal.tables.cells import Kind, Rules, as_date, as_numeral, as_typed, kind_of, sample_of, text_of
+from distal.tables.cells import Kind, Rules, as_date, as_numeral, is_text, kind_of, text_of
+from distal.tables.faults import ColumnError
 from distal.tables.numerals import Numeral
 
 Place = Callable[[int], str]
+#: Tells which cells of a column were in quotes, or returns None if that settles nothing.
+Quoting = Callable[[], NDArray[np.bool_] | None]
 _Parsed = TypeVar("_Parsed")
 #: Levels in which case carries the meaning, as in the genotypes AA, Aa and aa.
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1)+")
@@ -28,8 +32,10 @@ class Converted:
     """Typed values, and a phrase for each thing that was inferred."""
 
     values: "pd.Series[Any]"
-    kind: Kind
     notes: tuple[str, ...] = ()
+    #: The spellings that were read as gaps, and the sign or unit that the numbers carried.
+    gaps: Collection[str] = ()
+    unit: str = ""
 
 
 class _Cells:
@@ -50,61 +56,73 @@ class _Cells:
         """Give each row its cell's value. `values` has one more at the end, for the rows that have no cell."""
         return pd.Series(values[self.codes], self.column.index, name=self.column.name, copy=False)
 
-    def refuse(self, code: int, cause: str, fix: str) -> DistalError:
-        shown = text_of(self.distinct[code])
+    def refuse(self, code: int, cause: str, fix: str, **more: Any) -> ColumnError:
+        shown, name = text_of(self.distinct[code]), str(self.column.name)
         shown = shown if len(shown) <= 60 else shown[:57] + "..."
         place = self.place(int(np.argmax(self.codes == code)))
-        return DistalError(f"{shown!r} in {place}, column {self.column.name!r}, {cause}. {fix}")
-
-    def stray(self, code: int, kind: str) -> DistalError:
-        name = self.column.name
-        return self.refuse(
-            code,
-            f"is not a {kind}, as most of that column is",
-            f"Mend or empty the cell, or give {option('types', {name: 'nominal'})} if the column holds categories, "
-            f"{option('id', name)} if it names the rows, or {option('keep', [name])} to leave it unmeasured.",
-        )
+        return ColumnError(name, f"{shown!r} in {place}, column {name!r}, {cause}", fix, **more)
 
 
-def read_column(column: "pd.Series[Any]", place: Place, rules: Rules | None = None) -> Converted:
+def read_column(
+    column: "pd.Series[Any]",
+    place: Place,
+    rules: Rules | None = None,
+    codes: bool = True,
+    quoting: Quoting = lambda: None,
+) -> Converted:
     """Read a column as what most of its cells are. `place` names the row at a position, for errors.
+
+    Digits with leading zeros are text if the column may hold `codes`.
 
     >>> read_column(pd.Series(["1,5", "n/a", "2"], name="size"), str).values.tolist()
     [1.5, nan, 2.0]
     >>> read_column(pd.Series(["1", "2", "c. 3"], name="size"), lambda row: f"row {row}")
     Traceback (most recent call last):
-    distal.errors.DistalError: 'c. 3' in row 2, column 'size', is not a number, as most of that column is. ...
+    distal.tables.faults.ColumnError: 'c. 3' in row 2, column 'size', is not a number, as most of that column is. ...
     """
     rules = rules or Rules()
     if column.dtype.kind in "iuf":
-        return Converted(column, "number")
-    sample = sample_of(column)
-    if all(rules.is_gap(cell, among_numbers=True) for cell in sample):
-        sample = _Cells(column, place).distinct
-    kind = kind_of(sample, rules)
-    if kind == "text":
-        return read_words(column, sample, rules)
+        return Converted(column)
+    kind = kind_of(column, rules, codes)
+    return read_words(column, place, rules, quoting) if kind == "text" else read_as(kind, column, place, rules)
+
+
+def read_as(kind: Kind, column: "pd.Series[Any]", place: Place, rules: Rules) -> Converted:
+    """Read a column of numbers or of dates."""
     return (_numbers if kind == "number" else _dates)(_Cells(column, place), rules)
 
 
-def _parsed(cells: _Cells, read: Callable[[Any], _Parsed | None], kind: str, rules: Rules) -> dict[int, _Parsed]:
-    """Read each distinct cell but the gaps."""
-    found = {}
+def interpreted(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Return a kept column as numbers or dates if all its cells are, and otherwise as it is.
+
+    A kept column stays as it was typed, so this comes before any arithmetic on one.
+
+    >>> interpreted(pd.Series(["2.50", "NA"])).tolist(), interpreted(pd.Series(["007", "012"])).tolist()
+    ([2.5, nan], ['007', '012'])
+    """
+    if is_text(column.dtype) and column.dtype != "category":
+        with suppress(ColumnError, TypeError):  # TypeError: its cells are lists
+            if (kind := kind_of(column, Rules())) != "text":
+                return read_as(kind, column, str, Rules()).values
+    return column
+
+
+def _parsed(
+    cells: _Cells, read: Callable[[Any], _Parsed | None], kind: str, rules: Rules
+) -> tuple[dict[int, _Parsed], list[str]]:
+    """Read each distinct cell, and return the spellings of the gaps apart."""
+    found, gaps, strays = {}, [], []
     for code, cell in enumerate(cells.distinct):
-        if not rules.is_gap(cell, among_numbers=True):
-            if (value := read(cell)) is None:
-                raise cells.stray(code, kind)
+        if rules.is_gap(cell, among_numbers=True):
+            gaps.append(cell)
+        elif (value := read(cell)) is None:
+            strays.append(code)
+        else:
             found[code] = value
-    return found
-
-
-def _gap_note(gaps: Iterable[Any], rules: Rules) -> list[str]:
-    spellings = sorted(set(gaps) - {""})
-    return (
-        [f"read {', '.join(map(repr, spellings))} as missing ({option('na', spellings)})"]
-        if spellings and rules.na is None
-        else []
-    )
+    if strays:
+        cause, texts = f"is not a {kind}, as most of that column is", [text_of(cells.distinct[c]) for c in strays]
+        raise cells.refuse(strays[0], cause, "Mend or empty such cells.", kind="stray", tokens=texts, gaps=gaps)
+    return found, gaps
 
 
 def _most_proven(cells: _Cells, proofs: dict[int, str | None]) -> str | None:
@@ -116,17 +134,19 @@ def _most_proven(cells: _Cells, proofs: dict[int, str | None]) -> str | None:
 
 
 def _numbers(cells: _Cells, rules: Rules) -> Converted:
-    found = _parsed(cells, as_numeral, "number", rules)
+    found, gaps = _parsed(cells, as_numeral, "number", rules)
     mark, notes = _decimal_mark(cells, found, rules)
     values = np.full(len(cells.distinct) + 1, np.nan)
     for code, number in found.items():
         if (value := number.under(mark)) is None:
-            fix = "Write the whole column one way" + (f", or change {option('decimal')}." if rules.decimal else ".")
+            other = "," if mark == "." else "."
+            works = rules.decimal and all(cell.under(other) is not None for cell in found.values())
+            fix = f"Give {option('decimal', other)}." if works else "Write the whole column one way."
             raise cells.refuse(code, f"is not a number where the decimal mark is {mark!r}", fix)
         values[code] = value
-    notes += _unit_note(cells, found)
-    notes += _gap_note((cell for code, cell in enumerate(cells.distinct) if code not in found), rules)
-    return Converted(cells.spread(values), "number", tuple(notes))
+    if unit := _unit(cells, found):
+        notes.append(f"read the numbers as they stand, without their {unit!r}")
+    return Converted(cells.spread(values), tuple(notes), gaps, unit)
 
 
 def _decimal_mark(cells: _Cells, found: dict[int, Numeral], rules: Rules) -> tuple[str, list[str]]:
@@ -149,24 +169,29 @@ def _decimal_mark(cells: _Cells, found: dict[int, Numeral], rules: Rules) -> tup
     return mark, [f"read commas as thousands separators ({option('decimal', mark)})"] if commas else []
 
 
-def _unit_note(cells: _Cells, found: dict[int, Numeral]) -> list[str]:
-    """Note the one sign or unit that the numbers carry. Two would put them on different scales."""
+def _unit(cells: _Cells, found: dict[int, Numeral]) -> str:
+    """Return the one sign or unit that the numbers carry. Two would put them on different scales."""
     if not any(number.unit for number in found.values()):
-        return []
-    # Zero is zero in any unit, and people write a currency on only some amounts.
+        return ""
+    # Zero is zero in any unit.
     units = {code: number.unit for code, number in found.items() if number.unit or number.point or number.comma}
     sign = _most_proven(cells, dict(units)) or ""
     commonest = _most_proven(cells, {code: unit or " " for code, unit in units.items()}) or ""
-    usual = sign if unicodedata.category(sign[-1]) == "Sc" else commonest.strip()
+    usual = sign if units_agree(sign, "") else commonest.strip()
     for code, unit in units.items():
-        if unit != usual and (unit or unicodedata.category(sign[-1]) != "Sc"):
+        if not units_agree(unit, usual):
             cause = f"is not in the unit of the rest of that column, which has {repr(usual) if usual else 'none'}"
             raise cells.refuse(code, cause, "Write the whole column in one unit.")
-    return [f"read the numbers as they stand, without their {sign!r}"]
+    return sign
+
+
+def units_agree(first: str, second: str) -> bool:
+    """Tell whether numbers with these signs are on one scale. People write a currency sign on only some amounts."""
+    return first == second or (not (first and second) and unicodedata.category((first + second)[-1]) == "Sc")
 
 
 def _dates(cells: _Cells, rules: Rules) -> Converted:
-    found = _parsed(cells, as_date, "date", rules)
+    found, gaps = _parsed(cells, as_date, "date", rules)
     open_ = [code for code, day in found.items() if day.dmy != day.mdy]
     order = rules.dates or _most_proven(cells, {code: found[code].order for code in open_}) or rules.likely_dates
     if open_ and not order:
@@ -179,30 +204,55 @@ def _dates(cells: _Cells, rules: Rules) -> Converted:
         if moments[code] is None:
             raise cells.refuse(code, f"is not a date where the {first} comes first", "Write the whole column one way.")
     notes = [f"read dates with the {first} first ({option('dates', order)})"] if open_ and not rules.dates else []
-    notes += _gap_note((cell for code, cell in enumerate(cells.distinct) if code not in found), rules)
-    return Converted(cells.spread(pd.DatetimeIndex(moments, dtype="M8[us]").to_numpy()), "date", tuple(notes))
+    return Converted(cells.spread(pd.DatetimeIndex(moments, dtype="M8[us]").to_numpy()), tuple(notes), gaps)
 
 
-def read_words(column: "pd.Series[Any]", sample: Sequence[Any], rules: Rules) -> Converted:
-    """Read text: empty the gaps, and give each category one spelling."""
-    if len(column) > 2000 and tokens.nearly_unique(len(set(sample)), len(sample)):
-        texts = as_typed(column)
-        usual_gaps = {"NA", "N/A", "n/a", "NaN", "NULL", "null", *rules.gaps}
-        found = texts.isin(sorted(usual_gaps if rules.na is None else rules.na))
-        return Converted(
-            texts.mask(found) if found.any() else texts, "text", tuple(_gap_note(texts[found].unique(), rules))
-        )
+def read_words(
+    column: "pd.Series[Any]",
+    place: Place,
+    rules: Rules,
+    quoting: Quoting = lambda: None,
+    levels: Collection[str] | None = None,
+) -> Converted:
+    """Read text: empty the gaps, and give each category one spelling.
+
+    New rows are judged by the fitted `levels` instead of by each other, and keep their spellings.
+    """
     typed: dict[Any, str] = {cell: text_of(cell) for cell in column.array.factorize()[1].tolist()}
-    dash_is_gap = rules.na is None and "+" not in typed.values()
-    gaps = {text for text in typed.values() if rules.is_gap(text) or (dash_is_gap and text == "-")}
-    usual = _one_spelling(column, {cell: text for cell, text in typed.items() if text not in gaps})
-    notes = _gap_note(gaps, rules)
+    texts, known = set(typed.values()), set(levels or ())
+    dash_is_gap = rules.na is None and "+" not in (texts if levels is None else known)
+    gaps = {text for text in texts - known if rules.is_gap(text) or (dash_is_gap and text == "-")}
+    words = {cell: text for cell, text in typed.items() if text not in gaps}
+    usual = _one_spelling(column, words) if levels is None else {}
+    notes = []
     if merged := [f"{text!r} as {chosen!r}" for text, chosen in usual.items() if text != chosen]:
         listed = ", ".join(merged[:3]) + (f" and {len(merged) - 3} more" if len(merged) > 3 else "")
         notes.append(f"read {listed} ({option('verbatim', [column.name])} keeps them apart)")
-    changes = {cell: usual.get(text) for cell, text in typed.items()}
-    unchanged = all(cell == text for cell, text in changes.items())
-    return Converted(column if unchanged else column.map(changes), "text", tuple(notes))
+    changes = {cell: usual[text] if levels is None else cell for cell, text in words.items()}
+    unchanged = len(words) == len(typed) and all(cell == text for cell, text in changes.items())
+    values = column if unchanged else column.map(changes)
+    read = Converted(values, tuple(notes), gaps)
+    for code in sorted(gaps | (texts & known)) if rules.na is None else ():
+        if tokens.may_be_a_code(code, texts - gaps if levels is None else known):
+            rows = column.isin([cell for cell, text in typed.items() if text == code]).to_numpy()
+            read = _settled_by_quotes(read, code, rows, quoting(), place)
+    return read
+
+
+def _settled_by_quotes(
+    read: Converted, code: str, rows: NDArray[np.bool_], quoted: NDArray[np.bool_] | None, place: Place
+) -> Converted:
+    """Decide whether the NA in these rows is a code or a gap. R, for one, quotes all text and never a gap."""
+    name, words = str(read.values.name), read.values.notna().to_numpy() & ~rows
+    if quoted is None or not (quoted[rows].any() or quoted[words].all()):
+        if code not in read.gaps:  # It is one of the fitted levels.
+            return read
+        finding = f"{code!r} in {place(int(rows.argmax()))}, column {name!r}, may be a gap or a code like the others"
+        raise ColumnError(name, finding, kind="code", tokens=[code], gaps=read.gaps)
+    values = read.values.astype(object).mask(rows).mask(rows & quoted, code).infer_objects()
+    notes = [f"read {code!r} as a code where it is in quotes"] if quoted[rows].any() else []
+    gaps = {*read.gaps} - {code} if quoted[rows].all() else {*read.gaps, code}
+    return Converted(values, (*read.notes, *notes), gaps)
 
 
 def _one_spelling(column: "pd.Series[Any]", typed: dict[Any, str]) -> dict[str, str]:

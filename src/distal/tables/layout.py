@@ -9,11 +9,12 @@ import numpy as np
 
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.measure import Measure
-from distal.tables.columns import encode, infer_columns, is_text, tidied
+from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.roles import Roles, find_columns, labelled_by
-from distal.tables.schema import Column, Schema, takes_categories
+from distal.tables.schema import Schema, takes_categories
 from distal.tables.summaries import Vector
 from distal.tables.table import LISTED, Table, listed, without
+from distal.tables.transcript import released
 from distal.tables.weights import by_name, given_weights
 
 
@@ -80,9 +81,9 @@ def lay_out(
         weights = {name: weight for name, weight in mapping.items() if weight != 0 or name in measured}
     vector = given_weights(weights, len(roles.free), roles.free)
     idle = [] if vector is None else [roles.free[at] for at in np.flatnonzero(vector == 0)]
-    columns, table = infer_columns(table, without(roles.free, idle), types, notes)
-    if measure is not None and not takes_categories(measure):
-        _refuse_categories(columns, types, table, measure)
+    names = without(roles.free, idle)
+    columns, table = infer_columns(table, names, types, notes, measure, listed(keep))
+    table = released(table, names)
     schema = Schema(columns, roles.id, tuple(kept), (*idle, *later_kept), *later_id)
     return Layout(table, schema, len(columns), None if vector is None else vector[vector > 0], types)
 
@@ -93,7 +94,12 @@ def _renamed(what: str, given: Mapping[Any, Any] | None, table: Table) -> dict[s
     for name in given or {}:
         if str(name) not in found:
             raise unknown(f"column in {option(what)}:", name, table.cells.columns)
-    return {found[str(name)]: value for name, value in (given or {}).items()}
+    by_column = {}
+    for name, value in (given or {}).items():
+        if (column := found[str(name)]) in by_column:
+            raise DistalError(f"{option(what)} names column {column!r} twice. Give it one value.")
+        by_column[column] = value
+    return by_column
 
 
 def _located(
@@ -116,18 +122,7 @@ def _empty(table: Table, names: list[str]) -> list[str]:
 
 
 def _of_fingerprints(table: Table, schema: Schema, weights: Any, notes: list[str]) -> Layout:
-    table = tidied(schema, table, notes)
+    table = released(tidied(schema, table, notes), schema.names)
     first = np.flatnonzero(table.cells[schema.names[0]].notna())[:1]
     width = encode(schema, table.take(first), notes).shape[1]
     return Layout(table, schema, width, given_weights(weights, width, None), {})
-
-
-def _refuse_categories(columns: Iterable[Column], types: Mapping[str, Any], table: Table, measure: Measure) -> None:
-    levelled = [column for column in columns if column.reading == "level"]
-    if names := [column.name for column in levelled if column.type == "nominal" or column.name not in types]:
-        what = "text" if all(is_text(table.cells[name].dtype) for name in names) else "categories"
-        raise DistalError(
-            f"{measure.name} measures numbers, and there {'is' if what == 'text' else 'are'} {what} in "
-            f"{named('column', range(len(names)), names, 8)}. Carry that along unmeasured with "
-            f"{option('keep', names)}, or use {option('metric', 'gower')}, which compares categories too."
-        )

@@ -12,6 +12,7 @@ from distal.tables.layout import lay_out
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Column, Schema
 from distal.tables.table import LISTED, Table, without
+from distal.tables.transcript import released, renamed
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,15 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
     """Match columns by name, or those of an array by position."""
     if not new.is_frame:
         new = _named_by_position(schema, fitted, new)
+        # An array has no way to write a unit.
+        schema = replace(schema, columns=tuple(replace(column, unit=None) for column in schema.columns))
     elif schema.is_fingerprint and new.cells.shape[1] == 1:
         new = replace(new, cells=new.cells.set_axis(schema.names, axis=1))
     ids = [name for name in (schema.id, schema.new_id, getattr(fitted.labels, "name", None)) if name is not None]
     found = find_columns(dict.fromkeys([*schema.names, *schema.kept, *schema.ignored, *ids]), new.cells.columns)
-    if renamed := {theirs: ours for ours, theirs in found.items() if ours != theirs}:
-        new = replace(new, cells=new.cells.rename(columns=renamed))
-        notes.append(f"Matched but for case and punctuation: {_columns(list(renamed))} of the new rows.")
+    if names := {theirs: ours for ours, theirs in found.items() if ours != theirs}:
+        new = renamed(new, names)
+        notes.append(f"Matched but for case and punctuation: {_columns(list(names))} of the new rows.")
     if schema.new_id is not None and schema.new_id not in (*found, getattr(new.labels, "name", None)):
         warn(f"{option('id', schema.new_id)} is a column of neither the fitted rows nor the new ones.")
     others = [name for name in new.cells.columns if name not in found]
@@ -45,14 +48,18 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
     if lacking and (absent is None or schema.is_fingerprint or len(lacking) == len(schema.names)):
         raise _lack(lacking, schema, roles.free)
     if absent is not None and not np.isnan(absent) and not schema.is_fingerprint:
-        columns, new = infer_columns(new, roles.free, {}, notes)
+        countable = [name for name in roles.free if not roles.holds_words(name)]
+        columns, typed = infer_columns(new, countable, {}, notes, kept=[*schema.kept, *schema.ignored])
         added = tuple(column for column in columns if column.reading == "number")
+        new = new.updated({column.name: typed.column(column.name) for column in added})
     elif numbers := [name for name in roles.free if new.cells[name].dtype.kind in "biuf"]:
         notes.append(f"Carried along, since the fitted rows do not measure it: {_columns(numbers)} of the new rows.")
-    for side, names in (("new", lacking), ("fitted", [column.name for column in added])):
-        if names:
-            notes.append(f"The {side} rows lack {_columns(names)}, taken there as {option('absent', absent)}.")
-    return Match(tidied(schema, filled(new, lacking, absent), notes), tuple(lacking), added)
+    for side, lone in (("new", lacking), ("fitted", [column.name for column in added])):
+        if lone:
+            notes.append(f"The {side} rows lack {_columns(lone)}, taken there as {option('absent', absent)}.")
+    present = replace(schema, columns=tuple(column for column in schema.columns if column.name in found))
+    new = released(tidied(present, new, notes), [*schema.names, *(column.name for column in added)])
+    return Match(filled(new, lacking, absent), tuple(lacking), added)
 
 
 def filled(table: Table, names: list[str], value: float | None) -> Table:
@@ -70,7 +77,8 @@ def _columns(names: list[str]) -> str:
 def _lack(lacking: list[str], schema: Schema, unmatched: list[str]) -> DistalError:
     fix = f" They have {named('column', range(len(unmatched)), unmatched, 8)} besides." if unmatched else ""
     fix += " Add or rename what is missing"
-    if len(lacking) < len(schema.names):
+    counts = all(column.reading == "number" for column in schema.columns if column.name in lacking)
+    if counts and len(lacking) < len(schema.names):
         fix += f", or fit with {option('absent', 0)} if a column that is not there means a count of 0"
     return DistalError(f"the new rows lack the fitted {_columns(lacking)}.{fix}.")
 

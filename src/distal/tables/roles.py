@@ -10,10 +10,11 @@ import pandas as pd
 
 from distal.errors import DistalError, named, option
 from distal.tables import tokens
-from distal.tables.cells import kind_of, sample_of
-from distal.tables.columns import cell_rules, is_text
+from distal.tables.cells import is_text, kind_of, sample_of
+from distal.tables.column_reader import ColumnReader
 from distal.tables.schema import Column
 from distal.tables.table import LISTED, Table, without
+from distal.tables.transcript import restored
 
 #: In fewer rows than this, categories that all differ are no surprise.
 _FEW = 20
@@ -38,6 +39,7 @@ def find_columns(wanted: Iterable[Any], columns: Collection[str]) -> dict[str, s
 
 def labelled_by(table: Table, name: str) -> Table:
     """Return the table with this column as its labels. Earlier labels that have a name become a column."""
+    table = restored(table, [name], labels=True)
     frame, old = table.cells.drop(columns=name), getattr(table.labels, "name", None)
     if old is not None and str(old) != name and str(old) not in frame:
         frame = pd.concat([pd.DataFrame({str(old): table.labels}), frame], axis=1)
@@ -64,6 +66,8 @@ class Roles:
         identifiers = self._identifiers if has_header and len(self.free) > 1 else []
         self._find_fingerprint([name for name in self._texts() if name not in identifiers])
         self.find_labels(categories, has_header)
+        if has_header and self._first_counts_rows():
+            self._set_aside(self.free[0], "numbers the rows")
         if self.fingerprint:
             if self.free and self.table.dtypes[self.free[0]].kind in "iu" and self._is_unique(self.free[0]):
                 self._set_aside(self.free[0], "numbers the rows")
@@ -75,9 +79,27 @@ class Roles:
         labelled = self.id is not None or _has_names(self.table.labels)
         for name in [name for name in self._identifiers if name in self.free] if has_header else ():
             self._set_aside(name, "identifies the rows")
-        first = next(filter(self._holds_words, self._texts()), None)
+        first = next(filter(self.holds_words, self._texts()), None)
         if first is not None and self._are_names(first, categories, labelled):
             self._set_aside(first, "names the rows")
+
+    def _first_counts_rows(self) -> bool:
+        """Tell whether a file that has no other labels starts with a column that runs from 1 to n."""
+        table, first = self.table, self.table.cells.columns[0]
+        if table.rules is not None or self.id is not None or _has_names(table.labels) or len(table) < _FEW // 2:
+            return False
+        if (
+            len(self.free) < 2
+            or self.free[0] != first
+            or first in self.claimed
+            or table.dtypes[first].kind not in "iuf"
+        ):
+            return False
+        return np.array_equal(table.column(first).to_numpy(np.float64, na_value=np.nan), np.arange(1, len(table) + 1))
+
+    @cached_property
+    def _reader(self) -> ColumnReader:
+        return ColumnReader(self.table)
 
     @cached_property
     def _identifiers(self) -> list[str]:
@@ -92,11 +114,18 @@ class Roles:
 
     def carry_remarks(self) -> None:
         """Set aside text that is constant or nearly all gaps, where that alone would make a table of numbers mixed."""
-        words = [name for name in self._texts() if self._holds_words(name)]
-        counts = map(self._distinct, words)
-        idle = all(distinct <= 1 or 10 * present <= len(self.table) for distinct, present in counts)
+        words = [name for name in self._texts() if self.holds_words(name)]
+        idle = all(map(self._is_idle, words))
         if idle and len(words) < len(self.free) and len(self.table) >= _FEW // 2:
             self.carry(words, "as text that is constant or nearly empty")
+
+    def _is_idle(self, name: str) -> bool:
+        cells = self.table.column(name).dropna()
+        counts = (cells.astype(str) if cells.dtype == object else cells).value_counts()
+        # A spelling of a gap that matters here is among the commonest values.
+        gaps = [value for value in counts.index[:_FEW] if value == "-" or self._reader.rules.is_gap(value)]
+        present = counts[counts > 0].drop(gaps, errors="ignore")
+        return len(present) <= 1 or 10 * present.sum() <= len(self.table)
 
     def carry(self, names: list[str], why: str) -> None:
         """Keep these columns out of the distance, with a note."""
@@ -109,9 +138,10 @@ class Roles:
         heads = {name: np.asarray(self.table.column(name).array[: 10 * _FEW]).tolist() for name in names}
         found = [(name, reading) for name in names if (reading := tokens.fingerprint(heads[name]))]
         if len(found) > 1:
+            kept = [*self.kept, *(name for name, _ in found[1:])]
             raise DistalError(
                 f"{named('column', range(len(found)), [name for name, _ in found])} all hold fingerprints. "
-                f"Choose one, and carry the rest along with {option('keep', [name for name, _ in found[1:]])}."
+                f"Choose one, and carry the rest along with {option('keep', kept)}."
             )
         for name, reading in found:
             self.fingerprint = Column(name, "asymmetric", reading)
@@ -143,17 +173,18 @@ class Roles:
             return False
         return dtype.kind != "b" and self._is_unique(name)
 
-    def _holds_words(self, name: str) -> bool:
+    def holds_words(self, name: str) -> bool:
         """Tell text from numbers, dates and flags that are stored as text, and from levels that have an order."""
         cells = self.table.column(name)
+        if not is_text(cells.dtype):
+            return False
         if isinstance(cells.dtype, pd.CategoricalDtype):
             return not cells.dtype.ordered and is_text(cells.dtype.categories.dtype)
         sample = sample_of(cells)
         if isinstance(cells.dtype, pd.PeriodDtype) or not all(isinstance(cell, Hashable) for cell in sample):
             return False
-        padded = any(isinstance(cell, str) and cell.isdigit() and cell[0] == "0" != cell for cell in sample)
-        text = self.table.rules is None or padded or kind_of(sample, cell_rules(self.table)) == "text"
-        return text and not tokens.yes_no(sample)
+        text = self._reader.is_verbatim(name) or kind_of(cells, self._reader.rules) == "text"
+        return text and not tokens.flag_pair(sample)
 
     def _are_names(self, name: str, categories: bool | None, labelled: bool) -> bool:
         many = len(self.table) >= _FEW

@@ -32,6 +32,7 @@ def scaled_frame(
     from distal.tables.columns import frame_type
     from distal.tables.frames import with_columns
     from distal.tables.layout import lay_out
+    from distal.tables.transcript import released
 
     layout = lay_out(table, None, notes, id=id, keep=keep, has_header=has_header)
     dtypes = layout.table.dtypes
@@ -50,7 +51,8 @@ def scaled_frame(
     if len(columns) == table.cells.shape[1]:
         result = scaled.set_axis(table.index())
     else:
-        result = pd.concat([table.cells.drop(columns=schema.names), scaled], axis=1)[table.cells.columns]
+        rest = released(table, schema.names).cells.drop(columns=schema.names)
+        result = pd.concat([rest, scaled], axis=1)[table.cells.columns]
         result = Table(result, table.labels).frame()
     if isinstance(original, np.ndarray | list | tuple) and result.columns[0] == "0":
         return result.to_numpy()

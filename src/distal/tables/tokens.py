@@ -3,22 +3,44 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any, Literal
 
 #: What may surround a cell without being part of it: spaces of all widths, NUL padding and byte-order marks.
 PADDING = " \t\r\n\x00\xa0\u2009\u200b\u202f\u3000\ufeff"
 
-_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"}
-_MISSING = frozenset({"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", *_ERRORS})
-#: Gaps among numbers, but possible levels among words: the minus strand, a house whose garage is "none".
-_NO_NUMBER = frozenset(
-    {"-", "--", "---", "\u2013", "\u2014", "..", "...", "none", "nil", "missing", "unknown", "nd", "n.d.", "n/d"}
+#: The spellings of a gap, as they are usually typed. They count in any letter case.
+GAPS = (
+    *("", "NA", "na", "N/A", "n/a", "n.a.", "n.a", "<NA>", "?", "."),
+    *("NaN", "nan", "-nan", "NaT", "NULL", "null", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV"),
 )
+#: Gaps among numbers, but possible levels among words: the minus strand, a house whose garage is "none".
+GAPS_AMONG_NUMBERS = (
+    *("-", "--", "---", "\u2013", "\u2014", "..", "...", ":"),
+    *("None", "nil", "missing", "unknown", "ND", "n.d.", "n/d"),
+)
+_MISSING, _NO_NUMBER = (frozenset(map(str.casefold, gaps)) for gaps in (GAPS, GAPS_AMONG_NUMBERS))
 
-_YES = frozenset({"yes", "y", "true", "t", "1", "ja", "oui", "si", "sí", "wahr", "vrai"})
-_NO = frozenset({"no", "n", "false", "f", "0", "nein", "non", "falsch", "faux"})
+#: The ways to spell a flag, as (false, true). A column uses one.
+_FLAG_PAIRS = (
+    *(("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"), ("0", "1")),
+    *(("nein", "ja"), ("non", "oui"), ("no", "si"), ("no", "sí"), ("falsch", "wahr"), ("faux", "vrai")),
+)
+_TRUTH = {word: bool(truth) for pair in _FLAG_PAIRS for truth, word in enumerate(pair)}
+
+#: Beside one of these regions, NA may be North America, however long the other names are.
+_REGIONS = frozenset({"EU", "EMEA", "APAC", "APJ", "LATAM"})
+#: Names under which 01 to 09 are numbers that a calendar or a clock has padded.
+_CALENDAR = frozenset(
+    {"year", "yr", "yy", "month", "mon", "mo", "mm", "week", "wk", "day", "dd", "hour", "hr", "hh", "minute", "second"}
+)
+#: What a table's corner may call its rows, beside the names of identifiers.
+_ROW_NOUNS = frozenset(
+    {"name", "label", "sample", "item", "country", "state", "region", "city", "site", "gene", "species", "product"}
+    | {"taxon", "taxa", "otu", "asv", "symbol", "plot", "station", "probe", "feature"}
+)
 
 _IDENTIFIER = re.compile(
     r"|unnamed_0|index|row_?(name|number)s?|(.+_)?(id|uuid|identifier)|id_.+|(customer|patient|row|sample|user)id"
@@ -54,21 +76,51 @@ def is_missing(text: str, among_numbers: bool = False) -> bool:
     return word in _MISSING or (among_numbers and word in _NO_NUMBER)
 
 
-def yes_no(distinct: Iterable[Any]) -> dict[Any, bool] | None:
-    """Return the truth of each of a column's distinct values, gaps left out, or None unless all say yes or no.
+def truth(value: Any) -> bool | None:
+    """Return what a cell says if it is any spelling of yes or no."""
+    return _TRUTH.get(level(value)) if isinstance(value, str) else bool(value) if value in (0, 1) else None
 
-    >>> yes_no(["Yes", "no", "NA"]), yes_no(["F", "M"])
-    ({'Yes': True, 'no': False}, None)
+
+def flag_pair(values: Iterable[Any]) -> tuple[str, str] | None:
+    """Return the one pair of spellings, for no and yes, that a column's values use. Gaps are passed over.
+
+    >>> flag_pair(["Yes", "no", "NA"]), flag_pair(["T", "Y"]), flag_pair(["F"])
+    (('no', 'yes'), None, None)
     """
-    truth = {}
-    for value in distinct:
-        word = level(str(value))
-        if word in _YES or word in _NO:
-            truth[value] = word in _YES
-        elif not is_missing(str(value), among_numbers=True):
+    words = set()
+    for text in map(str, values):
+        if level(text) in _TRUTH:
+            words.add(level(text))
+        elif not is_missing(text, among_numbers=True):
             return None
     # A column of nothing but F may as well be one of females.
-    return truth if {level(str(value)) for value in truth} - {"f"} else None
+    return next((pair for pair in _FLAG_PAIRS if words <= set(pair)), None) if words - {"f"} else None
+
+
+def may_be_a_code(gap: str, levels: Collection[str]) -> bool:
+    """Tell whether a spelling of a gap could be one more of these levels, as NA is for North America or Namibia.
+
+    >>> [may_be_a_code("NA", levels) for levels in (["EU", "AS"], ["AA", "AG", "GG"], ["MALE", "FEMALE"])]
+    [True, False, False]
+    """
+    if gap.casefold() != "na" or flag_pair(levels):
+        return False
+    codes = [text.upper() for text in levels if len(text) == 2 and text.isalpha() and text.islower() == gap.islower()]
+    letters = set("".join(codes))
+    genotypes = any(code[0] == code[1] for code in codes) and (len(letters) <= 2 or letters <= set("ACGT"))
+    return (2 * len(codes) > len(levels) and not genotypes) or any(text.upper() in _REGIONS for text in levels)
+
+
+def are_padded_codes(name: object, numerals: Collection[str]) -> bool:
+    """Tell whether a column's numerals are codes, such as postcodes, whose leading zeros are part of them.
+
+    >>> are_padded_codes("zip", ["02139", "10001"]), are_padded_codes("month", ["01", "12"])
+    (True, False)
+    """
+    longest = max((len(text) for text in numerals if text[0] == "0"), default=0)
+    if longest < 2 or not all(map(str.isdigit, numerals)):
+        return False
+    return longest > 2 or (min(map(len, numerals)) == 2 and _CALENDAR.isdisjoint(_words(name)))
 
 
 def fingerprint(values: Iterable[Any]) -> Literal["bits", "hex"] | None:
@@ -99,8 +151,21 @@ def is_identifier(name: object) -> bool:
     >>> [is_identifier(name) for name in ("", "ID", "customerId", "Sample ID", "acid")]
     [True, True, True, True, False]
     """
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold())
+    words = _words(name)
     return bool(_IDENTIFIER.fullmatch("_".join(words))) and (bool(words) or not str(name).strip())
+
+
+def names_rows(name: object) -> bool:
+    """Tell whether the cell in a table's corner says what the rows are.
+
+    >>> [names_rows(name) for name in ("Taxon", "gene names", "#OTU ID", "site 1")]
+    [True, True, True, False]
+    """
+    return is_identifier(name) or all({word, word.removesuffix("s")} & _ROW_NOUNS for word in _words(name) or [""])
+
+
+def _words(name: object) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold())
 
 
 def nearly_unique(n_distinct: int, n_rows: int) -> bool:
@@ -108,9 +173,10 @@ def nearly_unique(n_distinct: int, n_rows: int) -> bool:
     return n_distinct >= 0.8 * n_rows or (n_rows >= 4 and n_distinct == n_rows - 1)
 
 
-#: A spreadsheet runs a cell that starts like this. Apostrophes count, so that adding one can always be undone.
+#: A spreadsheet runs a cell that starts like this, unless it is a number or a sign alone. Apostrophes count,
+#: so that adding one can always be undone.
 #: The quantifiers are possessive, which keeps the time linear in a long run of digits, spaces or apostrophes.
-_FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+(?![-+](?:\d*+\.)?+\d++(?:[eE][-+]?\d++)?\Z)[-+=@])")
+_FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+(?![-+](?:(?:\d*+\.)?+\d++(?:[eE][-+]?\d++)?)?\Z)[-+=@])")
 
 
 def disarmed(text: str) -> str:

@@ -1,0 +1,19 @@
+"""Eurostat's TSV, in which a value may be followed by flags: 12.3 p is provisional, and : c is confidential."""
+
+import re
+
+#: The header's first cell lists the dimensions of the rows, and after a backslash that of the columns.
+_SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?\w+(?:,\w+)*\\\w+ *\t")
+_FLAGS = re.compile(rb"(?<=[0-9:]) [A-Za-z@|]{0,8}(?=[\t\r\n]|\Z)")
+
+
+def is_eurostat(start: bytes) -> bool:
+    """Tell from a file's first bytes whether it has this layout. Elsewhere 12.3 m has a unit, and no flag."""
+    return _SIGNATURE.match(start) is not None
+
+
+def without_flags(data: bytes) -> tuple[bytes, list[str]]:
+    """Return the file with bare values, and a note if any had flags."""
+    flags = sorted({found.strip().decode() for found in set(_FLAGS.findall(data))} - {""})
+    notes = [f"left out Eurostat's flags after the values ({', '.join(flags[:12])})"] if flags else []
+    return _FLAGS.sub(b"", data), notes
