@@ -1,11 +1,11 @@
 """The columns' names, and the check that every row fits under them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import pandas as pd
 
-from distal.errors import DistalError, option
+from distal.errors import DistalError, named, option
 from distal.files.grid import Body, Grid, Row, is_blank
 from distal.files.layout import Layout
 from distal.tables.cells import as_numeral, text_of
@@ -41,34 +41,48 @@ def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
             _name(own) if not name else f"{group or ''} {name}".strip() if counts[name] > 1 else name
             for name, own, group in zip(names, above, groups, strict=True)
         ]
-    seen: dict[str, int] = {}
-    for column, name in enumerate(names, 1):
-        if name and seen.setdefault(name, column) != column:
-            raise DistalError(
-                f"the header in {grid.place(layout.header)} has the name {name!r} twice, in columns {seen[name]} and "
-                f"{column}. Rename or remove one, or give {option('header', 0)} if that {grid.noun} is data."
-            )
+    _refuse_repeats(names, grid, layout, layout.header)
     return names, notes
 
 
-def _lacks_corner(named: int, layout: Layout) -> bool:
+def _refuse_repeats(names: list[str], grid: Grid, layout: Layout, header: int) -> None:
+    columns = defaultdict(list)
+    for column, name in enumerate(names, 1):
+        columns[name].append(column)
+    repeats = [
+        f"{name!r} {'twice' if len(found) == 2 else f'{len(found):,} times'}, in {named('column', found)}"
+        for name, found in columns.items()
+        if name and len(found) > 1
+    ]
+    if repeats:
+        more = f"; and {len(repeats) - 10:,} more like them" if len(repeats) > 10 else ""
+        may_be_data = all(as_numeral(names[column]) for column in layout.numbers if column < len(names))
+        other = f", or give {option('header', 0)} if that {grid.noun} is data" if may_be_data else ""
+        raise DistalError(
+            f"the header in {grid.place(header)} has the name {'; '.join(repeats[:10])}{more}. Rename or remove all "
+            f"but one{other}."
+        )
+
+
+def _lacks_corner(n_names: int, layout: Layout) -> bool:
     """Tell whether the rows start with names that the header leaves out, rather than having a cell too many."""
-    rows = [row for row in layout.sample if len(row) == named + 1]
+    rows = [row for row in layout.sample if len(row) == n_names + 1]
     if 2 * len(rows) <= len(layout.sample) or all(row[-1] is None for row in rows):
         return False
     # Under one name, 1,5 is a number with a decimal comma as likely as row 1 with the value 5.
-    split_number = named == 1 and all(text_of(cell).lstrip("-").isdigit() for row in rows for cell in row)
+    split_number = n_names == 1 and all(text_of(cell).lstrip("-").isdigit() for row in rows for cell in row)
     return len({row[0] for row in rows}) == len(rows) and not split_number
 
 
 def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Grid, layout: Layout, pad: bool) -> None:
     """Refuse the first of `rows` with too many cells or too few: its values may be in the wrong columns."""
-    named = _extent([name or None for name in names]) or len(names)
+    n_names = _extent([name or None for name in names]) or len(names)
     usual = _usual_width(layout)
     for position, row in body.odd.items():
         if is_blank(row) or position not in rows:
             continue
-        start = f"{grid.place(position)} has {len(row)} cell{'s' * (len(row) != 1)}, and the table has {named} columns"
+        cells = f"{len(row)} cell{'s' * (len(row) != 1)}"
+        start = f"{grid.place(position)} has {cells}, and the table has {n_names} columns"
         if _extent(row) > len(names):
             extra = next(column for column in range(len(names), len(row)) if row[column] is not None)
             raise DistalError(
@@ -76,8 +90,8 @@ def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Gri
                 f"holds the separator, or give the right separator with {option('sep')}."
             )
         # Where every row ends in a separator, one that is a cell short has its empty cell under the last name.
-        if not pad and (len(row) < named or (len(row) == named < usual and row[-1] is None)):
-            lacking = min(len(row), named - 1)
+        if not pad and (len(row) < n_names or (len(row) == n_names < usual and row[-1] is None)):
+            lacking = min(len(row), n_names - 1)
             name = repr(names[lacking]) if names[lacking] else lacking + 1
             raise DistalError(
                 f"{start}: it ends before column {name}. Add the missing cells, or give {option('pad', True)} if short "

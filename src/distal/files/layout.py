@@ -22,9 +22,6 @@ ROWS, COLUMNS = 60, 100
 
 EMPTY, GAP, WORD, NUMBER, DATE, FINGERPRINT = " -w9df"
 _IN_UNITS_ROW = re.compile(r"[(\[].*[)\]]|units?:?|text|string|name|label|category|unitless|%", re.IGNORECASE)
-_NAMING_WORDS = frozenset(
-    {"name", "label", "sample", "item", "country", "state", "region", "city", "site", "gene", "species", "product"}
-)
 
 
 @dataclass(frozen=True)
@@ -186,16 +183,21 @@ def _is_header_of_numbers(top: _Top, first: int) -> bool:
     """Tell years, doses, wavelengths or positions that head the columns from a first row of data."""
     names, below = top.numbers(first), [at for at in top.rows if at > first]
     others = [top.numbers(at) for at in below]
-    if not below or not names or len(set(names)) < len(names):
+    if not below or not names:
         return False
-    corner, labelled = top.rows[first][top.left], top.left not in top.typed
-    if corner is None:
-        side = [top.rows[at][top.left] if top.kinds[at][top.left] != EMPTY else None for at in below]
-        whole = labelled or all(text_of(cell).isdigit() for cell in side)
-        return None not in side and whole and (labelled or (len(set(side)) == len(side) and _ordered(names)))
-    if labelled and (tokens.is_identifier(corner) or tokens.level(text_of(corner)) in _NAMING_WORDS):
+    row, labelled = top.rows[first], top.left not in top.typed
+    corner, side = row[top.left], [top.rows[at][top.left] if top.kinds[at][top.left] != EMPTY else None for at in below]
+    # In a table without a header, id_1 is followed by id_2.
+    if labelled and corner is not None and tokens.names_rows(corner) and _shape(corner) not in map(_shape, side):
         return True
-    if len(names) < 2 or not _ordered(names):
+    cells = [cell for cell in row[top.left + 1 : COLUMNS] if cell is not None]
+    if len(set(cells)) < len(cells):
+        return False
+    if corner is None:
+        return None not in side and (labelled or _label_rows(side, cells))
+    if labelled and top.kinds[first][top.left] == NUMBER and all(len(top.rows[at]) == len(row) + 1 for at in below):
+        return True  # R leaves the corner out.
+    if len(names) < 2 or len(set(names)) < len(names) or not _ordered(names):
         return False
     if _years(names):
         return not any(map(_years, filter(None, others)))
@@ -203,6 +205,18 @@ def _is_header_of_numbers(top: _Top, first: int) -> bool:
         return not all(value.is_integer() for row in others for value in row)
     evenly = len(names) >= 3 and len({round(b - a, 9) for a, b in pairwise(names)}) == 1
     return (len(names) >= 10 or (labelled and evenly)) and len(below) >= 3 and not any(map(_ordered, others))
+
+
+def _shape(cell: Any) -> str:
+    return re.sub(r"\d+", "0", text_of(cell))
+
+
+def _label_rows(side: Row, header: Row) -> bool:
+    """Tell whether the numbers under a blank corner are labels, and not a column whose first value is missing."""
+    numbers = [number.point or number.comma or 0.0 for number in filter(None, map(as_numeral, side))]
+    whole = any(all(text_of(cell).isdigit() for cell in cells) for cells in (side, header))
+    mirrored = set(side) <= set(header) or set(header) <= set(side)
+    return len(set(side)) == len(side) and (whole or mirrored or (len(side) > 3 and _ordered(numbers)))
 
 
 def _ordered(values: list[float]) -> bool:
