@@ -12,7 +12,12 @@ from distal.tables.summaries import Moments, Vector
 def by_name(weights: Any) -> dict[str, Any] | None:
     """Return weights that were given by column name, as a mapping or a pandas Series; None for any other kind."""
     if isinstance(weights, Mapping) or getattr(getattr(weights, "index", None), "inferred_type", None) == "string":
-        return {str(name): weight for name, weight in weights.items()}
+        found = {}
+        for name, weight in weights.items():
+            if str(name) in found:
+                raise DistalError(f"column {str(name)!r} is given two weights. Give it one.")
+            found[str(name)] = weight
+        return found
     return None
 
 
