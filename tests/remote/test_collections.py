@@ -1,5 +1,7 @@
 """Dask arrays and data frames, which stay on the workers and are fitted from summaries."""
 
+from contextlib import nullcontext
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -133,3 +135,18 @@ def test_a_bad_cell_is_named_by_its_place_in_the_whole(client):
         distal.fit(array(GAPPED), "mahalanobis", client=client)
     with pytest.raises(distal.DistalError, match="not rows by columns"):
         distal.fit(da.ones(9), client=client)
+
+
+@pytest.mark.parametrize("fetched", [0, 1 << 30], ids=["on the workers", "fetched"])
+@pytest.mark.parametrize("index", [np.arange(N) % 110, 2 * np.arange(N)[::-1]], ids=["repeated", "filtered"])
+def test_results_keep_the_index_of_a_collection(client, monkeypatch, fetched, index):
+    monkeypatch.setattr(partitions, "FETCHED_BYTES", fetched)
+    frame = TABLE[["site", "id", "size"]].set_axis(index)
+    rows = dd.from_map(lambda start: frame[start : start + 110], range(0, N, 110), meta=frame[:0])
+    result = distal.fit(rows, keep="site", missing="drop", client=client).cluster("kmedoids", k=2)
+    with pytest.warns(distal.DistalWarning) if fetched else nullcontext():
+        assigned = result.assign(rows)
+    for table in (result.table, assigned):
+        pd.testing.assert_frame_equal(table.iloc[:, :2], frame.dropna().iloc[:, :2], check_dtype=False)
+    pd.testing.assert_index_equal(result.space.pcoa(1).coordinates.index, frame.dropna().index)
+    close(result.space.silhouette(frame["site"]), result.space.silhouette("site"))

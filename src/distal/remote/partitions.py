@@ -38,6 +38,8 @@ class Partitions:
     parts: list[Future]
     lengths: list[int]
     changes: tuple[Change, ...] = ()
+    #: The index of a data frame, which results keep.
+    index: "pd.Index[Any] | None" = None
 
     def __len__(self) -> int:
         return sum(self.lengths)
@@ -96,10 +98,8 @@ def stacked(pieces: Sequence[Any]) -> Any:
 
 
 def _surveyed(part: Any) -> tuple[int, int, Any]:
-    """Return a partition's rows and bytes, and its index if that is only numbers without a name."""
-    index = getattr(part, "index", None)
-    counts = isinstance(index, pd.Index) and index.name is None and index.dtype.kind in "iu"
-    return part.shape[0], sizeof(part), index if counts else None
+    """Return a partition's rows and bytes, and its index if it has one."""
+    return part.shape[0], sizeof(part), getattr(part, "index", None)
 
 
 def _numbered(start: int | None, part: Any) -> Any:
@@ -124,15 +124,25 @@ def _delayed(collection: Any) -> list[Any]:
     return list(collection.to_delayed()[:, 0])
 
 
-def from_folder(folder: Path) -> Any:
+@dataclass(frozen=True)
+class Folder:
+    """A collection that distal opened itself. As with any file, its results are indexed by their labels."""
+
+    collection: Any
+
+    def __dask_graph__(self) -> Any:
+        return self.collection.__dask_graph__()
+
+
+def from_folder(folder: Path) -> Folder:
     """Return a Zarr array, or else a folder of Parquet files, as a collection. The workers must see the same path."""
     import dask.array
     import dask.dataframe
 
     try:
         if folder.suffix.lower() == ".zarr":
-            return dask.array.from_zarr(str(folder.absolute()))
-        return dask.dataframe.read_parquet(str(folder.absolute()))
+            return Folder(dask.array.from_zarr(str(folder.absolute())))
+        return Folder(dask.dataframe.read_parquet(str(folder.absolute())))
     except (OSError, ValueError) as error:
         raise DistalError(
             f"cannot read {str(folder)!r}: {error}. Give a folder of Parquet files, or a Zarr array named .zarr."
@@ -141,17 +151,20 @@ def from_folder(folder: Path) -> Any:
 
 def opened(collection: Any, workers: Workers) -> Any:
     """Compute a collection on the workers. Return `Partitions` of frames or tables or, if it is small, the data."""
+    if is_folder := isinstance(collection, Folder):
+        collection = collection.collection
     parts = workers.client.compute(_delayed(collection))
     lengths, sizes, indexes = zip(*Partitions(workers, parts, []).each(_surveyed), strict=True)
-    # Each file of a Parquet folder counts its rows from 0.
-    counted = indexes[0] is not None and indexes[0].append(list(indexes[1:])).has_duplicates
+    index = None if indexes[0] is None else indexes[0].append(list(indexes[1:]))
+    # Each file of a Parquet folder counts its rows from 0, and such numbers cannot label them.
+    counted = index is not None and index.name is None and index.dtype.kind in "iu" and index.has_duplicates
     if sum(sizes) <= FETCHED_BYTES or not sum(lengths):
-        data = stacked(workers.gather(parts))
-        return data.reset_index(drop=True) if counted else data
+        table = as_table(stacked(workers.gather(parts)), one_row=True)
+        return replace(table, labels=None if counted else table.labels, given=None if is_folder else table.given)
     numbered, starts = counted or not hasattr(collection, "index"), np.cumsum([0, *lengths]).tolist()
     parts = [
         workers.submit("label", partial(_numbered, start if numbered else None), part)
         for part, start, length in zip(parts, starts, lengths, strict=False)
         if length
     ]
-    return Partitions(workers, parts, [length for length in lengths if length])
+    return Partitions(workers, parts, [length for length in lengths if length], index=None if is_folder else index)
