@@ -220,7 +220,8 @@ def load(
     ----------
     path : path
     measure : Measure or callable, optional
-        The measure of your own that the model was fitted with; a file holds only its name.
+        The measure of your own that the model was fitted with. A file holds its name and some of its distances, and
+        any other measure is refused.
     client : dask.distributed.Client, optional
         Runs the work on that cluster.
     **options
@@ -228,7 +229,10 @@ def load(
     """
     from distal.files.archive import damage
     from distal.files.models import read_model
+    from distal.files.overwriting import input_files
 
+    if measure is not None and "metric" in options:
+        raise DistalError("measure and metric are two names of one option. Give one of them.")
     saved = read_model(path, options.pop("metric", measure))
     for name in options.keys() - {"threads", "progress"}:
         raise unknown("option", name, ("measure", "client", "threads", "progress"))
@@ -240,8 +244,10 @@ def load(
         else:
             scaled = saved.recipe.apply(saved.rows, [])
             source, values = source_of(scaled, saved.recipe, resolve(saved.metric, saved.params), shared), scaled.cells
-            source = site_of(client).spread(source)
+        saved.verify(source)
+        source = source if saved.recipe is None else site_of(client).spread(source)
         space = Space(source, saved.rows, saved.recipe, values, saved.notes, saved.choices, saved.origin, saved.given)
+        space.inputs.update(input_files([path], is_model=True))
         if saved.clustering is None:
             return space
         from distal.clustering import Clustering

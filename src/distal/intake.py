@@ -124,6 +124,8 @@ class NewRows:
     #: The columns that are carried along unmeasured.
     carried: list[str]
     notes: list[str]
+    #: The rows as the recipe takes them, before any scaling; None if they stay on Dask workers.
+    matched: Table | None = None
 
 
 def new_rows(space: "Space", other: Any) -> NewRows:
@@ -163,7 +165,7 @@ def new_rows(space: "Space", other: Any) -> NewRows:
     if lone:
         _refuse_lone_column(space, recipe, fitted, scaled, lone)
     space.notes.extend(note for note in dict.fromkeys(notes) if note not in space.notes)
-    return NewRows(source, fitted, rows, carried, given.notes + notes)
+    return NewRows(source, fitted, rows, carried, given.notes + notes, matrix)
 
 
 def _partitioned(space: "Space", fitted: "Spread", collection: Any) -> NewRows:

@@ -115,6 +115,8 @@ class Reading:
 
     def keywords(self) -> dict[str, Any]:
         """Return what was given, as `read_table` takes it."""
+        if self.no_header and self.header:
+            raise DistalError("--header and --no-header contradict each other. Give one of them.")
         found = vars(self) | {"header": 0 if self.no_header else self.header, "no_header": None}
         return _given(found | {"pad": self.pad or None})
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from distal.engine.machine import require_memory
 from distal.errors import DistalError, require_extra, warn
 from distal.files.chunks import marks
+from distal.files.overwriting import labels_file
 
 #: The most bytes of a file that are mapped at once. Pages that stayed mapped would count as this process's memory.
 _WINDOW = 32 << 20
@@ -138,15 +139,6 @@ class _Files:
 
     def __call__(self, i: int, j: int) -> Path:
         return self.place / "c" / str(i) / str(j) if self.chunked else self.place
-
-
-def labels_file(path: Path) -> Path:
-    """Return the file that holds a .npy matrix's labels.
-
-    >>> labels_file(Path("towns.npy")).name
-    'towns.labels.json'
-    """
-    return path.with_suffix(".labels.json")
 
 
 def written_labels(path: Path) -> dict[str, Any]:

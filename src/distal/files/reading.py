@@ -19,6 +19,7 @@ from distal.errors import DistalError, require_extra, unknown
 from distal.files.assembly import Uses, assemble
 from distal.files.delimited import delimited_grid
 from distal.files.sheet import READING_OPTIONS, Reading, Sheet
+from distal.tables.frames import from_arrow
 from distal.tables.table import listed
 from distal.tables.tokens import column_key
 
@@ -154,8 +155,6 @@ def _parquet(source: Path | bytes) -> pd.DataFrame:
         with _opened(source) as opened, parquet.ParquetFile(opened) as file:
             size = 8 * file.metadata.num_rows * file.metadata.num_columns
             require_memory(2 * size, "reading it", "Save only the rows and columns that you need.")
-            frame: pd.DataFrame = file.read().to_pandas()
+            return from_arrow(file.read())
     except ArrowException as error:
         raise DistalError(f"it is a damaged Parquet file ({error}). Save it again.") from None
-    frame.columns = [str(name) for name in frame.columns]
-    return frame
