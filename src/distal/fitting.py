@@ -17,8 +17,9 @@ from distal.engine.source import Source
 from distal.errors import DistalError, option, unknown
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
-from distal.intake import Input, read, read_file, source_of
-from distal.remote.site import site_of
+from distal.intake import source_of
+from distal.loading import Input, is_sheet, opened, read, read_distances
+from distal.remote.site import is_collection, site_of
 from distal.space import Space
 from distal.tables.bits import Bits
 from distal.tables.defaults import content, default_measure
@@ -27,12 +28,12 @@ from distal.tables.recipe import Recipe, learn
 from distal.tables.scaling import FLATTEN, scale_names
 from distal.tables.schema import takes_categories
 from distal.tables.summaries import Blocks
-from distal.tables.table import Table, listed
+from distal.tables.table import InputRows, Table, listed
 
 if TYPE_CHECKING:
     from distal.clustering import Clustering
 
-_KEYWORDS = ("metric", "scale", "weights", "id", "keep", "types", "absent", "client")
+_KEYWORDS = ("metric", "scale", "weights", "id", "keep", "types", "absent", "client", "transpose", "layer")
 
 
 def fit(
@@ -44,6 +45,7 @@ def fit(
     id: Any = None,
     keep: Any = (),
     types: Mapping[Any, Any] | None = None,
+    transpose: bool = False,
     absent: float | None = None,
     new_columns: Collection[str] = (),
     client: Any = None,
@@ -53,8 +55,9 @@ def fit(
 
     Parameters
     ----------
-    data : path, array, pandas, polars or Arrow table, sparse matrix or Bits
-        One row for each thing to compare. It is copied, and never changed.
+    data : path, array, pandas, polars or Arrow table, sparse matrix, Bits or AnnData
+        One row for each thing to compare. It is copied, and never changed. A PHYLIP file or a scikit-bio
+        DistanceMatrix goes on to `precomputed`, unless a measure, scaling, weights or types are named.
     metric : str, Measure or callable, optional
         By default numbers get z-scores and Euclidean distance, flags Jaccard, and any other table Gower. A measure
         that is named is scaled only if `scale` says so.
@@ -69,6 +72,9 @@ def fit(
         Columns that are carried into results, but not measured.
     types : mapping, optional
         From column to "numeric", "nominal", "ordinal", "binary" or "asymmetric", or to an ordinal's levels in order.
+    transpose : bool
+        Compare the columns, not the rows. `id` then names the column that becomes the header, and the columns in
+        `keep` are left out. New rows are turned too.
     absent : float, optional
         The value of a column that the fitted rows or new rows lack. Without it, a lacking column is an error.
     new_columns : collection of str
@@ -77,7 +83,8 @@ def fit(
         Runs the work on that cluster. `data` may then be a Dask array or data frame, which stays on the workers.
     **options
         `missing` ("pairwise", "drop" or "raise"), `min_overlap`, `undefined`, `dtype`, `threads` and `progress`; the
-        measure's own, such as `p`; and how to read a file, such as `sheet`.
+        measure's own, such as `p`; how to read a file, such as `sheet`; and `layer`, which picks a layer or an
+        `obsm` key of AnnData.
 
     Returns
     -------
@@ -95,13 +102,20 @@ def fit(
     """
     if absent is not None and (not isinstance(absent, Real) or np.isinf(float(absent))):
         raise DistalError(f"{option('absent', absent)} is not a value for a column. Give a number, such as 0.")
+    columns = {"id": id, "keep": keep, "types": types, "weights": weights}
+    data = opened(data, options | columns)
+    if is_sheet(data) and data.holds_distances and all(named is None for named in (metric, scale, weights, types)):
+        _refuse_for_distances(id=id, keep=listed(keep) or None, absent=absent, client=client)
+        return precomputed(data, **options)
     site = site_of(client, data, absent)
-    given = read(site.data, options, id=id, keep=keep, types=types, weights=weights)
+    if transpose and is_collection(data):
+        raise DistalError(f"{option('transpose', True)} does not turn a Dask collection. Turn it first, with .T.")
+    given = read(site.data, options | {"transpose": transpose}, **columns)
     shared, params = split_options(given.others, "pairwise")
     measure, notes = None if metric is None else _resolved(metric, params), given.notes
     steps = None if scale is None else scale_names(scale)
-    columns = {"id": id, "keep": keep, "types": types, "new_columns": new_columns if absent is None else None}
-    plan = draft(given.table, measure, notes, weights=weights, has_header=given.has_header, **columns)
+    columns |= {"id": given.id, "keep": given.keep, "new_columns": new_columns if absent is None else None}
+    plan = draft(given.table, measure, notes, has_header=given.has_header, **columns)
     recipe = _under(plan.recipe, shared)
     table, seen, blocks = site.laid_out(plan, recipe, notes)
     if measure is None:
@@ -116,8 +130,15 @@ def fit(
         notes += dominance_notes(source, recipe, values)
     choices: dict[str, Any] = {"metric": measure.name if metric is None else metric}
     choices |= {"scale": steps[0] if len(steps) == 1 else list(steps)} if steps else {}
-    choices |= plan.choices() | ({} if absent is None else {"absent": absent}) | given.others | given.choices
+    # The columns of a turned table have other names than those that `id` and `keep` must give again.
+    choices |= {name: v for name, v in plan.choices().items() if not (transpose and name in ("id", "keep"))}
+    choices |= ({} if absent is None else {"absent": absent}) | given.others | given.choices
     return Space(source, table, recipe, values, notes, choices, given.origin)
+
+
+def _refuse_for_distances(**options: Any) -> None:
+    for name in (name for name, value in options.items() if value is not None):
+        raise DistalError(f"the data is a matrix of distances, to which {option(name)} does not apply. Leave it out.")
 
 
 def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:
@@ -162,8 +183,9 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
 
     Parameters
     ----------
-    matrix : array, data frame or path
-        Square, or condensed in SciPy's order. It is checked and never changed. An array is not copied, so leave it as
+    matrix : array, data frame, path, scikit-bio DistanceMatrix, or list of pairs
+        Square, condensed in SciPy's order, or a row (a, b, distance) for each pair of labels.
+        It is checked and never changed. An array is not copied, so leave it as
         it is while the space is in use. A .npy file or Zarr store is read a piece at a time.
     similarity : bool
         Whether it holds similarities S, which become the distances `factor` * (1 - S) ** `power`.
@@ -183,24 +205,24 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
         from distal.files.mapped import open_matrix
 
         given = Input(Table(*open_matrix(matrix)), origin=os.fspath(matrix))
-    elif isinstance(matrix, str | os.PathLike) or hasattr(matrix, "columns"):
-        from distal.files.reshaping import as_matrix
-        from distal.tables.square import square
-
-        if isinstance(matrix, str | os.PathLike):
-            matrix = as_matrix(read_file(matrix, {"id": options.pop("id", None), **options}), similarity)
-        given = read(matrix, options)
-        given, options = replace(given, table=square(given.table, given.has_header)), given.others
+    elif not isinstance(matrix, np.ndarray) or (matrix.shape[1:] == (3,) and len(matrix) != 3):
+        given, options = read_distances(matrix, similarity, options)
+    table = given.table
     if labels is not None:
         import pandas as pd
 
-        labels = pd.Index(labels)
-    cells, labels = given.table.cells, given.table.labels if labels is None else labels
+        from distal.tables.alignment import per_row
+
+        by_label = isinstance(labels, pd.Series) and table.labels is not None
+        labels = pd.Index(per_row(table, labels, "the labels") if by_label else labels)
+    cells, labels = table.cells, table.labels if labels is None else labels
     source = _given(cells, labels, similarity, options)
     choices = ({"similarity": True} if similarity else {}) | options | given.choices
-    return Space(
-        source, Table(np.empty((len(source), 0)), labels), None, None, given.notes, choices, given.origin, cells
+    is_array = cells is matrix
+    rows = Table(
+        np.empty((len(source), 0)), labels, given=InputRows(len(source), is_array=True) if is_array else table.given
     )
+    return Space(source, rows, None, None, given.notes, choices, given.origin, cells)
 
 
 def _given(matrix: Any, labels: Any, similarity: bool, options: Mapping[str, Any]) -> Source:
@@ -256,7 +278,7 @@ def load(
 
 
 def standardize(data: Any, scale: str | Sequence[str] = "zscore", **options: Any) -> Any:
-    """Scale the columns of numbers, and return the same kind of object. A file comes back as a pandas frame.
+    """Scale the columns of numbers, and return the same kind of object. A file or AnnData gives a pandas frame.
 
     Labels, text, dates and the columns named in `id` or `keep` stay as they are, and so do gaps.
 
@@ -279,13 +301,18 @@ def standardized(
 
     flat = isinstance(data, np.ndarray | list | tuple) and np.shape(data[:1]) == (1,)
     flat = flat and not isinstance(data[0], Mapping | np.void)
+    data = opened(data, options | {"id": id, "keep": keep})
+    data = data.merged() if is_sheet(data) else data
     given = read(np.asanyarray(data)[:, None] if flat else data, options, id=id, keep=keep)
+    original = None if "transpose" in given.choices else data
     for name in given.others:
         raise unknown("option", name, ("scale", "id", "keep"))
     if given.table.is_frame:
-        result = scaled_frame(data, given.table, scale_names(scale), given.notes, id, keep, given.has_header)
+        result = scaled_frame(
+            original, given.table, scale_names(scale), given.notes, given.id, given.keep, given.has_header
+        )
     elif id is not None or listed(keep):
         raise DistalError(f"an array is scaled whole, so it takes no {option('id')} or {option('keep')}. Slice it.")
     else:
-        result = scaled_matrix(data, given.table, scale_names(scale), given.notes)
+        result = scaled_matrix(original, given.table, scale_names(scale), given.notes)
     return (result[:, 0] if flat else result), given.notes

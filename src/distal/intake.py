@@ -1,8 +1,6 @@
 """The way in, for fitted rows and new ones alike: from any data to a table, and from a recipe to a source."""
 
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,83 +13,20 @@ from distal.engine.source import Source
 from distal.errors import DistalError, named, option, warn
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
+from distal.loading import cell_options, is_sheet, opened_like, read
 from distal.remote.site import absent_refused, is_collection
 from distal.tables.recipe import Recipe, learn
 from distal.tables.summaries import Held
-from distal.tables.table import Table, as_table, complete_rows, is_sparse, listed, without
-from distal.tables.weights import by_name
+from distal.tables.table import Table, complete_rows, is_sparse, without
 
 if TYPE_CHECKING:
-    from distal.files.sheet import Sheet
     from distal.remote.source import Spread
     from distal.space import Space
 
-#: The reading options that concern cells, and so hold for data frames and for new rows too.
-CELL_OPTIONS = ("decimal", "dates", "na", "verbatim")
 #: The options of a measure that have a value for each column.
 _BY_COLUMN = ("V", "VI", "types", "ranges")
 #: Rows of each side from which a one-sided column's share is judged.
 _SAMPLE = 40
-
-
-@dataclass(frozen=True)
-class Input:
-    """A table, and what reading it brought to light."""
-
-    table: Table
-    notes: list[str] = field(default_factory=list)
-    #: The reading options that were given.
-    choices: dict[str, Any] = field(default_factory=dict)
-    #: The options that are not about reading.
-    others: dict[str, Any] = field(default_factory=dict)
-    origin: str | None = None
-    has_header: bool = True
-
-
-def read_file(path: str | os.PathLike[str], options: Mapping[str, Any], measured: list[str] | None = None) -> "Sheet":
-    """Read a file under the keywords of `fit`. Python's calls and the commands all read here.
-
-    If the `measured` columns are known, the others may hold anything.
-    """
-    from distal.files.reading import READING_OPTIONS, read_table
-
-    types, weights = options.get("types"), by_name(options.get("weights")) or {}
-    return read_table(
-        path,
-        id=None if options.get("id") is None else str(options["id"]),
-        keep=listed(options.get("keep")) + [name for name, weight in weights.items() if weight == 0],
-        categories=[name for name, type in types.items() if type != "numeric"] if isinstance(types, Mapping) else [],
-        measured=measured,
-        **{name: value for name, value in options.items() if name in READING_OPTIONS},
-    )
-
-
-def read_new_file(space: "Space", path: str | os.PathLike[str], options: Mapping[str, Any], id: Any = None) -> "Sheet":
-    """Read a file of new rows as the fitted ones were read, but for what `options` and `id` say."""
-    schema = space.recipe and space.recipe.schema
-    unmeasured = [*schema.kept, *schema.ignored, *schema.categories] if schema else []
-    measured = without(schema.names, unmeasured) if schema and "absent" not in space.choices else None
-    label = id or (schema and (schema.new_id or schema.id))
-    return read_file(path, {**_cell_rules(space.choices), **options, "id": label, "keep": unmeasured}, measured)
-
-
-def _cell_rules(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in CELL_OPTIONS if name in options}
-
-
-def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **columns: Any) -> Input:
-    """Read a file or copy a table, under those of the options that say how, and what `fit` was told of its columns."""
-    if isinstance(data, str | os.PathLike):
-        data = read_file(data, {**options, **columns})
-    if not hasattr(type(data), "has_header"):
-        table = as_table(data, one_row=one_row)
-        rules = _cell_rules(options) if table.is_frame else {}
-        others = {name: value for name, value in options.items() if name not in rules}
-        return Input(replace(table, rules=rules), choices=rules, others=others)
-    from distal.files.reading import READING_OPTIONS
-
-    others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
-    return Input(data.table(), list(data.notes), dict(data.choices), others, data.origin or None, data.has_header)
 
 
 def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options) -> Source:
@@ -135,11 +70,17 @@ def new_rows(space: "Space", other: Any) -> NewRows:
     if is_collection(other) and hasattr(space.source, "shelf"):
         return _partitioned(space, cast("Spread", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
-    schema, other = recipe.schema, read_new_file(space, other, {}) if isinstance(other, str | os.PathLike) else other
+    schema, other = recipe.schema, opened_like(other, space.choices, space.columns, {})
+    if is_sheet(other) and schema and not schema.is_fingerprint and other.value_names:
+        other = other.merged()
     column = hasattr(other, "to_frame") and (len(schema.columns) if schema else recipe.width) == 1
-    given = read(other, _cell_rules(space.choices), one_row=not column)
+    given = read(other, cell_options(space.choices), one_row=not column)
     rows = matrix = given.table
-    notes, carried = list[str](), list[str]()
+    notes, carried = list[str](), [] if rows.annotations is None else list(rows.annotations)
+    if given.id is not None:
+        from distal.tables.roles import labelled_by
+
+        rows = labelled_by(rows, given.id)
     if schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):
         from distal.tables.matching import match
 
@@ -151,6 +92,11 @@ def new_rows(space: "Space", other: Any) -> NewRows:
         carried = without(rows.cells.columns, [*schema.names, *lone])
         if found.lacking:
             rows = replace(rows, cells=rows.cells.drop(columns=list(found.lacking)))
+    elif space.rows.names is not None and (rows.is_frame or rows.names is not None):
+        from distal.tables.named_matrices import in_fitted_order
+
+        rows, matrix = in_fitted_order(space.rows, rows, notes)
+        carried = without(list(rows.named_columns) if rows.named_columns is not None else [], space.rows.names)
     else:
         recipe = replace(recipe, schema=None) if schema else recipe
         if rows.is_frame:

@@ -2,27 +2,26 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from distal.cli import flags
 from distal.cli.options import Columns, Common, Reading, Running
 from distal.errors import DistalError
-from distal.files.reshaping import column_named, transposed
-from distal.files.sheet import Sheet
+from distal.files.annotated import AnnotatedSheet
+from distal.files.reshaping import column_named, transposed_like
 from distal.files.stores import is_store
 from distal.fitting import fit, precomputed
-from distal.intake import read_file, read_new_file
+from distal.loading import opened, opened_like
 from distal.space import Space
 from distal.tables import tokens
 
 _FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
 
 
-def read(path: str, columns: Columns, reading: Reading, measured: list[str] | None = None, **options: Any) -> Sheet:
-    """Read a table, and turn it round if asked."""
+def read(path: str, columns: Columns, reading: Reading, **options: Any) -> AnnotatedSheet:
+    """Read a table ahead of `fit`, since what a comma means in --keep depends on its columns."""
     keep = [*(columns.keep or ()), *flags.split(columns.keep)]
-    sheet = read_file(path, options | reading.keywords() | {"id": columns.id, "keep": keep}, measured)
-    return transposed(sheet, columns.id, _kept(columns, sheet)) if columns.transpose else sheet
+    return cast(AnnotatedSheet, opened(path, options | reading.keywords() | {"id": columns.id, "keep": keep}))
 
 
 def collection(path: str, columns: Columns, running: Running) -> Any:
@@ -39,24 +38,30 @@ def collection(path: str, columns: Columns, running: Running) -> Any:
     return from_folder(folder)
 
 
-def _kept(columns: Columns, *sheets: Sheet) -> list[str]:
+def _kept(columns: Columns, *sheets: AnnotatedSheet) -> list[str]:
     """Return the names in --keep. A comma parts two, unless a column has it in its name."""
-    known = {tokens.column_key(name) for sheet in sheets for name in sheet.frame.columns} if columns.keep else set()
+    known = {tokens.column_key(name) for sheet in sheets for name in sheet.columns} if columns.keep else set()
     groups = ([value] if tokens.column_key(value) in known else flags.split([value]) for value in columns.keep or ())
     return [name for group in groups for name in group]
 
 
-def roles(columns: Columns, *sheets: Sheet) -> dict[str, Any]:
-    """Return `id` and `keep` for `fit`. Turning a table round has used them up."""
-    return {} if columns.transpose else {"id": columns.id, "keep": _kept(columns, *sheets)}
+def roles(columns: Columns, *sheets: AnnotatedSheet) -> dict[str, Any]:
+    """Return `id`, `keep` and `transpose` for `fit`."""
+    return {"id": columns.id, "keep": _kept(columns, *sheets), "transpose": columns.transpose}
 
 
-def read_new(path: str, space: Space, columns: Columns, reading: Reading) -> Sheet:
+def read_new(path: str, space: Space, columns: Columns, reading: Reading) -> AnnotatedSheet:
     """Read new rows for a saved fit, as the fitted ones were read."""
-    if columns.transpose:
-        return read(path, columns, reading)
-    sheet = read_new_file(space, path, reading.keywords(), columns.id)
-    return replace(sheet, frame=sheet.frame.set_index(column_named(sheet.frame, columns.id))) if columns.id else sheet
+    given = {
+        "id": columns.id,
+        "keep": [*(columns.keep or ()), *flags.split(columns.keep)],
+        "transpose": columns.transpose,
+    }
+    options = reading.keywords() | {name: value for name, value in given.items() if value}
+    sheet: AnnotatedSheet = opened_like(path, space.choices, space.columns, options)
+    if not columns.id or sheet.is_transposed:
+        return sheet
+    return replace(sheet, id=column_named(sheet.frame, columns.id))
 
 
 def fit_options(common: Common) -> dict[str, Any]:
@@ -64,7 +69,7 @@ def fit_options(common: Common) -> dict[str, Any]:
     return common.measuring.keywords() | common.running.keywords(common.out.quiet)
 
 
-def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> Sheet:
+def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> AnnotatedSheet:
     """Read the table that `options` will be fitted to."""
     return read(path, common.columns, common.reading, types=options.get("types"), weights=options.get("weights"))
 
@@ -76,7 +81,7 @@ def fitted(path: str, common: Common) -> Space:
 
 def fitted_with(
     path: str, other: str | None, common: Common, *, writes_similarity: bool = False
-) -> tuple[Space, Sheet | None]:
+) -> tuple[Space, AnnotatedSheet | None]:
     """Fit a file, and read the rows that are to be compared with it."""
     if path == other == "-":
         raise DistalError("standard input can be read only once. Give one of the tables as a file.")
@@ -92,11 +97,11 @@ def fitted_with(
         raise DistalError("--metric names one measure here. To try several, use `distal compare`.")
     rows = collection(path, common.columns, common.running)
     sheets = [read_for_fit(path, common, options)] if rows is None else []
-    # Which columns of the other table must be sound is for the fit to say.
-    measured = None if "absent" in options or common.columns.transpose else list[str]()
-    new = None if other is None else read(other, common.columns, common.reading, measured, types=options.get("types"))
+    new = None if other is None else read_for_fit(other, common, options)
     chosen = roles(common.columns, *sheets, *([new] if new else []))
-    more_columns = list(new.frame.columns) if new else []
+    if new and common.columns.transpose:
+        new = transposed_like(new, chosen["id"], chosen["keep"], ())
+    more_columns = new.columns if new else []
     return fit(sheets[0] if sheets else rows, metric, new_columns=more_columns, **chosen, **options), new
 
 

@@ -16,7 +16,7 @@ MEASURES = "distal.formulas.catalogue:CATALOGUE"
 resources: ContextVar[ExitStack] = ContextVar("resources")
 
 File = Annotated[
-    str, Flag("A table: CSV, TSV, xlsx, xls, ods, Parquet or .npy. - reads standard input.", "FILE", positional=True)
+    str, Flag("A table: CSV, xlsx, Parquet, .h5ad, GCT and more. - reads standard input.", "FILE", positional=True)
 ]
 Other = Annotated[
     str | None, Flag("More rows, matched to FILE's columns by name and scaled as FILE is.", "OTHER", positional=True)
@@ -69,7 +69,7 @@ class Measuring:
     min_overlap: Annotated[int | None, _measure("The fewest columns that a pair must share.", "N")] = None
     undefined: Annotated[str | None, _measure("The distance of an undefined pair, not an error.", "D")] = None
     absent: Annotated[float | None, _measure("The value of a column that one table lacks.", "VALUE")] = None
-    precomputed: Annotated[bool, _measure("FILE is a matrix of distances.")] = False
+    precomputed: Annotated[bool, _measure("FILE is a matrix of distances, or a list of pairs.")] = False
     similarity: Annotated[
         bool,
         _measure("With --precomputed, FILE holds similarities; else `matrix` writes them."),
@@ -102,6 +102,9 @@ class Reading:
     """The options of `read_table`."""
 
     sheet: Annotated[str | None, _reading("A workbook's sheet, by name or from 1.", "NAME")] = None
+    layer: Annotated[
+        str | None, _reading("AnnData's layer or obsm key, MetaPhlAn's rank, or mothur's label.", "NAME")
+    ] = None
     sep: Annotated[str | None, _reading("The separator: a character, tab or space.", "CHAR")] = None
     encoding: Annotated[str | None, _reading("The encoding, such as cp1251.", "NAME")] = None
     decimal: Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")] = None

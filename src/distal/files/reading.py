@@ -15,21 +15,27 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from distal.engine.machine import in_units, require_memory
-from distal.errors import DistalError, require_extra, unknown
+from distal.errors import DistalError, option, require_extra, unknown
+from distal.files import sheet as plain
+from distal.files.annotated import AnnotatedSheet
 from distal.files.assembly import Uses, assemble
 from distal.files.delimited import delimited_grid
-from distal.files.sheet import READING_OPTIONS, Reading, Sheet
+from distal.files.distances import header_of_labels
+from distal.files.formats.catalogue import read_known
+from distal.files.grid import Grid
+from distal.files.sheet import Reading
 from distal.tables.frames import from_arrow
 from distal.tables.table import listed
 from distal.tables.tokens import column_key
 
-__all__ = ["READING_OPTIONS", "Sheet", "read_table"]
+READING_OPTIONS = (*plain.READING_OPTIONS, "layer")
 
 #: The most that a gzip file may unpack to; and past `_SURELY_FINE`, the most as a multiple of its own size.
 MAX_UNPACKED, MAX_RATIO = 2_000_000_000, 300
 _SURELY_FINE = 200_000_000
 
 _GZIP, _PARQUET, _NPY, _WORKBOOKS = b"\x1f\x8b", b"PAR1", b"\x93NUMPY", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HDF5 = b"\x89HDF"
 
 
 def read_table(
@@ -40,9 +46,12 @@ def read_table(
     keep: Iterable[str] = (),
     categories: Iterable[str] = (),
     measured: Iterable[str] | None = None,
+    matrix: bool = False,
+    layer: str | None = None,
+    fitted_layer: str | None = None,
     **reading_options: Any,
-) -> Sheet:
-    """Read the table in a CSV, TSV, xlsx, xls, ods, Parquet or .npy file, which may be gzipped.
+) -> AnnotatedSheet:
+    """Read the table in a file of any kind that docs/files.md lists, which may be gzipped.
 
     Parameters
     ----------
@@ -53,6 +62,10 @@ def read_table(
         measured as categories. None of them has to be all numbers. Names that the file lacks are ignored.
     measured : column names, optional
         For new rows, the columns in which the fit has numbers or dates. All others are then kept.
+    matrix : bool
+        Whether the file holds distances, so that a first line of numbers may be their labels.
+    layer, fitted_layer : str, optional
+        Which of the file's several tables to read. New rows get the fitted one, if their file has several.
     **reading_options
         Overrides for what would be inferred: any of `READING_OPTIONS`.
     """
@@ -62,11 +75,15 @@ def read_table(
     verbatim, known = [*listed(text), *listed(reading.verbatim)], None if measured is None else _keys(measured)
     uses = Uses(_keys(id), _keys(verbatim), _keys(keep), _keys(categories), known)
     try:
-        sheet = _read(_source(origin), reading, uses)
+        sheet = _read(
+            _source(origin), reading, uses, matrix, None if (asked := layer or fitted_layer) is None else str(asked)
+        )
+        if layer is not None and "layer" not in sheet.choices:
+            raise DistalError(f"it holds a single table, so {option('layer')} has nothing to pick. Leave that out.")
     except (DistalError, OSError) as error:
         raise _about(origin, error) from None
     given = {name: value for name, value in reading_options.items() if value != getattr(Reading(), name)}
-    return replace(sheet, origin=origin, choices=given)
+    return replace(sheet, origin=origin, choices=sheet.choices | given)
 
 
 def _keys(names: Any) -> frozenset[str]:
@@ -98,7 +115,7 @@ def _opened(source: Path | bytes) -> IO[bytes]:
 
 def _start(source: Path | bytes) -> bytes:
     with _opened(source) as file:
-        return file.read(8)
+        return file.read(64)
 
 
 def _unpacked(source: Path | bytes) -> bytes:
@@ -118,21 +135,34 @@ def _unpacked(source: Path | bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def _read(source: Path | bytes, reading: Reading, uses: Uses) -> Sheet:
+def _read(source: Path | bytes, reading: Reading, uses: Uses, matrix: bool, layer: str | None) -> AnnotatedSheet:
     start = _start(source)
-    if start.startswith(_WORKBOOKS):
-        from distal.files.workbooks import workbook_grid
-
-        return assemble(
-            workbook_grid(source.read_bytes() if isinstance(source, Path) else source, reading), reading, uses
-        )
     if start.startswith(_NPY):
         array = _array(source)
         frame = pd.DataFrame(array, copy=True)
-        return Sheet(frame.set_axis([str(name) for name in frame.columns], axis=1), has_header=bool(array.dtype.names))
-    if start.startswith(_PARQUET) and not start[4:].isalnum():
-        return Sheet(_parquet(source))
-    return assemble(delimited_grid(source, reading), reading, uses)
+        names = [str(name) for name in frame.columns]
+        return AnnotatedSheet(frame.set_axis(names, axis=1), has_header=bool(array.dtype.names))
+    if start.startswith(_PARQUET) and not start[4:8].isalnum():
+        return AnnotatedSheet(_parquet(source))
+    if start.startswith(_HDF5):
+        from distal.files.h5ad import read_h5ad
+
+        return read_h5ad(source, layer)
+    grid: Grid | None = None
+    if start.startswith(_WORKBOOKS):
+        from distal.files.workbooks import workbook_grid
+
+        grid = workbook_grid(_contents(source), reading)
+    if known := read_known(grid or source, reading, uses, layer):
+        return known
+    grid = grid or delimited_grid(source, reading)
+    if matrix and reading.header is None:
+        reading = replace(reading, header=header_of_labels(grid))
+    return AnnotatedSheet.of(assemble(grid, reading, uses))
+
+
+def _contents(source: Path | bytes) -> bytes:
+    return source.read_bytes() if isinstance(source, Path) else source
 
 
 def _array(source: Path | bytes) -> NDArray[Any]:

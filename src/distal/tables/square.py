@@ -24,4 +24,4 @@ def square(table: Table, has_header: bool = True) -> Table:
     elif table.labels is None and has_header and len(names) == len(table):
         table = replace(table, labels=pd.Index(names))
     schema = Schema(tuple(map(Column, names)))
-    return Table(encode(schema, tidied(schema, table, []), []), table.labels)
+    return Table(encode(schema, tidied(schema, table, []), []), table.labels, given=table.given)

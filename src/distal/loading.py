@@ -1,0 +1,174 @@
+"""From whatever a user gives to a table. Python's calls and the commands all read their files here."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distal.errors import DistalError, option
+from distal.tables.table import Table, as_table, listed, without
+from distal.tables.weights import by_name
+
+if TYPE_CHECKING:
+    from distal.files.annotated import AnnotatedSheet
+
+#: The reading options that concern cells, and so hold for data frames and for new rows too.
+CELL_OPTIONS = ("decimal", "dates", "na", "verbatim")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A table, and what reading it brought to light."""
+
+    table: Table
+    #: The column of labels and those to keep: the user's, with those that the data declares.
+    id: Any = None
+    keep: Any = ()
+    notes: list[str] = field(default_factory=list)
+    #: The reading options that were given.
+    choices: dict[str, Any] = field(default_factory=dict)
+    #: The options that are not about reading.
+    others: dict[str, Any] = field(default_factory=dict)
+    origin: str | None = None
+    #: Whether a column's name may show that it identifies the rows.
+    has_header: bool = True
+
+
+def cell_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that concern cells."""
+    return {name: options[name] for name in CELL_OPTIONS if name in options}
+
+
+def is_sheet(data: Any) -> bool:
+    """Tell what `opened` has read, without importing pandas."""
+    return hasattr(type(data), "holds_distances")
+
+
+def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> Any:
+    """Return a path, AnnData or a DistanceMatrix as a sheet, read under the keywords of `fit`; other data as it is.
+
+    `matrix` says that a file holds distances.
+    """
+    if isinstance(data, str | os.PathLike):
+        from distal.files.reading import READING_OPTIONS, read_table
+
+        types, weights = options.get("types"), by_name(options.get("weights")) or {}
+        levelled = [name for name, type in types.items() if type != "numeric"] if isinstance(types, Mapping) else []
+        return read_table(
+            data,
+            id=None if options.get("id") is None else str(options["id"]),
+            keep=listed(options.get("keep")) + [name for name, weight in weights.items() if weight == 0],
+            categories=levelled,
+            matrix=matrix,
+            fitted_layer=options.get("fitted_layer"),
+            **{name: value for name, value in options.items() if name in READING_OPTIONS},
+        )
+    if hasattr(type(data), "obs_names"):
+        from distal.files.h5ad import anndata_sheet
+
+        return anndata_sheet(data, options.get("layer") or options.get("fitted_layer"))
+    if hasattr(type(data), "redundant_form"):
+        from distal.files.distances import skbio_sheet
+
+        return skbio_sheet(data)
+    return data
+
+
+def opened_like(data: Any, choices: Mapping[str, Any], measured: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Open new rows as the fitted ones were, and turn them if those were turned. `options` override the `choices`.
+
+    `measured` has the names of the fitted columns.
+    """
+    inherited = {name: choices[name] for name in ("id", "keep", *CELL_OPTIONS) if name in choices}
+    options = inherited | {"fitted_layer": choices.get("layer")} | dict(options)
+    data = opened(data, options)
+    if is_sheet(data) and options.get("id") in data.columns and not data.is_transposed:
+        data = replace(data, id=options["id"], keep=(*data.keep, *listed(data.id)))
+    if not (choices.get("transpose") or options.get("transpose")):
+        return data
+    from distal.files.reshaping import transposed_like
+
+    return transposed_like(data, options.get("id"), listed(options.get("keep")), measured)
+
+
+def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **columns: Any) -> Input:
+    """Read a file or copy a table, under those of the options that say how, and what `fit` was told of its columns."""
+    data, id, keep = opened(data, {**options, **columns}), columns.get("id"), columns.get("keep", ())
+    options, choices = dict(options), dict[str, Any]()
+    if options.pop("transpose", False):
+        from distal.files.reshaping import transposed
+
+        choices = {"transpose": True} | ({} if id is None else {"id": id}) | ({"keep": keep} if listed(keep) else {})
+        data, id, keep = transposed(data, id, listed(keep)), None, ()
+    if not is_sheet(data):
+        if options.get("layer") is not None:
+            raise DistalError(f"{option('layer')} picks among the matrices of AnnData, and this is a single table.")
+        table = as_table(data, one_row=one_row)
+        rules = cell_options(options) if table.is_frame else {}
+        others = {name: value for name, value in options.items() if name not in rules and name != "layer"}
+        return Input(replace(table, rules=rules), id, keep, choices=rules | choices, others=others)
+    from distal.files.reading import READING_OPTIONS
+
+    table, id, keep = _with_roles(data, id, listed(keep), columns.get("types"), columns.get("weights"))
+    others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    has_header = data.has_header and not data.all_measured
+    return Input(table, id, keep, list(data.notes), data.choices | choices, others, data.origin or None, has_header)
+
+
+def read_distances(data: Any, similarity: bool, options: dict[str, Any]) -> tuple[Input, dict[str, Any]]:
+    """Return the matrix that a file, a frame or a list of pairs holds, and the options that are not about reading."""
+    id = options.pop("id", None)
+    data = opened(data, options | {"id": id}, matrix=True)
+    triples = (
+        isinstance(data, list | tuple | np.ndarray) and len(data) and hasattr(data[0], "__len__") and len(data[0]) == 3
+    )
+    if not (triples or is_sheet(data) or hasattr(data, "columns")):
+        return Input(Table(data)), options
+    import pandas as pd
+
+    from distal.files.distances import as_matrix
+    from distal.files.reading import READING_OPTIONS
+    from distal.tables.pairs import from_pairs, pairs_in
+    from distal.tables.square import square
+
+    gaps_allowed = options.get("undefined", "raise") != "raise"
+    if triples:
+        pairs = pairs_in(data)
+        return Input(Table(data) if pairs is None else from_pairs(pairs, similarity, gaps_allowed)), options
+    if is_sheet(data) and (data := as_matrix(data, similarity)).values is not None:
+        labels = None if isinstance(data.frame.index, pd.RangeIndex) else data.frame.index
+        given = Input(
+            Table(data.values, labels), notes=list(data.notes), choices=data.choices, origin=data.origin or None
+        )
+        return given, {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    given = read(data, options)
+    pairs = pairs_in(given.table.cells) if given.table.is_frame else None
+    table = square(given.table, given.has_header) if pairs is None else from_pairs(pairs, similarity, gaps_allowed)
+    return replace(given, table=table), given.others
+
+
+def _with_roles(sheet: "AnnotatedSheet", id: Any, keep: list[str], types: Any, weights: Any) -> tuple[Table, Any, Any]:
+    """Return a sheet's table, its column of labels and those to keep. What the user says of a column wins."""
+    from distal.tables.roles import find_columns
+
+    weighted = [name for name, weight in (by_name(weights) or {}).items() if weight != 0]
+    claimed = [*(types if isinstance(types, Mapping) else ()), *weighted]
+    measured, kept, own = (find_columns(names, sheet.columns) for names in (claimed, keep, listed(id)))
+    declared = without([*listed(sheet.id), *sheet.keep], [*measured.values(), *kept.values(), *own.values()])
+    # Only a frame's columns can be given roles one by one.
+    if (
+        types
+        or any(name not in sheet.keep for name in (*kept.values(), *own.values()))
+        or set(weighted) & {*sheet.keep}
+    ):
+        sheet = sheet.merged()
+    table = sheet.table()
+    if table.is_frame:
+        if id is None and sheet.id in declared:
+            id = declared.pop(0)
+        return table, id, keep + declared
+    if (label := own.get(str(id), sheet.id)) is not None:
+        table, id = sheet.labelled(label), None if own or id is None else id
+    return table, id, without(keep, kept)
