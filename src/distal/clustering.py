@@ -13,6 +13,7 @@ from distal.cluster.partition import Partition, members
 from distal.cluster.rows import defined
 from distal.cluster.silhouette import widths
 from distal.cluster.tree import Tree
+from distal.diagnose.fences import Fences
 from distal.engine.source import CENTRE, Floats, Positions, Source
 
 if TYPE_CHECKING:
@@ -181,7 +182,8 @@ class Clustering:
         -------
         pandas.DataFrame
             The new rows, with their `cluster`, the `distance` to that centre or row, and `far`: whether that is more
-            than for any fitted row or, for butina, more than the cutoff.
+            than the cutoff (for butina, and single, complete, average or weighted linkage) or else than for any fitted
+            row, or whether the row has a wild value that the measure or the scaling hides.
         """
         from distal.cluster.profile import with_columns
 
@@ -194,7 +196,8 @@ class Clustering:
                 assigning.to_rows(fitted, source) if self.tree else assigning.to_medoids(fitted, source, self.medoids)
             )
             labels = self.labels[nearest]
-        added = {"cluster": labels, "distance": distances, "far": distances > self._reach}
+        far = (distances > self._reach) | self._fences.wild(source, rows.matched)
+        added = {"cluster": labels, "distance": distances, "far": far}
         return with_columns(rows.rows.frame(copy=False), added)
 
     def _to_means(self, rows: Any) -> tuple[Positions, Floats]:
@@ -224,8 +227,15 @@ class Clustering:
         return assigning.to_means(self._source, partition.means)[1]
 
     @cached_property
+    def _fences(self) -> Fences:
+        space, weights = self.space, self.space.choices.get("weights")
+        assert space.recipe
+        return Fences(space.source, space.recipe, space.rows if space.source.local else None, isinstance(weights, str))
+
+    @cached_property
     def _reach(self) -> float:
-        if self.method == "butina":
+        # A linkage of distances is never less than the least of them, so a row past the cutoff could join no cluster.
+        if "cutoff" in self.choices and self.method in ("butina", "single", "complete", "average", "weighted"):
             return float(self.choices["cutoff"])
         if self.tree:
             reach = assigning.widest_gap(self._source, self.tree.order)
