@@ -15,7 +15,8 @@ from sklearn.metrics import silhouette_score
 
 import distal
 from distal.cluster import choosing
-from distal.clustering import METHODS, Clustering
+from distal.cluster.methods import METHODS
+from distal.clustering import Clustering
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -145,7 +146,7 @@ def test_every_kind_of_source_gives_the_same_clusters(method):
         assert_allclose([result.cost, result.silhouette], [expected.cost, expected.silhouette])
 
 
-@pytest.mark.parametrize("method", METHODS[:-1])
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "butina"])
 def test_one_cluster_and_a_cluster_a_row_are_allowed(method):
     space = distal.fit(table("normal", 5), "euclidean")
     assert not space.cluster(method, k=1).labels.any()

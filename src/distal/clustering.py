@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from distal.cluster import assigning
-from distal.cluster.choosing import METHODS, Outcome, choose
+from distal.cluster.choosing import Outcome, choose
+from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition, members
 from distal.cluster.rows import defined
 from distal.cluster.silhouette import widths
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
     from distal.space import Space
 
-__all__ = ["METHODS", "Clustering", "cluster"]
-
 Path = str | PathLike[str]
 #: The arrays of a partition that only some methods have.
 _OPTIONAL = ("medoids", "means", "distances")
@@ -34,17 +33,9 @@ class _Remark(str):
     __slots__ = ()
 
 
-def cluster(
-    space: "Space",
-    method: str | None = None,
-    *,
-    k: Any = None,
-    cutoff: float | None = None,
-    seed: int = 0,
-    restarts: int | None = None,
-) -> "Clustering":
+def cluster(space: "Space", method: str | None, **request: Any) -> "Clustering":
     """Cluster the rows of a space; `Space.cluster` describes the options."""
-    outcome = choose(space.source, method, k, cutoff, seed, restarts)
+    outcome = choose(space.source, method, **request)
     space.notes[:] = [*(note for note in space.notes if not isinstance(note, _Remark)), *map(_Remark, outcome.notes)]
     return Clustering(space, outcome, list(map(str, space.notes)))
 
@@ -86,7 +77,7 @@ class Clustering:
     @property
     def method(self) -> str:
         """The method, as named or as chosen."""
-        return self._outcome.method
+        return str(self._outcome.choices["method"])
 
     @property
     def k(self) -> int:
@@ -123,9 +114,9 @@ class Clustering:
 
         For kmeans it is the row nearest the mean, and for a tree the one with the least sum of distances.
         """
-        if (known := self._outcome.partition.medoids) is not None:
-            return known
-        if self.tree is not None:
+        if (partition := self._outcome.partition).medoids is not None:
+            return partition.medoids
+        if partition.means is None:
             return assigning.medoids_of(self._source, self.labels)
         return np.array([rows[self._distances[rows].argmin()] for rows in members(self.labels)])
 
@@ -157,7 +148,7 @@ class Clustering:
         from distal.cluster.profile import with_columns
 
         added: dict[str, Any] = {"cluster": self.labels}
-        if self.method == "butina":
+        if METHODS[self.method].lists_centres:
             added |= {"centre": self.space.labels[self.medoids[self.labels]], "distance": self._distances}
         return with_columns(self.space.table, added)
 
@@ -187,18 +178,14 @@ class Clustering:
         """
         from distal.cluster.profile import with_columns
 
-        rows = self.space.new_rows(new)
-        fitted, source = defined(rows.fitted), defined(rows.source)
-        if self.method == "kmeans":
+        rows, partition = self.space.new_rows(new), self._outcome.partition
+        if partition.means is not None:
             labels, distances = self._to_means(rows)
         else:
-            nearest, distances = (
-                assigning.to_rows(fitted, source) if self.tree else assigning.to_medoids(fitted, source, self.medoids)
-            )
+            nearest, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition.medoids)
             labels = self.labels[nearest]
-        far = (distances > self._reach) | self._fences.wild(source, rows.matched)
-        added = {"cluster": labels, "distance": distances, "far": far}
-        return with_columns(rows.rows.frame(copy=False), added)
+        far = (distances > self._reach) | self._fences.wild(rows.source, rows.matched)
+        return with_columns(rows.rows.frame(copy=False), {"cluster": labels, "distance": distances, "far": far})
 
     def _to_means(self, rows: Any) -> tuple[Positions, Floats]:
         source, means = defined(rows.source), np.asarray(self._outcome.partition.means)
@@ -221,8 +208,7 @@ class Clustering:
     @cached_property
     def _distances(self) -> Floats:
         """From each row of a partition to its centre."""
-        partition = self._outcome.partition
-        if partition.means is None:
+        if (partition := self._outcome.partition).means is None:
             return np.asarray(partition.distances)
         return assigning.to_means(self._source, partition.means)[1]
 
@@ -234,11 +220,10 @@ class Clustering:
 
     @cached_property
     def _reach(self) -> float:
-        # A linkage of distances is never less than the least of them, so a row past the cutoff could join no cluster.
-        if "cutoff" in self.choices and self.method in ("butina", "single", "complete", "average", "weighted"):
+        if METHODS[self.method].cutoff_is_reach and "cutoff" in self.choices:
             return float(self.choices["cutoff"])
-        if self.tree:
-            reach = assigning.widest_gap(self._source, self.tree.order)
+        if (partition := self._outcome.partition).means is None and partition.medoids is None:
+            reach = assigning.widest_gap(self._source, self.tree.order if self.tree else self.labels.argsort())
         else:
             reach = float(self._distances[self._source.candidates(CENTRE)].max())
         return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
@@ -269,21 +254,20 @@ class Clustering:
 
     def state(self) -> dict[str, Any]:
         """Return all that a saved model needs beside the space, as JSON values and arrays."""
-        outcome, partition = self._outcome, self._outcome.partition
-        arrays = {name: getattr(partition, name) for name in ("labels", *_OPTIONAL)}
+        arrays = {name: getattr(self._outcome.partition, name) for name in ("labels", *_OPTIONAL)}
         arrays |= {"linkage": self.tree and self.tree.linkage, "cost": np.array(self.cost)}
-        arrays["scores"] = np.array(list(outcome.scores.items()), np.float64).reshape(-1, 2)
+        arrays["scores"] = np.array(list(self._outcome.scores.items()), np.float64).reshape(-1, 2)
         choices = {name: list(value) if isinstance(value, range) else value for name, value in self.choices.items()}
         return {"choices": choices, "notes": self.notes} | {name: a for name, a in arrays.items() if a is not None}
 
     @classmethod
     def restored(cls, space: "Space", state: dict[str, Any]) -> Self:
         """Return the clustering whose `state` this is."""
-        method, optional = state["choices"]["method"], {name: state[name] for name in _OPTIONAL if name in state}
+        optional = {name: state[name] for name in _OPTIONAL if name in state}
         partition = Partition(state["labels"], float(state["cost"]), **optional)
-        tree = Tree(state["linkage"], method, space.source) if "linkage" in state else None
+        tree = Tree(state["linkage"], state["choices"]["method"], space.source) if "linkage" in state else None
         scores = {int(k): score for k, score in state["scores"].tolist()}
-        return cls(space, Outcome(method, partition, tree, state["choices"], [], scores), state["notes"])
+        return cls(space, Outcome(partition, tree, state["choices"], [], scores), state["notes"])
 
     def __repr__(self) -> str:
         from distal.plot.display import text

@@ -15,18 +15,14 @@ from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
 _LONELIEST = 64
 
 
-def to_rows(fitted: Source, new: Source) -> tuple[Positions, Floats]:
-    """Return each new row's nearest fitted row, and the distance."""
+def to_rows(fitted: Source, new: Source, medoids: Positions | None) -> tuple[Positions, Floats]:
+    """Return each new row's nearest medoid or, if there are none, its nearest fitted row; and the distance."""
+    if medoids is not None:
+        nearest, distances = new.closest(fitted.take(medoids := np.sort(medoids)))  # Ties then fall as in the fit.
+        return medoids[nearest], distances
     candidates = fitted.candidates(NEIGHBOUR)
     nearest, distances = (fitted if len(candidates) == len(fitted) else fitted.take(candidates)).nearest(1, new)
     return candidates[nearest[:, 0]], distances[:, 0]
-
-
-def to_medoids(fitted: Source, new: Source, medoids: Positions) -> tuple[Positions, Floats]:
-    """Return each new row's nearest medoid, with ties as in the fit, and the distance."""
-    medoids = np.sort(medoids)
-    nearest, distances = new.closest(fitted.take(medoids))
-    return medoids[nearest], distances
 
 
 def to_means(rows: Source, means: Floats) -> tuple[Positions, Floats]:
@@ -53,13 +49,9 @@ def medoids_of(source: Source, labels: Positions) -> Positions:
     barred, medoids = np.full(len(source), np.inf), []
     barred[source.candidates(CENTRE)] = 0
     for rows in members(labels):
-        sums = source.take(rows).sums(np.zeros_like(rows), _first) if len(rows) > 2 else np.zeros(len(rows))
+        sums = source.take(rows).sums(0 * rows, lambda _, sums: sums[:, 0]) if len(rows) > 2 else np.zeros(len(rows))
         medoids.append(rows[np.lexsort((sums, barred[rows]))[0]])
     return np.array(medoids, np.intp)
-
-
-def _first(_: slice, sums: Floats) -> Floats:
-    return sums[:, 0]
 
 
 def widest_gap(source: Source, order: Positions) -> float:

@@ -1,27 +1,23 @@
 """From a request to a clustering: the method, the number of clusters, and what the user should know of both."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.cluster.butina import butina
-from distal.cluster.clusters import METHODS as TREES
-from distal.cluster.kcenter import kcenter, traverse
-from distal.cluster.kmeans import kmeans
-from distal.cluster.kmedoids import kmedoids
+from distal.cluster.kcenter import traverse
+from distal.cluster.methods import METHODS, Method, method_name
 from distal.cluster.partition import Partition
 from distal.cluster.rows import check_own_measure, checked_count, defined
 from distal.cluster.silhouette import mean_widths
-from distal.cluster.tree import Tree, checked_cutoff, grow
+from distal.cluster.tree import Tree, grow
 from distal.engine.source import CENTRE, Floats, Source
-from distal.errors import DistalError, option, unknown
-
-_PARTITIONS: dict[str, Callable[..., list[Partition]]] = {"kmedoids": kmedoids, "kmeans": kmeans, "kcenter": kcenter}
-METHODS = (*TREES, *_PARTITIONS, "butina")
+from distal.engine.thresholds import checked_threshold
+from distal.errors import DistalError, option
 
 #: Past this many rows, k-means is the default in place of Ward; and k is chosen on a sample.
 _WARD_ROWS, _SCORED_ROWS = 100_000, 20_000
@@ -37,7 +33,6 @@ _GLANCE, _TIED = 64, 1 - 1e-9
 class Outcome:
     """What `choose` found. `scores` has the mean silhouette of each k, where there were several."""
 
-    method: str
     partition: Partition
     tree: Tree | None
     choices: dict[str, Any]
@@ -45,37 +40,31 @@ class Outcome:
     scores: dict[int, float] = field(default_factory=dict)
 
 
-def choose(source: Source, method: str | None, k: Any, cutoff: Any, seed: Any, restarts: Any) -> Outcome:
+def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, restarts: Any) -> Outcome:
     """Cluster the rows as asked, and make each choice that was left open."""
     source, notes = defined(source), list[str]()
-    method = _default_method(source, cutoff, notes) if method is None else _known(method)
-    seed, choices = _checked_seed(seed), dict[str, Any](method=method)
-    if method not in TREES:
+    name = _default_method(source, cutoff, notes) if name is None else method_name(name)
+    method, seed, choices = METHODS[name], _checked_seed(seed), dict[str, Any](method=name)
+    if not method.is_linkage:
         check_own_measure(source, for_a_tree=False)
     if restarts is not None:
         restarts = checked_count("restarts", restarts, np.inf)
-    if cutoff is not None or method == "butina":
-        choices["cutoff"] = cutoff = _cutoff(source, method, k, cutoff)
-        tree = None if method == "butina" else grow(source, method)
-        found = [butina(source, cutoff) if tree is None else _cut(tree, cutoff=cutoff)]
+    if cutoff is not None or not (method.by_k or method.is_linkage):
+        choices["cutoff"] = cutoff = _cutoff(source, name, method, k, cutoff)
+        tree = grow(source, name) if method.is_linkage else None
+        found = [_cut(tree, cutoff=cutoff) if tree else resolve_name(method.by_cutoff)(source, cutoff)]
     else:
         ks = _counts(source, k, notes)
-        tree = grow(source, method) if method in TREES else None
-        found = _PARTITIONS[method](source, ks, seed, restarts) if tree is None else [_cut(tree, k=k) for k in ks]
-        choices["k"] = ks[0] if len(ks) == 1 else _compact(ks)
+        tree = grow(source, name) if method.is_linkage else None
+        found = [_cut(tree, k=k) for k in ks] if tree else resolve_name(method.by_k)(source, ks, seed, restarts)
+        choices["k"] = ks[0] if len(ks) == 1 else range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
         if tree is None or (len(ks) > 1 and len(source) > _SCORED_ROWS):
             choices |= {"seed": seed} | ({} if restarts is None else {"restarts": restarts})
     scores = _scores(source, found, seed, notes) if len(found) > 1 else {}
     best = found[int(np.argmax(np.nan_to_num(list(scores.values()), nan=-2)))] if scores else found[0]
-    notes += [*best.notes, *_on_scores(best.k, scores), *([] if method == "kmeans" else heavy_ties(source))]
-    return Outcome(method, best, tree, choices, notes + (_on_cut(tree, best.k) if tree else []), scores)
-
-
-def _known(method: Any) -> str:
-    name = str(method).lower().replace("-", "").replace("_", "")
-    if name not in (*METHODS, "pam"):
-        raise unknown("method", method, (*METHODS, "pam"))
-    return "kmedoids" if name == "pam" else name
+    notes += [*best.notes, *(_on_scores(best.k, scores) if scores else [])]
+    notes += heavy_ties(source) if method.feels_ties else []
+    return Outcome(best, tree, choices, notes + (_on_cut(tree, best.k) if tree else []), scores)
 
 
 def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
@@ -100,17 +89,17 @@ def _checked_seed(seed: Any) -> int:
     return int(seed)
 
 
-def _cutoff(source: Source, method: str, k: Any, cutoff: Any) -> float:
-    if method in _PARTITIONS:
+def _cutoff(source: Source, name: str, method: Method, k: Any, cutoff: Any) -> float:
+    if not (method.by_cutoff or method.is_linkage):
         raise DistalError(
-            f"{method} takes {option('k')}, not {option('cutoff')}. For a cutoff, use {option('method', 'butina')} or "
+            f"{name} takes {option('k')}, not {option('cutoff')}. For a cutoff, use {option('method', 'butina')} or "
             f"a tree such as {option('method', 'average')}."
         )
     if cutoff is None:
-        raise DistalError(f"butina finds the number of clusters from a distance. Give {option('cutoff')}, and no k.")
+        raise DistalError(f"{name} finds the number of clusters from a distance. Give {option('cutoff')}, and no k.")
     if k is not None:
         raise DistalError(f"{option('k')} and {option('cutoff')} each fix the number of clusters. Give one of them.")
-    return checked_cutoff(cutoff, method, source)
+    return checked_threshold("cutoff", cutoff, None if method.sums_squares else source)
 
 
 def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:
@@ -141,17 +130,13 @@ def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:
     return ks
 
 
-def _compact(ks: list[int]) -> range | list[int]:
-    return range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
-
-
 def _cut(tree: Tree, **where: Any) -> Partition:
     """The cost is Ward's sum of squares about the means or, for the other methods, the highest merge that is kept."""
-    labels = tree.cut(**where)
-    heights = tree.linkage[:, 2]
+    labels, heights = tree.cut(**where), tree.linkage[:, 2]
     kept = heights[: len(labels) - 1 - labels.max()] if "k" in where else heights[heights <= where["cutoff"]]
     with np.errstate(over="ignore"):
-        return Partition(labels, float(np.square(kept).sum() / 2 if tree.method == "ward" else kept.max(initial=0)))
+        cost = np.square(kept).sum() / 2 if METHODS[tree.method].sums_squares else kept.max(initial=0)
+    return Partition(labels, float(cost))
 
 
 def _scores(source: Source, found: list[Partition], seed: int, notes: list[str]) -> dict[int, float]:
@@ -164,8 +149,6 @@ def _scores(source: Source, found: list[Partition], seed: int, notes: list[str])
 
 
 def _on_scores(k: int, scores: dict[int, float]) -> list[str]:
-    if not scores:
-        return []
     tried = f"{min(scores)} to {max(scores)}"
     notes = [f"Chose {option('k', k)}: its mean silhouette, {scores[k]:.2f}, is the best of k from {tried}."]
     if scores[k] <= _WEAK:

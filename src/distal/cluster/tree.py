@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from distal.cluster.linkage import linkage_matrix
+from distal.cluster.methods import METHODS
 from distal.cluster.newick import newick
 from distal.cluster.partition import by_first_appearance
 from distal.cluster.rows import checked_count, defined, unit_of
@@ -82,7 +82,8 @@ class Tree:
         if cutoff is None:
             undone = joins >= len(self) - checked_count("k", k, len(self))
         else:
-            undone = peaks[joins] > checked_cutoff(cutoff, self.method, self.source)
+            bounds = None if METHODS[self.method].sums_squares else self.source
+            undone = peaks[joins] > checked_threshold("cutoff", cutoff, bounds)
         groups = np.zeros(len(self), np.intp)
         groups[order[1:]] = undone.cumsum()
         return by_first_appearance(groups)[0]
@@ -114,11 +115,6 @@ class Tree:
                 advance(len(block) * (n - start - (len(block) + 1) / 2))
         spread = (sums[1] - sums[0] ** 2 / pairs) * (sizes * heights**2).sum()
         return float(np.clip(sums[2] / np.sqrt(spread), -1, 1)) if spread > 0 else np.nan
-
-
-def checked_cutoff(cutoff: Any, method: str, source: Source) -> float:
-    """Return a cutoff, within the measure's range unless the method is Ward's, whose heights grow with the clusters."""
-    return checked_threshold("cutoff", cutoff, None if method == "ward" else source)
 
 
 def _checked(linkage: Floats) -> Floats:
