@@ -45,17 +45,17 @@ def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, 
     source, notes = defined(source), list[str]()
     name = _default_method(source, cutoff, notes) if name is None else method_name(name)
     method, seed, choices = METHODS[name], _checked_seed(seed), dict[str, Any](method=name)
-    if not method.is_linkage:
+    if not (is_tree := method.gives == "linkage"):
         check_own_measure(source, for_a_tree=False)
     if restarts is not None:
         restarts = checked_count("restarts", restarts, np.inf)
-    if cutoff is not None or not (method.by_k or method.is_linkage):
+    if cutoff is not None or not (method.by_k or is_tree):
         choices["cutoff"] = cutoff = _cutoff(source, name, method, k, cutoff)
-        tree = grow(source, name) if method.is_linkage else None
+        tree = grow(source, name) if is_tree else None
         found = [_cut(tree, cutoff=cutoff) if tree else resolve_name(method.by_cutoff)(source, cutoff)]
     else:
         ks = _counts(source, k, notes)
-        tree = grow(source, name) if method.is_linkage else None
+        tree = grow(source, name) if is_tree else None
         found = [_cut(tree, k=k) for k in ks] if tree else resolve_name(method.by_k)(source, ks, seed, restarts)
         choices["k"] = ks[0] if len(ks) == 1 else range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
         if tree is None or (len(ks) > 1 and len(source) > _SCORED_ROWS):
@@ -90,7 +90,7 @@ def _checked_seed(seed: Any) -> int:
 
 
 def _cutoff(source: Source, name: str, method: Method, k: Any, cutoff: Any) -> float:
-    if not (method.by_cutoff or method.is_linkage):
+    if method.gives != "linkage" and not method.by_cutoff:
         raise DistalError(
             f"{name} takes {option('k')}, not {option('cutoff')}. For a cutoff, use {option('method', 'butina')} or "
             f"a tree such as {option('method', 'average')}."

@@ -1,15 +1,17 @@
 """The clustering methods. Their code is named and not imported, so that `--help` can read this without NumPy."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from distal.errors import unknown
 
 
 class Method(NamedTuple):
-    """What a method takes and gives. It is a linkage, whose tree is cut, unless it names its own code."""
+    """What a method takes and gives."""
 
-    #: As "module:function". `by_k(source, ks, seed, restarts)` gives a `Partition` for each k, and
-    #: `by_cutoff(source, cutoff)` gives one. New rows go to its means, or else its medoids, or else the nearest row.
+    #: A tree, which is cut at k or a cutoff; or centres. New rows go to the nearest centre, or else the nearest row.
+    gives: Literal["linkage", "medoids", "means"] = "linkage"
+    #: Its code, as "module:function". `by_k(source, ks, seed, restarts)` returns a `Partition` for each k, and
+    #: `by_cutoff(source, cutoff)` returns one.
     by_k: str = ""
     by_cutoff: str = ""
     #: Whether a row that is past the cutoff from its nearest row or centre could join no cluster.
@@ -21,19 +23,15 @@ class Method(NamedTuple):
     #: Whether the table of results has each row's `centre`, and its `distance` to it.
     lists_centres: bool = False
 
-    @property
-    def is_linkage(self) -> bool:
-        return not (self.by_k or self.by_cutoff)
-
 
 METHODS = {
     **dict.fromkeys(("single", "complete", "average", "weighted"), Method(cutoff_is_reach=True)),
     "ward": Method(sums_squares=True),
     **dict.fromkeys(("centroid", "median"), Method()),
-    "kmedoids": Method("distal.cluster.kmedoids:kmedoids"),
-    "kmeans": Method("distal.cluster.kmeans:kmeans", feels_ties=False),
-    "kcenter": Method("distal.cluster.kcenter:kcenter"),
-    "butina": Method(by_cutoff="distal.cluster.butina:butina", cutoff_is_reach=True, lists_centres=True),
+    "kmedoids": Method("medoids", "distal.cluster.kmedoids:kmedoids"),
+    "kmeans": Method("means", "distal.cluster.kmeans:kmeans", feels_ties=False),
+    "kcenter": Method("medoids", "distal.cluster.kcenter:kcenter"),
+    "butina": Method("medoids", "", "distal.cluster.butina:butina", cutoff_is_reach=True, lists_centres=True),
 }
 _SPELLINGS = {name: name for name in METHODS} | {"pam": "kmedoids"}
 
