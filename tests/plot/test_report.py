@@ -105,7 +105,8 @@ def test_in_a_browser_a_figure_enlarges_and_nothing_spills_past_the_window(page,
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_the_page_has_every_part_and_its_python_repeats_the_result(tmp_path):
+def test_the_page_has_every_part_and_its_python_repeats_the_result(tmp_path, monkeypatch):
+    monkeypatch.chdir(EXAMPLES)  # The page names the file without its folder.
     clustering = distal.fit(EXAMPLES / "usarrests.csv").cluster()
     page = report(clustering, tmp_path)
     assert len(figures(page)) == 7
