@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from distal.cli import flags, messages
 from distal.cli.options import MEASURES, Columns, Common, File, Model, Other, Output, Reading, Running
 from distal.cli.parsing import Flag, build
+from distal.cluster.methods import METHODS
 from distal.errors import DistalError, unknown
 
 if TYPE_CHECKING:
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 #: The command line as it was typed.
 invocation: ContextVar[str] = ContextVar("invocation", default="")
 
-_METHODS = "ward, average, complete, single, weighted, centroid, median, kmedoids, kmeans, kcenter or butina."
-
 
 def cluster(
     file: File,
@@ -26,7 +25,7 @@ def cluster(
         str | None, Flag("Clusters: 4, or the best of 2..8. By default, of 2..10.", "K", ("-k", "--k"))
     ] = None,
     cutoff: Annotated[float | None, Flag("Cut at this distance instead; for butina, the radius.", "D")] = None,
-    method: Annotated[str | None, Flag(_METHODS, "NAME", suggestions="distal.clustering:METHODS")] = None,
+    method: Annotated[str | None, Flag(", ".join(METHODS), "NAME", suggestions="distal.clustering:METHODS")] = None,
     seed: Annotated[int, Flag("For the methods that start at random. By default, 0.", "N")] = 0,
     restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None,
     report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from distal.cluster.choosing import METHODS
-from distal.cluster.clusters import METHODS as TREES
+from distal.cluster.methods import METHODS
 from distal.cluster.tree import Tree
 from distal.engine.source import Source
 from distal.errors import DistalError
@@ -97,8 +96,8 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
     require(method in METHODS and are_texts(state["notes"]), "clustering")
     require(are_positions(labels, n, n) and np.bincount(labels).all(), "cluster labels")
     require(_is_array(state["cost"], "f") and _is_array(state["scores"], "f", None, 2), "scores")
-    require(isinstance(choices["cutoff"] if method == "butina" else choices.get("cutoff", 0), int | float), "cutoff")
-    k, needed = labels.max() + 1, {"linkage"} if method in TREES else {"means" if method == "kmeans" else "medoids"}
+    require(isinstance(choices.get("cutoff", None if METHODS[method].by_cutoff else 0), int | float), "cutoff")
+    k, needed = labels.max() + 1, {METHODS[method].gives}
     require(needed == {"linkage", "means", "medoids"}.intersection(state), "clustering")
     if "medoids" in state:
         medoids = state["medoids"]

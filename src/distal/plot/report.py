@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
 from distal import __version__
+from distal.cluster.methods import METHODS
 from distal.diagnose.wording import cells, counted, printable
 from distal.errors import DistalError
 from distal.files.atomic import replacing
@@ -203,7 +204,7 @@ def _rows(clustering: "Clustering", widths: summary.Widths | None) -> dict[str, 
     ]
     if widths is not None and len(widths.rows) == len(space):
         columns.append(("silhouette", pd.Series(widths.values.round(3) + 0.0)))
-    if clustering.method == "butina":
+    if METHODS[clustering.method].lists_centres:
         columns += [(name, clustering.table[name]) for name in ("centre", "distance")]
     columns += [(name, table[name]) for name in names[:_COLUMNS]]
     shown = min(len(space), _CELLS // len(columns))
