@@ -88,3 +88,9 @@ def test_a_new_allele_is_just_a_difference_under_hamming():
     alleles = np.random.default_rng(0).integers(1, 4, (20, 100))
     result = distal.fit(alleles, "hamming").cluster("single", cutoff=0.07)
     assert not result.assign(np.c_[[90_000], alleles[:1, 1:]])["far"].any()
+
+
+@pytest.mark.parametrize("metric", [None, "gower"])
+def test_the_neighbours_of_a_row_with_a_wild_value_are_not_near(frame, metric):
+    rows = frame.assign(c=1.5)
+    assert distal.fit(rows, metric).nearest(rows[:2].assign(c=[1.5, 1e9])).far.tolist() == [False, True]

@@ -14,7 +14,6 @@ from distal.cluster.partition import Partition, members
 from distal.cluster.rows import defined
 from distal.cluster.silhouette import widths
 from distal.cluster.tree import Tree
-from distal.diagnose.fences import Fences
 from distal.engine.source import CENTRE, Floats, Positions, Source
 
 if TYPE_CHECKING:
@@ -184,7 +183,7 @@ class Clustering:
         else:
             nearest, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition.medoids)
             labels = self.labels[nearest]
-        far = (distances > self._reach) | self._fences.wild(rows.source, rows.matched)
+        far = (distances > self._reach) | self.space._wild(rows)
         return with_columns(rows.rows.frame(copy=False), {"cluster": labels, "distance": distances, "far": far})
 
     def _to_means(self, rows: Any) -> tuple[Positions, Floats]:
@@ -211,12 +210,6 @@ class Clustering:
         if (partition := self._outcome.partition).means is None:
             return np.asarray(partition.distances)
         return assigning.to_means(self._source, partition.means)[1]
-
-    @cached_property
-    def _fences(self) -> Fences:
-        space, weights = self.space, self.space.choices.get("weights")
-        assert space.recipe
-        return Fences(space.source, space.recipe, space.rows if space.source.local else None, isinstance(weights, str))
 
     @cached_property
     def _reach(self) -> float:

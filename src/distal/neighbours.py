@@ -115,8 +115,12 @@ class Nearest(_Found):
 
     @cached_property
     def far(self) -> "np.ndarray[Any, np.dtype[np.bool_]]":
-        """For each row, whether even its nearest is farther than the closest tenth of the fitted pairs are apart."""
-        return ~(self._space.percentiles(self.distances[:, 0], strictly=True) <= NEAR)
+        """For each row, whether even its nearest is farther than the closest tenth of the fitted pairs are apart.
+
+        A new row is also far if it has a wild value that a bounded measure or a constant column hides.
+        """
+        far = ~(self._space.percentiles(self.distances[:, 0], strictly=True) <= NEAR)
+        return far if self._new is None else far | self._space._wild(self._new)
 
     @property
     def notes(self) -> list[str]:
@@ -127,7 +131,7 @@ class Nearest(_Found):
         return [
             *super().notes,
             f"Nearest is not near for {len(far):,} of {len(self.far):,} rows ({named('row', far, self._rows.labels)}): "
-            f"the distance is past percentile {NEAR} of the fitted pairs.",
+            f"the distance is past percentile {NEAR} of the fitted pairs, or the row has a wild value.",
         ]
 
     def graph(self) -> "csr_matrix[Any]":

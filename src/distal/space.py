@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from distal.cluster.tree import Tree
     from distal.clustering import Clustering
     from distal.diagnose.axioms import Axioms
+    from distal.diagnose.fences import Fences, Flags
     from distal.diagnose.inspection import Inspection
     from distal.diagnose.pcoa import Ordination
 
@@ -121,6 +122,18 @@ class Space:
         if isinstance(other, str | os.PathLike):
             self.inputs.update(input_files([other]))
         return new_rows(self, other)
+
+    def _wild(self, new: NewRows) -> "Flags":
+        """Tell which new rows have a wild value that their distances cannot show."""
+        return self._fences.wild(new.source, new.matched)
+
+    @cached_property
+    def _fences(self) -> "Fences":
+        from distal.diagnose.fences import Fences
+
+        assert self.recipe
+        by_variance = isinstance(self.choices.get("weights"), str)
+        return Fences(self.source, self.recipe, self.rows if self.source.local else None, by_variance)
 
     def condensed(self) -> Floats:
         """Return the distance of each pair of rows, in SciPy's order."""
