@@ -126,3 +126,13 @@ def test_a_large_table_is_sampled_with_its_target():
 def test_bad_requests_are_refused(table, options, message):
     with pytest.raises(distal.DistalError, match=message):
         distal.compare(table, **options)
+
+
+def test_a_kept_column_that_is_held_as_typed_still_counts_as_numbers(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "x,dose\n" + "".join(f"{x},{x / 4:.2f}\n" for x in [*range(10), *range(50, 60)])
+    )
+    result = distal.fit(path, keep="dose").cluster(k=2)
+    assert result.table["dose"].iloc[2] == "0.50"
+    assert result.profile()["dose"].tolist() == [4.5 / 4, 54.5 / 4]
+    assert "R squared" in distal.compare(path, ["euclidean"], target="dose").findings[0]

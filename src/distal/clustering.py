@@ -158,7 +158,7 @@ class Clustering:
         """
         from distal.cluster.profile import profile
 
-        return profile(self.space.rows.by_label(), self.space.types, self.labels)
+        return profile(self.space.interpreted_table, self.space.types, self.labels)
 
     def assign(self, new: Any) -> "pd.DataFrame":
         """Put new rows in the cluster of their nearest centre or, for a tree, of their nearest fitted row.

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -116,7 +116,8 @@ class _Bench:
         space = fit(data, scale="none", **options)
         if len(space) < 4:
             raise DistalError(f"{len(space)} rows are too few to compare measures on. Give at least four.")
-        goal = None if target is None else per_row(space.rows, target, "the target")
+        table = replace(space.rows, cells=space.interpreted_table) if np.isscalar(target) else space.rows
+        goal = None if target is None else per_row(table, target, "the target")
         rows, notes = sample_rows(len(space), _ROWS), []
         if len(rows) < len(space):
             notes.append(f"A seeded sample of {len(rows):,} of the {len(space):,} rows was compared.")

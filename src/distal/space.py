@@ -15,7 +15,7 @@ from distal.files.overwriting import InputFile, input_files, refuse_inputs
 from distal.formulas.measure import Measure
 from distal.intake import NewRows, new_rows, unpowered
 from distal.tables.recipe import Recipe
-from distal.tables.table import Table
+from distal.tables.table import Table, listed, without
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,6 +116,16 @@ class Space:
     def table(self) -> "pd.DataFrame":
         """The fitted rows in their original units. Those of a frame keep its index; any others have their labels."""
         return self.rows.frame()
+
+    @cached_property
+    def interpreted_table(self) -> "pd.DataFrame":
+        """The rows by their labels, to compute on. A file's kept columns are held as typed, and are here read."""
+        from distal.tables.conversion import interpreted
+
+        frame, as_they_are = self.rows.by_label(), [*self.columns, *listed(self.choices.get("verbatim"))]
+        for name in without(frame.columns, as_they_are) if self.origin else ():
+            frame[name] = interpreted(frame[name].reset_index(drop=True)).array
+        return frame
 
     def new_rows(self, other: Any) -> NewRows:
         """Match more rows to the fitted columns by name, and give them the fitted scaling."""

@@ -174,7 +174,7 @@ def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats
     nominal = [name for name in space.columns if space.types.get(name) == "nominal"]
     # A scale of colours would give categories an order that they lack, so they have strips too if other columns remain.
     for name in [*space.kept, *nominal * (len(nominal) < len(space.columns))]:
-        column = space.table[name]
+        column = space.interpreted_table[name]
         column = column.astype(str).where(column.notna()) if column.dtype == object else column
         if (levels := column.nunique()) > len(KEPT) and name not in nominal and pd.api.types.is_numeric_dtype(column):
             numbers = np.ma.masked_invalid(column.to_numpy(float, na_value=np.nan))

@@ -111,7 +111,7 @@ def _clusters(clustering: "Clustering", widths: summary.Widths | None) -> list[d
 def _profile(clustering: "Clustering", groups: Groups) -> dict[str, Any]:
     """Return the profiles of the clusters with a colour, a line a column."""
     space, names = clustering.space, _listed(clustering)
-    profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.rows.by_label().columns, axis=1)
+    profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.interpreted_table.columns, axis=1)
     deviations = summary.deviations(clustering).iloc[groups.shown]
     lines = [
         (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], deviations))
@@ -124,7 +124,7 @@ def _profile_line(
     clustering: "Clustering", name: str, line: "pd.Series[Any]", deviations: pd.DataFrame
 ) -> list[tuple[str, float, float]]:
     """Return each cell's text, its deviation from the mean of all rows, and for a category the share that has it."""
-    given, zeros = clustering.space.table[name], [0.0] * len(line)
+    given, zeros = clustering.space.interpreted_table[name], [0.0] * len(line)
     if given.dtype.kind not in "iufbmM" or clustering.space.types.get(name) == "nominal":
         shares = [float(given[clustering.labels == at].isin([top]).mean()) for at, top in line.dropna().items()]
         return list(zip(cells(line), zeros, pd.Series(shares, line.dropna().index).reindex(line.index), strict=True))
@@ -207,9 +207,10 @@ def _rows(clustering: "Clustering", widths: summary.Widths | None) -> dict[str, 
     if METHODS[clustering.method].lists_centres:
         columns += [(name, clustering.table[name]) for name in ("centre", "distance")]
     columns += [(name, table[name]) for name in names[:_COLUMNS]]
+    numbers = space.interpreted_table.select_dtypes("number", exclude="timedelta").columns
     shown = min(len(space), _CELLS // len(columns))
     return {
-        "heads": [(printable(name), column.dtype.kind in "iuf") for name, column in columns],
+        "heads": [(printable(name), column.dtype.kind in "iuf" or name in numbers) for name, column in columns],
         "cells": zip(*(cells(column.take(np.arange(shown)), 6) for _, column in columns), strict=True),
         "shown": shown,
         "more": max(0, len(names) - _COLUMNS),

@@ -81,7 +81,7 @@ def file_name(space: "Space") -> str:
 
 def deviations(clustering: "Clustering") -> pd.DataFrame:
     """Return each cluster's mean in each numeric column, in standard deviations from the mean of all rows."""
-    numbers = clustering.space.rows.by_label().select_dtypes(["number", "bool"], exclude="timedelta").astype(float)
+    numbers = clustering.space.interpreted_table.select_dtypes(["number", "bool"], exclude="timedelta").astype(float)
     numbers = numbers.where(np.isfinite(numbers))
     numbers = numbers / numbers.abs().max()
     return (numbers.groupby(clustering.labels).mean() - numbers.mean()) / numbers.std(ddof=0)
