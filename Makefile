@@ -1,7 +1,7 @@
 # Each target sets up a virtual environment of its own, at the versions in requirements/.
 PYTHON ?= python3
 PINS := requirements/pins.txt
-EXTRAS := .[dask,parquet,sklearn]
+EXTRAS := .[anndata,dask,parquet,sklearn]
 
 .PHONY: demo test test-lowest lint bench browser clean
 
@@ -48,7 +48,7 @@ endef
 	$(call environment,-e ".[dask]" -r requirements/bench.txt)
 
 .venv-lowest/ready: pyproject.toml $(PINS) requirements/dev.txt
-	$(call environment,uv pytest pytest-xdist biopython odfpy openpyxl playwright polars xlwt)
+	$(call environment,uv pytest pytest-xdist biopython odfpy openpyxl playwright polars scikit-bio xlwt)
 	$(@D)/bin/uv pip install -q --python $(@D)/bin/python --resolution lowest-direct --reinstall -e "$(EXTRAS)"
 	touch $@
 

@@ -107,6 +107,8 @@ def fit(
     if is_sheet(data) and data.holds_distances and all(named is None for named in (metric, scale, weights, types)):
         _refuse_for_distances(id=id, keep=listed(keep) or None, absent=absent, client=client)
         return precomputed(data, **options)
+    if absent is not None and is_sheet(data) and data.value_names:
+        data = data.merged()
     site = site_of(client, data, absent)
     if transpose and is_collection(data):
         raise DistalError(f"{option('transpose', True)} does not turn a Dask collection. Turn it first, with .T.")
@@ -218,10 +220,8 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
     cells, labels = table.cells, table.labels if labels is None else labels
     source = _given(cells, labels, similarity, options)
     choices = ({"similarity": True} if similarity else {}) | options | given.choices
-    is_array = cells is matrix
-    rows = Table(
-        np.empty((len(source), 0)), labels, given=InputRows(len(source), is_array=True) if is_array else table.given
-    )
+    placed = InputRows(len(source), is_array=True) if cells is matrix else table.given
+    rows = Table(np.empty((len(source), 0)), labels, given=placed)
     return Space(source, rows, None, None, given.notes, choices, given.origin, cells)
 
 

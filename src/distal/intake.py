@@ -71,13 +71,13 @@ def new_rows(space: "Space", other: Any) -> NewRows:
         return _partitioned(space, cast("Spread", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
     schema, other = recipe.schema, opened_like(other, space.choices, space.columns, {})
-    if is_sheet(other) and schema and not schema.is_fingerprint and other.value_names:
+    if is_sheet(other) and schema and other.value_names:
         other = other.merged()
     column = hasattr(other, "to_frame") and (len(schema.columns) if schema else recipe.width) == 1
     given = read(other, cell_options(space.choices), one_row=not column)
     rows = matrix = given.table
-    notes, carried = list[str](), [] if rows.annotations is None else list(rows.annotations)
-    if given.id is not None:
+    notes, carried = list[str](), [] if rows.annotations is None else list(rows.annotations.columns)
+    if given.id is not None and not (schema and {schema.id, schema.new_id} & set(rows.cells.columns)):
         from distal.tables.roles import labelled_by
 
         rows = labelled_by(rows, given.id)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,8 +85,8 @@ def opened_like(data: Any, choices: Mapping[str, Any], measured: Sequence[Any], 
     inherited = {name: choices[name] for name in ("id", "keep", *CELL_OPTIONS) if name in choices}
     options = inherited | {"fitted_layer": choices.get("layer")} | dict(options)
     data = opened(data, options)
-    if is_sheet(data) and options.get("id") in data.columns and not data.is_transposed:
-        data = replace(data, id=options["id"], keep=(*data.keep, *listed(data.id)))
+    if is_sheet(data) and data.values is not None and options.get("id") in data.keep and not data.is_transposed:
+        data = replace(data, id=options["id"])
     if not (choices.get("transpose") or options.get("transpose")):
         return data
     from distal.files.reshaping import transposed_like
@@ -113,6 +114,8 @@ def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **colu
 
     table, id, keep = _with_roles(data, id, listed(keep), columns.get("types"), columns.get("weights"))
     others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    if not table.is_frame and columns.get("id") is not None:
+        choices["id"] = columns["id"]
     has_header = data.has_header and not data.all_measured
     return Input(table, id, keep, list(data.notes), data.choices | choices, others, data.origin or None, has_header)
 
@@ -121,9 +124,7 @@ def read_distances(data: Any, similarity: bool, options: dict[str, Any]) -> tupl
     """Return the matrix that a file, a frame or a list of pairs holds, and the options that are not about reading."""
     id = options.pop("id", None)
     data = opened(data, options | {"id": id}, matrix=True)
-    triples = (
-        isinstance(data, list | tuple | np.ndarray) and len(data) and hasattr(data[0], "__len__") and len(data[0]) == 3
-    )
+    triples = isinstance(data, list | tuple | np.ndarray) and len(data) and length_hint(data[0]) == 3
     if not (triples or is_sheet(data) or hasattr(data, "columns")):
         return Input(Table(data)), options
     import pandas as pd
@@ -156,13 +157,11 @@ def _with_roles(sheet: "AnnotatedSheet", id: Any, keep: list[str], types: Any, w
     weighted = [name for name, weight in (by_name(weights) or {}).items() if weight != 0]
     claimed = [*(types if isinstance(types, Mapping) else ()), *weighted]
     measured, kept, own = (find_columns(names, sheet.columns) for names in (claimed, keep, listed(id)))
-    declared = without([*listed(sheet.id), *sheet.keep], [*measured.values(), *kept.values(), *own.values()])
+    settled = [*measured.values(), *kept.values(), *own.values()]
+    declared = without(dict.fromkeys([*listed(sheet.id), *sheet.keep]), settled)
     # Only a frame's columns can be given roles one by one.
-    if (
-        types
-        or any(name not in sheet.keep for name in (*kept.values(), *own.values()))
-        or set(weighted) & {*sheet.keep}
-    ):
+    describing = set(sheet.frame.columns)
+    if types or not describing >= {*kept.values(), *own.values()} or describing & {*measured.values()}:
         sheet = sheet.merged()
     table = sheet.table()
     if table.is_frame:

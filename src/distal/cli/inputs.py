@@ -14,13 +14,14 @@ from distal.fitting import fit, precomputed
 from distal.loading import opened, opened_like
 from distal.space import Space
 from distal.tables import tokens
+from distal.tables.table import without
 
 _FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
 
 
 def read(path: str, columns: Columns, reading: Reading, **options: Any) -> AnnotatedSheet:
     """Read a table ahead of `fit`, since what a comma means in --keep depends on its columns."""
-    keep = [*(columns.keep or ()), *flags.split(columns.keep)]
+    keep = _perhaps_kept(columns)
     return cast(AnnotatedSheet, opened(path, options | reading.keywords() | {"id": columns.id, "keep": keep}))
 
 
@@ -36,6 +37,11 @@ def collection(path: str, columns: Columns, running: Running) -> Any:
     from distal.remote.partitions import from_folder
 
     return from_folder(folder)
+
+
+def _perhaps_kept(columns: Columns) -> list[str]:
+    """Return all that --keep may mean, before the columns are known."""
+    return [*(columns.keep or ()), *flags.split(columns.keep)]
 
 
 def _kept(columns: Columns, *sheets: AnnotatedSheet) -> list[str]:
@@ -54,14 +60,15 @@ def read_new(path: str, space: Space, columns: Columns, reading: Reading) -> Ann
     """Read new rows for a saved fit, as the fitted ones were read."""
     given = {
         "id": columns.id,
-        "keep": [*(columns.keep or ()), *flags.split(columns.keep)],
+        "keep": _perhaps_kept(columns),
         "transpose": columns.transpose,
     }
     options = reading.keywords() | {name: value for name, value in given.items() if value}
     sheet: AnnotatedSheet = opened_like(path, space.choices, space.columns, options)
     if not columns.id or sheet.is_transposed:
         return sheet
-    return replace(sheet, id=column_named(sheet.frame, columns.id))
+    name = column_named(sheet.frame, columns.id)
+    return replace(sheet, frame=sheet.frame.set_index(name), id=None, keep=tuple(without(sheet.keep, [name])))
 
 
 def fit_options(common: Common) -> dict[str, Any]:

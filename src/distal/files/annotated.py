@@ -59,7 +59,10 @@ class AnnotatedSheet(Sheet):
             require_memory(16 * values.shape[0] * values.shape[1], "a dense copy of the rows", instead)
             values = values.unpacked() if isinstance(values, Bits) else values.toarray()
         names = self.value_names or [str(position) for position in range(values.shape[1])]
-        parts = [self.frame.reset_index(drop=True), pd.DataFrame(values, columns=pd.Index(names, object), copy=False)]
+        parts = [
+            self.frame.reset_index(drop=True),
+            pd.DataFrame(values, columns=pd.Index(list(names), dtype=object), copy=False),
+        ]
         return replace(self, frame=pd.concat(parts, axis=1).set_axis(self.frame.index), values=None, value_names=None)
 
     def labelled(self, name: str) -> Table:

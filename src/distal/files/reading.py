@@ -23,6 +23,7 @@ from distal.files.delimited import delimited_grid
 from distal.files.distances import header_of_labels
 from distal.files.formats.catalogue import read_known
 from distal.files.grid import Grid
+from distal.files.json_rows import is_json, json_grid
 from distal.files.sheet import Reading
 from distal.tables.frames import from_arrow
 from distal.tables.table import listed
@@ -45,7 +46,6 @@ def read_table(
     text: Iterable[str] = (),
     keep: Iterable[str] = (),
     categories: Iterable[str] = (),
-    measured: Iterable[str] | None = None,
     matrix: bool = False,
     layer: str | None = None,
     fitted_layer: str | None = None,
@@ -60,8 +60,6 @@ def read_table(
     id, text, keep, categories : column names
         The columns that will label the rows, that must stay text, that will be carried along, and that will be
         measured as categories. None of them has to be all numbers. Names that the file lacks are ignored.
-    measured : column names, optional
-        For new rows, the columns in which the fit has numbers or dates. All others are then kept.
     matrix : bool
         Whether the file holds distances, so that a first line of numbers may be their labels.
     layer, fitted_layer : str, optional
@@ -72,12 +70,10 @@ def read_table(
     for name in reading_options.keys() - READING_OPTIONS:
         raise unknown("option", name, READING_OPTIONS)
     reading, origin = Reading(**reading_options), os.fspath(path)
-    verbatim, known = [*listed(text), *listed(reading.verbatim)], None if measured is None else _keys(measured)
-    uses = Uses(_keys(id), _keys(verbatim), _keys(keep), _keys(categories), known)
+    uses = Uses(_keys(id), _keys([*listed(text), *listed(reading.verbatim)]), _keys(keep), _keys(categories))
+    wanted = next(iter(listed(layer) or listed(fitted_layer)), None)
     try:
-        sheet = _read(
-            _source(origin), reading, uses, matrix, None if (asked := layer or fitted_layer) is None else str(asked)
-        )
+        sheet = _read(_source(origin), reading, uses, matrix, wanted)
         if layer is not None and "layer" not in sheet.choices:
             raise DistalError(f"it holds a single table, so {option('layer')} has nothing to pick. Leave that out.")
     except (DistalError, OSError) as error:
@@ -148,6 +144,8 @@ def _read(source: Path | bytes, reading: Reading, uses: Uses, matrix: bool, laye
         from distal.files.h5ad import read_h5ad
 
         return read_h5ad(source, layer)
+    if is_json(start):
+        return AnnotatedSheet.of(assemble(json_grid(_contents(source)), replace(reading, header=1), uses))
     grid: Grid | None = None
     if start.startswith(_WORKBOOKS):
         from distal.files.workbooks import workbook_grid

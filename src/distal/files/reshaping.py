@@ -45,12 +45,14 @@ def transposed(data: Any, id: Any = None, keep: Collection[str] = ()) -> Any:
         labels = sheet.frame[column_named(sheet.frame, label)] if (label := id or sheet.id) else sheet.frame.index
     rows = pd.RangeIndex(values.shape[1]) if names is None else pd.Index(names, name="column")
     about = pd.DataFrame(index=rows) if about is None else about[~about.index.duplicated()].reindex(rows)
-    notes = [f"Left out {named('column', range(len(left_out)), left_out)}, since the columns are the rows now."]
+    notes = list(sheet.notes)
+    if left_out:
+        notes.append(f"Left out {named('column', range(len(left_out)), left_out)}, since the columns are the rows now.")
     turned = AnnotatedSheet.beside(
         _turned(values),
         about,
         None if names is None and isinstance(labels, pd.RangeIndex) else labels.tolist(),
-        notes=sheet.notes + notes * bool(left_out),
+        notes=notes,
         origin=sheet.origin,
         choices=sheet.choices,
         place=lambda at: f"column {rows[at]!r}",
@@ -90,13 +92,13 @@ def _turned(matrix: Any) -> Any:
     return (matrix.unpacked() if isinstance(matrix, Bits) else matrix).T
 
 
-def _numbers(sheet: AnnotatedSheet, id: Any, left_out: list[str]) -> tuple[Any, list[str], Any, AnnotatedSheet]:
+def _numbers(sheet: AnnotatedSheet, id: Any, left_out: list[str]) -> tuple[Any, Any, Any, AnnotatedSheet]:
     """Return a frame's measured columns as a matrix, their names, the rows' labels, and the sheet with its notes."""
     frame, label = sheet.frame, sheet.id if id is None else column_named(sheet.frame, id)
     names = without(frame.columns, [*left_out, *sheet.keep, *listed(label), *listed(sheet.id)])
     if label is None and names and isinstance(frame.index, pd.RangeIndex) and not sheet.all_measured:
         first = frame[names[0]]
-        if first.dtype.kind not in "iufb" or (sheet.has_header and tokens.is_identifier(first.name)):
+        if first.dtype.kind not in "iufb" or (sheet.has_header and tokens.names_rows(first.name)):
             label = names.pop(0)
     if not names:
         raise DistalError(f"no column is left for {option('transpose', True)} to make a row of.")

@@ -18,12 +18,12 @@ def in_fitted_order(fitted: Table, new: Table, notes: list[str]) -> tuple[Table,
         schema = Schema(tuple(map(Column, names)))
         new = match(schema, fitted, new, None, notes).table
         return new, Table(encode(schema, new, notes), new.labels)
-    if list(new.names or ()) == names:
+    if (theirs := list(new.names or ())) == names:
         return new, new
-    positions = pd.Index(new.names).get_indexer(pd.Index(names))
+    positions = pd.Index(theirs).get_indexer(pd.Index(names))
     if (lacking := (positions < 0).nonzero()[0]).size:
         raise DistalError(
-            f"the new rows lack the fitted {named('column', lacking, names, LISTED)}. Fit on the columns that both have."
+            f"the new rows lack the fitted {named('column', lacking, names, LISTED)}. Fit on those that both have."
         )
     if extra := new.cells.shape[1] - len(names):
         notes.append(f"Left out {extra:,} of the new rows' columns, which the fitted rows do not have.")

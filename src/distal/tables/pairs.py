@@ -1,5 +1,6 @@
 """A list of pairs, each (a, b, distance), as a matrix."""
 
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,8 @@ _MOST_PAIRS = 1_000_000_000
 def pairs_in(data: Any) -> pd.DataFrame | None:
     """Return the three columns of a frame or of a sequence of rows, if it lists pairs and is not a small matrix."""
     if not isinstance(data, pd.DataFrame):
-        if (odd := next((at for at, row in enumerate(data) if np.size(row) != 3), None)) is not None:
-            raise DistalError(f"row {odd} has {np.size(data[odd])} values, and the first has 3. Give (a, b, distance).")
+        if (odd := next((at for at, row in enumerate(data) if length_hint(row) != 3), None)) is not None:
+            raise DistalError(f"item {odd} of the list is {data[odd]!r:.60}. Give each as (a, b, distance).")
         data = pd.DataFrame(data if isinstance(data, np.ndarray) else list(data)).infer_objects()
     frame: pd.DataFrame = data[_OWN] if set(_OWN) <= set(data.columns) else data
     if frame.shape[1] != 3 or list(frame.columns) == _OWN:
@@ -32,10 +33,8 @@ def pairs_in(data: Any) -> pd.DataFrame | None:
     a, b, labels = _numbered(frame)
     if len(frame) > 3:  # A label recurs, and a measurement seldom does.
         return frame if len(labels) <= len(frame) + 1 or is_text(first.dtype) else None
-    # Of three rows of numbers, the first two of a matrix are the same pair or have a 0 twice.
-    distinct = {
-        frozenset(pair) for pair in zip(a.tolist(), b.tolist(), strict=True) if pair[0] != pair[1] and min(pair) >= 0
-    }
+    # So few rows are a matrix, unless they list each pair of their labels once.
+    distinct = {frozenset(pair) for pair in np.c_[a, b][(a != b) & (a >= 0) & (b >= 0)].tolist()}
     return frame if len(distinct) == len(frame) == len(labels) * (len(labels) - 1) // 2 else None
 
 
@@ -55,8 +54,8 @@ def from_pairs(pairs: pd.DataFrame, similarity: bool, gaps_allowed: bool) -> Tab
     """
     a, b, labels = _numbered(pairs)
     n, given, own = len(labels), pairs.iloc[:, 2], float(similarity)
-    values = pd.to_numeric(given.astype(object) if is_text(given.dtype) else given, errors="coerce")
-    values = values.to_numpy(np.float64, na_value=np.nan)
+    numbers = pd.to_numeric(given.astype(object) if is_text(given.dtype) else given, errors="coerce")
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
 
     def refuse(bad: NDArray[np.bool_], cause: str) -> None:
         if bad.any():

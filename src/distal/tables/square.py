@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from distal.tables.columns import encode, is_text, tidied
+from distal.tables.cells import is_text
+from distal.tables.columns import encode, tidied
 from distal.tables.roles import labelled_by
 from distal.tables.schema import Column, Schema
 from distal.tables.table import Table
