@@ -149,7 +149,7 @@ def _checked(column: Column, cells: "Series", reader: ColumnReader) -> "Series":
     if column.reading == "date":
         wanted, row = "a date", None if cells.dtype.kind == "M" or cells.isna().all() else int(cells.notna().argmax())
     elif column.type != "numeric" or cells.dtype.kind not in "biufm":
-        spellings = " or ".join(column.levels).upper() or "0 or 1, nor yes or no"
+        spellings = " or ".join(map(str.upper, column.levels)) or "0 or 1, nor yes or no"
         wanted, row = "a number" if column.type == "numeric" else spellings, _first_not_a_flag(cells, column.levels)
     else:
         _check_unit(column, cells, reader)
