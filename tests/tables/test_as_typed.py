@@ -19,6 +19,7 @@ from distal import DistalError
 from distal.files import delimited
 from distal.files.writing import write_delimited
 from distal.tables import tokens
+from distal.tables.transcript import as_written
 
 N = 720
 NUMBERS = {"x": [str(at % 7) for at in range(N)], "y": [str(at * at % 11) for at in range(N)]}
@@ -100,6 +101,16 @@ def test_kept_numbers_stay_numbers_where_that_changes_no_digit(tmp_path):
     (path := tmp_path / "t.csv").write_text("x,year,mass,day\n1,2007,1.5,2024-01-31\n3,,7,2024-02-01\n")
     table = distal.fit(path, keep=["year", "mass", "day"]).table
     assert [table[name].dtype.kind for name in ("year", "mass", "day")] == ["i", "f", "M"]
+
+
+@pytest.mark.parametrize("dtype", ["str", object])
+def test_any_numeral_is_written_as_it_was_typed(dtype):
+    generator = np.random.default_rng(0)
+    for _ in range(300):
+        odd = "".join(generator.choice(list("-+.e0001259"), generator.integers(1, 8)))
+        number = f"{generator.normal() * 10.0 ** generator.integers(-7, 19):.{generator.integers(19)}f}"
+        for cells in ([odd, "1"], [number, "0.5"]):
+            assert written(as_written(pd.Series(cells, name="c", dtype=dtype)).to_frame()) == {"c": cells}
 
 
 @pytest.mark.parametrize("codes", [["02139", "10001", "94110"], ["01", "48", "06"], ["10001"] * (N - 9) + ["02139"]])

@@ -101,13 +101,13 @@ class Grid:
             cells[position, : len(row)] = row[:width]
         frame = pd.DataFrame(cells, pd.RangeIndex(first, len(self.rows)), dtype=object)
         if width > WIDE:
-            bare = [
-                column for column in range(1, width) if plain[column] and are_bare(cells[:, column].tolist(), rules)
-            ]
-            values = np.frompyfunc(lambda cell: _bare_value(cell, rules), 1, 1)(cells[:, bare]).astype(float)
-            frame = pd.concat([frame.drop(columns=bare), pd.DataFrame(values, frame.index, bare)], axis=1).sort_index(
-                axis=1
-            )
+            filled = [at for at, row in enumerate(rows) if not is_blank(row)]
+            block = cells[filled]
+            bare = [at for at in range(1, width) if plain[at] and are_bare(block[:, at].tolist(), rules)]
+            values = np.full((len(rows), len(bare)), np.nan)
+            values[filled] = np.frompyfunc(lambda cell: _bare_value(cell, rules), 1, 1)(block[:, bare])
+            numbers = pd.DataFrame(values, frame.index, bare)
+            frame = pd.concat([frame.drop(columns=bare), numbers], axis=1).sort_index(axis=1)
         return Body(frame, odd)
 
 

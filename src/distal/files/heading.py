@@ -41,8 +41,20 @@ def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
             _name(own) if not name else f"{group or ''} {name}".strip() if counts[name] > 1 else name
             for name, own, group in zip(names, above, groups, strict=True)
         ]
+    if len(layout.sample) > 1 and all(a == _name(row[0]) for a, row in zip(names[1:], layout.sample, strict=False)):
+        # A matrix has its rows' labels for a header, and those may repeat.
+        names = _numbered(names)
     _refuse_repeats(names, grid, layout, layout.header)
     return names, notes
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """Tell repeated names apart as distal does in Parquet and JSON: a, a.1, a.2."""
+    seen, numbered = Counter[str](), []
+    for name in names:
+        numbered.append(f"{name}.{seen[name]}" if name and seen[name] else name)
+        seen[name] += 1
+    return numbered
 
 
 def _refuse_repeats(names: list[str], grid: Grid, layout: Layout, header: int) -> None:

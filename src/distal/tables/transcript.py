@@ -19,7 +19,9 @@ from distal.tables.conversion import Converted, Place
 from distal.tables.table import Table, listed, without
 
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]*[1-9])?")
+_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]*[1-9])?(?:e[-+]?[0-9]+)?")
+#: Up to 15 characters long, such a number is its own shortest form.
+_SHORT = r"(?:0|-?(?:[1-9][0-9]*(?:\.[0-9]*[1-9])?|0\.0{0,3}[1-9](?:[0-9]*[1-9])?))"
 _ISO_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?: [0-9:]{8})?")
 
 
@@ -108,9 +110,8 @@ def released(table: Table, measured: Collection[str]) -> Table:
 def as_labels(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     """Return labels as text, or as integers if those would be written the same."""
     texts = as_typed(cells).infer_objects()
-    if _sample_matches(INTEGER, texts) and texts.notna().all() and texts.str.fullmatch(INTEGER.pattern).all():
-        return texts.astype(np.int64)
-    return texts
+    whole = _sample_matches(INTEGER, texts) and texts.notna().all()
+    return integers if whole and (integers := _if_unchanged(texts, "int64")) is not None else texts
 
 
 def as_written(cells: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -122,21 +123,30 @@ def as_written(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     texts = as_typed(cells).infer_objects()
     if not (present := texts.dropna()).size:
         return pd.Series(np.nan, cells.index, name=cells.name)
-    if _sample_matches(INTEGER, present) and present.str.fullmatch(INTEGER.pattern).all():
-        integers = present.astype(np.int64)
+    if _sample_matches(INTEGER, present) and (integers := _if_unchanged(present, "int64")) is not None:
         return integers if len(present) == len(texts) else integers.astype("Int64").reindex(texts.index)
     if pd.api.types.infer_dtype(cells) in ("floating", "mixed-integer-float"):  # a workbook's own numbers
         return cells.astype(np.float64)
-    if _sample_matches(_DECIMAL, present) and present.str.fullmatch(_DECIMAL.pattern).all():
-        numbers = present.to_numpy(object).astype(np.float64)
-        shortest = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
-        if shortest.replace(b".0,", b",").decode() == ",".join(present.to_numpy(object)) + ",":
-            return pd.Series(numbers, present.index, name=cells.name).reindex(texts.index)
+    if _sample_matches(_DECIMAL, present) and (numbers := _if_unchanged(present, "float64")) is not None:
+        return numbers.reindex(texts.index)
     if _sample_matches(_ISO_DATE, present) and present.str.fullmatch(_ISO_DATE.pattern).all():
         dates = pd.to_datetime(present, format="ISO8601", errors="coerce")
         if (dates.astype(str) == present).all():
             return dates.reindex(texts.index)
     return texts
+
+
+def _if_unchanged(texts: "pd.Series[Any]", dtype: str) -> "pd.Series[Any] | None":
+    """Return text as numbers, if writing those in their shortest form gives the same text."""
+    in_arrow = getattr(texts.dtype, "storage", None) == "pyarrow"
+    try:
+        numbers = (texts.astype(pd.api.types.pandas_dtype(f"{dtype}[pyarrow]")) if in_arrow else texts).to_numpy(dtype)
+    except (ValueError, OverflowError):
+        return None
+    doubtful = ~texts.str.fullmatch(_SHORT).to_numpy(bool) | (texts.str.len().to_numpy() > 15)
+    shortest = orjson.dumps(numbers[doubtful], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
+    same = shortest.replace(b".0,", b",").decode() == ",".join(texts[doubtful].to_numpy(object)) + ","
+    return pd.Series(numbers, texts.index, name=texts.name) if same else None
 
 
 def _sample_matches(pattern: re.Pattern[str], texts: "pd.Series[Any]") -> bool:
