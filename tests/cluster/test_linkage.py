@@ -9,14 +9,14 @@ from scipy.spatial.distance import pdist, squareform
 from shapes import SHAPES, table
 
 import distal
-from distal.cluster.clusters import METHODS
+from distal.cluster.hierarchy.lance_williams import RULES as METHODS
 
 
 @pytest.fixture(autouse=True, params=["as tuned", "in rounds"])
 def route(request, monkeypatch):
     """Small tables also take the ways of large ones."""
-    for name in ("_FEW", "_FEW_SINGLE", "_FEW_CLOSEST") * (request.param == "in rounds"):
-        monkeypatch.setattr(f"distal.cluster.linkage.{name}", 40)
+    for name in ("SQUARE_ROWS", "SQUARE_SINGLE_ROWS", "SQUARE_CENTROID_ROWS") * (request.param == "in rounds"):
+        monkeypatch.setattr(f"distal.tuning.{name}", 40)
 
 
 def updated(method, to_a, to_b, between, a, b, others):
@@ -173,3 +173,22 @@ def test_single_linkage_joins_large_parts_by_their_shortest_edges(metric, d):
     for count in (len(rows), 1500):
         expected = hierarchy.linkage(rows[:count], "single", metric)[:, 2]
         assert_allclose(distal.linkage(rows[:count], "single", metric)[:, 2], expected, rtol=1e-10, atol=1e-14)
+
+
+@pytest.mark.parametrize("method", ["ward", "centroid", "median"])
+@pytest.mark.parametrize(("dtype", "huge"), [("f4", 1e25), ("f4", 9.96921e36), ("f8", 1e170), ("f8", 1e250)])
+def test_one_huge_value_leaves_the_other_heights_alone(method, dtype, huge):
+    rows = table("blobs", 300, 4).astype(dtype)
+    expected = hierarchy.linkage(rows[1:].astype(float), method)[:, 2]
+    rows[0, 1] = huge
+    for given in (rows, distal.pdist(rows)):
+        heights = distal.linkage(given, method)[:, 2]
+        assert_allclose(heights[:-1], expected, rtol=1e-4 if dtype == "f4" else 1e-10)
+        assert huge * 0.99 < heights[-1] < huge * 1.5
+
+
+def test_a_range_that_no_squares_can_hold_is_refused_with_the_row():
+    rows = table("normal", 100) * 1e-20
+    rows[7, 1] = 1e300
+    with pytest.raises(distal.DistalError, match=r"\b7\b.* too far apart.*method='average'"):
+        distal.linkage(rows, "ward")

@@ -9,7 +9,8 @@ from shapes import table
 from sklearn.cluster import KMeans
 
 import distal
-from distal.cluster import butina, kmeans, kmedoids
+from distal import tuning
+from distal.cluster import kmeans, kmedoids
 from distal.cluster.blocks import Blocks
 from distal.engine.options import Options
 
@@ -174,11 +175,11 @@ def fingerprints(n):
     return (rng.random((12, 48)) < 0.3)[rng.integers(0, 12, n)] ^ (rng.random((n, 48)) < 0.06)
 
 
-@pytest.mark.parametrize("pairs_held", [butina._PAIRS, 900])
+@pytest.mark.parametrize("pairs_held", [tuning.BUTINA_PAIRS, 900])
 @pytest.mark.parametrize("cutoff", [0, 0.3, 0.45, 1])
 def test_butina_gives_rdkits_clusters_and_centres(cutoff, pairs_held, monkeypatch):
     rdkit = pytest.importorskip("rdkit.ML.Cluster.Butina")
-    monkeypatch.setattr(butina, "_PAIRS", pairs_held)
+    monkeypatch.setattr(tuning, "BUTINA_PAIRS", pairs_held)
     bits = fingerprints(300)
     square = squareform(pdist(bits, "jaccard"))
     expected = rdkit.ClusterData(square[np.tril_indices(300, -1)], 300, cutoff, isDistData=True)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 from shapes import table
 
 import distal
-from distal.cluster.clusters import METHODS
+from distal.cluster.hierarchy.lance_williams import RULES as METHODS
 
 
 def grown(rows, method):

@@ -184,7 +184,9 @@ def test_gaps_do_not_depend_on_the_size(tmp_path, rows):
     frame = pd.DataFrame({"id": range(rows), "word": words, "x": np.arange(rows) % 5})
     frame.to_csv(path := tmp_path / "t.csv", index=False)
     for data in (path, frame):
-        assert np.flatnonzero(distal.fit(data, weights={"word": 1}).table["word"].isna()).tolist() == list(range(100, 106))
+        assert np.flatnonzero(distal.fit(data, weights={"word": 1}).table["word"].isna()).tolist() == list(
+            range(100, 106)
+        )
 
 
 class TestCodeCalledNA:

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from distal import tuning
+from distal.cluster.lloyd import CentreArrays, PointArrays, assign_points, round_points, square_distances
 from distal.cluster.rows import unit_of
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import CALL, INLINE, checkpoint, run, run_calls, spans
-from distal.kernels import lloyd
 from distal.kernels.cpu import host
-from distal.kernels.jit import Kernel, addresses
+from distal.kernels.jit import Call
 
 T = TypeVar("T")
 
-#: The least values in a block, whatever the threads; and the terms between two chances for Ctrl-C.
-_BLOCK, _PAUSE = 1 << 17, 1 << 30
 #: In the frame, the largest value is about this: float32 then holds the squares of all that float64 can tell apart.
 _TOP = 2.0**40
 
@@ -46,105 +45,125 @@ def sampled(n: int) -> Positions:
 def cut(n: int, columns: int, most_centres: int) -> list[range]:
     """Return the points of each block. Sums round by block, so this depends on neither threads nor workers."""
     # A block's sums stay small beside its points, and an even number of blocks keeps two threads busy to the end.
-    count = n // max(_BLOCK // columns, 16 * most_centres) // 2 * 2 or 1 + (2 * n * (columns + 25) > _BLOCK and n > 1)
+    least = tuning.KMEANS_BLOCK_VALUES
+    count = n // max(least // columns, 16 * most_centres) // 2 * 2 or 1 + (2 * n * (columns + 25) > least and n > 1)
     return [range(n * number // count, n * (number + 1) // count) for number in range(count)]
 
 
 class Centres:
-    """Centres in the frame, laid out for the kernels."""
+    """Centres in the frame, laid out for this processor."""
 
     def __init__(self, values: Floats) -> None:
-        (k, columns), cpu = values.shape, host()
-        self.k, (panels, self.vectors) = k, lloyd.panel_shape(cpu, k)
-        padded, self._error = panels * self.vectors * cpu.vector_bytes // 4, lloyd.dot_error(columns)
-        self._padded, self._lengths = np.zeros((padded, columns)), np.full(padded, np.inf, np.float32)
-        self.values, self._panels = self._padded[:k], np.empty((panels, columns, padded // panels), np.float32)
-        #: For each cluster, the most by which the last move can have cut a point's margin.
-        self.loosening, self._numbers = np.zeros(k + 1), np.arange(padded, dtype=np.int32)
-        self.arguments = {"k": k, "error": self._error, "places": (1 << padded.bit_length()) - 1}
-        self.arguments |= addresses(centres=self.values, panels=self._panels, centre_lengths=self._lengths)
-        self.arguments |= addresses(loosening=self.loosening, numbers=self._numbers)
+        (self.k, columns), cpu = values.shape, host()
+        # The centres are cut into even panels, each as wide as leaves registers for about four rows.
+        needed = -(-self.k // (lanes := cpu.vector_bytes // 4))
+        n_panels = -(-needed // (cpu.accumulators // 6 + cpu.accumulators % 6 // 2))
+        vectors = -(-needed // n_panels)
+        self._padded = np.zeros((padded := n_panels * vectors * lanes, columns))
+        self.values = self._padded[: self.k]
+        self.arrays = CentreArrays(
+            vectors,
+            min(tuning.KMEANS_TILE_ROWS, cpu.accumulators // vectors),
+            self.values,
+            panels=np.empty((n_panels, columns * vectors * lanes), np.float32),
+            lengths=np.full(padded, np.inf, np.float32),
+            numbers=np.arange(padded, dtype=np.int32),
+            number_mask=(1 << padded.bit_length()) - 1,
+            error=(columns + 12) * 2.0**-23,
+            loosening=np.zeros(self.k + 1),
+        )
         self.move(values)
 
     def move(self, values: Floats) -> float:
         """Take new places, and return the sum of the squared shifts."""
-        steps, self.values[:] = self.values - values, values
+        steps, self.values[:], arrays = self.values - values, values, self.arrays
         shifts = np.sqrt(np.vecdot(steps, steps))
-        np.add(shifts, shifts.max(), out=self.loosening[:-1])
-        np.multiply(np.vecdot(values, values), 1 - self._error, out=self._lengths[: self.k])
-        np.multiply(self._padded.reshape(len(self._panels), -1, values.shape[1]).mT, -2, out=self._panels)
+        np.add(shifts, shifts.max(), out=arrays.loosening[:-1])
+        np.multiply(np.vecdot(values, values), 1 - arrays.error, out=arrays.lengths[: self.k])
+        by_column = self._padded.reshape(len(arrays.panels), -1, values.shape[1]).mT
+        np.multiply(by_column, -2, out=arrays.panels.reshape(by_column.shape))
         return float(shifts @ shifts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Centres, (self.values,), self.loosening
+        return Centres, (self.values,), self.arrays.loosening
 
     def __setstate__(self, loosening: Floats) -> None:
-        self.loosening[:] = loosening
+        self.arrays.loosening[:] = loosening
 
 
 class Block:
-    """Some contiguous points, and how they stand to the latest centres."""
+    """Some contiguous points, with their labels and their part of the clusters' sums and counts."""
 
     def __init__(self, points: Floats, frame: Frame) -> None:
-        (n, self._columns), self._size, self._scale = points.shape, points.itemsize, frame.scale
-        rough, lengths = np.empty(points.shape, np.float32), np.empty(n)
-        self._fixed = {"points": points, "origin": frame.origin, "rough": rough, "lengths": lengths}
-        #: By at least how much each point is nearer its centre than any other (after Hamerly, 2010); and its squared
-        #: distance to that centre.
-        self._margins, self._away = np.empty((2, n))
-        self.labels, self._sums, self._counts = np.empty(n, np.intp), np.empty(0), np.empty(0, np.intp)
-        self._locate()
-        self._call(lloyd.rough_kernel(host(), self._size), {}, 1)
+        rough, labels = np.empty(points.shape, np.float32), np.empty(len(points), np.intp)
+        lengths, margins, squares = np.empty((3, len(points)))
+        self._arrays = PointArrays(
+            points, np.asarray(frame.origin, float), frame.scale, rough, lengths, labels, margins, squares
+        )
+        self.forget(0)
+        _make(self._calls(partial(round_points.bind, self._arrays), 1))
         self.total_square = float(lengths.sum())
 
-    def _locate(self) -> None:
-        state = {"labels": self.labels, "margins": self._margins, "away": self._away}
-        self.arguments = addresses(**self._fixed, **state, sums=self._sums, counts=self._counts)
-        self.arguments |= {"columns": self._columns, "scale": self._scale, "start": 0, "stop": len(self.labels)}
+    @property
+    def labels(self) -> Positions:
+        """Each point's cluster."""
+        return self._arrays.labels
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __getstate__(self) -> dict[str, Any]:
         """A copy shares the points, and has its own standing to the centres."""
-        vars(self).update(
-            {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in state.items()}
-        )
-        self._locate()
+        own = {name: getattr(self._arrays, name).copy() for name in ("labels", "margins", "squares")}
+        arrays, tallies = self._arrays._replace(**own), tuple(array.copy() for array in self._tallies)
+        return vars(self) | {"_arrays": arrays, "_tallies": tallies, "_step": None}
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in (*self._fixed.values(), self.labels, self._margins, self._away))
+        return sum(getattr(array, "nbytes", 0) for array in self._arrays)
 
-    def _call(self, kernel: Kernel, arguments: dict[str, float], centres: int) -> None:
-        for span in spans(len(self.labels), 1 + _PAUSE // (centres * self._columns)):
-            checkpoint()
-            kernel({**self.arguments, **arguments, "start": span.start, "stop": span.stop})
+    def _calls(self, bind: Callable[[range], Call], centres: int) -> list[Call]:
+        n, columns = self._arrays.given.shape
+        return list(map(bind, spans(n, 1 + tuning.KMEANS_TERMS_PER_CALL // (centres * columns))))
+
+    def _unassign(self, k: int) -> None:
+        self._arrays.labels[:], self._arrays.margins[:] = k, 0
 
     def forget(self, k: int) -> None:
         """Take every point out of its cluster, before a start with k centres."""
-        self.labels[:], self._margins[:] = k, 0
-        self._sums, self._counts = np.zeros((k, self._columns)), np.zeros(k, np.intp)
-        self.arguments |= addresses(sums=self._sums, counts=self._counts)
+        self._unassign(k)
+        self._tallies = np.zeros((k, len(self._arrays.origin))), np.zeros(k, np.intp)
+        self._step: tuple[Centres, list[Call]] | None = None
+
+    def step(self, centres: Centres) -> list[Call]:
+        """Return the calls that `assign` makes. Centres move in place, so the same calls serve every step."""
+        if self._step is None or self._step[0] is not centres:
+            bind = partial(assign_points.bind, self._arrays, centres.arrays, *self._tallies)
+            self._step = centres, self._calls(bind, centres.k)
+        return self._step[1]
 
     def assign(self, centres: Centres) -> tuple[Floats, Positions]:
         """Give each point to its nearest centre, and return each cluster's sum and count."""
-        self._step(centres, tally=1)
-        return self.tallies()
+        _make(self.step(centres))
+        return self._tallies
 
     def tallies(self) -> tuple[Floats, Positions]:
         """Return each cluster's sum and count."""
-        return self._sums, self._counts
-
-    def _step(self, centres: Centres, **arguments: float) -> None:
-        self._call(lloyd.step_kernel(host(), self._size, centres.vectors), centres.arguments | arguments, centres.k)
+        return self._tallies
 
     def closest(self, centres: Centres) -> tuple[Positions, Floats]:
         """Return each point's nearest centre, and roughly the squared distance: 0 only if it is. Forgets clusters."""
-        self.labels[:], self._margins[:] = centres.k, 0
-        self._step(centres, tally=0, sums=0, counts=0)
-        return self.labels, self._away
+        self._unassign(centres.k)
+        sums, counts = self._tallies
+        _make(self._calls(partial(assign_points.bind, self._arrays, centres.arrays, sums[:0], counts[:0]), centres.k))
+        return self.labels, self._arrays.squares
 
     def cost(self, means: Centres) -> float:
         """Return the sum of the squared distances to the means of the points' clusters."""
-        self._call(lloyd.squares_kernel(host(), self._size), means.arguments, 1)
-        return float(self._away.sum())
+        _make(self._calls(partial(square_distances.bind, self._arrays, means.values), 1))
+        return float(self._arrays.squares.sum())
+
+
+def _make(calls: list[Call]) -> None:
+    for call in calls:
+        checkpoint()
+        call()
 
 
 class Points(Protocol):
@@ -188,8 +207,7 @@ class Blocks(Points):
     def assign(self, centres: Centres) -> list[tuple[Floats, Positions]]:
         if (nanoseconds := self._nanoseconds(centres.k)) > CALL:
             return super().assign(centres)
-        calls = [{**block.arguments, **centres.arguments, "tally": 1} for block in self._blocks]
-        run_calls(lloyd.step_kernel(host(), self._points.itemsize, centres.vectors), calls, nanoseconds, self._options)
+        run_calls([call for block in self._blocks for call in block.step(centres)], nanoseconds, self._options)
         return list(map(Block.tallies, self._blocks))
 
     def at(self, positions: Positions) -> Floats:

@@ -4,18 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from distal import tuning
 from distal.cluster.partition import Partition
+from distal.compiler.kernel import Doubles, Ints, kernel
 from distal.engine.ordering import grouped
 from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
 from distal.engine.sweep import progress
-from distal.kernels.claims import claiming_kernel
-from distal.kernels.cpu import host
-from distal.kernels.jit import addresses
-
-#: The pairs within the cutoff that are held at once.
-_PAIRS = 3_000_000
-#: Rows that are searched to foresee how many pairs there are.
-_PROBES = 64
 
 #: Centres in the order of their turn, and the pairs that hold them: centre, row and distance, sorted by that turn.
 Wave = tuple[Positions, Positions, Positions, Floats]
@@ -28,9 +22,9 @@ def butina(source: Source, cutoff: float) -> Partition:
     """
     n = len(source)
     centre, distances = np.full(n, -1), np.zeros(n)
-    crowded = n * (n - 1) // 2 > _PAIRS and _probe(source, cutoff) > _PAIRS
-    for wave in _waves(source, cutoff, centre) if crowded else [_at_once(source, cutoff)]:
-        _claim(wave, centre, distances)
+    crowded = n * (n - 1) // 2 > tuning.BUTINA_PAIRS and _probe(source, cutoff) > tuning.BUTINA_PAIRS
+    for turns, first, second, between in _waves(source, cutoff, centre) if crowded else [_at_once(source, cutoff)]:
+        claim(np.ascontiguousarray(turns), first, second, between, centre, distances)
     alone = np.flatnonzero(centre < 0)
     centre[alone] = alone
     medoids, groups = np.unique(centre, return_inverse=True)
@@ -38,8 +32,8 @@ def butina(source: Source, cutoff: float) -> Partition:
 
 
 def _probe(source: Source, cutoff: float) -> float:
-    probes = np.random.default_rng(0).choice(len(source), _PROBES, replace=False)
-    return (len(source.within(cutoff, source.take(probes))[0]) / _PROBES - 1) * len(source) / 2
+    probes = np.random.default_rng(0).choice(len(source), tuning.BUTINA_PROBES, replace=False)
+    return (len(source.within(cutoff, source.take(probes))[0]) / tuning.BUTINA_PROBES - 1) * len(source) / 2
 
 
 def _turns(source: Source, counts: Floats) -> Positions:
@@ -65,7 +59,7 @@ def _at_once(source: Source, cutoff: float) -> Wave:
 def _waves(source: Source, cutoff: float, centre: Positions) -> Iterator[Wave]:
     """Count the neighbours without keeping them; then search again, for just the rows still free at their turn."""
     n, counted = len(source), _counted(source)
-    counts, step = np.zeros(n), max(1, _PAIRS // n)
+    counts, step = np.zeros(n), max(1, tuning.BUTINA_PAIRS // n)
     with progress(source.options, "counting neighbours", n * n / 2) as advance:
         for start in range(0, n, step):
             if start % (64 * step) == 0:
@@ -77,14 +71,22 @@ def _waves(source: Source, cutoff: float, centre: Positions) -> Iterator[Wave]:
             advance(step * (n - start))
     turns = _turns(source, counts)
     while len(turns := turns[centre[turns] < 0]):
-        wave = turns[: max(1, int(np.searchsorted(counts[turns].cumsum(), _PAIRS)))]
+        wave = turns[: max(1, int(np.searchsorted(counts[turns].cumsum(), tuning.BUTINA_PAIRS)))]
         first, second, between = source.within(cutoff, source.take(wave))
         yield wave, wave[first], second, between
 
 
-def _claim(wave: Wave, centre: Positions, distances: Floats) -> None:
-    """Let each row that is free in its turn take those of its pairs that are free too."""
-    turns, first, second = (np.ascontiguousarray(rows, np.intp) for rows in wave[:3])
-    between = wave[3].astype(np.float64)
-    arguments = addresses(turns=turns, first=first, second=second, between=between, centre=centre, distances=distances)
-    claiming_kernel(host())(arguments | {"n_turns": len(turns), "n_pairs": len(first)})
+@kernel
+def claim(turns: Ints, first: Ints, second: Ints, between: Floats, centre: Ints, distances: Doubles) -> None:
+    """Make each row that has no centre in its turn the centre of itself, and of its neighbours that have none."""
+    pair = 0
+    for turn in range(len(turns)):
+        row = turns[turn]
+        free = centre[row] < 0
+        if free:
+            centre[row] = row
+        while pair < len(first) and first[pair] == row:
+            other = second[pair]
+            if free and centre[other] < 0:
+                centre[other], distances[other] = row, between[pair]
+            pair += 1

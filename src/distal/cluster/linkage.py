@@ -1,130 +1,168 @@
 """SciPy's linkage matrix for any source, by the route that suits the method and the rows.
 
 Trees grow in rounds. A round lists the nearest few of every cluster in one sweep, makes all the merges that those
-lists can vouch for, and contracts. Once a round merges few (ties, long chains), the rest is done by searching, which
+lists prove right, and contracts. Once a round merges few (ties, long chains), the rest is done by searching, which
 keeps the worst case quadratic.
 """
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from distal.cluster import centres, square, triangle
-from distal.cluster.clusters import METHODS, SINGLE, WARD, Clusters, Merges
-from distal.cluster.merging import merge
+from distal import tuning
+from distal.cluster.hierarchy.candidates import from_centres
+from distal.cluster.hierarchy.condensed_matrix import contract, from_cells, padded_cells
+from distal.cluster.hierarchy.lance_williams import RULES, Clusters, Merges, Rule
+from distal.cluster.hierarchy.rounds import merge_round
+from distal.cluster.hierarchy.spanning_tree import spanning_tree
+from distal.cluster.hierarchy.square_matrix import merge_all
+from distal.cluster.hierarchy.union_find import root
 from distal.cluster.rows import check_own_measure, defined, too_large, unit_of
-from distal.cluster.spanning import spanning_tree
-from distal.engine.machine import fits, require_memory
+from distal.compiler.kernel import Doubles, Floats, Ints, kernel
+from distal.engine.machine import require_memory
 from distal.engine.options import Options
-from distal.engine.source import Floats, Source
-from distal.errors import DistalError, option, unknown, warn
-from distal.kernels.cpu import host
-from distal.kernels.forest import naming_kernel
-from distal.kernels.jit import addresses
+from distal.engine.source import Source
+from distal.engine.sweep import run
+from distal.errors import DistalError, named, option, unknown, warn
 
-#: Up to this many clusters a square matrix lies in cache, and searching it beats any round.
-_FEW = 1500
-#: It beats the search for a spanning tree up to fewer; and up to more, the search of a triangle for the closest two.
-_FEW_SINGLE, _FEW_CLOSEST = 1000, 8000
-#: A round that merges less than this share of the clusters did not pay for its sweep.
-_WORTHWHILE = 0.1
-#: Centroid and median search all clusters after each merge. Past this many columns, cells are the quicker to read.
-_NARROW = 100
+#: Centred rules square the distances, in a unit near the largest. Where the least then underflow, the unit is lowered
+#: by this factor, which leaves the largest square just room for its sums in float64.
+_WIDENING = 2.0**-480
 
 
 def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Floats:
     """Return SciPy's Z. As in SciPy, a given matrix is by default trusted to be Euclidean where a method needs that."""
+    if not isinstance(method, str) or method.lower() not in RULES:
+        raise unknown("method for a tree", method, RULES)
+    n, rule, source = len(source), RULES[method.lower()], defined(source)
     trusted = source.measure.geometry == "E" or (trust_given and source.measure.family == "precomputed")
-    if _code(method) >= WARD and not trusted:
+    if rule.centred and not trusted:
         warn(
             f"{method} takes the distances to be Euclidean, and {source.measure.name} is not known to be. "
             f"{option('method', 'average')} suits any measure."
         )
-    return _linkage(source, _code(method))
-
-
-def _code(method: str) -> int:
-    if not isinstance(method, str) or method.lower() not in METHODS:
-        raise unknown("method for a tree", method, METHODS)
-    return METHODS.index(method.lower())
-
-
-def _linkage(source: Source, method: int) -> Floats:
-    n, source = len(source), defined(source)
     if n < 2:
         raise DistalError(f"a tree joins at least 2 rows, and there {'is 1' if n else 'are none'}. Give more rows.")
     check_own_measure(source, for_a_tree=True)
-    if method == SINGLE and n > _FEW_SINGLE:
+    if rule.combine == "least" and n > tuning.SQUARE_SINGLE_ROWS:
         pairs, heights = spanning_tree(source)
     else:
-        (pairs, heights), unit = _merges(source, method)
-        if method >= WARD:
-            heights = np.sqrt(heights) * unit
+        pairs, heights = _centred_merges(source, rule) if rule.centred else _merges(source, rule, False)[0]
     if len(heights) < n - 1 or not heights.max() < np.inf:
         raise too_large()
-    order = np.argsort(heights, kind="stable") if method <= WARD else np.arange(n - 1)
-    linkage, parent = np.empty((n - 1, 4)), np.arange(2 * n - 1)
-    naming_kernel(host())(
-        addresses(pairs=pairs, heights=heights, order=order, parent=parent, linkage=linkage) | {"n": n}
-    )
+    order = np.arange(n - 1) if rule.inverts else np.argsort(heights, kind="stable")
+    linkage = np.empty((n - 1, 4))
+    label_merges(pairs, heights, order, np.arange(2 * n - 1), linkage)
     return linkage
 
 
-def _merges(source: Source, method: int) -> tuple[Merges, float]:
-    """Return the merges and, where gaps are squares, the unit that keeps those in range."""
-    if (n := len(source)) <= _FEW:
+@kernel
+def label_merges(pairs: Ints, heights: Doubles, order: Ints, parent: Ints, linkage: Doubles) -> None:
+    """Fill in SciPy's matrix, given one row from each side of every merge. `parent` counts from 0 up to 2n - 1."""
+    n = len(linkage) + 1
+    for step in range(n - 1):
+        merge = order[step]
+        a, b = root(parent, pairs[merge, 0]), root(parent, pairs[merge, 1])
+        parent[a] = parent[b] = n + step
+        size = (1.0 if a < n else linkage[a - n, 3]) + (1.0 if b < n else linkage[b - n, 3])
+        for column, value in enumerate((min(a, b), max(a, b), heights[merge], size)):
+            linkage[step, column] = value
+
+
+def _centred_merges(source: Source, rule: Rule) -> Merges:
+    """Return the merges with their heights, which are the roots of their costs."""
+    for wide in (False, True):
+        (pairs, costs), unit = _merges(source, rule, wide)
+        limits = np.finfo(np.float64 if wide else source.dtype)
+        least_sound = float(limits.smallest_normal / limits.eps)
+        small = pairs[costs < least_sound]
+        distances = source.paired(small[:, 0], small[:, 1]).astype(float) if len(small) else np.empty(0)
+        if not (lost := (distances > 0) & (distances < unit * least_sound**0.5)).any():
+            return pairs, np.sqrt(costs) * unit
+    raise DistalError(
+        f"{named('row', pairs[costs.argmax()], source.labels)} are too far apart to compare their squared distance "
+        f"with that of {named('row', small[lost][0], source.labels)}. If a huge value stands for a missing one, make "
+        f"it a gap; or use {option('method', 'average')}, which squares nothing."
+    )
+
+
+def _merges(source: Source, rule: Rule, wide: bool) -> tuple[Merges, float]:
+    """Return the merges and, for a centred rule, the unit of the distances that were squared."""
+    n, options = len(source), source.options
+    if n <= tuning.SQUARE_ROWS:
         cells = source.condensed()
-        unit = max(unit_of(cells.max(keepdims=True)), 2.0**-1000) if method >= WARD else np.inf
-        return square.merges(Clusters.of(method, n, cells=cells), source.options, 1 / unit), unit
-    clusters, unit = _singletons(source, method)
-    pairs, keys = map(np.concatenate, zip(*_rounds(clusters, source.options), strict=True))
-    return (pairs, keys), unit
+        unit = _unit(cells.max(keepdims=True), wide) if rule.centred else np.inf
+        return merge_all(Clusters.of(rule, n, cells=cells), options, 1 / unit), unit
+    if (points := _points(source, rule)) is not None:
+        unit = _unit(points, wide)
+        clusters = Clusters.of(rule, n, points=np.divide(points, unit, order="C"))
+    else:
+        cells = _cells(source, rule, np.dtype(float) if wide else source.dtype)
+        unit = _square(cells, wide, options) if rule.centred else 1.0
+        clusters = Clusters.of(rule, n, cells=cells)
+    pairs, costs = map(np.concatenate, zip(*_rounds(clusters, options, rough=not wide), strict=True))
+    return (pairs, costs), unit
 
 
-def _singletons(source: Source, method: int) -> tuple[Clusters, float]:
-    """Return the rows as clusters, and the unit."""
+def _unit(values: Floats, wide: bool) -> float:
+    return max(unit_of(values) * (_WIDENING if wide else 1), 2.0**-1000)
+
+
+def _points(source: Source, rule: Rule) -> Any:
+    """Return coordinates, if the rule can work on them and they are quicker or far smaller than the matrix."""
+    if not rule.centred or source.measure.geometry != "E" or (points := source.points()) is None:
+        return None
+    n, columns = points.shape
+    if rule.ward:
+        widest = (n - 1) / 2
+    else:
+        widest = n / tuning.CENTROID_ROWS_PER_COLUMN if n <= tuning.SQUARE_CENTROID_ROWS else tuning.CENTROID_COLUMNS
+    return points if columns <= widest or n > tuning.CENTRED_MATRIX_ROWS else None
+
+
+def _cells(source: Source, rule: Rule, dtype: np.dtype[Any]) -> Floats:
     n = len(source)
-    n_bytes = n * (n - 1) // 2 * source.dtype.itemsize
-    points = source.points() if method >= WARD and source.measure.geometry == "E" else None
-    if points is not None:
-        width = points.shape[1]
-        if (
-            n > 2 * width if method == WARD else width <= (n / 200 if _in_a_square(method, n) else _NARROW)
-        ) or not fits(1.1 * n_bytes):
-            unit = unit_of(points)
-            return Clusters.of(method, n, points=np.divide(points, unit, order="C")), unit
     require_memory(
-        1.05 * n_bytes,
-        f"the distances that {METHODS[method]} linkage needs between {n:,} rows",
+        1.05 * n * (n - 1) / 2 * (dtype.itemsize + source.dtype.itemsize * (dtype != source.dtype)),
+        f"the distances that {rule.name} linkage needs between {n:,} rows",
         "Single linkage needs no matrix, nor does Ward on complete rows under a Euclidean measure; "
         f"{option('method', 'kmedoids')} samples.",
     )
-    cells, unit = source.condensed(triangle.room(n, source.dtype)), 1.0
-    if method >= WARD:
-        unit = triangle.square(cells, source.options)
-    return Clusters.of(method, n, cells=cells), unit
+    cells = padded_cells(n, dtype)
+    if dtype == source.dtype:
+        return source.condensed(cells)
+    cells[:] = source.condensed()
+    return cells
 
 
-def _in_a_square(method: int, n: int) -> bool:
-    return n <= _FEW or (method > WARD and n <= _FEW_CLOSEST and fits(13 * n * n))
+def _square(cells: Floats, wide: bool, options: Options) -> float:
+    """Square the distances in place, and return their unit."""
+    pieces = np.array_split(cells, 1 + len(cells) // tuning.CACHED_VALUES)
+    unit = _unit(np.array(run([piece.max for piece in pieces], options)), wide)
+
+    def square(piece: Floats) -> None:
+        np.square(np.divide(piece, unit, out=piece), out=piece)
+
+    run([partial(square, piece) for piece in pieces], options)
+    return unit
 
 
-def _rounds(c: Clusters, options: Options) -> Iterator[Merges]:
-    # Coordinates are swept in float32 for as long as that tells the nearest apart.
-    rough, search = not len(c.cells), c.method > WARD
-    while (n := len(c.size)) > 1:
-        if len(c.cells) and _in_a_square(c.method, n):
-            yield square.merges(c, options)
+def _rounds(clusters: Clusters, options: Options, rough: bool) -> Iterator[Merges]:
+    """Yield each round's merges. Coordinates are swept `rough`, in float32, while that tells the nearest apart."""
+    rule, from_matrix = clusters.rule, not clusters.from_centres
+    rough, searches = rough and not from_matrix, rule.inverts
+    while (n := len(clusters.size)) > 1:
+        if from_matrix and n <= (tuning.SQUARE_CENTROID_ROWS if rule.inverts else tuning.SQUARE_ROWS):
+            yield merge_all(clusters, options)
             return
-        search = search or n <= 30
-        length = 3 if c.method > WARD else min(max(n // 1000, 4), 16)
-        if len(c.cells):
-            lists = triangle.nearest_lists(c, length, options)
-        else:
-            lists = centres.nearest_lists(c, length, options, rough)
-        yield (merges := merge(c, lists, search, options))
-        if search:
+        searches = searches or n <= tuning.SEARCHED_CLUSTERS
+        length = 3 if rule.inverts else min(max(n // 1000, 4), 16)
+        listed = from_cells if from_matrix else partial(from_centres, rough=rough)
+        yield (merges := merge_round(clusters, listed(clusters, length, options), searches, options))
+        if searches:
             return
-        c = triangle.contract(c, options) if len(c.cells) else c.renumbered(c.survivors())
-        if len(merges[1]) < _WORTHWHILE * n:
-            rough, search = False, not rough
+        clusters = contract(clusters, options) if from_matrix else clusters.renumbered(clusters.survivors())
+        if len(merges[1]) < tuning.MERGED_SHARE * n:
+            rough, searches = False, not rough

@@ -5,18 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
+from distal.cluster.hierarchy.dendrogram import Leaves, add_cophenetic_sums, order_leaves
 from distal.cluster.linkage import linkage_matrix
 from distal.cluster.methods import METHODS
 from distal.cluster.newick import newick
 from distal.cluster.partition import by_first_appearance
 from distal.cluster.rows import checked_count, defined, unit_of
+from distal.compiler.kernel import Doubles
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
 from distal.engine.thresholds import checked_threshold
 from distal.errors import DistalError, option
-from distal.kernels.cpu import host
-from distal.kernels.forest import cophenetic_kernel, layout_kernel
-from distal.kernels.jit import addresses
 
 #: Distances held at once for the cophenetic correlation.
 _BLOCK = 1 << 22
@@ -53,18 +52,16 @@ class Tree:
         return len(self.linkage) + 1
 
     @cached_property
-    def _layout(self) -> tuple[Positions, Positions, Floats]:
-        """The leaves from left to right, the merge that joins each to the next, and each merge's highest point."""
+    def _leaves(self) -> Leaves:
         n = len(self)
-        linkage, start = _checked(self.linkage), np.zeros(2 * n - 1, np.intp)
-        order, joins, peaks = np.empty(n, np.intp), np.empty(n - 1, np.intp), linkage[:, 2].copy()
-        layout_kernel(host())(addresses(linkage=linkage, start=start, order=order, joins=joins, peaks=peaks) | {"n": n})
-        return order, joins, peaks
+        leaves = Leaves(np.empty(n, np.intp), np.empty(n - 1, np.intp), np.empty(n - 1))
+        order_leaves(_checked(self.linkage), np.zeros(2 * n - 1, np.intp), leaves)
+        return leaves
 
     @property
     def order(self) -> Positions:
         """The rows' positions from left to right, as in SciPy's dendrogram."""
-        return self._layout[0].copy()
+        return self._leaves.order.copy()
 
     def cut(self, k: int | None = None, *, cutoff: float | None = None) -> Positions:
         """Return each row's cluster, numbered from 0 by first appearance.
@@ -78,7 +75,7 @@ class Tree:
         """
         if (k is None) == (cutoff is None):
             raise DistalError(f"a cut needs either {option('k')} or {option('cutoff')}. Give one of them.")
-        order, joins, peaks = self._layout
+        order, joins, peaks = self._leaves
         if cutoff is None:
             undone = joins >= len(self) - checked_count("k", k, len(self))
         else:
@@ -95,7 +92,7 @@ class Tree:
 
     def cophenetic_correlation(self) -> float:
         """Return Pearson's r between the distances and the heights at which the pairs merge; NaN if either is flat."""
-        n, (order, joins, _), heights = len(self), self._layout, self.linkage[:, 2]
+        n, (order, joins, _), heights = len(self), self._leaves, self.linkage[:, 2].astype(float)
         # The heights' mean is known, and the distances' is near that of any sample: shifted so, no sum cancels.
         sizes = np.r_[np.ones(n), self.linkage[:, 3]][self.linkage[:, :2].astype(np.intp)].prod(axis=1)
         unit, pairs, source = unit_of(heights), sizes.sum(), defined(self.source).take(order)
@@ -103,23 +100,21 @@ class Tree:
             return np.nan
         heights = heights / unit - np.average(heights / unit, weights=sizes)
         shift, sums = float(np.median(source.take(np.arange(0, n, 1 + n // 64)).condensed())), np.zeros(3)
-        add, step = cophenetic_kernel(host(), source.dtype.itemsize), max(1, _BLOCK // n)
-        arguments = addresses(heights=heights, sums=sums) | {"shift": shift, "scale": 1 / unit}
+        step = max(1, _BLOCK // n)
         with progress(source.options, "cophenetic correlation", pairs) as advance:
             for start in range(0, n - 1, step):
                 if start % (16 * step) == 0:
                     offset, later = start, source.take(np.arange(start, n))
                 block = later.matrix(source.take(np.arange(start, min(start + step, n))))
-                place = {"first": start - offset, "rows": len(block), "width": len(later)}
-                add({**arguments, **place, **addresses(block=block, joins=joins[offset:])})
+                add_cophenetic_sums(block, start - offset, joins[offset:], heights, shift, 1 / unit, sums)
                 advance(len(block) * (n - start - (len(block) + 1) / 2))
         spread = (sums[1] - sums[0] ** 2 / pairs) * (sizes * heights**2).sum()
         return float(np.clip(sums[2] / np.sqrt(spread), -1, 1)) if spread > 0 else np.nan
 
 
-def _checked(linkage: Floats) -> Floats:
+def _checked(given: Floats) -> Doubles:
     """Return a copy that a kernel may follow. The user can change the array, and a saved one can be damaged."""
-    linkage, n = np.array(linkage, np.float64, order="C"), len(linkage) + 1
+    linkage, n = np.array(given, np.float64, order="C"), len(given) + 1
     if linkage.shape == (n - 1, 4) and np.array_equal(np.sort(linkage[:, :2], axis=None), np.arange(2 * n - 2)):
         parts = linkage[:, :2].astype(np.intp)
         sizes = np.append(np.ones(n), linkage[:, 3])[parts]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from distal import tuning
 from distal.engine import nearest, routes, within
 from distal.engine.formula_tiles import FormulaTiles, Operand
 from distal.engine.nearest import Groups, Neighbours
@@ -105,12 +106,11 @@ class BoxTiles(Tiles):
     """Distances for a sink with limits, from rows of X to the rows of a tree. Both are numbered in their new order."""
 
     renamed = True
-    #: Each row of X meets the whole tree in one call.
-    most_x = 1024
 
     def __init__(self, tiles: FormulaTiles, bound: Plan, tree: _Tree, x: Operand | None) -> None:
         super().__init__(tiles.n_x, tiles.n_y, tiles.dtype, tiles.options)
         self._tiles, self._bound, self._tree, self.cost = tiles, bound, tree, 1000 / tiles.n_y
+        self._budget = 1 + tuning.BOX_LEAVES_PER_CALL * 8 // max(8, tree.operand.prepared.shape[1])
         # Queries in a like order meet the same leaves in turn, which stay in cache.
         self._x_order = tree.order if x is None else _order(x.prepared, tiles.options)
         self._x = tree.operand if x is None else x.take(self._x_order)
@@ -120,10 +120,12 @@ class BoxTiles(Tiles):
         return False
 
     def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
-        for top in range(rows.start, rows.stop, self.most_x):
+        # A row's work ranges from one leaf to the whole tree, so the kernel itself decides when to pause for Ctrl-C.
+        next_row = np.array([rows.start])
+        place = {"next_row": address(next_row), "i_stop": rows.stop, "j_stop": self.n_y, "pairs": pairs}
+        while next_row[0] < rows.stop:
             checkpoint()
-            place = {"i_start": top, "i_stop": min(top + self.most_x, rows.stop), "j_stop": self.n_y, "pairs": pairs}
-            self._feed(sink, {**arguments, **place}, rows, columns)
+            self._feed(sink, {**arguments, **place, "budget": self._budget}, rows, columns)
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         assert isinstance(sink, Near)

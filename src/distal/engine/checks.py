@@ -17,7 +17,7 @@ from distal.formulas.measure import Domain, Measure
 from distal.formulas.operations import where
 from distal.kernels.along import row_kernel
 from distal.kernels.cpu import host
-from distal.kernels.jit import Kernel, address
+from distal.kernels.jit import MachineCode, address
 from distal.tables.bits import Bits
 from distal.tables.table import Table, float_type, is_sparse, row_blocks
 
@@ -57,7 +57,7 @@ _EXTREMES = tuple(apply("peak", term) for term in (X, -X, where(X == 0, -inf, -a
 
 
 @cache
-def _scanner(size: int) -> Kernel:
+def _scanner(size: int) -> MachineCode:
     return row_kernel(host(), None, _EXTREMES, (size, size, 8))
 
 
@@ -71,7 +71,7 @@ def scan(values: NDArray[Any], options: Options) -> Facts:
         {**first, "values": start + run.start * size, "columns": len(run), "stats": ctypes.addressof(stats) + 8 * at}
         for at, run in enumerate(runs)
     ]
-    run_calls(_scanner(size), calls, values.nbytes / 32, options)
+    run_calls(list(map(_scanner(size).bind, calls)), values.nbytes / 32, options)
     peaks = stats[:] if len(runs) == 1 else np.reshape(stats, (4, -1)).max(axis=1).tolist()
     return Facts(peaks[0], -peaks[1], -peaks[2], peaks[3] > 0)
 

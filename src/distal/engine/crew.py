@@ -9,7 +9,7 @@ import ctypes
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from typing import Self
 
 from distal.kernels.cpu import host
-from distal.kernels.jit import Kernel
+from distal.kernels.jit import Call, MachineCode
 from distal.kernels.relay import Board, give_way, relay_kernel
 
 #: How often a helper looks for more calls before it sleeps: for some tenths of a millisecond, which spans the Python
@@ -33,7 +33,7 @@ class Crew:
     def __init__(self, threads: int) -> None:
         self._threads, self._board = threads, (ctypes.c_int64 * len(Board))()
         self._helpers: list[tuple[threading.Thread, SimpleQueue[Callable[[], object] | None]]] = []
-        self._relay: Kernel | None = None
+        self._relay: MachineCode | None = None
         self._arguments = {"board": ctypes.addressof(self._board), "give_way": give_way(), "patience": _PATIENCE}
         self._arguments |= dict.fromkeys(("count", "kernel", "blocks", "size", "recalls", "thread"), 0)
 
@@ -72,14 +72,14 @@ class Crew:
             self._helpers.append((helper, jobs))
         return [jobs for _, jobs in self._helpers[:count]]
 
-    def call(self, kernel: Kernel, calls: Sequence[Mapping[str, float]]) -> None:
-        """Call a kernel with each set of arguments, in any order. Ctrl-C is not heard until all are over."""
+    def call(self, calls: Sequence[Call]) -> None:
+        """Make calls of one kernel, in any order. Ctrl-C is not heard until all are over."""
         self._relay = self._relay or relay_kernel(host())
         for jobs in self._queues(len(calls)):
             if jobs.empty():
                 jobs.put(int)  # does nothing, but wakes a sleeper
-        blocks = b"".join(map(kernel.block, calls))
-        posted = {"kernel": kernel.address, "count": len(calls), "size": len(blocks) // len(calls)}
+        blocks = b"".join([call.block for call in calls])
+        posted = {"kernel": calls[0].code.address, "count": len(calls), "size": len(blocks) // len(calls)}
         self._relay({**self._arguments, **posted, "blocks": ctypes.cast(blocks, ctypes.c_void_p).value or 0})  # type: ignore[arg-type]
 
     def work(self, work: Callable[[], None], tasks: int) -> None:

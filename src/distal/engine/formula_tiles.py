@@ -18,7 +18,7 @@ from distal.kernels.blocks import block_kernel, paired_kernel
 from distal.kernels.cpu import BLOCK_COLUMNS, DEPTH_BYTES, PACKED_BYTES, PANEL_LIMIT, host
 from distal.kernels.emit import cost
 from distal.kernels.epilogue import Account, Pairs
-from distal.kernels.jit import Kernel, address
+from distal.kernels.jit import MachineCode, address
 from distal.kernels.plan import Plan
 from distal.kernels.tile import Shape, tile_shape
 from distal.kernels.transpose import transpose_kernel
@@ -77,7 +77,7 @@ def prepare(values: NDArray[Any], plan: Plan, constants: Arguments, options: Opt
             "columns": values.shape[1] // plan.planes,
         }
         nanoseconds = 10 + values.shape[1] * (0.3 if each is None else 1)
-        run_kernel(kernel, arguments, len(values), nanoseconds, options)
+        run_kernel(kernel.over(arguments), len(values), nanoseconds, options)
     return Operand(prepared, stats, None if words else values)
 
 
@@ -123,8 +123,8 @@ class Layout(NamedTuple):
         threads = thread_count(options) if len(places) > 1 else 1
         accounts = (ctypes.c_int64 * (len(Account) * threads))()
         arguments.update(self.scratch(threads), account=ctypes.addressof(accounts))
-        calls = [{**arguments, **place} for place in places]
-        run_calls(block_kernel(host(), self.plan, self.shape, sink), calls, CALL, options)
+        kernel = block_kernel(host(), self.plan, self.shape, sink)
+        run_calls([kernel.bind({**arguments, **place}) for place in places], CALL, options)
         return accounts[:]
 
 
@@ -161,7 +161,7 @@ def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
 
 
 @cache
-def transposer(size: int) -> Kernel:
+def transposer(size: int) -> MachineCode:
     """Return the kernel that transposes. Other kernels call it by its address, so it is held for good."""
     return transpose_kernel(host(), size)
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from distal.compiler.kernel import Ints, kernel
 from distal.engine.checks import is_held
 from distal.engine.matrices import allocate, row_start
 from distal.engine.options import Options
@@ -19,11 +20,19 @@ from distal.engine.tiles import FilledTiles, Tiles
 from distal.errors import DistalError, Picked, named, option
 from distal.formulas.catalogue import GIVEN, resolve
 from distal.formulas.measure import Measure
-from distal.kernels.cpu import host
 from distal.kernels.epilogue import Pairs
-from distal.kernels.given import reading_kernel
-from distal.kernels.jit import addresses
 from distal.tables.table import float_type
+
+
+@kernel
+def read_block(cells: Floats, starts: Ints, rows: Ints, columns: Ints, block: Floats) -> None:
+    """Fill a block from the upper triangle of a matrix, in which the pair a < b is at `starts[a] + b`."""
+    for i in range(len(rows)):
+        a, start = rows[i], starts[rows[i]]
+        for j in range(len(columns)):
+            b = columns[j]
+            cell = 0.0 if a == b else cells[start + b if a < b else starts[b] + a]
+            block[i, j] = 0.0 if cell < 0 else cell
 
 
 class Given(TiledSource):
@@ -96,9 +105,7 @@ class Given(TiledSource):
         def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
             down, across = np.arange(rows.start, rows.stop), np.arange(columns.start, columns.stop)
             if self._starts is not None:
-                firsts, seconds = queries._placed(down), self._placed(across)
-                arrays = addresses(cells=self.values, starts=self._starts, firsts=firsts, seconds=seconds, block=block)
-                reading_kernel(host(), block.itemsize)(arrays | {"height": len(rows), "width": len(columns)})
+                read_block(self.values.reshape(-1), self._starts, queries._placed(down), self._placed(across), block)
             elif self._positions is not None or queries._positions is not None:
                 block[:] = listed(*np.broadcast_arrays(down[:, None], across))
             else:

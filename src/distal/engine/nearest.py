@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from distal import tuning
 from distal.engine.machine import require_memory
 from distal.engine.ordering import nearest_first
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import INLINE_KERNEL, progress, run_spans, spans, thread_count
 from distal.engine.tiles import Arguments, Block, Tiles, area
 from distal.errors import option
-from distal.kernels.cpu import PANEL_LIMIT, host
+from distal.kernels.cpu import PANEL_LIMIT
 from distal.kernels.epilogue import Pairs
 from distal.kernels.jit import address
-from distal.kernels.shortlist import LONGEST_LIST, NO_ROW, take_in_kernel, trimming_kernel
+from distal.kernels.shortlist import MARGIN, NO_ROW, ShortlistArrays, offer_lists, trim_pools
 from distal.kernels.sinks import Closest, Nearest
 from distal.tables.table import row_blocks
 
@@ -27,39 +28,44 @@ class Shortlists:
     """The k nearest so far, for each of some rows: in sorted lists or, for a large k, in pools."""
 
     def __init__(self, of: Tiles | Source, count: int, k: int, ceilings: Floats | None = None) -> None:
-        self._options, self._k, self.pooled, self.seeded = of.options, k, k > LONGEST_LIST, ceilings is not None
+        self._options, self._k = of.options, k
+        self.pooled, self.seeded = k > tuning.SORTED_LIST_LENGTH, ceilings is not None
         room = k + k // 2 if self.pooled else k
         size = count * (k + room * self.pooled) * (8 + of.dtype.itemsize)
         require_memory(size, f"{k:,} neighbours for each of {count:,} rows", f"Ask for fewer with {option('k')}.")
-        self._distances, self._indices = (
-            np.empty(count * room + 2 * PANEL_LIMIT, dtype)[PANEL_LIMIT:-PANEL_LIMIT].reshape(count, room)
-            for dtype in (of.dtype, np.int64)
+        distances, indices = (
+            np.empty(count * room + 2 * MARGIN, of.dtype),
+            np.empty(count * room + 2 * MARGIN, np.int64),
         )
-        self._limits, self._counts = np.full(count + PANEL_LIMIT, np.inf, of.dtype), np.zeros(count, np.int64)
-        bars = np.inf if ceilings is None else np.fmin(ceilings, np.inf)[:, None]
-        if self.pooled:
-            self._bars = np.full((count, 1), bars, of.dtype)
-        else:
-            self._distances[:], self._indices[:], self._bars = bars, NO_ROW, self._distances[:, -1:]
+        self._distances = distances[MARGIN:-MARGIN].reshape(count, room)
+        self._indices = indices[MARGIN:-MARGIN].reshape(count, room)
+        self._limits = np.full(count + PANEL_LIMIT, np.inf, of.dtype)
+        bars = np.full(count, np.inf if ceilings is None else np.fmin(ceilings, np.inf), of.dtype)
+        if not self.pooled:
+            self._distances[:], self._indices[:] = bars[:, None], NO_ROW
+        cycle, counts = 1 << room.bit_length(), np.zeros(count, np.int64)
+        self._arrays = ShortlistArrays(
+            self.pooled, k, room, cycle, int(0.618 * cycle) | 1, distances, indices, counts, bars
+        )
 
     def arguments(self, side: str) -> Arguments:
-        arrays = {"distances": self._distances, "indices": self._indices, "limits": self._limits}
-        arrays |= {"counts": self._counts, "bars": self._bars}
-        cycle = 1 << (room := self._indices.shape[1]).bit_length()
-        numbers = {"k": self._k, "room": room, "cycle": cycle, "leap": int(0.618 * cycle) | 1}
-        numbers["bar_stride"] = 1 if self.pooled else room
-        return numbers | {f"{side}_{name}": address(array) for name, array in arrays.items()}
+        """Return the arguments under which a tile's sink finds these lists."""
+        lists = self._arrays
+        arrays = {"distances": lists.distances, "indices": lists.indices, "counts": lists.counts, "bars": lists.bars}
+        places = {f"{side}_{name}": address(array) for name, array in (arrays | {"limits": self._limits}).items()}
+        return places | {"k": lists.k, "room": lists.room, "cycle": lists.cycle, "leap": lists.leap}
 
     def ceilings(self, rows: slice) -> Floats:
         """Return the distances past which these rows want no neighbour."""
-        return self._bars[rows, 0].copy()
+        return (self._arrays.bars[rows] if self.pooled else self._distances[rows, -1]).copy()
 
     def take_in(self, start: int, found: Neighbours, offset: int) -> None:
         """Offer the rows from `start` their nearest among the rows from `offset`. Any order gives the same."""
-        indices, distances = map(np.ascontiguousarray, found, (np.int64, self._limits.dtype))
-        lists = {"indices": address(indices), "distances": address(distances), "count": len(indices)}
-        kernel = take_in_kernel(host(), distances.itemsize, self.pooled)
-        kernel({**self.arguments("x"), **lists, "start": start, "offset": offset, "width": indices.shape[1]})
+        indices, distances = (
+            np.ascontiguousarray(found[0], np.int64),
+            np.ascontiguousarray(found[1], self._limits.dtype),
+        )
+        offer_lists(self._arrays, start, indices, distances, offset)
 
     def sorted(self) -> Neighbours:
         indices, distances = self._sorted_pools() if self.pooled else (self._indices, self._distances)
@@ -71,12 +77,11 @@ class Shortlists:
     def _sorted_pools(self) -> Neighbours:
         count, k = len(self._indices), self._k
         indices, distances = np.empty((count, k), np.int64), np.empty((count, k), self._distances.dtype)
-        kernel, arguments = trimming_kernel(host(), distances.itemsize), self.arguments("x")
 
         def sort(span: range) -> None:
             for block in row_blocks((len(span), k)):
                 rows = slice(span[block].start, span[block].stop)
-                kernel({**arguments, "start": rows.start, "stop": rows.stop})
+                trim_pools(self._arrays, span[block])
                 indices[rows], distances[rows] = nearest_first(self._indices[rows, :k], self._distances[rows, :k])
 
         run_spans(sort, count, 20 * k, self._options)

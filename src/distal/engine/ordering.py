@@ -4,12 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from distal import tuning
+from distal.compiler.kernel import Ints, kernel
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import run_spans
-from distal.kernels.cpu import host
-from distal.kernels.grouping import grouping_kernel
-from distal.kernels.jit import addresses
+from distal.engine.sweep import checkpoint, run_spans, spans
 from distal.kernels.shortlist import NO_ROW
 
 #: For each pair: a row, another, and their distance.
@@ -19,14 +18,25 @@ Found = tuple[Positions, Positions, Floats]
 _CHUNK = 1 << 13
 
 
+@kernel
+def scatter(keys: Ints, places: Ints, others: Ints, distances: Floats, moved_others: Ints, moved: Floats) -> None:
+    """Move each pair to the next of its key's `places`: the second pass of a counting sort."""
+    for pair in range(len(keys)):
+        place = places[keys[pair]]
+        places[keys[pair]] = place + 1
+        moved_others[place], moved[place] = others[pair], distances[pair]
+
+
 def grouped(rows: Positions, others: Positions, distances: Floats) -> Found:
     """Sort pairs by their first rows. Those of one row keep their order."""
     least = rows.min() if len(rows) else 0
     keys, others, distances = rows - least, np.ascontiguousarray(others, np.int64), np.ascontiguousarray(distances)
     counts, moved = np.bincount(keys), (np.empty_like(others), np.empty_like(distances))
     places = counts.cumsum() - counts
-    arguments = addresses(others=others, distances=distances, grouped_others=moved[0], grouped_distances=moved[1])
-    grouping_kernel(host(), distances.itemsize)(arguments | addresses(keys=keys, places=places) | {"count": len(keys)})
+    for span in spans(len(keys), tuning.SORTED_PAIRS_PER_CALL):
+        checkpoint()
+        part = slice(span.start, span.stop)
+        scatter(keys[part], places, others[part], distances[part], *moved)
     return np.arange(least, least + len(counts)).repeat(counts), *moved
 
 

@@ -1,12 +1,12 @@
 """Ranks of rows, and the rank correlations that must rank each pair's shared columns afresh."""
 
 from collections.abc import Callable
-from math import nan
+from math import isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from distal.compiler.kernel import Doubles, Int32s, Ints, kernel
 from distal.engine.fitted import Fitted
 from distal.engine.matrices import STORES
 from distal.engine.options import Options
@@ -14,11 +14,8 @@ from distal.engine.source import Floats, Positions
 from distal.engine.sweep import run_spans, spans
 from distal.engine.tiles import Arguments, as_panels, leaves_nan, scratch
 from distal.kernels.cpu import host
-from distal.kernels.discords import discord_kernel
 from distal.kernels.jit import address, addresses
-from distal.kernels.ranks import rank_block_kernel, rank_paired_kernel, rank_plan, room_needed, run_kernel
-
-Places = NDArray[np.uint32]
+from distal.kernels.ranks import rank_block_kernel, rank_paired_kernel, rank_plan, room_needed
 
 #: Cells that are sorted at once, and stay in cache for the passes that follow.
 _BLOCK = 1 << 15
@@ -30,18 +27,32 @@ def has_ties(values: Floats) -> bool:
     return bool((ordered[:, 1:] == ordered[:, :-1]).any())
 
 
-def _sort(values: Floats, options: Options, then: Callable[[slice, Positions, Places, Places], None]) -> None:
+@kernel
+def find_ties(values: Floats, order: Ints, starts: Int32s, stops: Int32s) -> None:
+    """Given each row's order, set where each value's run of ties starts and stops in it. A gap gets two 0s."""
+    columns = values.shape[1]
+    for row in range(len(values)):
+        for edges, backwards in ((starts[row], False), (stops[row], True)):
+            previous, edge = nan, 0
+            for step in range(columns):
+                place = columns - 1 - step if backwards else step
+                column = order[row, place]
+                value = values[row, column]
+                edge = edge if value == previous else place + backwards
+                edges[column], previous = 0 if isnan(value) else edge, value
+
+
+def _sort(values: Floats, options: Options, then: Callable[[slice, Positions, Int32s, Int32s], None]) -> None:
     """Hand on, for blocks of rows, their order with gaps last, and where each value's run of ties starts and stops."""
-    kernel, n_columns = run_kernel(host(), values.itemsize), values.shape[1]
+    n_columns = values.shape[1]
 
     def part(span: range) -> None:
         for cut in spans(len(span), max(1, _BLOCK // n_columns)):
             block = np.ascontiguousarray(values[rows := slice(span.start + cut.start, span.start + cut.stop)])
             # With a NaN in sight, NumPy gives up its vector sort.
             order = np.argsort(np.fmin(block, np.inf), axis=1)
-            starts, stops = np.empty((2, *block.shape), np.uint32)
-            places = addresses(values=block, order=order, starts=starts, stops=stops)
-            kernel({**places, "rows": len(block), "columns": n_columns})
+            starts, stops = np.empty((2, *block.shape), np.int32)
+            find_ties(block, order, starts, stops)
             then(rows, order, starts, stops)
 
     run_spans(part, len(values), 8 * n_columns, options)
@@ -56,7 +67,7 @@ def ranks(values: Floats, weights: Floats | None, options: Options) -> Floats:
         if weights is not None:
             below = np.pad(np.cumsum(weights[order], axis=1), ((0, 0), (1, 0)))
             starts, stops = (np.take_along_axis(below, ends, axis=1) for ends in (starts, stops))
-        result[rows] = starts + stops
+        np.add(starts, stops, out=result[rows], dtype=float)
         if gaps is not None:
             result[rows][gaps] = nan
 
@@ -68,17 +79,17 @@ class Ordered(NamedTuple):
     """Rows sorted once, so that a pair's shared columns can be ranked without sorting again."""
 
     #: The columns by rising value, and how many of them are present.
-    order: Places
-    counts: Positions
+    order: Int32s
+    counts: Ints
     #: By column: where its run of ties starts and stops in that order, and its weight. A gap spans all, and weighs 0.
-    starts: Places
-    stops: Places
-    weights: NDArray[np.float64]
+    starts: Int32s
+    stops: Int32s
+    weights: Doubles
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, options: Options) -> "Ordered":
         """Sort rows."""
-        places = np.empty((3, *values.shape), np.uint32)
+        places = np.empty((3, *values.shape), np.int32)
 
         def put(rows: slice, *found: Any) -> None:
             for held, part in zip(places, found, strict=True):
@@ -121,25 +132,15 @@ def by_pairs(fitted: Fitted, x: Ordered, y: Ordered, first: Positions, second: P
     return out
 
 
-def by_discords(fitted: Fitted, x: Ordered, y: Ordered, first: Positions, second: Positions) -> Floats:
-    """Return Kendall's distances for listed pairs: for rows with weights, or too wide to hold their signs as bits."""
-    pairs = np.array([first, second], np.int64)
-    sums, room = np.empty((5, len(first))), np.empty((3, fitted.n_columns + 1))
-    arguments = addresses(firsts=pairs[0], seconds=pairs[1], sums=sums, shared=room[0], tree=room[1], level=room[2])
-    arguments |= {"count": len(first), "columns": fitted.n_columns, "one": fitted.unit_weight}
-    discord_kernel(host())(_sides(x, y) | arguments)
-    return np.where(sums[4] < fitted.min_overlap, nan, fitted.measure.finished_values(*sums[:4]))
-
-
 def by_blocks(
     fitted: Fitted, x: Ordered, y: Ordered, x_panels: Floats, y_panels: Floats
 ) -> Callable[[Arguments, range, range], bool]:
     """Return the way to write blocks of the same distances."""
-    kernel = rank_block_kernel(host(), rank_plan(fitted.measure), STORES[fitted.dtype.itemsize])
+    code = rank_block_kernel(host(), rank_plan(fitted.measure), STORES[fitted.dtype.itemsize])
     weights, sizes = _weights(fitted), {"n_x": len(x.order), "n_y": len(y.order)}
 
     def write(arguments: Arguments, *_: range) -> bool:
         own = _arguments(fitted, x, y, weights, x_panels.shape[2]) | addresses(x_panels=x_panels, y_panels=y_panels)
-        return leaves_nan(kernel, {**arguments, **own, **sizes})
+        return leaves_nan(code, {**arguments, **own, **sizes})
 
     return write

@@ -9,19 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.engine import matrices, ranks
+from distal.engine import kendall, matrices, ranks
 from distal.engine.formula_tiles import HELD_BYTES, FormulaTiles, Operand, Side, prepare
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import run_spans
 from distal.engine.tiles import Arguments, FilledTiles, Listed, Tiles
 from distal.errors import DistalError
 from distal.formulas.expression import building
 from distal.kernels import emit
 from distal.kernels import plan as plans
-from distal.kernels.cpu import host
-from distal.kernels.jit import address
 from distal.kernels.plan import Plan
-from distal.kernels.signs import LANES, plane_words, sign_kernel
 from distal.tables.bits import Bits
 from distal.tables.table import is_sparse
 
@@ -182,26 +178,11 @@ def _by_bits(x: "Rows", y: "Rows") -> Tiles:
 def _by_signs(x: "Rows", y: "Rows", gaps: bool) -> Tiles:
     n_columns, size = y.fitted.n_columns, y.dtype.itemsize
     ties = any(rows.remembered("ties", lambda rows=rows: _has_ties(rows)) for rows in (x, y))  # type: ignore[misc]
-    plan, words = plans.sign_plan(y.measure, size, ties, gaps), plane_words(n_columns, size)
+    plan, words = plans.sign_plan(y.measure, size, ties, gaps), kendall.plane_words(n_columns, size)
     constants = {**y.fitted.constants(), "whole": n_columns * (n_columns - 1) / 2}
 
     def make(rows: "Rows", index: Index) -> Operand:
-        values = rows.seen(index)
-        signs = np.zeros((len(values), plan.planes * words), f"u{size}")
-        kernel = sign_kernel(host(), values.itemsize, ties, gaps)
-        arguments = {
-            "values": address(values),
-            "out": address(signs),
-            "columns": n_columns,
-            "plane_bytes": words * size,
-        }
-
-        def part(span: range) -> None:
-            line = np.empty(n_columns + LANES, values.dtype)
-            kernel({**arguments, "line": address(line), "start": span.start, "stop": span.stop})
-
-        run_spans(part, len(values), 4 * signs.shape[1] + n_columns, y.options)
-        return prepare(signs, plan, constants, y.options)
+        return prepare(kendall.signs(rows.seen(index), ties, gaps, size, y.options), plan, constants, y.options)
 
     sides = (_side(rows, plan, plan.planes * words * size, partial(make, rows)) for rows in (x, y))
     return FormulaTiles(plan, *sides, words, constants, y.options)  # type: ignore[call-arg,arg-type]
@@ -225,7 +206,7 @@ def _by_ranking_afresh(x: "Rows", y: "Rows") -> Tiles:
 
     def listed(first: Positions, second: Positions) -> Floats:
         (xs, first), (ys, second) = ordered(x, first), ordered(y, second)
-        return (ranks.by_discords if signs else ranks.by_pairs)(fitted, xs, ys, first, second)
+        return (kendall.by_swaps if signs else ranks.by_pairs)(fitted, xs, ys, first, second)
 
     job = (len(x), len(y)), fitted.dtype, y.options
     # Complete pairs keep the tile, where nearly all are. A gap makes NaN there.

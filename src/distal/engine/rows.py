@@ -10,12 +10,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.engine import ranks, routes
 from distal.engine.admission import admitted, learn, narrowed, unlearned
 from distal.engine.checks import Facts, as_matrix, checked_facts, scan, warn_if_distances
 from distal.engine.fitted import Fitted
 from distal.engine.formula_tiles import HELD_BYTES, prepare
-from distal.engine.machine import fits
+from distal.engine.machine import require_memory
 from distal.engine.nearest import Ceilings, Groups, Neighbours, mutual
 from distal.engine.options import Options
 from distal.engine.routes import ALL, Index
@@ -23,6 +24,7 @@ from distal.engine.source import Floats, Positions
 from distal.engine.sweep import spans
 from distal.engine.tiled import TiledSource
 from distal.engine.tiles import Tiles
+from distal.engine.within import require_room
 from distal.errors import DistalError, Picked, named, option
 from distal.formulas.measure import Measure
 from distal.formulas.norms import euclidean, sqeuclidean
@@ -179,9 +181,21 @@ class Rows(TiledSource):
     def within(self, radius: float, queries: Self | None = None) -> tuple[Positions, Positions, Floats]:
         from distal.engine.boxes import box_tiles
 
+        self._foresee_within(radius, queries)
         if boxes := box_tiles(queries, self):
             return boxes.within(float(radius), Pairs.UPPER if queries is None else Pairs.ALL)
         return super().within(radius, queries)
+
+    def _foresee_within(self, radius: float, queries: Self | None) -> None:
+        """Refuse at once a radius that a few of the queries show to take in far more pairs than memory holds."""
+        asking, probes = self if queries is None else queries, tuning.WITHIN_PROBES
+        pairs = len(asking) * len(self) / (2 if queries is None else 1)
+        if len(asking) > 100 * probes and pairs > 1e8:
+            some = asking.take((2 * np.arange(probes) + 1) * len(asking) // (2 * probes))
+            others = self.take(np.arange(0, len(self), 1 + len(self) // 20_000)).with_undefined(nan)
+            # One hit for each probe is put down to chance, or to the row itself.
+            hits = np.count_nonzero(others.matrix(some) <= radius) - probes
+            require_room(pairs * hits / (probes * len(others)) / 2, radius)
 
     def lacking(self) -> Floats:
         if not self.facts.gaps:
@@ -193,8 +207,11 @@ class Rows(TiledSource):
         if not measure.geometry or fitted.min_overlap > fitted.n_columns or self.lacking().any():
             return None
         dense_bytes = 8 * len(self) * fitted.n_columns
-        if dense_bytes > HELD_BYTES if is_sparse(self.values) else not fits(dense_bytes):
+        if is_sparse(self.values) and dense_bytes > HELD_BYTES:
             return None
+        require_memory(
+            dense_bytes, f"the coordinates of {len(self):,} rows", f"{option('method', 'kmedoids')} needs none."
+        )
         plan = plans.dense_plan(measure.unlearned, plans.Kind(8, False, fitted.weights is not None))._replace(stats=())
 
         def transformed(rows: Rows) -> Floats:

@@ -63,7 +63,7 @@ def _in_bytes(points: Floats, centre: Floats, rows: "Rows") -> Operand:
     tolerance = 2.0**-22 * (8 + np.sqrt(n_columns) * (2 + words // 128))
     arguments = {name: address(array) for name, array in places.items()}
     arguments |= {"columns": n_columns, "out_stride": 4 * words, "stats_stride": stats.shape[1], "tolerance": tolerance}
-    run_kernel(kernel, arguments, n_rows, n_columns, rows.options)
+    run_kernel(kernel.over(arguments), n_rows, n_columns, rows.options)
     return Operand(levels.view(np.uint32), stats)
 
 

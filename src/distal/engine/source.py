@@ -10,12 +10,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.compiler.kernel import Floats as Floats
 from distal.engine.options import Options
 from distal.errors import DistalError
 from distal.formulas.measure import Measure
 
 T = TypeVar("T")
-Floats = NDArray[np.floating[Any]]
 Positions = NDArray[np.intp]
 
 #: A row with many gaps looks close to everything. These are the shares of its columns that a row may lack and still

@@ -6,7 +6,7 @@ The calling thread works too. Kernel calls are short, so it hears Ctrl-C between
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from distal.engine.crew import Crew
 from distal.engine.machine import cores
 from distal.engine.options import Options
-from distal.kernels.jit import Kernel
+from distal.kernels.jit import Call
 
 T = TypeVar("T")
 
@@ -139,17 +139,17 @@ def run_spans(call: Callable[[range], T], count: int, nanoseconds: float, option
     return run([partial(call, span) for span in spans(count, size)], options)
 
 
-def run_calls(kernel: Kernel, calls: Sequence[Mapping[str, float]], nanoseconds: float, options: Options) -> None:
-    """Call a kernel with each set of arguments, in any order. Together they take about so long."""
+def run_calls(calls: Sequence[Call], nanoseconds: float, options: Options) -> None:
+    """Make calls of one kernel, in any order. Together they take about so long."""
     if len(calls) < 2 or nanoseconds < INLINE_KERNEL or (threads := thread_count(options)) < 2:
-        for arguments in calls:
+        for call in calls:
             checkpoint()
-            kernel(arguments)
+            call()
     elif nanoseconds > threads * CALL:
-        run([partial(kernel, arguments) for arguments in calls], options)
+        run(calls, options)
     else:
         with Crew.of(threads) as crew:
-            crew.call(kernel, calls)
+            crew.call(calls)
 
 
 def kernel_spans(count: int, nanoseconds: float, options: Options) -> list[range]:
@@ -160,9 +160,6 @@ def kernel_spans(count: int, nanoseconds: float, options: Options) -> list[range
     return spans(count, max(1, int(min(size, CALL / nanoseconds))))
 
 
-def run_kernel(
-    kernel: Kernel, arguments: Mapping[str, float], count: int, nanoseconds: float, options: Options
-) -> None:
-    """Call a kernel from `start` to `stop` over the positions below `count`, each of which takes about so long."""
-    calls = [{**arguments, "start": run.start, "stop": run.stop} for run in kernel_spans(count, nanoseconds, options)]
-    run_calls(kernel, calls, count * nanoseconds, options)
+def run_kernel(bind: Callable[[range], Call], count: int, nanoseconds: float, options: Options) -> None:
+    """Call a kernel on spans of the positions below `count`, each of which takes about so long."""
+    run_calls([bind(span) for span in kernel_spans(count, nanoseconds, options)], count * nanoseconds, options)

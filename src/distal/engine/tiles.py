@@ -19,7 +19,7 @@ from distal.engine.sweep import CALL, INLINE, INLINE_KERNEL, checkpoint, run, ru
 from distal.kernels.blocks import filled_kernel
 from distal.kernels.cpu import PANEL_LIMIT, host
 from distal.kernels.epilogue import Account, Pairs
-from distal.kernels.jit import Kernel, address
+from distal.kernels.jit import MachineCode, address
 from distal.kernels.sinks import Every, Near
 
 T = TypeVar("T")
@@ -96,7 +96,7 @@ class _Scratch(threading.local):
 scratch = _Scratch()
 
 
-def leaves_nan(kernel: Kernel, arguments: Arguments) -> bool:
+def leaves_nan(kernel: MachineCode, arguments: Arguments) -> bool:
     """Call a kernel that stores NaN for the pairs that are undefined or in doubt, and tell whether there were any."""
     scratch.account[Account.UNDEFINED] = 0
     kernel({**arguments, "account": scratch.account_address, "fill": nan})
@@ -136,7 +136,7 @@ class Tiles(ABC):
         """Return the distances of listed pairs."""
 
     def _call(
-        self, kernel: Kernel, arguments: Arguments, name: Callable[[int, int], Sequence[int]] | None = None
+        self, kernel: MachineCode, arguments: Arguments, name: Callable[[int, int], Sequence[int]] | None = None
     ) -> None:
         """Call a kernel and take in its account. `name` maps the numbers of rows that were gathered for it."""
         account = scratch.account

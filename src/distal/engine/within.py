@@ -12,9 +12,10 @@ from distal.kernels.jit import address
 from distal.kernels.sinks import Within
 
 
-def require_room(count: float, radius: float) -> None:
-    """Refuse a radius that takes in more pairs than memory holds, with their sorting."""
-    require_memory(48 * count, f"the pairs within {radius:g}, about {count:,.0f} of them,", "Give a smaller distance.")
+def require_room(count: float, radius: float, in_order: bool = True) -> None:
+    """Refuse a radius that takes in more pairs than memory holds. Pairs that come out of order are sorted twice."""
+    what = f"the pairs within {radius:g}, about {count:,.0f} of them or more,"
+    require_memory((48 if in_order else 96) * count, what, "Give a smaller distance.")
 
 
 def joined(parts: Sequence[Found]) -> Found:
@@ -42,11 +43,11 @@ def within(tiles: Tiles, radius: float, pairs: Pairs) -> Found:
             tiles.feed(sink, {**places, "room": room, "radius": radius}, rows, columns, pairs)
             if (count := int(found[0])) <= room:
                 break
-            require_room(sum(counts) + count, radius)
+            require_room(sum(counts) + count, radius, not tiles.renamed)
             room = count
         swept.append(area)
         counts.append(count)
-        require_room(sum(counts) * (max(1, whole / sum(swept) / 4) if len(swept) > 4 else 1), radius)
+        require_room(sum(counts) * (max(1, whole / sum(swept) / 4) if len(swept) > 4 else 1), radius, not tiles.renamed)
         part = lists[0][:count], lists[1][:count], lists[2][:count]
         return joined([part]) if by_columns or tiles.renamed else grouped(*part)
 

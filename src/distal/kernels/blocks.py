@@ -1,7 +1,7 @@
 """Kernels that bring pairs to the epilogue: a block of them, a list of them, or a block worked out elsewhere."""
 
 from distal.formulas.expression import node
-from distal.kernels.code import FLOATS, INT, Code, Pointer, Value
+from distal.kernels.code import FLOATS, INT, Code, Pointer, Value, transposed
 from distal.kernels.cpu import Cpu
 from distal.kernels.emit import cost
 from distal.kernels.epilogue import Epilogue, Pairs
@@ -9,7 +9,6 @@ from distal.kernels.jit import compiled
 from distal.kernels.plan import Plan
 from distal.kernels.sinks import Every, Near, Sums
 from distal.kernels.tile import Shape, Tile
-from distal.kernels.transpose import transposed
 
 
 def _own(code: Code, name: str, size: int) -> Pointer:

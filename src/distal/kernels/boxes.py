@@ -6,7 +6,14 @@ Where the rows take a cheaper form, which rounds otherwise, the bound is lowered
 """
 
 import math
+from collections.abc import Callable
 
+import numpy as np
+
+from distal.compiler.frontend import Emitter, inline
+from distal.compiler.kernel import Floats, Ints
+from distal.compiler.values import Array
+from distal.compiler.vectors import Vector, lane_bits, lane_min, lanes_below, load, local_array, lowest_bit, store
 from distal.formulas.expression import X, Y, node, substitute
 from distal.formulas.operations import maximum, minimum
 from distal.kernels.code import FLOATS, INT, Code, Value, Variable
@@ -23,51 +30,76 @@ FAN = 16
 _LEVELS = 16
 
 
+def search_boxes(
+    counts: Ints,
+    bounds: Floats,
+    measure_leaf: Callable[[int], None],
+    bound_children: Callable[[int, int], Vector],
+    limits: Callable[[int, int], Vector],
+) -> int:
+    """Walk the tree for one query, nearest box first, and return how many leaves were measured.
+
+    From the root down, each level has `counts` boxes. A node is known by its level and the number of its first child
+    there, and a leaf by that of its first row. `bounds` has room for the children that are left at each level.
+    """
+    firsts, level, entering, leaves = local_array(_LEVELS, np.int64), -1, 0, 0
+    while True:
+        if entering >= 0 and level == len(counts) - 1:
+            measure_leaf(entering)
+            leaves += 1
+        elif entering >= 0:
+            level += 1
+            firsts[level], present = entering, lanes_below(counts[level] - entering, FAN)
+            store(bounds, level * FAN, np.where(present, bound_children(level, entering), math.inf))
+        left = load(bounds, level * FAN, FAN)
+        left = np.where(left > limits(level, firsts[level]), math.inf, left)
+        least = lane_min(left)
+        if least < math.inf:
+            child = lowest_bit(lane_bits(left == least))
+            store(bounds, level * FAN, np.where(np.astype(np.arange(FAN), np.int32) == child, math.inf, left))
+            entering = (firsts[level] + child) * FAN
+        elif level > 0:
+            level, entering = level - 1, -1
+        else:
+            return leaves
+
+
 @compiled
 def box_kernel(cpu: Cpu, plan: Plan, bound: Plan, sink: Near) -> Code:
-    """Hand the sink the pairs within its limits, for each row from `i_start` to `i_stop`, nearest box first.
+    """Hand the sink the pairs within its limits, for the rows from `next_row` up to `i_stop`, which it advances.
 
-    `y` has the leaves' panels. `boxes` has a panel for each node, with a plane of lows and one of highs. From the root
-    down, each of the `levels` has `counts` boxes, numbered from `starts`. Box b has its stats and group at place
-    `box_places + b` of Y's.
+    It returns early once it has measured a `budget` of leaves. `y` has the leaves' panels. `boxes` has a panel for each
+    node, with a plane of lows and one of highs. Each of the `levels` has `counts` boxes, numbered from `starts`. Box b
+    has its stats and group at place `box_places + b` of Y's.
     """
     code, element = Code(cpu), FLOATS[plan.size]
-    columns, starts, counts = code.integer("columns"), code.array("starts", INT), code.array("counts", INT)
+    columns, starts, next_row = code.integer("columns"), code.array("starts", INT), code.array("next_row", INT)
     leaf = Shape(1, 1, FAN, plan.sums())
     nearest_point = minimum(maximum(X, Y), node("y", tag=1))
     box = leaf._replace(sums=tuple(substitute(value, {Y: nearest_point}) for value in bound.sums()))
     epilogue, kept = Epilogue(code, plan, FAN), code.stack(element, FAN * max(len(leaf.sums), len(box.sums)))
-    bounds, nodes, level = code.stack(element, FAN * _LEVELS), code.stack(INT, _LEVELS), Variable(code.constant(0))
 
-    def place(first: Value) -> Value:
-        return code.integer("box_places") + starts[level.value] + first
+    def place(level: Value, first: Value) -> Value:
+        return code.integer("box_places") + starts[level] + first
 
-    with code.loop(code.integer("i_start"), code.integer("i_stop")) as i:
-        level.value, chosen = code.constant(-1), Variable(code.constant(0))
-        # `chosen` is the child to go into, or -1 to go back up. The root is the only child of level -1.
-        with code.repeat(lambda: (level.value >= 0) | (chosen.value >= 0)):
-            first = chosen.value * FAN
-            at_leaf = (first >= 0) & level.value.equals(code.integer("levels") - 1)
-            with code.when(at_leaf):
-                panel = code.array("y", element) + first * columns
-                Tile(code, plan, leaf, [i], [panel], columns).sum(kept, code.constant(0), columns)
-                epilogue.run(sink, leaf.finder(kept), i, first, FAN)
-            with code.when((first >= 0) & ~at_leaf):
-                level.value += 1
-                panel = code.array("boxes", element) + (starts[level.value] + first) * 2 * columns
-                Tile(code, bound, box, [i], [panel], columns * FAN).sum(kept, code.constant(0), columns)
-                keys = Epilogue(code, bound, FAN).keys(leaf._replace(sums=bound.sums()).finder(kept), i, place(first))
-                keys = keys if plan.suspect is None else keys * 0.999
-                (bounds + level.value * FAN).store(
-                    code.lanes_below(counts[level.value] - first, FAN).choose(keys, math.inf)
-                )
-                nodes[level.value] = first
-            here, first = bounds + level.value * FAN, nodes[level.value]
-            left = here.load(FAN)
-            left = (left > epilogue.limits(sink, i, place(first))).choose(math.inf, left)
-            least = left.reduced(Value.at_most)
-            lane = code.lowest_bit(left.equals(least).mask())
-            here.store((code.lanes_below(lane + 1, FAN) & ~code.lanes_below(lane, FAN)).choose(math.inf, left))
-            chosen.value = (least < math.inf).choose(first + lane, -1)
-            level.value = (least < math.inf).choose(level.value, level.value - 1)
+    def measure_leaf(first: Value) -> None:
+        panel = code.array("y", element) + first * columns
+        Tile(code, plan, leaf, [i], [panel], columns).sum(kept, code.constant(0), columns)
+        epilogue.run(sink, leaf.finder(kept), i, first, FAN)
+
+    def bound_children(level: Value, first: Value) -> Value:
+        panel = code.array("boxes", element) + (starts[level] + first) * 2 * columns
+        Tile(code, bound, box, [i], [panel], columns * FAN).sum(kept, code.constant(0), columns)
+        keys = Epilogue(code, bound, FAN).keys(leaf._replace(sums=bound.sums()).finder(kept), i, place(level, first))
+        return keys if plan.suspect is None else keys * 0.999
+
+    def limits(level: Value, first: Value) -> Value:
+        return epilogue.limits(sink, i, place(level, first))
+
+    arrays = Array.at(code.array("counts", INT), code.integer("levels")), Array.at(code.stack(element, FAN * _LEVELS))
+    budget = Variable(code.integer("budget"))
+    with code.repeat(lambda: (next_row[0] < code.integer("i_stop")) & (budget.value > 0)):
+        i = next_row[0]
+        leaves = inline(code, search_boxes, *arrays, Emitter(measure_leaf), Emitter(bound_children), Emitter(limits))
+        next_row[0], budget.value = i + 1, budget.value - leaves
     return code

@@ -1,10 +1,15 @@
-"""A small language over llvmlite's builder: values with operators, pointers, variables, loops and branches."""
+"""Writing instructions one by one, over llvmlite: values with operators, pointers, variables, loops and branches.
+
+The Python that uses this runs once, while the code is written. So a `Value` has no truth and no `==`: both raise.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
+import numpy as np
 from llvmlite import ir
+from numpy.typing import DTypeLike
 
 from distal.kernels.cpu import Cpu
 
@@ -14,6 +19,12 @@ Number: TypeAlias = "Value | float"
 BIT, BYTE, I32, INT = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 FLOATS = {4: ir.FloatType(), 8: ir.DoubleType()}
 DOUBLE, ADDRESS = FLOATS[8], ir.PointerType()
+
+
+def element_of(dtype: DTypeLike) -> Type:
+    """Return the type of a NumPy array's elements."""
+    dtype = np.dtype(dtype)
+    return FLOATS[dtype.itemsize] if dtype.kind == "f" else ir.IntType(8 * dtype.itemsize)
 
 
 def vector(element: Type, lanes: int | None) -> Type:
@@ -38,7 +49,9 @@ def _suffix(kind: Type) -> str:
 def _arithmetic(on_floats: str, on_integers: str, swapped: bool = False) -> Callable[["Value", Number], "Value"]:
     def operator(self: "Value", other: Number) -> "Value":
         a, b = self.matched(other)[:: -1 if swapped else 1]
-        return self.new(getattr(self.code.builder, on_floats if self.is_float else on_integers)(a.raw, b.raw))
+        if not (instruction := on_floats if self.is_float else on_integers):
+            raise TypeError(f"this operation takes no {'floats' if self.is_float else 'integers'}")
+        return self.new(getattr(self.code.builder, instruction)(a.raw, b.raw))
 
     return operator
 
@@ -81,6 +94,23 @@ class Value:
     __gt__ = _comparison(">")
     __ge__ = _comparison(">=")
     equals = _comparison("==")
+    _truncated_remainder = _arithmetic("", "srem")
+    _truncated_quotient = _arithmetic("", "sdiv")
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("this value is not known until the code runs. Branch on it with `when`, or use `choose`")
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("this value is not known until the code runs. Compare it with `equals`")
+
+    def __mod__(self, other: Number) -> "Value":
+        """Give the remainder the divisor's sign, as Python does."""
+        remainder = self._truncated_remainder(other)
+        return (~remainder.equals(0) & ((remainder ^ other) < 0)).choose(remainder + other, remainder)
+
+    def __floordiv__(self, other: Number) -> "Value":
+        return (self - self % other)._truncated_quotient(other)
 
     def __invert__(self) -> "Value":
         return self ^ -1
@@ -161,7 +191,7 @@ class Value:
         elif target.is_float:
             cast = "uitofp" if self.bits == 1 else "sitofp"
         else:
-            cast = "zext" if target.bits > self.bits else "trunc"
+            cast = "trunc" if target.bits < self.bits else "zext" if self.bits == 1 else "sext"
         return self.new(getattr(self.code.builder, cast)(self.raw, target.raw.type))
 
     def as_integer(self) -> "Value":
@@ -178,7 +208,7 @@ class Value:
 
     def mask(self) -> "Value":
         """Return a vector of conditions as the low bits of one integer."""
-        return self.viewed(ir.IntType(self.lanes or 1)).to(INT)
+        return self.new(self.code.builder.zext(self.viewed(ir.IntType(self.lanes or 1)).raw, INT))
 
     def reduced(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
         """Combine the lanes into a scalar, by halves."""
@@ -190,6 +220,16 @@ class Value:
     def first(self) -> "Value":
         """Return the first lane."""
         return self.new(self.code.builder.extract_element(self.raw, I32(0)))
+
+
+def transposed(vectors: list[Value]) -> list[Value]:
+    """Exchange the off-diagonal halves of a square, then of its quarters, and so on."""
+    side = len(vectors)
+    for half in (1 << level for level in range(side.bit_length() - 1)):
+        low = [side + lane - half if lane & half else lane for lane in range(side)]
+        high = [lane + half for lane in low]
+        vectors = [vectors[r & ~half].shuffled(vectors[r | half], high if r & half else low) for r in range(side)]
+    return vectors
 
 
 class Pointer:
@@ -208,6 +248,10 @@ class Pointer:
     def __setitem__(self, offset: "Value | int", value: Number) -> None:
         (self + offset).store(value if isinstance(value, Value) else self.code.constant(value, self.element))
 
+    def viewed(self, element: Type) -> "Pointer":
+        """View the same memory as another type."""
+        return Pointer(self.code, self.raw, element)
+
     def load(self, lanes: int | None = None, mask: Value | None = None) -> Value:
         """Read a scalar or a vector. Lanes outside the mask are 0, and their memory is not touched."""
         kind = vector(self.element, lanes)
@@ -218,11 +262,18 @@ class Pointer:
 
     def store(self, value: Value, mask: Value | None = None) -> None:
         """Write a scalar or a vector, or just the lanes in the mask."""
+        if self.element not in (value.element, value.raw.type):
+            raise TypeError(f"memory of {self.element} cannot take {value.element}. Convert it with `to`")
         if mask is None:
             self.code.builder.store(value.raw, self.raw, align=1)
         else:
             name = f"masked.store.{_suffix(value.raw.type)}.p0"
             self.code.intrinsic(name, ir.VoidType(), value, self, self.code.constant(1, I32), mask)
+
+    def store_bits(self, mask: Value) -> None:
+        """Write a vector of conditions as bits."""
+        bits = mask.viewed(ir.IntType(mask.lanes))
+        self.viewed(bits.element).store(bits)
 
     def watched(self) -> Value:
         """Read an integer that other threads change, and see all that they wrote before it."""
@@ -301,6 +352,8 @@ class Code:
 
     def constant(self, number: float, element: Type = INT, lanes: int | None = None) -> Value:
         """Return a number in a type."""
+        if isinstance(element, ir.IntType) and not float(number).is_integer():
+            raise TypeError(f"{number} is no integer. Convert the other value with `to`")
         one = element(int(number) if isinstance(element, ir.IntType) else float(number))
         if not lanes:
             return Value(self, one)

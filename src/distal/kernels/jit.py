@@ -2,8 +2,12 @@
 
 import ctypes
 import os
+import signal
 import struct
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache, wraps
 from operator import itemgetter
 from typing import Any, ParamSpec, cast
@@ -40,7 +44,8 @@ def optimised(code: Code) -> tuple[Any, Any]:
     llvm.initialize_native_asmprinter()
     cpu = code.cpu
     machine = llvm.Target.from_triple(cpu.triple).create_target_machine(cpu.model, cpu.features, opt=2, jit=True)
-    module = llvm.parse_assembly(code.text(), llvm.create_context())
+    # The global context is never freed. One of the module's own could be collected before the engine that uses it.
+    module = llvm.parse_assembly(code.text())
     module.triple, module.data_layout = cpu.triple, str(machine.target_data)
     # The code is written as it should run. It needs only its variables in registers, and some tidying.
     passes = llvm.create_new_module_pass_manager()
@@ -51,35 +56,75 @@ def optimised(code: Code) -> tuple[Any, Any]:
     return module, machine
 
 
-class Kernel:
-    """Machine code. Call it with a mapping of numbers and addresses, from which it takes the arguments that it uses."""
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Hold Ctrl-C and its kin back until the block is over.
+
+    llvmlite notes in Python that LLVM has taken over an object. An exception just before that has it freed twice.
+    """
+    numbers = [signal.SIGINT, signal.SIGTERM, *([signal.SIGALRM] if hasattr(signal, "SIGALRM") else [])]
+    handled = [number for number in numbers if callable(signal.getsignal(number))]
+    arrived, handlers = list[int](), {}
+    try:
+        for number in handled if threading.current_thread() is threading.main_thread() else ():
+            handlers[number] = signal.signal(number, lambda arrival, _: arrived.append(arrival))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for arrival in arrived:
+            signal.raise_signal(arrival)
+
+
+class MachineCode:
+    """A compiled function of one block of arguments, which has eight bytes for each."""
 
     def __init__(self, code: Code) -> None:
-        self._engine = llvm.create_mcjit_compiler(*optimised(code))
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address("kernel")
-        self._call, self._pick = _CALL(self.address), itemgetter(*code.formats)
-        self._pack = struct.Struct("".join(code.formats.values())).pack
+        with _signals_deferred():
+            self._engine = llvm.create_mcjit_compiler(*optimised(code))
+            self._engine.finalize_object()
+            self.address: int = self._engine.get_function_address("kernel")
+        self.run, self._pick = _CALL(self.address), itemgetter(*code.formats)
+        self.pack = struct.Struct("".join(code.formats.values())).pack
 
-    def block(self, arguments: Mapping[str, float]) -> bytes:
-        """Return the arguments as the machine code reads them."""
-        return self._pack(*self._pick(arguments))
+    def bind(self, arguments: Mapping[str, float]) -> "Call":
+        """Return a call with the numbers and addresses that the code asked for by name."""
+        return Call(self, self.pack(*self._pick(arguments)))
+
+    def over(self, arguments: Mapping[str, float]) -> Callable[[range], "Call"]:
+        """Return the way to a call for each span, whose ends the code asked for as `start` and `stop`."""
+        return lambda span: self.bind({**arguments, "start": span.start, "stop": span.stop})
 
     def __call__(self, arguments: Mapping[str, float]) -> None:
-        self._call(self.block(arguments), 0)
+        self.run(self.pack(*self._pick(arguments)), 0)
 
 
-def compiled(write: Callable[P, Code]) -> Callable[P, Kernel]:
+@dataclass(slots=True)
+class Call:
+    """Machine code with its arguments."""
+
+    code: MachineCode
+    block: bytes
+    #: Keeps alive the arrays whose addresses are in the block.
+    held: Any = None
+    result: NDArray[Any] | None = None
+
+    def __call__(self) -> Any:
+        self.code.run(self.block, 0)
+        return None if self.result is None else self.result.item()
+
+
+def compiled(write: Callable[P, Code]) -> Callable[P, MachineCode]:
     """Turn a function that writes code into one that returns it compiled, once for each set of arguments."""
 
     @lru_cache(512)
-    def compile_once(*args: Any, **kwargs: Any) -> Kernel:
-        return Kernel(write(*args, **kwargs))
+    def compile_once(*args: Any, **kwargs: Any) -> MachineCode:
+        return MachineCode(write(*args, **kwargs))
 
     @lru_cache(512)
     @wraps(write)
-    def kernel(*args: Any, **kwargs: Any) -> Kernel:
+    def kernel(*args: Any, **kwargs: Any) -> MachineCode:
         with building:
             return compile_once(*args, **kwargs)
 
-    return cast(Callable[P, Kernel], kernel)
+    return cast(Callable[P, MachineCode], kernel)

@@ -1,4 +1,4 @@
-"""Kernels for ranks: the runs of ties in sorted rows, and the ranks of the columns that two rows share.
+"""The tile that ranks the columns that two rows share, for Spearman's correlation with gaps.
 
 To rank a row within a pair is to add up the other row's weights, which are 0 at its gaps, in the first row's order. One
 row against a panel does that in every lane at once. A square of pairs does it from both sides, and transposes one.
@@ -11,35 +11,16 @@ from math import nan
 from distal.formulas.expression import Expr, X, Y, apply
 from distal.formulas.measure import Measure
 from distal.formulas.operations import maximum, minimum, sqrt, where
-from distal.kernels.code import DOUBLE, FLOATS, I32, INT, Code, Pointer, Value, Variable
+from distal.kernels.code import DOUBLE, I32, INT, Code, Pointer, Value, Variable, transposed
 from distal.kernels.cpu import Cpu
 from distal.kernels.epilogue import Epilogue, Pairs
 from distal.kernels.jit import compiled
 from distal.kernels.plan import Plan
 from distal.kernels.sinks import Every
-from distal.kernels.transpose import transposed
 from distal.kernels.variants import MIN_OVERLAP, SHARED
 
 #: The sums of a pair, over its centred ranks.
 _SUMS = _PRODUCTS, _X_SQUARES, _Y_SQUARES, _ = (*(apply("sum", term) for term in (X * Y, X * X, Y * Y)), SHARED)
-
-
-@compiled
-def run_kernel(cpu: Cpu, size: int) -> Code:
-    """Given each row's `order`, set where each value's run of ties `starts` and `stops` in it. A gap gets two 0s."""
-    code = Code(cpu)
-    columns = code.integer("columns")
-    with code.loop(0, code.integer("rows") * columns, columns) as row:
-        values, order = code.array("values", FLOATS[size]) + row, code.array("order", INT) + row
-        for name, backwards in (("starts", False), ("stops", True)):
-            previous, edge = Variable(code.constant(nan, FLOATS[size])), Variable(code.constant(0))
-            with code.loop(0, columns) as step:
-                place = columns - 1 - step if backwards else step
-                value = values[column := order[place]]
-                edge.value = value.equals(previous.value).choose(edge.value, place + backwards)
-                code.array(name, I32)[row + column] = value.ordered(value).choose(edge.value, 0).to(I32)
-                previous.value = value
-    return code
 
 
 @lru_cache(64)

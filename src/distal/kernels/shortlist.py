@@ -1,124 +1,127 @@
 """A row's k nearest so far: a sorted list that vectors shift without branching or, for a large k, a pool.
 
-A pool takes, in any order, the pairs that are within its `bar`. When its `room` is full it is trimmed to a little over
-k, which lowers the bar. That takes constant time for each pair, whatever k is.
+A pool takes, in any order, the pairs that are within its bar. When it is full it is trimmed to a little over k, which
+lowers the bar. That takes constant time for each pair, whatever k is.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from distal.kernels.code import FLOATS, INT, Code, Pointer, Type, Value, Variable
-from distal.kernels.cpu import Cpu
-from distal.kernels.jit import compiled
+import numpy as np
 
-#: Past this k, shifting a list takes longer than filling a pool and sorting it.
-LONGEST_LIST = 48
+from distal.compiler.kernel import Constant, Floats, Ints, kernel
+from distal.compiler.vectors import lane_sum, lanes_below, load, rarely, register_lanes, store
+
 #: The index of a place that no row holds. Every row precedes it.
 NO_ROW = (1 << 32) - 1
+#: Spare places before the first list and after the last, so that any of them can be read in whole vectors.
+MARGIN = 64
 
 
-def _precedes(distance: Value, index: Value, other_distance: Value, other_index: Value) -> Value:
-    """The tie rule: by distance, then by position."""
-    return (distance < other_distance) | (distance.equals(other_distance) & (index < other_index))
+def _precedes(distance: Any, index: Any, other_distance: Any, other_index: Any) -> Any:
+    """The tie rule, for scalars or vectors: by distance, then by position."""
+    return (distance < other_distance) | ((distance == other_distance) & (index < other_index))
 
 
-class _Pool:
-    def __init__(self, code: Code, side: str, row: Value, element: Type) -> None:
-        self.code, start = code, row * code.integer("room")
-        self.distances = code.array(f"{side}_distances", element) + start
-        self.indices = code.array(f"{side}_indices", INT) + start
-        self.count, self.bar = code.array(f"{side}_counts", INT) + row, code.array(f"{side}_bars", element) + row
+class ShortlistArrays(NamedTuple):
+    """Each row's list or pool. It has `room` places in `distances` and `indices`, after a margin."""
 
-    def _up_to(self, distance: Value, index: Value) -> Value:
-        """Count the pairs that do not come after this one."""
-        code, lanes, count = self.code, self.code.cpu.vector_bytes // 4, self.count[0]
-        found = Variable(code.constant(0, INT, lanes))
-        with code.loop(0, count, lanes) as at:
-            later = _precedes(distance, index, (self.distances + at).load(lanes), (self.indices + at).load(lanes))
-            found.value += (~later & code.lanes_below(count - at, lanes)).to(INT)
-        return found.value.reduced(Value.__add__)
+    pooled: Constant[bool]
+    k: int
+    room: int
+    #: A power of two that is no less than `room`, and an odd step that goes round it evenly.
+    cycle: int
+    leap: int
+    distances: Floats
+    indices: Ints
+    #: For each pool, the places in use, and the distance past which it takes no pair.
+    counts: Ints
+    bars: Floats
 
-    def trim(self, most: Value) -> None:
-        """Keep the nearest k at least, and `most` at most.
+    def bar(self, row: int) -> float:
+        """Return the distance past which a row takes no pair."""
+        return float(self.bars[row] if self.pooled else self.distances[MARGIN + (row + 1) * self.k - 1])
 
-        Pairs are tried as the last to keep, by an odd `leap` round a `cycle` that is a power of two and no shorter
-        than the pool. So each gets its turn, and sorted pairs take no longer.
+    def _count_up_to(self, start: int, count: int, distance: float, index: int) -> int:
+        """Count the pairs of a pool that do not come after this one."""
+        lanes = register_lanes(4)
+        found = np.full(lanes, 0, np.int64)
+        for at in range(0, count, lanes):
+            pairs = load(self.distances, start + at, lanes), load(self.indices, start + at, lanes)
+            later = _precedes(distance, index, pairs[0], pairs[1])
+            found = found + np.astype(~later & lanes_below(count - at, lanes), np.int64)
+        return int(lane_sum(found))
+
+    def trim(self, row: int, most: int) -> None:
+        """Keep a pool's nearest k at least, and `most` at most.
+
+        This is a bisection whose pivots are the pool's own pairs, taken by leaps so that sorted ones take no longer.
         """
-        code, count = self.code, self.count[0]
-        early = Variable(code.constant(-math.inf, self.bar.element)), Variable(code.constant(-1))
-        last = Variable(self.bar[0]), Variable(code.constant(NO_ROW))
-        kept, turn = Variable(count), Variable(code.constant(0))
-        with code.repeat(lambda: (kept.value > most) & (turn.value < code.integer("cycle"))):
-            at, turn.value = (turn.value * code.integer("leap")) & (code.integer("cycle") - 1), turn.value + 1
-            pair = self.distances[at.at_most(count - 1)], self.indices[at.at_most(count - 1)]
-            untried = _precedes(early[0].value, early[1].value, *pair) & _precedes(*pair, last[0].value, last[1].value)
-            with code.when(untried):
-                enough = (found := self._up_to(*pair)) >= code.integer("k")
-                kept.value = enough.choose(found, kept.value)
-                for low, high, value in zip(early, last, pair, strict=True):
-                    low.value, high.value = enough.choose(low.value, value), enough.choose(value, high.value)
-        kept.value = code.constant(0)
-        with code.loop(0, count) as at:
-            self.distances[kept.value], self.indices[kept.value] = pair = self.distances[at], self.indices[at]
-            kept.value += (~_precedes(last[0].value, last[1].value, *pair)).to(INT)
-        self.count[0], self.bar[0] = kept.value, last[0].value
+        start, count = MARGIN + row * self.room, self.counts[row]
+        too_early, last, kept, turn = (-math.inf, -1), (self.bars[row], NO_ROW), count, 0
+        while kept > most and turn < self.cycle:
+            at, turn = start + min((turn * self.leap) & (self.cycle - 1), count - 1), turn + 1
+            distance, index = self.distances[at], self.indices[at]
+            if _precedes(too_early[0], too_early[1], distance, index) & _precedes(distance, index, last[0], last[1]):
+                found = self._count_up_to(start, count, distance, index)
+                if found >= self.k:
+                    last, kept = (distance, index), found
+                else:
+                    too_early = distance, index
+        kept = 0
+        for at in range(start, start + count):
+            distance, index = self.distances[at], self.indices[at]
+            self.distances[start + kept], self.indices[start + kept] = distance, index
+            kept += not _precedes(last[0], last[1], distance, index)
+        self.counts[row], self.bars[row] = kept, last[0]
+
+    def _insert(self, start: int, distance: float, index: int) -> None:
+        """Put a pair into a sorted list, whose farthest drops out. The list is shifted from its end."""
+        lanes = register_lanes(8)
+        for place in range(self.k - lanes, -lanes, -lanes):
+            at = start + place
+            moved = _precedes(distance, index, load(self.distances, at, lanes), load(self.indices, at, lanes))
+            distances, indices = load(self.distances, at - 1, lanes), load(self.indices, at - 1, lanes)
+            shifted = _precedes(distance, index, distances, indices) & ~lanes_below(1 - place, lanes)
+            moved = moved & ~lanes_below(-place, lanes)
+            store(self.distances, at, np.where(shifted, distances, distance), moved)
+            store(self.indices, at, np.where(shifted, indices, index), moved)
+
+    def offer(self, row: int, distance: float, index: int, on_lower_bar: Callable[[float], None]) -> None:
+        """Let a pair in if it may be among the row's nearest, and pass on the row's bar if that lowers it."""
+        start, k = MARGIN + row * (self.room if self.pooled else self.k), self.k
+        if not self.pooled:
+            if _precedes(distance, index, self.distances[start + k - 1], self.indices[start + k - 1]):
+                # Read before the vectors are stored, which a scalar load would have to wait for.
+                on_lower_bar(max(distance, self.distances[start + k - 2]) if k > 1 else distance)
+                self._insert(start, distance, index)
+        elif distance <= self.bars[row]:
+            count = self.counts[row]
+            self.distances[start + count], self.indices[start + count], self.counts[row] = distance, index, count + 1
+            if rarely(count + 1 == self.room):
+                self.trim(row, k + k // 16)
+                on_lower_bar(self.bars[row])
 
 
-def _insert(code: Code, distances: Pointer, indices: Pointer, count: Value, distance: Value, index: Value) -> None:
-    """Put a pair into a sorted list, whose farthest drops out. The arrays may be read a vector before the list."""
-    lanes = code.cpu.vector_bytes // 8
-    with code.loop(0, count, lanes) as done:
-        start = count - done - lanes
-        own, earlier = (((distances + at).load(lanes), (indices + at).load(lanes)) for at in (start, start - 1))
-        moved = _precedes(distance, index, *own) & ~code.lanes_below(-start, lanes)
-        shifted = _precedes(distance, index, *earlier) & ~code.lanes_below(1 - start, lanes)
-        (distances + start).store(shifted.choose(earlier[0], distance), moved)
-        (indices + start).store(shifted.choose(earlier[1], index), moved)
+def _ignore(bar: float) -> None:
+    pass
 
 
-def offer(
-    code: Code, side: str, row: Value, distance: Value, index: Value, pooled: bool, then: Callable[[Value], None]
-) -> None:
-    """Let a pair in if it may be among the row's nearest. If that lowers the row's bar, `then` pass the new one on."""
-    k = code.integer("k")
-    if pooled:
-        pool = _Pool(code, side, row, distance.element)
-        with code.when(distance <= pool.bar[0]):
-            count = pool.count[0]
-            pool.distances[count], pool.indices[count], pool.count[0] = distance, index, count + 1
-            with code.when((count + 1).equals(code.integer("room")), likely=False):
-                pool.trim(k + (k >> 4))
-                then(pool.bar[0])
-        return
-    distances, indices = (
-        code.array(f"{side}_distances", distance.element) + row * k,
-        code.array(f"{side}_indices", INT) + row * k,
-    )
-    with code.when(_precedes(distance, index, distances[k - 1], indices[k - 1])):
-        # Read before the vectors are stored, which a scalar load would have to wait for.
-        then((k > 1).choose(distances[k - 2].at_least(distance), distance))
-        _insert(code, distances, indices, k, distance, index)
+@kernel
+def offer_lists(lists: ShortlistArrays, first_row: int, indices: Ints, distances: Floats, offset: int) -> None:
+    """Offer the rows from `first_row` neighbours that were found among the rows from `offset`, with -1 for none."""
+    for row in range(len(indices)):
+        for at in range(indices.shape[1]):
+            if indices[row, at] >= 0:
+                lists.offer(first_row + row, distances[row, at], offset + indices[row, at], _ignore)
 
 
-@compiled
-def take_in_kernel(cpu: Cpu, size: int, pooled: bool) -> Code:
-    """Offer each row from `start` a list of `width` that was found among the rows from `offset`, with -1 for none."""
-    code = Code(cpu)
-    width, indices = code.integer("width"), code.array("indices", INT)
-    with code.loop(0, code.integer("count")) as row, code.loop(row * width, (row + 1) * width) as at:
-        distance, index = code.array("distances", FLOATS[size])[at], indices[at] + code.integer("offset")
-        with code.when(indices[at] >= 0):
-            offer(code, "x", row + code.integer("start"), distance, index, pooled, lambda _: None)
-    return code
-
-
-@compiled
-def trimming_kernel(cpu: Cpu, size: int) -> Code:
+@kernel
+def trim_pools(lists: ShortlistArrays, rows: range) -> None:
     """Leave just the k nearest at the head of each pool, or as many as there are and then empty places."""
-    code = Code(cpu)
-    with code.loop(code.integer("start"), code.integer("stop")) as row:
-        pool = _Pool(code, "x", row, FLOATS[size])
-        pool.trim(code.integer("k"))
-        with code.loop(pool.count[0], code.integer("k")) as at:
-            pool.distances[at], pool.indices[at] = math.inf, NO_ROW
-    return code
+    for row in rows:
+        lists.trim(row, lists.k)
+        start = MARGIN + row * lists.room
+        for at in range(start + lists.counts[row], start + lists.k):
+            lists.distances[at], lists.indices[at] = math.inf, NO_ROW

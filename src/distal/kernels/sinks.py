@@ -10,8 +10,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
+from distal.compiler.frontend import Emitter, inline
+from distal.compiler.values import Array, widened
 from distal.kernels.code import DOUBLE, FLOATS, INT, Code, Pointer, Type, Value
-from distal.kernels.shortlist import offer
+from distal.kernels.shortlist import ShortlistArrays
 
 
 class Every(ABC):
@@ -116,7 +118,7 @@ class Nearest(Near):
     def begin(self, code: Code, element: Type, as_limit: Callable[[Value], Value]) -> None:
         for side, index in (("x", "i"), ("y", "j"))[: self.seeded * (1 + self.both)]:
             with code.loop(code.integer(f"{index}_start"), code.integer(f"{index}_stop")) as row:
-                bar = code.array(f"{side}_bars", element)[row * code.integer("bar_stride")]
+                bar = inline(code, ShortlistArrays.bar, self._lists(code, side, element), row).to(element)
                 code.array(f"{side}_limits", element)[row] = as_limit(bar)
 
     def limit(
@@ -132,10 +134,16 @@ class Nearest(Near):
 
     def take(self, code: Code, i: Value, j: Value, distance: Value, as_limit: Callable[[Value], Value]) -> None:
         def tighten(side: str, row: Value, farthest: Value) -> None:
-            code.array(f"{side}_limits", distance.element)[row] = as_limit(farthest)
+            code.array(f"{side}_limits", distance.element)[row] = as_limit(farthest.to(distance.element))
 
-        same = self.grouped and code.array("x_groups", INT)[i].equals(code.array("y_groups", INT)[j])
         name = code.array("y_names", INT)[j] if self.renamed else j
-        with code.when(~same) if same else nullcontext():
+        groups = (code.array(f"{side}_groups", INT)[row] for side, row in (("x", i), ("y", j)))
+        with code.when(~Value.equals(*groups)) if self.grouped else nullcontext():
             for side, row, other in [("x", i, name), ("y", j, i)][: 1 + self.both]:
-                offer(code, side, row, distance, other, self.pooled, partial(tighten, side, row))
+                lists, on_lower_bar = self._lists(code, side, distance.element), Emitter(partial(tighten, side, row))
+                inline(code, ShortlistArrays.offer, lists, row, widened(distance), other, on_lower_bar)
+
+    def _lists(self, code: Code, side: str, element: Type) -> ShortlistArrays:
+        kinds = {"distances": element, "indices": INT, "counts": INT, "bars": element}
+        arrays = (Array.at(code.array(f"{side}_{name}", kind)) for name, kind in kinds.items())
+        return ShortlistArrays._make([self.pooled, *map(code.integer, ("k", "room", "cycle", "leap")), *arrays])

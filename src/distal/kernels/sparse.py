@@ -1,8 +1,11 @@
 """The kernels for sparse rows: one walks an index of Y by columns, and one goes along the stored cells of each row."""
 
+from distal.compiler.frontend import inline
+from distal.compiler.kernel import Int32s
+from distal.compiler.values import Array
 from distal.formulas.expression import WEIGHT, Expr, apply, rewrite
 from distal.kernels.along import Along
-from distal.kernels.code import DOUBLE, I32, INT, Code, Pointer, Value, Variable
+from distal.kernels.code import DOUBLE, I32, INT, Code, Variable
 from distal.kernels.cpu import Cpu
 from distal.kernels.emit import Scope
 from distal.kernels.epilogue import Epilogue, Pairs
@@ -35,7 +38,7 @@ def sparse_kernel(cpu: Cpu, plan: Plan, sink: Every) -> Code:
                 (y_rows + (coming - back)).prefetch()
             first, stop = y_starts[column], Variable(y_starts[column + 1])
             with code.when(j_stop < code.integer("n_y")):
-                stop.value = _search(code, y_rows, first, stop.value, j_stop)
+                stop.value = inline(code, bisect, Array.at(y_rows), first, stop.value, j_stop)
             with code.repeat(lambda: (stop.value > first) & (y_rows[(stop.value - 1).at_least(0)].to(INT) >= start)):
                 other = stop.value = stop.value - 1
                 j, at = y_rows[other].to(INT), {"y": other, "weight": column}
@@ -88,11 +91,9 @@ def stored_kernel(cpu: Cpu, each: Expr | None, stats: tuple[Expr, ...], weighted
     return code
 
 
-def _search(code: Code, ordered: Pointer, start: Value, stop: Value, least: Value) -> Value:
-    """Return the first place from `start` whose value is at least `least`."""
-    low, high = Variable(start), Variable(stop)
-    with code.repeat(lambda: low.value < high.value):
-        middle = (low.value + high.value) >> 1
-        before = ordered[middle].to(INT) < least
-        low.value, high.value = before.choose(middle + 1, low.value), before.choose(high.value, middle)
-    return low.value
+def bisect(ordered: Int32s, low: int, high: int, least: int) -> int:
+    """Return the first place from `low` up to `high` whose value is at least `least`."""
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < least else (low, middle)
+    return low

@@ -1,21 +1,11 @@
 """Copying a block with its rows and columns exchanged: it packs panels, and mirrors a triangle."""
 
-from distal.kernels.code import FLOATS, Code, Value
+from distal.kernels.code import FLOATS, Code, transposed
 from distal.kernels.cpu import Cpu
 from distal.kernels.jit import compiled
 
 #: In the order that a kernel passes them.
 ARGUMENTS = ("source", "target", "source_stride", "target_stride", "rows", "columns")
-
-
-def transposed(vectors: list[Value]) -> list[Value]:
-    """Exchange the off-diagonal halves of a square, then of its quarters, and so on."""
-    side = len(vectors)
-    for half in (1 << level for level in range(side.bit_length() - 1)):
-        low = [side + lane - half if lane & half else lane for lane in range(side)]
-        high = [lane + half for lane in low]
-        vectors = [vectors[r & ~half].shuffled(vectors[r | half], high if r & half else low) for r in range(side)]
-    return vectors
 
 
 @compiled

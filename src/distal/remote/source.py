@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from distal.engine.machine import fits, in_units
+from distal.engine.machine import in_units, require_memory
 from distal.engine.matrices import allocate, row_start
 from distal.engine.nearest import Groups, Neighbours, Shortlists
 from distal.engine.options import Options
@@ -18,7 +18,7 @@ from distal.engine.rows import Rows
 from distal.engine.source import Floats, Positions, Source, one_table
 from distal.engine.sweep import progress, spans
 from distal.engine.within import joined, require_room
-from distal.errors import warn
+from distal.errors import option, warn
 from distal.remote import sweeps
 from distal.remote.shelf import Block, Shelf
 from distal.remote.tasks import Future, Workers
@@ -148,7 +148,7 @@ class Spread(Source):
         parts: list[Found] = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, self.dtype))]
         call, count = partial(sweeps.within, radius), 0
         for x, y, (first, second, distances) in self._sweep("within", lambda *_: call, queries, both=False):
-            require_room(count := count + len(first), radius)
+            require_room(count := count + len(first), radius, in_order=False)
             parts.append((first + x.span.start, second + y.span.start, distances))
         return by_position(*joined(parts))
 
@@ -247,9 +247,13 @@ class Spread(Source):
         return self._memory["lacking"]
 
     def points(self) -> Floats | None:
+        if not self.local and self.shelf.like.points() is None:
+            return None
         n_bytes = 32 * len(self) * self.shelf.like.fitted.n_columns
-        at_hand = self.local or (self.shelf.like.points() is not None and fits(n_bytes))
-        return self._here().points() if at_hand else None
+        require_memory(
+            n_bytes, f"gathering {len(self):,} rows", f"{option('method', 'kmeans')} leaves them on the workers."
+        )
+        return self._here().points()
 
     def each(self, call: Callable[[Any], T]) -> list[T]:
         return self.shelf.workers.gather([self.submit("each", call, block.rows) for block in self.shelf.blocks])

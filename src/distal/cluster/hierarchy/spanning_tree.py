@@ -1,48 +1,98 @@
 """Single linkage, which is a minimum spanning tree, from searches for neighbours: no matrix."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
+from distal import tuning
+from distal.cluster.hierarchy.union_find import root
 from distal.cluster.partition import members
 from distal.cluster.rows import is_boxed, too_large, unit_of
+from distal.compiler.kernel import Doubles, Flags, Ints, kernel
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
-from distal.kernels.cpu import host
-from distal.kernels.forest import joining_kernel
-from distal.kernels.jit import addresses
-
-#: Neighbours listed for each row.
-_LISTED = 12
-#: Prim's algorithm costs a search a component, so it takes over only from this few, of at least this mean size.
-_FEW_COMPONENTS, _LARGE = 256, 64
-#: The most components that are screened pair by pair; and the pairs that cost as much as a row's search of boxes.
-_FACES, _BOXED = 64, 2_000
 
 
-def spanning_tree(source: Source) -> tuple[Positions, Floats]:
+class Forest(NamedTuple):
+    """The edges so far, as their two rows and lengths; and each row's component, named by one of its rows."""
+
+    pairs: Ints
+    lengths: Doubles
+    component: Ints
+
+
+class Workspace(NamedTuple):
+    """Room for `boruvka`, with a place for each row."""
+
+    #: For each row, how far its list is used up. It starts at 0.
+    place: Ints
+    #: For each component: its parent in this pass; its shortest listed edge, and the row that it starts from; and the
+    #: least that an edge can be from those of its rows whose lists are used up.
+    parent: Ints
+    start: Ints
+    shortest: Doubles
+    unlisted: Doubles
+
+
+@kernel
+def boruvka(forest: Forest, count: int, near: Ints, distances: Doubles, work: Workspace, doubtful: Flags) -> int:
+    """Add edges to the `count` that there are, until no component is sure of its shortest. Return the new count.
+
+    It goes by each row's list of `near` rows. A row is left `doubtful` if its list ends short of its component's edge.
+    """
+    (n, length), component, place, before = near.shape, forest.component, work.place, -1
+    while count > before:
+        before = count
+        for row in range(n):
+            work.shortest[row] = work.unlisted[row] = math.inf
+            work.start[row], work.parent[row] = -1, component[row]
+        for row in range(n):
+            own, at = component[row], place[row]
+            while at < length and (near[row, at] < 0 or component[near[row, at]] == own):
+                at += 1
+            place[row] = at
+            if at == length:
+                work.unlisted[own] = min(work.unlisted[own], distances[row, length - 1])
+            elif distances[row, at] < work.shortest[own]:
+                work.shortest[own], work.start[own] = distances[row, at], row
+        for own in range(n):
+            row = work.start[own]
+            if row >= 0 and work.shortest[own] <= work.unlisted[own]:
+                other = near[row, place[row]]
+                ours, theirs = root(work.parent, own), root(work.parent, other)
+                if ours != theirs:  # Equal lengths could close a ring.
+                    work.parent[ours] = theirs
+                    forest.pairs[count, 0], forest.pairs[count, 1] = row, other
+                    forest.lengths[count] = work.shortest[own]
+                    count += 1
+        for row in range(n):
+            doubtful[row] = place[row] == length and distances[row, length - 1] < work.shortest[component[row]]
+            component[row] = root(work.parent, row)
+    return count
+
+
+def spanning_tree(source: Source) -> tuple[Ints, Doubles]:
     """Return the two rows of each edge, and its length.
 
     Boruvka's algorithm joins each component to its nearest for as long as lists of the rows' nearest show which that
     is. Only the rows whose lists have run out, and that could still matter, are searched again.
     """
-    n = len(source)
-    near, distances = source.nearest(min(_LISTED, n - 1))
-    near, distances = np.ascontiguousarray(near), distances.astype(np.float64, order="C")
-    component, pairs, lengths = np.arange(n), np.empty((n - 1, 2), np.intp), np.empty(n - 1)
-    edges, doubtful = np.zeros(1, np.intp), np.zeros(n, bool)
-    (place, parent, start), (shortest, unlisted) = np.empty((3, n), np.intp), np.empty((2, n))
-    arguments = addresses(near=near, distances=distances, component=component, pairs=pairs, lengths=lengths)
-    arguments |= addresses(place=place, parent=parent, start=start, shortest=shortest, unlisted=unlisted)
-    arguments |= addresses(count=edges, doubtful=doubtful) | {"n": n, "listed": near.shape[1]}
+    n, count = len(source), 0
+    near, found = source.nearest(min(tuning.SPANNING_NEIGHBOURS, n - 1))
+    near, distances, doubtful = np.ascontiguousarray(near), found.astype(np.float64, order="C"), np.zeros(n, bool)
+    pairs, lengths, component = forest = Forest(np.empty((n - 1, 2), np.intp), np.empty(n - 1), np.arange(n))
+    work = Workspace(*np.empty((3, n), np.intp), *np.empty((2, n)))
     while True:
-        before, place[:] = edges[0], 0
-        joining_kernel(host())(arguments)
-        if (count := int(edges[0])) == n - 1:
+        work.place[:] = 0
+        before, count = count, boruvka(forest, count, near, distances, work, doubtful)
+        if count == n - 1:
             return pairs, lengths
         if count == before:
             raise too_large()
-        if n - count <= min(_FEW_COMPONENTS, n // _LARGE):
+        if n - count <= min(tuning.PRIM_COMPONENTS, n // tuning.PRIM_COMPONENT_ROWS):
             rows = _facing(source, component)
-            if len(rows) ** 2 < _BOXED * n or not is_boxed(source):
+            if len(rows) ** 2 < tuning.PAIRS_PER_BOX_SEARCH * n or not is_boxed(source):
                 _prim(source if len(rows) == n else source.take(rows), component[rows], pairs[count:], lengths[count:])
                 pairs[count:] = rows[pairs[count:]]
                 return pairs, lengths
@@ -61,7 +111,7 @@ def _facing(source: Source, component: Positions) -> Positions:
     lies farther along that line from the whole other component than the two foremost rows are from each other.
     """
     numbers = np.unique(component, return_inverse=True)[1]
-    if numbers.max() >= _FACES or (given := source.points()) is None:
+    if numbers.max() >= tuning.FACING_COMPONENTS or (given := source.points()) is None:
         return np.arange(len(source))
     unit, groups = unit_of(given), members(numbers)
     points = given / unit

@@ -1,0 +1,130 @@
+"""Every kernel of the package, through its own driver, gives the same as plain Python and as machine code."""
+
+import importlib
+import pkgutil
+from functools import partial
+
+import numpy as np
+import pytest
+from both_ways import both_ways
+from scipy.spatial.distance import pdist
+from shapes import table
+
+import distal
+from distal import tuning
+from distal.cluster.hierarchy.lance_williams import RULES
+from distal.compiler.kernel import Kernel
+from distal.engine.nearest import Shortlists
+
+ONE = {"threads": 1}
+JOBS = {}
+
+
+def job(*kernels, **cases):
+    """Declare a job, the kernels that it must reach, and a value of one argument for each of its cases."""
+
+    def register(run):
+        for name, values in cases.items() or [(None, [None])]:
+            for value in values:
+                JOBS[f"{run.__name__}-{value}"] = partial(run, **{name: value}) if name else run, set(kernels)
+
+    return register
+
+
+def in_rounds(patch):
+    for name in ("SQUARE_ROWS", "SQUARE_SINGLE_ROWS", "SQUARE_CENTROID_ROWS", "SEARCHED_CLUSTERS"):
+        patch.setattr(tuning, name, 8)
+    patch.setattr(tuning, "MERGE_TERMS_PER_CALL", 5000)
+    patch.setattr(tuning, "SLOTS_PER_TASK", 40)
+
+
+@job("fill_square", "merge_square", "label_merges", method=RULES)
+def small_tree(patch, method):
+    for shape, n, dtype in (("lattice", 37, "f8"), ("normal", 9, "f4"), ("normal", 2, "f8")):
+        distal.linkage(table(shape, n).astype(dtype), method, **ONE)
+
+
+@job("follow_chains", "fold_columns", "gather_rows", method=["complete", "average", "weighted", "ward"])
+def tree_from_cells(patch, method):
+    in_rounds(patch)
+    for shape, dtype in (("normal", "f4"), ("lattice", "f8"), ("chain", "f8"), ("star", "f8")):
+        distal.linkage(pdist(table(shape, 70)).astype(dtype), method, **ONE)
+
+
+@job("follow_chains", shape=["specks", "duplicates", "chain"])
+def ward_from_centres(patch, shape):
+    in_rounds(patch)
+    distal.linkage(table(shape, 70, 5), "ward", **ONE)
+
+
+@job("merge_closest", method=["centroid", "median"])
+def tree_with_inversions(patch, method):
+    in_rounds(patch)
+    for rows in (table("lattice", 40, 2), table("normal", 40, 2)):
+        distal.linkage(rows, method, **ONE)
+        distal.linkage(pdist(rows), method, **ONE)
+
+
+@job("boruvka", shape=["specks", "lattice", "duplicates"])
+def spanning_tree(patch, shape):
+    in_rounds(patch)
+    for n in (11, 160):
+        distal.linkage(table(shape, n), "single", **ONE)
+
+
+@job("order_leaves", "add_cophenetic_sums")
+def reading_a_tree(patch):
+    distal.fit(table("normal", 30), "euclidean", **ONE).tree("centroid").cophenetic_correlation()
+
+
+@job("claim", "scatter", "read_block")
+def butina(patch):
+    distal.precomputed(pdist(table("blobs", 60)), **ONE).cluster("butina", cutoff=1.5)
+
+
+@job("rank_medoids", "price_swaps", "swap_medoids", dtype=["f4", "f8"])
+def kmedoids(patch, dtype):
+    distal.fit(table("blobs", 45).astype(dtype), "manhattan", **ONE).cluster("kmedoids", k=3, restarts=2)
+
+
+@job("round_points", "assign_points", "square_distances", case=[("blobs", 3, "f8"), ("lattice", 18, "f4")])
+def kmeans(patch, case):
+    shape, k, dtype = case
+    distal.fit(table(shape, 43).astype(dtype), "euclidean", **ONE).cluster("kmeans", k=k, restarts=1)
+
+
+@job("find_ties", "pack_signs", "count_swaps", columns=[2, 9, 40])
+def rank_correlations(patch, columns):
+    rows = table("lattice", 6, columns)
+    for values in (table("normal", 5, columns), rows, np.where(table("normal", 6, columns) > 1, np.nan, rows)):
+        for weights in (None, np.arange(1.0, columns + 1)):
+            distal.fit(values, "kendall", weights=weights, undefined=1, **ONE).condensed()
+
+
+@job("offer_lists", "trim_pools")
+def shortlists(patch):
+    rng, source = np.random.default_rng(0), distal.fit([[0], [1]], "euclidean", **ONE).source
+    for k, width in ((1, 5), (7, 60), (50, 30), (50, 300)):
+        lists = Shortlists(source, 2, k)
+        lists.take_in(0, (rng.permutation(2 * width).reshape(2, -1) - 1, rng.integers(0, 40, (2, width))), 0)
+        lists.sorted()
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_plain_python_and_machine_code_agree(name, monkeypatch):
+    (run, kernels), called = JOBS[name], set()
+
+    def bind(kernel, *arguments):
+        called.add(kernel.__name__)
+        return partial(both_ways, kernel, *arguments)
+
+    monkeypatch.setattr(Kernel, "bind", bind)
+    run(monkeypatch)
+    assert kernels <= called
+
+
+def test_every_kernel_has_a_job():
+    names = (found.name for found in pkgutil.walk_packages(distal.__path__, "distal.") if "__main__" not in found.name)
+    values = (value for name in names for value in vars(importlib.import_module(name)).values())
+    kernels = {value.__name__ for value in values if isinstance(value, Kernel)}
+    assert kernels == set().union(*(kernels for _, kernels in JOBS.values()))
