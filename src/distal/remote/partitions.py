@@ -142,7 +142,11 @@ def from_folder(folder: Path) -> Folder:
     try:
         if folder.suffix.lower() == ".zarr":
             return Folder(dask.array.from_zarr(str(folder.absolute())))
-        return Folder(dask.dataframe.read_parquet(str(folder.absolute())))
+        import pyarrow as pa
+
+        # Beside a null, pandas would round a long integer to a float.
+        exact = {"types_mapper": {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get}
+        return Folder(dask.dataframe.read_parquet(str(folder.absolute()), arrow_to_pandas=exact))
     except (OSError, ValueError) as error:
         raise DistalError(
             f"cannot read {str(folder)!r}: {error}. Give a folder of Parquet files, or a Zarr array named .zarr."
