@@ -194,7 +194,10 @@ def standardize(
     outputs.check([file], out)
     sheet = inputs.read(file, columns, reading)
     table, notes = standardized(sheet, flags.split(scale) or "zscore", **inputs.roles(columns, sheet))
-    outputs.emit(table, out, notes)
+    # An array has no names by which labels and kept columns could be told from the rest.
+    scaled = table.attrs.pop("scaled", None) if hasattr(table, "attrs") else None
+    wanted = scaled and (out.output or "").lower().endswith(".npy")
+    outputs.emit(table, out, notes, array=table[scaled].to_numpy() if wanted else None)
 
 
 def pick(

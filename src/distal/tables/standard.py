@@ -26,7 +26,10 @@ def scaled_matrix(original: Any, table: Table, steps: Sequence[str], notes: list
 def scaled_frame(
     original: Any, table: Table, steps: Sequence[str], notes: list[str], id: Any, keep: Any, has_header: bool
 ) -> Any:
-    """Scale a frame's columns of numbers, other than its labels and those to keep."""
+    """Scale a frame's columns of numbers, other than its labels and those to keep.
+
+    A file comes back as a frame whose `attrs["scaled"]` names the columns that were scaled.
+    """
     import pandas as pd
 
     from distal.tables.columns import frame_type
@@ -60,4 +63,5 @@ def scaled_frame(
         return pd.Series(result.iloc[:, 0].array, original.index, name=original.name)
     if isinstance(original, pd.DataFrame):
         return result.set_axis(original.index).set_axis(original.columns, axis=1)
+    result.attrs["scaled"] = schema.names
     return result
