@@ -43,7 +43,8 @@ def test_every_offer_works(tmp_path, capsys, names, metric):
     status, message = run(capsys, "matrix", path, *metric)
     assert status == 2
     assert all(repr(name) in message for name in names if metric or name != "kind")
-    assert (offers := OFFER.findall(message))
+    offers = OFFER.findall(message)
+    assert offers
     for offer in offers:
         flags = shlex.split(offer.replace(" with ", " "))
         status, second = run(capsys, "matrix", path, *([] if "--metric" in flags else metric), *flags)

@@ -184,9 +184,8 @@ def test_gaps_do_not_depend_on_the_size(tmp_path, rows):
     frame = pd.DataFrame({"id": range(rows), "word": words, "x": np.arange(rows) % 5})
     frame.to_csv(path := tmp_path / "t.csv", index=False)
     for data in (path, frame):
-        assert np.flatnonzero(distal.fit(data, weights={"word": 1}).table["word"].isna()).tolist() == list(
-            range(100, 106)
-        )
+        gaps = distal.fit(data, weights={"word": 1}).table["word"].isna()
+        assert np.flatnonzero(gaps).tolist() == list(range(100, 106))
 
 
 class TestCodeCalledNA:
@@ -216,7 +215,8 @@ class TestCodeCalledNA:
         lines = (f'"s, {at}",{region},{at % 5}\n' for at, region in enumerate(regions))
         (path := tmp_path / "t.csv").write_text('"name","region","x"\n' + "".join(lines))
         expected = [cell.strip('"') if cell != "NA" else "gap" for cell in regions]
-        assert (space := distal.fit(path)).table["region"].fillna("gap").tolist() == expected
+        space = distal.fit(path)
+        assert space.table["region"].fillna("gap").tolist() == expected
         assert_array_equal(space.matrix(path), space.matrix())
 
     def test_quotes_round_every_cell_settle_nothing(self, tmp_path):
@@ -226,8 +226,12 @@ class TestCodeCalledNA:
             distal.fit(path)
 
     def test_it_is_refused_in_new_rows(self):
-        with pytest.raises(DistalError, match="may be a gap or a code"):
+        with pytest.raises(DistalError, match=r"may be a gap or a code.*Empty it.*fit with verbatim=\['region'\]"):
             distal.fit({"region": ["EU", "AS", "EU", "EU"], "x": range(4)}).matrix({"region": "NA", "x": 1})
+
+    def test_it_is_a_gap_in_new_rows_if_the_fitted_column_has_gaps(self):
+        space = distal.fit({"region": ["EU", "AS", None, "EU"], "x": range(4)}, types={"region": "nominal"})
+        assert_array_equal(space.matrix({"region": "NA", "x": 1}), space.matrix({"region": None, "x": 1}))
 
 
 class TestUnits:

@@ -35,7 +35,6 @@ class Uses:
     text: frozenset[str]
     keep: frozenset[str]
     categories: frozenset[str]
-    measured: frozenset[str] | None = None
 
     @property
     def names_any(self) -> bool:

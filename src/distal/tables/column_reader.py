@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,10 @@ from distal.tables.transcript import restored, transcript_of
 
 
 class ColumnReader:
-    """Reads columns of one table, be it a file's or a data frame."""
+    """Reads columns of one table, be it a file's or a data frame. New rows are read beside the `fitted` ones."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, fitted: Table | None = None) -> None:
+        self._fitted = fitted
         self.table, self.transcript = table, transcript_of(table)
         self.rules, self.place = self.transcript.rules, self.transcript.place or table.place
         self.faults: list[ColumnError] = []
@@ -57,7 +59,15 @@ class ColumnReader:
             return cells
         if cells.dtype == object:
             distinct(cells)
-        self._read[name] = read_words(cells, self.place, self.rules, lambda: self._quoted(name), levels)
+        try:
+            self._read[name] = read_words(cells, self.place, self.rules, lambda: self._quoted(name), levels)
+        except ColumnError as fault:
+            # A fitted column that has gaps, and no level NA, has settled what NA means.
+            if self._fitted is None or name not in self._fitted.dtypes or not self._fitted.column(name).hasnans:
+                raise
+            self._read[name] = read_words(
+                cells, self.place, replace(self.rules, na=frozenset(fault.gaps)), levels=levels
+            )
         return self._read[name].values
 
     def recall(self, name: str) -> None:
@@ -87,7 +97,7 @@ class ColumnReader:
             gaps = {*(self.rules.na or self.rules.gaps)}.union(
                 *(read.gaps for read in self._read.values()), *(fault.gaps for fault in self.faults)
             )
-            message = refusal(self.faults, gaps, self.transcript.verbatim, leeway)
+            message = refusal(self.faults, gaps if self._fitted is None else None, self.transcript.verbatim, leeway)
             origin = "standard input" if self.transcript.origin == "-" else repr(self.transcript.origin)
             raise DistalError(f"in {origin}, {message}" if self.faults and self.transcript.origin else message)
         columns_of_note = defaultdict(list)

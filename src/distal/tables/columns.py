@@ -90,7 +90,7 @@ def _infer(name: str, given: Any, reader: ColumnReader) -> tuple[Column, "Series
     if given in ("binary", "ordinal") or (given is None and is_text(cells.dtype)):
         return Column(name, given or "nominal", "level"), cells
     column = Column(name, given or "numeric", "date" if cells.dtype.kind == "M" else "number", unit=reader.unit(name))
-    return column, _checked(column, cells, reader)
+    return column, _checked(column, cells, reader, None)
 
 
 def _letter_as_level(column: Column, read: Mapping[str, "Series"], types: Mapping[str, Any]) -> Column:
@@ -120,16 +120,18 @@ def _flag_pair(cells: "Series") -> tuple[str, str] | None:
     return ("0", "1") if values and set(values) <= {0, 1} else tokens.flag_pair(values)
 
 
-def _first_not_a_flag(cells: "Series", fitted: Sequence[str] = ()) -> int | None:
+def _first_not_a_flag(cells: "Series", fitted: Sequence[str] | None = None) -> int | None:
     """Return the first row that says neither yes nor no, in a column that is known to hold flags.
 
     Spellings may mix there, but the letters of one pair rule out the other's: beside T and F, Y is a third value.
+    New rows are judged by the `fitted` letters alone, of which there may be none.
     """
     codes, values = distinct(cells)
+    letters = fitted or ()
     for code, value in enumerate(values):
-        pair = next((pair for pair in _LETTER_PAIRS if tokens.level(str(value)) in pair), fitted)
-        fitted = fitted or pair
-        if pair != fitted or (tokens.truth(value) is None and not _says_nothing(str(value))):
+        pair = next((pair for pair in _LETTER_PAIRS if tokens.level(str(value)) in pair), letters)
+        letters = letters or (pair if fitted is None else ())
+        if (letters and pair != letters) or (tokens.truth(value) is None and not _says_nothing(str(value))):
             return int(np.argmax(codes == code))
     return None
 
@@ -141,16 +143,16 @@ def _tidy(column: Column, reader: ColumnReader) -> "Series":
         return _with_gaps(cells, _is_blank) if reader.is_verbatim(name) else reader.words(name, column.levels)
     if column.reading in ("hex", "bits"):
         return _with_gaps(cells, tokens.is_missing)
-    return _checked(column, reader.values(name, codes=False), reader)
+    return _checked(column, reader.values(name, codes=False), reader, column.levels)
 
 
-def _checked(column: Column, cells: "Series", reader: ColumnReader) -> "Series":
+def _checked(column: Column, cells: "Series", reader: ColumnReader, letters: Sequence[str] | None) -> "Series":
     name, row = column.name, None
     if column.reading == "date":
         wanted, row = "a date", None if cells.dtype.kind == "M" or cells.isna().all() else int(cells.notna().argmax())
     elif column.type != "numeric" or cells.dtype.kind not in "biufm":
         spellings = " or ".join(map(str.upper, column.levels)) or "0 or 1, nor yes or no"
-        wanted, row = "a number" if column.type == "numeric" else spellings, _first_not_a_flag(cells, column.levels)
+        wanted, row = "a number" if column.type == "numeric" else spellings, _first_not_a_flag(cells, letters)
     else:
         _check_unit(column, cells, reader)
     if row is None:
@@ -175,9 +177,9 @@ def _check_unit(column: Column, cells: "Series", reader: ColumnReader) -> None:
         )
 
 
-def tidied(schema: Schema, table: Table, notes: list[str]) -> Table:
-    """Read the cells of more rows as those of the fitted rows were read."""
-    reader, read = ColumnReader(table), {}
+def tidied(schema: Schema, table: Table, notes: list[str], fitted: Table | None = None) -> Table:
+    """Read the cells of more rows as those of the `fitted` rows were read."""
+    reader, read = ColumnReader(table, fitted), {}
     for column in schema.columns:
         name, plain = column.name, (column.type, column.reading) == ("numeric", "number")
         reader.recall(name)

@@ -48,11 +48,15 @@ class Leeway:
 
 
 def refusal(
-    faults: Sequence[ColumnError], gaps: Collection[str], verbatim: Collection[str] = (), leeway: Leeway | None = None
+    faults: Sequence[ColumnError],
+    gaps: Collection[str] | None,
+    verbatim: Collection[str] = (),
+    leeway: Leeway | None = None,
 ) -> str:
     """Describe every bad column, and offer the options that would mend them all.
 
-    `gaps` are the spellings that the table's columns were found to use, which `na` must go on naming.
+    `gaps` are the spellings that the table's columns were found to use, which `na` must go on naming. They are
+    None for new rows, which take their options from the fit.
     """
     sentences = [f"{fault.finding}." for fault in faults[:_DESCRIBED]]
     if rest := [fault.column for fault in faults[_DESCRIBED:]]:
@@ -63,7 +67,10 @@ def refusal(
             f"{'is text' if leeway.are_text else 'are categories'} in {named('column', range(len(names)), names, 30)}."
         )
     sentences += dict.fromkeys(fault.fix for fault in faults if fault.fix)
-    if offers := [*_about_gaps(faults, gaps, verbatim, leeway), *(_about_roles(faults, leeway) if leeway else ())]:
+    if gaps is None:
+        if codes := [fault.column for fault in faults if fault.kind == "code"]:
+            sentences.append(f"Empty it if it is a gap, or else fit with {option('verbatim', [*verbatim, *codes])}.")
+    elif offers := [*_about_gaps(faults, gaps, verbatim, leeway), *(_about_roles(faults, leeway) if leeway else ())]:
         start = "Or give" if any(fault.fix for fault in faults) else "Give"
         sentences.append(f"{start} {', or '.join(offers)}.")
     return " ".join(sentences)

@@ -58,7 +58,7 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
         if lone:
             notes.append(f"The {side} rows lack {_columns(lone)}, taken there as {option('absent', absent)}.")
     present = replace(schema, columns=tuple(column for column in schema.columns if column.name in found))
-    new = released(tidied(present, new, notes), [*schema.names, *(column.name for column in added)])
+    new = released(tidied(present, new, notes, fitted), [*schema.names, *(column.name for column in added)])
     return Match(filled(new, lacking, absent), tuple(lacking), added)
 
 
