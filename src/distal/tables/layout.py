@@ -62,7 +62,7 @@ def lay_out(
     roles.settle(None if measure is None else takes_categories(measure), has_header)
     by_position = not (weights is None or mapping or isinstance(weights, str))
     if (measure is None or table.rules is None) and not by_position:
-        roles.carry(_empty(table, [name for name in roles.free if name not in roles.claimed]), "for want of any value")
+        roles.carry_empty()
     if measure is None and not by_position and not roles.fingerprint:
         roles.carry_remarks()
     if not roles.free:
@@ -114,11 +114,6 @@ def _located(
         if misspelt or (new_columns is not None and not find_columns([name], new_columns)):
             raise unknown(f"column in {option(what)}:", name, [*columns, *(new_columns or ())])
     return list(dict.fromkeys(found[name] for name in names if name in found)), later
-
-
-def _empty(table: Table, names: list[str]) -> list[str]:
-    suspects = set(table.cells.columns[table.cells.iloc[:1].isna().to_numpy()[0]])
-    return [name for name in names if name in suspects and table.column(name).isna().all()]
 
 
 def _of_fingerprints(table: Table, schema: Schema, weights: Any, notes: list[str]) -> Layout:

@@ -88,12 +88,8 @@ class Roles:
         table, first = self.table, self.table.cells.columns[0]
         if table.rules is not None or self.id is not None or _has_names(table.labels) or len(table) < _FEW // 2:
             return False
-        if (
-            len(self.free) < 2
-            or self.free[0] != first
-            or first in self.claimed
-            or table.dtypes[first].kind not in "iuf"
-        ):
+        numbers = table.dtypes[first].kind in "iuf" and first not in self.claimed
+        if not numbers or len(self.free) < 2 or self.free[0] != first:
             return False
         return np.array_equal(table.column(first).to_numpy(np.float64, na_value=np.nan), np.arange(1, len(table) + 1))
 
@@ -111,6 +107,13 @@ class Roles:
 
     def _texts(self) -> list[str]:
         return [name for name in self.free if name not in self.claimed and is_text(self.table.dtypes[name])]
+
+    def carry_empty(self) -> None:
+        """Set aside the columns that have no value."""
+        cells = self.table.cells
+        suspects = set(cells.columns[cells.iloc[:1].isna().to_numpy()[0]]).difference(self.claimed)
+        empty = [name for name in self.free if name in suspects and cells[name].isna().all()]
+        self.carry(empty, "for want of any value")
 
     def carry_remarks(self) -> None:
         """Set aside text that is constant or nearly all gaps, where that alone would make a table of numbers mixed."""
