@@ -66,3 +66,11 @@ def test_keep_is_not_offered_where_it_would_leave_nothing(tmp_path, capsys):
     assert "'oops' in line 4" in message
     assert "--keep" not in message
     assert "--id" not in message
+
+
+@pytest.mark.parametrize(("metric", "offer"), [("gower", "row_id=nominal"), ("manhattan", "id=numeric")])
+def test_a_type_is_offered_that_leaves_something_to_measure(tmp_path, capsys, metric, offer):
+    (path := tmp_path / "t.csv").write_text("id,row_id,a\n5,A,1\n3,B,2\n9,C,4\n")
+    arguments = ["matrix", path, "--keep", "a", "--metric", metric]
+    assert OFFER.findall(run(capsys, *arguments)[1]) == [f"--types {offer}"]
+    assert run(capsys, *arguments, "--types", offer)[0] == 0

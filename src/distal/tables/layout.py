@@ -9,6 +9,7 @@ import numpy as np
 
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.measure import Measure
+from distal.tables.cells import is_text
 from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Schema, takes_categories
@@ -66,10 +67,8 @@ def lay_out(
     if measure is None and not by_position and not roles.fingerprint:
         roles.carry_remarks()
     if not roles.free:
-        raise DistalError(
-            "no column is left to measure: each one labels the rows or is kept. "
-            f"To measure one, give it a type, as in {option('types', {table.cells.columns[-1]: 'nominal'})}."
-        )
+        guessed = without(table.cells.columns, ids + kept)
+        raise _nothing_to_measure(table, [name for name in guessed if table.column(name).notna().any()], measure)
     table = table if roles.id is None else labelled_by(table, roles.id)
     carried = set(roles.kept)
     kept = [name for name in table.cells.columns if name in carried]
@@ -86,6 +85,17 @@ def lay_out(
     table = released(table, names)
     schema = Schema(columns, roles.id, tuple(kept), (*idle, *later_kept), *later_id)
     return Layout(table, schema, len(columns), None if vector is None else vector[vector > 0], types)
+
+
+def _nothing_to_measure(table: Table, set_aside: list[str], measure: Measure | None) -> DistalError:
+    """Offer a type for a column that was `set_aside` by a guess, if the measure could then take it."""
+    fix = "Add a column to measure, or keep fewer."
+    for name in set_aside:
+        numbers = not is_text(table.dtypes[name])
+        if numbers or measure is None or takes_categories(measure):
+            types = {name: "numeric" if numbers else "nominal"}
+            fix = f"To measure one, give it a type, as in {option('types', types)}."
+    return DistalError(f"no column is left to measure: each one labels the rows, is empty or is kept. {fix}")
 
 
 def _renamed(what: str, given: Mapping[Any, Any] | None, table: Table) -> dict[str, Any]:
