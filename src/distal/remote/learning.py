@@ -24,12 +24,11 @@ from distal.tables.bits import Bits
 from distal.tables.column_reader import ColumnReader
 from distal.tables.columns import infer_columns, tidied
 from distal.tables.draft import Draft
-from distal.tables.frames import framed
 from distal.tables.recipe import Recipe
 from distal.tables.roles import labelled_by
 from distal.tables.schema import Schema
 from distal.tables.summaries import Moments, Tally, Vector
-from distal.tables.table import InputRows, Table, as_table, complete_rows, is_sparse, listed
+from distal.tables.table import InputRows, Table, as_table, complete_rows, framed, is_sparse, listed
 
 #: Cells in the sample that settles the columns, and rows in the one that settles the form of the sums.
 _SAMPLED_CELLS, _SAMPLED_ROWS = 1 << 20, 1000

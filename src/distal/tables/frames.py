@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distal.errors import DistalError, named
-from distal.tables.table import Table
+from distal.errors import DistalError
 
 _INDEX = "__index_level_0__"
 
@@ -73,21 +72,6 @@ def from_arrow(table: Any) -> pd.DataFrame:
             elif name == frame.index.name:
                 frame.index = pd.Index(exact, name=name)
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
-
-
-def framed(frame: pd.DataFrame) -> Table:
-    """Return a frame as a table. Its index labels the rows, unless it only counts them."""
-    texts = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns.tolist()]
-    names = pd.Index(texts, dtype=object)  # far quicker to go through than pandas' own strings
-    if names.has_duplicates:
-        raise DistalError(
-            f"the table has more than one {named('column', np.flatnonzero(names.duplicated())[:1], names)}. "
-            "Give each column a name of its own."
-        )
-    counts = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
-    cells = frame.copy(deep=False)
-    cells.columns, cells.index = names, pd.RangeIndex(len(frame))
-    return Table(cells, None if counts else frame.index.copy(deep=True))
 
 
 def with_columns(original: Any, columns: pd.DataFrame) -> Any:

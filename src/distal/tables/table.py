@@ -244,7 +244,7 @@ def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     elif (array := _numbers(data)) is not None:
         table = Table(_owned(array[None] if one_row and array.ndim == 1 else array))
     else:
-        from distal.tables.frames import as_frame, framed
+        from distal.tables.frames import as_frame
 
         table = framed(data if owned else as_frame(data, one_row))
     if not table.cells.shape[1] or not (len(table) or one_row):
@@ -255,6 +255,23 @@ def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     if table.is_frame and _has_index(data):
         return replace(table, given=InputRows(len(table), index=table.index(), columns=table.cells.columns.tolist()))
     return replace(table, given=InputRows(len(table), is_array=True))
+
+
+def framed(frame: "pd.DataFrame") -> Table:
+    """Return a frame as a table. Its index labels the rows, unless it only counts them."""
+    import pandas as pd
+
+    texts = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns.tolist()]
+    names = pd.Index(texts, dtype=object)  # far quicker to go through than pandas' own strings
+    if names.has_duplicates:
+        raise DistalError(
+            f"the table has more than one {named('column', np.flatnonzero(names.duplicated())[:1], names)}. "
+            "Give each column a name of its own."
+        )
+    counts = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    cells = frame.copy(deep=False)
+    cells.columns, cells.index = names, pd.RangeIndex(len(frame))
+    return Table(cells, None if counts else frame.index.copy(deep=True))
 
 
 def _is_frame(data: Any) -> bool:
