@@ -22,9 +22,13 @@ def skbio_sheet(matrix: Any) -> AnnotatedSheet:
 
 
 def header_of_labels(grid: Grid) -> int | None:
-    """Return the line of a matrix's header, where its labels are numbers and could pass for a row of distances."""
+    """Return the line of a matrix's header, where its labels are numbers and could pass for a row of distances.
+
+    Return 0 if the first line is plainly distances or a pair, and None to leave it to the reader of any table.
+    """
     top = [(at, row) for at, row in islice(enumerate(grid.rows), 40) if not is_blank(row)]
-    for index, (at, row) in enumerate(top[:5]):
+    is_list = len(top) > 4 and len(top[-1][1]) == 3  # of pairs, whose labels recur
+    for index, (at, row) in enumerate([] if is_list else top[:5]):
         below = [cells for _, cells in top[index + 1 : index + 1 + min(len(row) - 1, 10)]]
         names = [text_of(cell) for cell in row if cell is not None]
         if len(below) < 2 or len(set(names)) < len(names) or not any(map(as_numeral, names)):
@@ -32,11 +36,19 @@ def header_of_labels(grid: Grid) -> int | None:
         # A symmetric matrix without labels also repeats its first row down its side, but has no corner to spare.
         has_corner = len(below[0]) > len(row) or (not as_numeral(row[0]) and _diagonal([row, *below]) != {None})
         side = [text_of(cells[0]) for cells in below]
-        if has_corner and len(set(side)) == len(side) and set(side) <= set(names):
+        if (
+            has_corner
+            and len(set(side)) == len(side)
+            and set(side) <= set(map(text_of, row[len(below[0]) == len(row) :]))
+        ):
             return grid.number(at)
         if len(_diagonal(below)) == 1 and _diagonal(below) <= {0, 1, None} and len(_diagonal([row, *below])) > 1:
             return grid.number(at)
-    return None
+    rows = [row for _, row in top[:10]]
+    if not rows or not as_numeral(rows[0][-1]):
+        return None
+    is_pair = len(rows[0]) == 3 and None not in rows[0] and list(map(text_of, rows[0])) != ["0", "1", "2"]
+    return 0 if is_pair or _diagonal(rows) in ({0}, {1}) else None
 
 
 def _diagonal(rows: list[Row]) -> set[Any]:

@@ -12,6 +12,7 @@ from distal.errors import DistalError, named, option, unknown
 from distal.files.annotated import AnnotatedSheet
 from distal.tables import tokens
 from distal.tables.bits import Bits
+from distal.tables.conversion import interpreted
 from distal.tables.roles import find_columns
 from distal.tables.table import as_table, listed, without
 
@@ -103,7 +104,11 @@ def _numbers(sheet: AnnotatedSheet, id: Any, left_out: list[str]) -> tuple[Any, 
     if not names:
         raise DistalError(f"no column is left for {option('transpose', True)} to make a row of.")
     sheet = AnnotatedSheet.of(sheet.settled(without(frame.columns, names)))
+    # A column whose name suggests labels was left as typed.
     numbers = sheet.frame[names]
+    numbers = numbers.assign(
+        **{str(name): interpreted(numbers[name]) for name in numbers.select_dtypes(exclude=["number", "bool"])}
+    )
     if text := [name for name, dtype in numbers.dtypes.items() if dtype.kind not in "iufb"]:
         raise DistalError(
             f"{option('transpose', True)} makes a row of each column, and needs numbers, which "

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from distal.errors import DistalError
 from distal.tables.cells import is_text
 from distal.tables.columns import encode, tidied
 from distal.tables.roles import labelled_by
@@ -24,5 +25,7 @@ def square(table: Table, has_header: bool = True) -> Table:
         names = rows
     elif table.labels is None and has_header and len(names) == len(table):
         table = replace(table, labels=pd.Index(names))
+    if not names:
+        raise DistalError("the matrix has labels but no distances. Give each label a row of numbers.")
     schema = Schema(tuple(map(Column, names)))
     return Table(encode(schema, tidied(schema, table, []), []), table.labels, given=table.given)

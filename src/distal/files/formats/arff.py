@@ -42,10 +42,7 @@ def arff(text: Text) -> Declaration | AnnotatedSheet:
         raise DistalError(f"this ARFF file has no {'rows' if attributes else 'attributes'}. Export it again.")
     if top[0].lstrip().startswith(b"{"):
         return _sparse(attributes, text.lines, len(above))
-    if any(sign in body for sign in (b"'", b'"', b"%", b"{")):
-        body = _NOT_CSV.sub(lambda found: _as_csv(found[0]), decoded(body)[0]).encode()
-    elif not body.isascii():
-        body = decoded(body)[0].encode()
+    body = _as_csv_rows(body if body.isascii() else decoded(body)[0].encode())
     sep = "," if b"," in top[0] or len(attributes) == 1 else "\t" if b"\t" in top[0] else " "
     header = sep.join(_csv_cell(attribute.name) for attribute in attributes)
     return Declaration(
@@ -86,6 +83,13 @@ def _unquoted(value: str) -> str:
 
 def _csv_cell(value: str) -> str:
     return '"' + value.replace('"', '""') + '"'
+
+
+def _as_csv_rows(body: bytes) -> bytes:
+    body = re.sub(rb"\n[ \t]*%.*", b"\n", body) if b"%" in body else body
+    if any(sign in body for sign in (b'"', b"\\", b"%", b"{")):
+        return _NOT_CSV.sub(lambda found: _as_csv(found[0]), body.decode()).encode()
+    return body.replace(b"'", b'"')
 
 
 def _as_csv(found: str) -> str:

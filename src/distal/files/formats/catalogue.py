@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +15,6 @@ from distal.files.annotated import AnnotatedSheet
 from distal.files.assembly import Uses, assemble
 from distal.files.delimited import delimited_grid
 from distal.files.dialect import decoded, encoding_notes, separator
-from distal.files.formats import arff, expression, matrices, microbiome, typed_headers
 from distal.files.formats.text import Declaration, Text
 from distal.files.grid import Grid, Row
 from distal.files.sheet import Reading
@@ -30,84 +30,97 @@ class Format:
     name: str
     #: A regular expression that is searched for in the file's outline, as `_outline` makes it.
     signature: str
-    #: Says where the rows lie and what the columns are for, or reads a file that is no table. It returns None if a
-    #: closer look shows that the file is not of this kind.
-    read: Callable[[Text], Declaration | AnnotatedSheet | None]
+    #: The module of this package and the function in it, which is imported only for a file with the signature.
+    reader: str
     #: Whether a file can hold several tables, of which the option `layer` picks one.
     layered: bool = False
     #: Whether a plain table could have the signature by chance, so that `header` or `lines` says that it is one.
     tentative: bool = False
 
+    def read(self, text: Text) -> Declaration | AnnotatedSheet | None:
+        """Say where the rows lie and what the columns are for, or read a file that is no table.
+
+        Return None if a closer look shows that the file is not of this kind.
+        """
+        module, _, function = self.reader.partition(".")
+        found: Declaration | AnnotatedSheet | None = getattr(import_module(f"{__package__}.{module}"), function)(text)
+        return found
+
 
 _COMMENTS = r"\A(?:#.*\n|\n)*"
 #: The first entry that fits is taken, so MetaPhlAn and QIIME, which share headers with BIOM, come before it.
 FORMATS = (
-    Format("a GCT file", r"\A#1\.[23]\n\d+\s+\d+", expression.gct),
-    Format("a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", expression.geo_series_matrix),
+    Format("a GCT file", r"\A#1\.[23]\n\d+\s+\d+", "expression.gct"),
+    Format("a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", "expression.geo_series_matrix"),
     Format(
         "a PCL or CDT file",
         r"\A.*\t(?i:GWEIGHT)\t|\AGID\t.*\n(?:AID|GENE\d+X)\t|^EWEIGHT\t",
-        expression.cluster_table,
+        "expression.cluster_table",
     ),
     Format(
-        "featureCounts' output", _COMMENTS + r"Geneid\tChr\tStart\tEnd\tStrand\tLength\t", expression.feature_counts
+        "featureCounts' output", _COMMENTS + r"Geneid\tChr\tStart\tEnd\tStrand\tLength\t", "expression.feature_counts"
     ),
-    Format("HTSeq's counts", r"^(?:__no_feature|__not_aligned|(?:__)?alignment_not_unique)\t", expression.htseq),
+    Format("HTSeq's counts", r"^(?:__no_feature|__not_aligned|(?:__)?alignment_not_unique)\t", "expression.htseq"),
     Format(
         "a MetaPhlAn profile",
         r"\A#mpa_v|\A#SampleID\tMetaphlan|^#?clade_name\t|^[kd]__[^\t|\n]+\t.*\n(?:.*\n){0,6}[kd]__[^\t|\n]+\|p__",
-        microbiome.metaphlan,
+        "microbiome.metaphlan",
         layered=True,
     ),
     Format(
         "QIIME metadata",
-        rf"^#q2:\w+\t|{_COMMENTS}#Sample ?ID\t|{_COMMENTS}(?i:(?:sample|feature)-id)\t(?:.*\n)+#",
-        microbiome.qiime_metadata,
+        rf"^#q2:\w+\b|{_COMMENTS}#Sample ?ID\t|{_COMMENTS}(?i:(?:sample|feature)-id)\t(?:.*\n)+#",
+        "microbiome.qiime_metadata",
     ),
-    Format("a BIOM table", rf"\A# Constructed from biom file|{_COMMENTS}#OTU ?ID\t", microbiome.biom),
+    Format("a BIOM table", rf"\A# Constructed from biom file|{_COMMENTS}#OTU ?ID\t", "microbiome.biom"),
     Format(
-        "mothur's shared file", r"\A(?i:label\s+Group\s+num(?:Otus|ASVs))\s", microbiome.mothur_shared, layered=True
+        "mothur's shared file", r"\A(?i:label\s+Group\s+num(?:Otus|ASVs))\s", "microbiome.mothur_shared", layered=True
     ),
     Format(
         "a Qualtrics export",
         r"^\{'?ImportId'?:|\AStartDate\tEndDate\t.*\nStart Date\t|\AV1\tV2\t.*\nResponseID\t",
-        typed_headers.qualtrics,
+        "typed_headers.qualtrics",
     ),
     Format(
         "Orange's tab format",
-        r"\A.*\n(?:.*\t)?(?:[cdst]|continuous|discrete|string|text|time)(?:\t.*)?\n\t*(?:$|[cmwi]|\S+=)",
-        typed_headers.orange,
+        r"\A.*\n(?:.*\t)?(?:[cdst]|continuous|discrete|string|text|time)(?:\t.*)?\n\t*(?:$|[cmwi]|\S+=)"
+        r"|\A.*\n.*\n\t*(?:class|meta)\b",
+        "typed_headers.orange",
     ),
-    Format("Orange's tab format", r"\A(?:.*\t)?(?:[cmi][CDTS]?|[CDTS][cmi]?)#[^\s\d]", typed_headers.orange_prefixed),
-    Format("an ARFF file", r"\A(?:%.*\n|\n)*(?i:@relation)\b|^(?i:@attribute)\s", arff.arff),
-    Format("FPS fingerprints", r"\A#(?:FPS1$|num_bits=)", matrices.fps),
-    Format("a Matrix Market file", r"\A(?i:%%MatrixMarket)\s", matrices.matrix_market),
+    Format("Orange's tab format", r"\A(?:.*\t)?(?:[cmi][CDTS]?|[CDTS][cmi]?)#[^\s\d]", "typed_headers.orange_prefixed"),
+    Format("an ARFF file", r"\A(?:%.*\n|\n)*(?i:@relation)\b|^(?i:@attribute)\s", "arff.arff"),
+    Format("FPS fingerprints", r"\A#(?:FPS1$|num_bits=)", "matrices.fps"),
+    Format("a Matrix Market file", r"\A(?i:%%MatrixMarket)\s", "matrices.matrix_market"),
     Format(
         "a PHYLIP matrix of distances",
-        r"\A\n*[1-9]\d{0,8}\n+(?:[^\t\n]+\n+)?[^\t\n]+[ \t]\s*-?\.?\d[\d.eE+-]*(?:[ \t][\d.eE+\- \t]*)?$",
-        matrices.phylip,
+        r"\A\n*[1-9]\d{0,8}\n+(?:[^\t\n]+\n+)?"
+        r"(?:[^\t\n]+[ \t]+-?\.?\d|[A-Za-z][^\t\n]{9}\d+\.\d)[\d.eE+\- \t]*$",
+        "matrices.phylip",
         tentative=True,
     ),
 )
 
-#: How much of a file is searched for a signature: bytes at each end, lines at its start, and characters of a line.
+#: How much of a file is searched for a signature: bytes at its start, lines, and characters of a line.
 _BYTES, _LINES, _CHARACTERS = 1 << 20, 600, 200
 #: No signature has quotes or characters past ASCII. Without them and NULs, text is the same in any usual encoding.
-_DROPPED = b'\0"' + bytes(range(128, 256))
+_DROPPED = b'"' + bytes(range(128, 256))
 _TO_TABS = bytes.maketrans(b",;", b"\t\t")
 
 
 def _outline(start: bytes, end: bytes) -> str:
     """Return the beginnings of a file's first and last lines, with tabs between the cells and no padding."""
-    first, last = (part.translate(_TO_TABS, _DROPPED).splitlines() for part in (start, end))
-    lines = [*first[:_LINES], *last[-8:]]
-    return "".join(line[:_CHARACTERS].decode().strip(" ").rstrip() + "\n" for line in lines)
+    start, end = start.replace(b"\0", b""), end.replace(b"\0", b"")
+    first = b"\n".join(start.split(b"\n", _LINES)[:_LINES]).splitlines()[:_LINES]
+    last = b"\n".join(end.rsplit(b"\n", 9)[-9:]).splitlines()[-8:]
+    # Past the first few lines, a signature needs only a line's first cell.
+    cut = (line[: _CHARACTERS if at < 8 else _CHARACTERS // 4] for at, line in enumerate([*first, *last]))
+    return "".join(line.translate(_TO_TABS, _DROPPED).decode().strip(" ").rstrip() + "\n" for line in cut)
 
 
 def _ends(source: Path | bytes | Grid) -> tuple[bytes, bytes]:
     if isinstance(source, Grid):
-        first, last = ([row[:50] for row in rows] for rows in (source.rows[:_LINES], source.rows[-8:]))
-        return _as_tsv(first), _as_tsv(last)
+        first = [row[: 50 if at < 8 else 2] for at, row in enumerate(source.rows[:_LINES])]
+        return _as_tsv(first), _as_tsv([row[:2] for row in source.rows[-8:]])
     with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
         start = file.read(_BYTES)
         file.seek(max(0, file.seek(0, io.SEEK_END) - _BYTES // 8))

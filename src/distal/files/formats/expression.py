@@ -12,7 +12,7 @@ from distal.files.dialect import decoded
 from distal.files.formats.text import Declaration, Text, annotations, text_columns
 from distal.tables import tokens
 
-#: HTSeq's counts of the reads that it gave to no gene. Before version 0.5.4 they had no underscores in front.
+#: HTSeq's counts of the reads that it gave to no gene. Old versions wrote no underscores in front.
 HTSEQ_TOTALS = "(?:__)?(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
 _CLUSTER_ROWS = ("AID", "EWEIGHT", "EORDER")
 _GEO_DESCRIPTIONS = re.compile(r"!Sample_(title|source_name_ch\d|characteristics_ch\d)")
@@ -129,7 +129,7 @@ def htseq(text: Text) -> Declaration:
     rows = text.rows()
     top = next(rows)
     corner = top.cells[0]
-    has_header = not top.cells[-1].isdigit() or tokens.is_identifier(corner) or corner.lower() in ("gene", "geneid")
+    has_header = not top.cells[-1].isdigit() or (tokens.names_rows(corner) and not re.search(r"\d", corner))
     names = top.cells if has_header else [f"column{at + 1}" for at in range(len(top.cells))]
 
     def genes(labels: "pd.Series[Any]") -> tuple[Any, list[str]]:

@@ -20,10 +20,10 @@ MAX_SIDE = 100_000_000
 #: The columns that a row of a PHYLIP matrix has, given its position and the number of rows.
 _SHAPES: tuple[Callable[[int, int], range], ...] = (
     lambda row, n: range(n),
-    lambda row, n: range(row),
-    lambda row, n: range(row + 1, n),
     lambda row, n: range(row + 1),
     lambda row, n: range(row, n),
+    lambda row, n: range(row),
+    lambda row, n: range(row + 1, n),
 )
 _FIRST_NUMBER = re.compile(r"\s(?=[-+]?\.?\d[\d.eE+-]*(?:\s|$))")
 
@@ -78,7 +78,7 @@ def phylip(text: Text) -> AnnotatedSheet:
     """
     (_, count), *lines = ((number, line) for number, line in enumerate(text.lines, 1) if line.strip())
     n, reached = int(count.strip(' \t,;"')), 0
-    for shape, split in product(_SHAPES, (_at_first_space, _at_tab, _at_column_ten, _at_first_number)):
+    for split, shape in product((_at_first_space, _at_tab, _at_column_ten, _at_first_number), _SHAPES):
         try:
             names, rows = zip(*_phylip_rows(lines, n, shape, split), strict=True)
         except _Misfit as misfit:
@@ -116,7 +116,11 @@ def _phylip_rows(
             _distances(more[:1], number)  # a name here means that the row was short
         if not name or len(words) != wanted:
             raise _Misfit(number)
-        yield name, _distances(words, number)
+        values, columns = _distances(words, number), shape(at, n)
+        # A number that ends a name, as in "Strain 12", would otherwise pass for one more distance.
+        if at in columns and shape is not _SHAPES[0] and values[at - columns.start] != 0:
+            raise _Misfit(number)
+        yield name, values
     if extra := next(rest, None):
         raise _Misfit(extra[0])
 

@@ -2,14 +2,14 @@
 
 import re
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain, product, takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from distal.errors import DistalError, option, unknown
-from distal.files.formats.text import Declaration, Text, text_columns
+from distal.errors import DistalError, named, option, unknown
+from distal.files.formats.text import Declaration, Line, Text, text_columns
 from distal.files.grid import Grid, stripped
 from distal.tables import tokens
 
@@ -36,8 +36,17 @@ def biom(text: Text) -> Declaration | None:
 
 def qiime_metadata(text: Text) -> Declaration | None:
     """A line that starts with # is a comment, wherever it stands, unless it is the header or a #q2: directive."""
-    rows = list(text.rows())
-    table = [row for row in rows if not row.cells[0].startswith("#") or row.cells[0] in _QIIME_HEADERS]
+    rest, rows, table = text.rows(), list[Line](), list[Line]()
+
+    def take(most: int | None) -> None:
+        for row in rest:
+            rows.append(row)
+            if not row.cells[0].startswith("#") or row.cells[0] in _QIIME_HEADERS:
+                table.append(row)
+                if len(table) == most:
+                    return
+
+    take(2)
     if len(table) < 2:
         return None
     names, first = table[0].cells, table[1].number
@@ -46,11 +55,13 @@ def qiime_metadata(text: Text) -> Declaration | None:
     keep = [name for name in names[1:] if tokens.column_key(name) in _SEQUENCING]
     # With INSDC's vocabulary, its terms are gaps in any column, even one of numbers.
     insdc = [at for at, scheme in enumerate(directives.get("#q2:missing", [])) if scheme == "INSDC:missing"]
-    for row in table[1:]:
-        for at in insdc:
-            if row.cells[at:] and row.cells[at].partition(":")[0] in _INSDC_GAPS:
-                row.cells[at] = ""
-    commented = len(table) - 1 < sum(row.number >= first for row in rows)
+    below = text.data.split(b"\n", first - 1)[-1]
+    if rewritten := bool(insdc) or b"\n#" in below or b'\n"#' in below:
+        take(None)
+    for row, at in product(table[1:], insdc):
+        if row.cells[at:] and row.cells[at].partition(":")[0] in _INSDC_GAPS:
+            row.cells[at] = ""
+    comments = [row.number for row in rows if row.number > first and row.cells[0].startswith("#")]
     return Declaration(
         table[0].number,
         first,
@@ -59,7 +70,8 @@ def qiime_metadata(text: Text) -> Declaration | None:
         nominal=[name for name, type in types.items() if type == "categorical" and name not in keep],
         all_measured=False,
         pad=True,
-        source=Grid([stripped(r.cells) for r in table], [r.number for r in table]) if commented or insdc else None,
+        source=Grid([stripped(r.cells) for r in table], [r.number for r in table]) if rewritten else None,
+        notes=[f"Left out {named('line', comments)}: a # starts a comment."] if comments else [],
     )
 
 
