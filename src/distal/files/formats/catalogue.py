@@ -54,13 +54,15 @@ FORMATS = (
     Format("a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", "expression.geo_series_matrix"),
     Format(
         "a PCL or CDT file",
-        r"\A.*\t(?i:GWEIGHT)\t|\AGID\t.*\n(?:AID|GENE\d+X)\t|^EWEIGHT\t",
+        r"\A.*\t(?i:GWEIGHT)\t|\AGID\t.*\n(?:AID|GENE\d+X)\t|^EWEIGHT(?:\t|$)",
         "expression.cluster_table",
     ),
     Format(
         "featureCounts' output", _COMMENTS + r"Geneid\tChr\tStart\tEnd\tStrand\tLength\t", "expression.feature_counts"
     ),
-    Format("HTSeq's counts", r"^(?:__no_feature|__not_aligned|(?:__)?alignment_not_unique)\t", "expression.htseq"),
+    Format(
+        "HTSeq's counts", r"^(?:__no_feature|__not_aligned|(?:__)?alignment_not_unique)(?:\t|$)", "expression.htseq"
+    ),
     Format(
         "a MetaPhlAn profile",
         r"\A#mpa_v|\A#SampleID\tMetaphlan|^#?clade_name\t|^[kd]__[^\t|\n]+\t.*\n(?:.*\n){0,6}[kd]__[^\t|\n]+\|p__",
