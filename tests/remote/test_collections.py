@@ -79,12 +79,12 @@ def test_a_parquet_folder_is_read_as_one_table(client, tmp_path):
         TABLE[start : start + 110].to_parquet(tmp_path / f"{number}.parquet", index=False)
     there, here = distal.fit(dd.read_parquet(tmp_path), **ROLES, client=client), distal.fit(TABLE, **ROLES)
     assert (there.types, there.choices) == (here.types, here.choices)
-    assert list(there.table.columns) == ["site"]
+    assert list(there.table.columns) == ["id", "site"]
     pd.testing.assert_frame_equal(there.nearest(k=3).table, here.nearest(k=3).table, check_dtype=False)
     pd.testing.assert_series_equal(there.explain(), here.explain())
     found, expected = (space.cluster("kmedoids", k=3) for space in (there, here))
     assigned = found.assign(dd.read_parquet(tmp_path))
-    assert list(assigned.index) == list(TABLE["id"])
+    assert list(assigned["id"]) == list(TABLE["id"])
     assert list(assigned["cluster"]) == list(found.table["cluster"]) == list(expected.labels)
 
 
