@@ -212,7 +212,8 @@ class Space:
         space = self._unpowered() if similarity else self
         new = None if other is None else space.new_rows(other)
         refuse_inputs(space.inputs, path)
-        unscaled = [self.rows.without(self.kept), *([new.rows.without(new.carried)] if new else [])]
+        ignored = self.recipe.schema.ignored if self.recipe and self.recipe.schema else ()
+        unscaled = [self.rows.without([*self.kept, *ignored]), *([new.rows.without(new.carried)] if new else [])]
         fitted, queries = (new.fitted, new.source) if new else (space.source, None)
         write_matrix(Matrix(fitted, queries, similarity, self.recipe, self.choices, unscaled), path)
 

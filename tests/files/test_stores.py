@@ -224,6 +224,12 @@ def test_the_same_function_resumes_whatever_it_has_counted(tmp_path, monkeypatch
     np.testing.assert_allclose(read(tmp_path / "d.zarr"), cdist(DATA, DATA, "cityblock"))
 
 
+def test_columns_that_are_not_measured_have_no_say_in_resuming(tmp_path, monkeypatch):
+    first, second = (distal.fit(TABLE.assign(e=[[n]] * 53, f=n), keep="f", weights={"e": 0}) for n in (1, 2))
+    stopped(first, tmp_path / "d.zarr", monkeypatch)
+    assert blocks_worked(second, tmp_path / "d.zarr", monkeypatch) == 7
+
+
 def test_a_run_resumes_on_another_instruction_set(tmp_path, monkeypatch):
     fits = [{}, {"metric": "mahalanobis"}, {"metric": "cosine", "weights": "variance", "dtype": "float32"}]
     TABLE.to_csv(tmp_path / "rows.csv")

@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator
 from functools import partial
 from numbers import Number
-from types import CodeType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,8 @@ def _parts_of(value: Any) -> list[Any]:
         return list(value)
     code = value.__code__
     outer = {name: value.__globals__.get(name) for name in code.co_names}
-    outer |= {name: cell.cell_contents for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True)}
+    cells = zip(code.co_freevars, value.__closure__ or (), strict=True)
+    outer |= {name: cell.cell_contents for name, cell in cells if cell != CellType()}  # An empty one cannot be read.
     assigned = {step.argval for step in dis.get_instructions(code) if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
     constant = [found for name, found in outer.items() if name not in assigned]
     return [code, value.__defaults__, *(value.__kwdefaults__ or {}).items(), *constant]
