@@ -1,29 +1,29 @@
 """A clustering of a fitted table: its labels, its quality, and what can be done with it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from distal.cluster import assigning
 from distal.cluster.choosing import Outcome, choose
 from distal.cluster.methods import METHODS
-from distal.cluster.partition import Partition, members
+from distal.cluster.partition import Partition
 from distal.cluster.rows import defined
-from distal.cluster.silhouette import widths
 from distal.cluster.tree import Tree
-from distal.engine.source import CENTRE, Floats, Positions, Source
+from distal.clustered import OPTIONAL, ClusteredTable
+from distal.engine.source import CENTRE, Floats, Positions
+from distal.intake import NewRows, new_rows
+from distal.measured import MeasuredTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from distal.space import Space
-
 Path = str | PathLike[str]
-#: The arrays of a partition that only some methods have.
-_OPTIONAL = ("medoids", "means", "distances")
+#: The type of `space`. It is `Space`, which imports this module.
+Measured = TypeVar("Measured", bound=MeasuredTable)
 
 
 class _Remark(str):
@@ -32,7 +32,7 @@ class _Remark(str):
     __slots__ = ()
 
 
-def cluster(space: "Space", method: str | None, **request: Any) -> "Clustering":
+def cluster(space: Measured, method: str | None, **request: Any) -> "Clustering[Measured]":
     """Cluster the rows of a space; `Space.cluster` describes the options."""
     outcome = choose(space.source, method, **request)
     space.notes[:] = [*(note for note in space.notes if not isinstance(note, _Remark)), *map(_Remark, outcome.notes)]
@@ -40,7 +40,7 @@ def cluster(space: "Space", method: str | None, **request: Any) -> "Clustering":
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Clustering:
+class Clustering(ClusteredTable, Generic[Measured]):
     """The rows of a space, in clusters.
 
     Attributes
@@ -64,101 +64,7 @@ class Clustering:
     1        1      21.0   True
     """
 
-    space: "Space"
-    _outcome: Outcome
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def labels(self) -> Positions:
-        """Each row's cluster, numbered from 0 by first appearance."""
-        return self._outcome.partition.labels
-
-    @property
-    def method(self) -> str:
-        """The method, as named or as chosen."""
-        return str(self._outcome.choices["method"])
-
-    @property
-    def k(self) -> int:
-        """The number of clusters."""
-        return self._outcome.partition.k
-
-    @property
-    def sizes(self) -> Positions:
-        """The number of rows in each cluster."""
-        return np.bincount(self.labels)
-
-    @property
-    def tree(self) -> Tree | None:
-        """The tree that was cut; None for a partition."""
-        return self._outcome.tree
-
-    @property
-    def choices(self) -> dict[str, Any]:
-        """The options that repeat this result: `space.cluster(**choices)`."""
-        return dict(self._outcome.choices)
-
-    @property
-    def cost(self) -> float:
-        """The objective.
-
-        For kmedoids, the sum of distances to the medoids. For kmeans and ward, the sum of squared distances to the
-        means. For kcenter and butina, the largest distance to a centre. For other trees, the highest merge kept.
-        """
-        return self._outcome.partition.cost
-
-    @cached_property
-    def medoids(self) -> Positions:
-        """The position of the row at the centre of each cluster.
-
-        For kmeans it is the row nearest the mean, and for a tree the one with the least sum of distances.
-        """
-        if (partition := self._outcome.partition).medoids is not None:
-            return partition.medoids
-        if partition.means is None:
-            return assigning.medoids_of(self._source, self.labels)
-        return np.array([rows[self._distances[rows].argmin()] for rows in members(self.labels)])
-
-    @cached_property
-    def widths(self) -> Floats:
-        """Each row's silhouette width; NaN if there is one cluster, or one a row."""
-        if not 1 < self.k < len(self.labels):
-            return np.full(len(self.labels), np.nan)
-        return widths(self._source, [self.labels])[:, 0]
-
-    @cached_property
-    def silhouette(self) -> float:
-        """The mean silhouette width of all rows, from -1 to 1."""
-        return float(self.widths.mean())
-
-    @property
-    def scores(self) -> "pd.Series[float]":
-        """The mean silhouette of each k that was tried."""
-        import pandas as pd
-
-        return pd.Series(self._outcome.scores or {self.k: self.silhouette}, name="silhouette").rename_axis("k")
-
-    @cached_property
-    def table(self) -> "pd.DataFrame":
-        """The input with a `cluster` column; for butina also each row's `centre` and its `distance` to it.
-
-        An input column that has one of these names is kept, with `_input` after it.
-        """
-        from distal.cluster.profile import with_columns
-
-        added: dict[str, Any] = {"cluster": self.labels}
-        if METHODS[self.method].lists_centres:
-            added |= {"centre": self.space.labels[self.medoids[self.labels]], "distance": self._distances}
-        return with_columns(self.space.table, added)
-
-    def profile(self) -> "pd.DataFrame":
-        """Return a row for each cluster, in the original units.
-
-        It has the `size`, the mean of each column of numbers or dates, and the commonest value of any other.
-        """
-        from distal.cluster.profile import profile
-
-        return profile(self.space.interpreted_table, self.space.types, self.labels)
+    space: Measured
 
     def assign(self, new: Any) -> "pd.DataFrame":
         """Put new rows in the cluster of their nearest centre or, for a tree, of their nearest fitted row.
@@ -177,16 +83,16 @@ class Clustering:
         """
         from distal.cluster.profile import with_columns
 
-        rows, partition = self.space.new_rows(new), self._outcome.partition
+        rows, partition = new_rows(self.space, new), self._outcome.partition
         if partition.means is not None:
             labels, distances = self._to_means(rows)
         else:
             nearest, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition.medoids)
             labels = self.labels[nearest]
-        far = (distances > self._reach) | self.space._wild(rows)
+        far = (distances > self._reach) | self.space.fences.wild(rows.source, rows.matched)
         return with_columns(rows.rows.frame(copy=False), {"cluster": labels, "distance": distances, "far": far})
 
-    def _to_means(self, rows: Any) -> tuple[Positions, Floats]:
+    def _to_means(self, rows: NewRows) -> tuple[Positions, Floats]:
         source, means = defined(rows.source), np.asarray(self._outcome.partition.means)
         if rows.fitted is not self.space.source:  # The new rows brought columns that the fitted ones have as absent.
             means = assigning.means_of(rows.fitted.points(), self.labels)
@@ -199,17 +105,6 @@ class Clustering:
         centres = rows.fitted.adopt(assigning.means_of(self.space.values, self.labels))
         labels[gapped], distances[gapped] = source.take(np.flatnonzero(gapped)).closest(centres)
         return labels, distances
-
-    @property
-    def _source(self) -> Source:
-        return defined(self.space.source)
-
-    @cached_property
-    def _distances(self) -> Floats:
-        """From each row of a partition to its centre."""
-        if (partition := self._outcome.partition).means is None:
-            return np.asarray(partition.distances)
-        return assigning.to_means(self._source, partition.means)[1]
 
     @cached_property
     def _reach(self) -> float:
@@ -245,18 +140,10 @@ class Clustering:
 
         save(path, self.space, self)
 
-    def state(self) -> dict[str, Any]:
-        """Return all that a saved model needs beside the space, as JSON values and arrays."""
-        arrays = {name: getattr(self._outcome.partition, name) for name in ("labels", *_OPTIONAL)}
-        arrays |= {"linkage": self.tree and self.tree.linkage, "cost": np.array(self.cost)}
-        arrays["scores"] = np.array(list(self._outcome.scores.items()), np.float64).reshape(-1, 2)
-        choices = {name: list(value) if isinstance(value, range) else value for name, value in self.choices.items()}
-        return {"choices": choices, "notes": self.notes} | {name: a for name, a in arrays.items() if a is not None}
-
     @classmethod
-    def restored(cls, space: "Space", state: dict[str, Any]) -> Self:
+    def restored(cls, space: Measured, state: dict[str, Any]) -> Self:
         """Return the clustering whose `state` this is."""
-        optional = {name: state[name] for name in _OPTIONAL if name in state}
+        optional = {name: state[name] for name in OPTIONAL if name in state}
         partition = Partition(state["labels"], float(state["cost"]), **optional)
         tree = Tree(state["linkage"], state["choices"]["method"], space.source) if "linkage" in state else None
         scores = {int(k): score for k, score in state["scores"].tolist()}

@@ -235,7 +235,7 @@ def _given(matrix: Any, labels: Any, similarity: bool, options: Mapping[str, Any
 
 def load(
     path: str | os.PathLike[str], measure: Any = None, *, client: Any = None, **options: Any
-) -> "Space | Clustering":
+) -> "Space | Clustering[Space]":
     """Open what `Space.save` or `Clustering.save` wrote. Nothing in the file is run.
 
     Parameters
@@ -251,7 +251,7 @@ def load(
     """
     from distal.files.archive import damage
     from distal.files.models import read_model
-    from distal.files.overwriting import input_files
+    from distal.overwriting import input_files
 
     if measure is not None and "metric" in options:
         raise DistalError("measure and metric are two names of one option. Give one of them.")

@@ -1,5 +1,6 @@
 """The way in, for fitted rows and new ones alike: from any data to a table, and from a recipe to a source."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -14,6 +15,8 @@ from distal.errors import DistalError, named, option, warn
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.loading import cell_options, is_sheet, opened_like, read
+from distal.measured import MeasuredTable
+from distal.overwriting import input_files
 from distal.remote.site import absent_refused, is_collection
 from distal.tables.recipe import Recipe, learn
 from distal.tables.summaries import Held
@@ -21,7 +24,6 @@ from distal.tables.table import Table, complete_rows, is_sparse, without
 
 if TYPE_CHECKING:
     from distal.remote.source import Spread
-    from distal.space import Space
 
 #: The options of a measure that have a value for each column.
 _BY_COLUMN = ("V", "VI", "types", "ranges")
@@ -40,7 +42,7 @@ def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options)
     )
 
 
-def unpowered(space: "Space") -> Source:
+def unpowered(space: MeasuredTable) -> Source:
     """Return a space's rows under its measure without `factor` and `power`."""
     options, labels = space.source.options, space.rows.labels
     if space.recipe is None:
@@ -63,10 +65,11 @@ class NewRows:
     matched: Table | None = None
 
 
-def new_rows(space: "Space", other: Any) -> NewRows:
+def new_rows(space: MeasuredTable, other: Any) -> NewRows:
     """Match rows to the fitted columns, and scale them as the fitted rows were."""
     if space.recipe is None:
         raise DistalError("a precomputed matrix has no measure for new rows. Fit the table that it was made from.")
+    space.inputs.update(input_files([other] if isinstance(other, str | os.PathLike) else []))
     if is_collection(other) and hasattr(space.source, "shelf"):
         return _partitioned(space, cast("Spread", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
@@ -114,7 +117,7 @@ def new_rows(space: "Space", other: Any) -> NewRows:
     return NewRows(source, fitted, rows, carried, given.notes + notes, matrix)
 
 
-def _partitioned(space: "Space", fitted: "Spread", collection: Any) -> NewRows:
+def _partitioned(space: MeasuredTable, fitted: "Spread", collection: Any) -> NewRows:
     """Take a Dask collection as new rows. Each partition is matched where it is, to a space with one fitted row."""
     from distal.remote.learning import adopted
     from distal.remote.partitions import Partitions, opened
@@ -137,7 +140,7 @@ def _stored_like(fitted: Any, values: Any) -> Any:
     return values.toarray() if is_sparse(values) else type(fitted)(getattr(values, "unpacked", lambda: values)())
 
 
-def _widened(space: "Space", recipe: Recipe, added: tuple[Any, ...]) -> tuple[Recipe, Source]:
+def _widened(space: MeasuredTable, recipe: Recipe, added: tuple[Any, ...]) -> tuple[Recipe, Source]:
     """Fit again as if the fitted rows had had these columns all along, with the `absent` value throughout."""
     from distal.tables.matching import filled
 
@@ -156,7 +159,7 @@ def _widened(space: "Space", recipe: Recipe, added: tuple[Any, ...]) -> tuple[Re
     return recipe, source_of(blocks.table, recipe, measure, space.source.options)
 
 
-def _refuse_lone_column(space: "Space", recipe: Recipe, fitted: Source, scaled: Table, lone: list[str]) -> None:
+def _refuse_lone_column(space: MeasuredTable, recipe: Recipe, fitted: Source, scaled: Table, lone: list[str]) -> None:
     """Refuse a column of one side that would supply most of the distance: that is a depth or a date, not a count."""
     from distal.diagnose.sampling import lenient, sample_rows
     from distal.diagnose.values import some_rows

@@ -14,27 +14,25 @@ from distal.engine.ordering import by_distance
 from distal.engine.source import NEIGHBOUR, Floats, Positions, Source
 from distal.engine.thresholds import checked_threshold
 from distal.errors import DistalError, named, option
+from distal.intake import NewRows
+from distal.measured import SAMPLE, MeasuredTable
 from distal.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_matrix
 
-    from distal.intake import NewRows
-    from distal.space import Space
 
 #: A neighbour is near if its distance is within this percentile of the fitted pairs, a usual bar for an analogue.
 NEAR = 10
-#: Percentiles come from all pairs among this many fitted rows.
-SAMPLE = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Found(ABC):
     """Pairs of a row and a fitted row. Subclasses list them by row, and within a row by distance and position."""
 
-    _space: "Space"
-    _new: "NewRows | None"
+    _space: MeasuredTable
+    _new: NewRows | None
 
     @property
     @abstractmethod
@@ -120,7 +118,7 @@ class Nearest(_Found):
         A new row is also far if it has a wild value that a bounded measure or a constant column hides.
         """
         far = ~(self._space.percentiles(self.distances[:, 0], strictly=True) <= NEAR)
-        return far if self._new is None else far | self._space._wild(self._new)
+        return far if self._new is None else far | self._space.fences.wild(self._new.source, self._new.matched)
 
     @property
     def notes(self) -> list[str]:
@@ -170,7 +168,7 @@ class Within(_Found):
         return self._graph(*by_distance(both_ways, self._space.source.options))
 
 
-def _sides(space: "Space", new: "NewRows | None") -> tuple[Source, Positions, Positions]:
+def _sides(space: MeasuredTable, new: NewRows | None) -> tuple[Source, Positions, Positions]:
     """Return the fitted rows that may be neighbours, their positions, and those of the rest."""
     fitted, eligible = space.source if new is None else new.fitted, space.source.candidates(NEIGHBOUR)
     if len(eligible) == len(fitted):
@@ -191,7 +189,7 @@ def _as_one_table(source: Source) -> Iterator[None]:
     raise failure
 
 
-def nearest(space: "Space", new: "NewRows | None", k: int) -> Nearest:
+def nearest(space: MeasuredTable, new: NewRows | None, k: int) -> Nearest:
     """Find the k nearest fitted rows of each new row, or of each fitted row."""
     pool, eligible, barred = _sides(space, new)
     most = len(pool) - (new is None)
@@ -206,7 +204,7 @@ def nearest(space: "Space", new: "NewRows | None", k: int) -> Nearest:
     return Nearest(space, new, np.r_[eligible, -1][indices] if len(barred) else indices, distances)
 
 
-def within(space: "Space", new: "NewRows | None", radius: float) -> Within:
+def within(space: MeasuredTable, new: NewRows | None, radius: float) -> Within:
     """Find the pairs of a new row and a fitted row, or of two fitted rows, that are at most `radius` apart."""
     pool, eligible, barred = _sides(space, new)
     radius = checked_threshold("radius", radius, pool)
@@ -219,13 +217,3 @@ def within(space: "Space", new: "NewRows | None", radius: float) -> Within:
     mask = np.ones(len(space), bool)
     mask[barred] = False
     return Within(space, new, rows, eligible[indices] if len(barred) else indices, distances, mask)
-
-
-def fitted_distances(source: Source) -> Floats:
-    """Return the defined distances among the rows that may be neighbours, or a seeded sample of them, ascending."""
-    from distal.diagnose.sampling import lenient, sample_rows
-
-    eligible = source.candidates(NEIGHBOUR)
-    distances = lenient(source).take(eligible[sample_rows(len(eligible), SAMPLE)]).condensed()
-    distances.sort()
-    return distances[: np.searchsorted(distances, np.nan)]

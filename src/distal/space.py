@@ -1,21 +1,15 @@
 """A table under a measure: the object that `fit` returns. Each method hands on to the module that does the work."""
 
 import os
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import ArrayLike
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 from distal import neighbours
-from distal.engine.source import Floats, Positions, Source
+from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
-from distal.files.overwriting import InputFile, input_files, refuse_inputs
-from distal.formulas.measure import Measure
 from distal.intake import NewRows, new_rows, unpowered
-from distal.tables.recipe import Recipe
-from distal.tables.table import Table, listed, without
+from distal.measured import MeasuredTable
+from distal.overwriting import refuse_inputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,13 +19,11 @@ if TYPE_CHECKING:
     from distal.cluster.tree import Tree
     from distal.clustering import Clustering
     from distal.diagnose.axioms import Axioms
-    from distal.diagnose.fences import Fences, Flags
     from distal.diagnose.inspection import Inspection
     from distal.diagnose.pcoa import Ordination
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Space:
+class Space(MeasuredTable):
     """Rows, with their columns, scaling, weights and measure settled. Make one with `fit` or `precomputed`.
 
     Attributes
@@ -57,93 +49,9 @@ class Space:
     c     15.0  10.0   0.0
     """
 
-    source: Source
-    rows: Table
-    #: None for a precomputed matrix, which is then in `given`.
-    recipe: Recipe | None
-    values: Any = None
-    notes: list[str] = field(default_factory=list)
-    choices: dict[str, Any] = field(default_factory=dict)
-    origin: str | None = None
-    given: Any = None
-    #: The files that the fitted rows and any new rows were read from. No output may replace them.
-    inputs: set[InputFile] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        if not self.inputs:  # The matrix that was given may be mapped from a file.
-            self.inputs.update(input_files([self.origin, getattr(self.given, "filename", None)]))
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    @property
-    def measure(self) -> Measure:
-        """The measure, with all that it has learned in its `params`."""
-        return self.source.measure
-
-    @cached_property
-    def labels(self) -> "pd.Index[Any]":
-        """The labels of the rows; their positions in the data, where they have none."""
-        return self.rows.index()
-
-    @cached_property
-    def columns(self) -> list[str]:
-        """The names of the measured columns."""
-        if self.recipe and self.recipe.schema is None and self.rows.names is not None:
-            return [str(self.rows.names[position]) for position in self.recipe.names]
-        return list(map(str, self.recipe.names)) if self.recipe else []
-
-    @cached_property
-    def types(self) -> dict[str, str]:
-        """The type of each measured column."""
-        if self.recipe and self.recipe.types:
-            return dict(zip(self.columns, self.recipe.types, strict=True))
-        return dict.fromkeys(self.columns, "asymmetric" if self.measure.domain == "binary" else "numeric")
-
-    @property
-    def weights(self) -> Floats | None:
-        """The weight of each measured column, if there are weights."""
-        return None if self.recipe is None or self.recipe.weights is None else self.recipe.weights.copy()
-
-    @property
-    def kept(self) -> list[str]:
-        """The columns that are carried into results, but not measured."""
-        if self.rows.annotations is not None:
-            return self.rows.annotations.columns.tolist()
-        return list(self.recipe.schema.kept) if self.recipe and self.recipe.schema else []
-
-    @cached_property
-    def table(self) -> "pd.DataFrame":
-        """The fitted rows in their original units. Those of a frame keep its index; any others have their labels."""
-        return self.rows.frame()
-
-    @cached_property
-    def interpreted_table(self) -> "pd.DataFrame":
-        """The rows by their labels, to compute on. A file's kept columns are held as typed, and are here read."""
-        from distal.tables.conversion import interpreted
-
-        frame, as_they_are = self.rows.by_label(), [*self.columns, *listed(self.choices.get("verbatim"))]
-        for name in without(frame.columns, as_they_are) if self.origin else ():
-            frame[name] = interpreted(frame[name].reset_index(drop=True)).array
-        return frame
-
     def new_rows(self, other: Any) -> NewRows:
         """Match more rows to the fitted columns by name, and give them the fitted scaling."""
-        if isinstance(other, str | os.PathLike):
-            self.inputs.update(input_files([other]))
         return new_rows(self, other)
-
-    def _wild(self, new: NewRows) -> "Flags":
-        """Tell which new rows have a wild value that their distances cannot show."""
-        return self._fences.wild(new.source, new.matched)
-
-    @cached_property
-    def _fences(self) -> "Fences":
-        from distal.diagnose.fences import Fences
-
-        assert self.recipe
-        by_variance = isinstance(self.choices.get("weights"), str)
-        return Fences(self.source, self.recipe, self.rows if self.source.local else None, by_variance)
 
     def condensed(self) -> Floats:
         """Return the distance of each pair of rows, in SciPy's order."""
@@ -151,10 +59,11 @@ class Space:
 
     def matrix(self, other: Any = None) -> "pd.DataFrame":
         """Return the labelled square matrix of distances or, with `other`, its rows by the fitted rows."""
-        if other is None:
-            return self._labelled(self.source.matrix(), self.labels)
-        new = self.new_rows(other)
-        return self._labelled(new.fitted.matrix(new.source), new.rows.index())
+        import pandas as pd
+
+        new = None if other is None else self.new_rows(other)
+        matrix, rows = (new.fitted.matrix(new.source), new.rows) if new else (self.source.matrix(), self.rows)
+        return pd.DataFrame(matrix, rows.index().copy(), self.labels.copy(), copy=False)
 
     def similarity(self, other: Any = None) -> "pd.DataFrame":
         """Return S as `matrix` returns distances, for a measure of the form 1 - S. `factor` and `power` do not apply.
@@ -167,8 +76,7 @@ class Space:
         0  1.0  0.5
         1  0.5  1.0
         """
-        distances = self._unpowered().matrix(other)
-        return 1 - distances
+        return 1 - self._unpowered().matrix(other)
 
     def _unpowered(self) -> "Space":
         """Return the space whose distances are 1 - S."""
@@ -178,11 +86,6 @@ class Space:
                 "such as cosine, pearson, jaccard or gower."
             )
         return self if self.measure.similarity_form() is self.measure else replace(self, source=unpowered(self))
-
-    def _labelled(self, matrix: Floats, index: "pd.Index[Any]") -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(matrix, index=index.copy(), columns=self.labels.copy(), copy=False)
 
     def write(self, path: str | os.PathLike[str], other: Any = None, *, similarity: bool = False) -> None:
         """Stream what `matrix` or `similarity` would return to disk, in bounded memory. `precomputed` opens it.
@@ -242,16 +145,6 @@ class Space:
         """
         return neighbours.within(self, None if other is None else self.new_rows(other), radius)
 
-    def percentiles(self, distances: ArrayLike, *, strictly: bool = False) -> Floats:
-        """Return the percentage of the fitted pairs that are at most this far apart or, `strictly`, are closer."""
-        fitted, asked = self._distances, np.asarray(distances)
-        places = np.searchsorted(fitted, asked, "left" if strictly else "right")
-        return np.where(np.isnan(asked), np.nan, 100 * places / (len(fitted) or np.nan))
-
-    @cached_property
-    def _distances(self) -> Floats:
-        return neighbours.fitted_distances(self.source)
-
     def tree(self, method: str) -> "Tree":
         """Return the tree of a linkage: single, complete, average, weighted, ward, centroid or median."""
         from distal.cluster.tree import grow
@@ -266,7 +159,7 @@ class Space:
         cutoff: float | None = None,
         seed: int = 0,
         restarts: int | None = None,
-    ) -> "Clustering":
+    ) -> "Clustering[Self]":
         """Cluster the rows.
 
         Parameters
@@ -327,7 +220,7 @@ class Space:
         """Return the columns' shares and gaps, with the ties and the axioms."""
         from distal.diagnose.inspection import inspect
 
-        return inspect(self)
+        return inspect(self.source, self.values, self.types, self.table)
 
     def plot(self, kind: str = "heatmap", ax: "Axes | None" = None, **options: Any) -> "Figure":
         """Draw a "heatmap", "dendrogram", "data", "pcoa" or "shares" figure, on `ax` if one is given."""

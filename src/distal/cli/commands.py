@@ -13,7 +13,7 @@ from distal.cluster.methods import METHODS
 from distal.errors import DistalError, unknown
 
 if TYPE_CHECKING:
-    from distal.clustering import Clustering
+    from distal.clustered import ClusteredTable
 
 #: The command line as it was typed.
 invocation: ContextVar[str] = ContextVar("invocation", default="")
@@ -82,7 +82,7 @@ def _without_folders(paths: list[str | None]) -> str:
     return shlex.join(map(shortened, shlex.split(invocation.get())))
 
 
-def _summary(result: "Clustering") -> list[str]:
+def _summary(result: "ClusteredTable") -> list[str]:
     from distal.cli.preview import preview
     from distal.diagnose.wording import counted, printable
     from distal.plot.summary import measured, overview

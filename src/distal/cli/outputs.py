@@ -16,9 +16,9 @@ from distal.engine.options import Options
 from distal.engine.sweep import progress
 from distal.errors import DistalError
 from distal.files.atomic import check_writable
-from distal.files.overwriting import input_files, refuse_inputs
 from distal.files.stores import checked_target
 from distal.files.writing import format_of, write_array, write_delimited, write_table
+from distal.overwriting import input_files, refuse_inputs
 
 Name = str | os.PathLike[str] | None
 

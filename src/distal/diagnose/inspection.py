@@ -1,7 +1,7 @@
 """What to know of a table before trusting its distances: column shares, gaps, ties and the axioms."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,8 @@ from distal.diagnose.axioms import Axioms, check
 from distal.diagnose.sampling import lenient, sample_rows
 from distal.diagnose.shares import explain
 from distal.diagnose.wording import aligned, counted, marked_up
-from distal.engine.source import CENTRE, Floats
+from distal.engine.source import CENTRE, Floats, Source
 from distal.errors import DistalError, named, option
-
-if TYPE_CHECKING:
-    from distal.space import Space
 
 #: Rows among which the distances are counted.
 _MOST = 2000
@@ -46,48 +43,43 @@ class Inspection:
         return marked_up(self.table, self.findings)
 
 
-def inspect(space: "Space") -> Inspection:
-    """Gather the diagnoses of one space."""
-    if len(space) < 2:
+def inspect(source: Source, values: Any, types: dict[str, str], rows: pd.DataFrame) -> Inspection:
+    """Gather the diagnoses of a source, given its scaled `values`, its columns' `types` and its `rows` as read."""
+    if len(source) < 2:
         raise DistalError("one row has no distances to inspect. Give at least two rows.")
-    table, findings = _columns(space), []
-    if space.values is not None:
-        shares = explain(space.source, space.columns)
+    table, findings = _columns(types, rows), []
+    if values is not None:
+        shares = explain(source, list(types))
         table["share"] = shares.to_numpy()
         top = shares.nlargest(3)
         listed = ", ".join(f"{name!r} {share:.1%}" for name, share in top.items())
-        findings += [f"Largest shares of the distance: {listed}. {shares.attrs['note']}", _gaps(space)]
-    rows = sample_rows(len(space), _MOST)
-    findings += _spread(lenient(space.source).take(rows).condensed(), len(rows) < len(space))
-    findings += heavy_ties(lenient(space.source))
-    axioms = check(space.source, space.values)
-    size = (
-        f"{counted(len(space), 'row')} by {counted(len(table), 'column')}" if len(table) else counted(len(space), "row")
-    )
-    return Inspection(
-        table, axioms, [f"{size}, under {space.measure.name}.", *findings, *map(repr, axioms), axioms.note]
-    )
+        findings += [f"Largest shares of the distance: {listed}. {shares.attrs['note']}", _gaps(source)]
+    sample = sample_rows(len(source), _MOST)
+    findings += _spread(lenient(source).take(sample).condensed(), len(sample) < len(source))
+    findings += heavy_ties(lenient(source))
+    axioms = check(source, values)
+    size = counted(len(source), "row") + (f" by {counted(len(table), 'column')}" if len(table) else "")
+    findings = [f"{size}, under {source.measure.name}.", *findings, *map(repr, axioms), axioms.note]
+    return Inspection(table, axioms, findings)
 
 
-def _columns(space: "Space") -> pd.DataFrame:
+def _columns(types: dict[str, str], rows: pd.DataFrame) -> pd.DataFrame:
     """Describe each measured column in its original units. Bits and sparse rows have no such columns in the table."""
-    table = pd.DataFrame(
-        {"type": [space.types.get(name) for name in space.columns]}, pd.Index(space.columns, name="column")
-    )
-    if space.columns and set(space.columns) <= set(space.table.columns):
-        given: Any = space.table[space.columns]
+    table = pd.DataFrame({"type": list(types.values())}, pd.Index(list(types), name="column"))
+    if types and set(types) <= set(rows.columns):
+        given: Any = rows[list(types)]
         numbers = given.select_dtypes("number")
         table = table.assign(gaps=given.isna().sum(), distinct=given.nunique(), min=numbers.min(), max=numbers.max())
     return table
 
 
-def _gaps(space: "Space") -> str:
-    lacking = space.source.lacking()
+def _gaps(source: Source) -> str:
+    lacking = source.lacking()
     if not lacking.any():
         return "No row has a gap."
-    text = f"Gaps: {lacking.mean():.1%} of the values, in {np.count_nonzero(lacking):,} of the {len(space):,} rows."
+    text = f"Gaps: {lacking.mean():.1%} of the values, in {np.count_nonzero(lacking):,} of the {len(source):,} rows."
     if len(worst := np.flatnonzero(lacking > CENTRE)):
-        rows = named("row", worst[np.argsort(-lacking[worst], kind="stable")], space.labels)
+        rows = named("row", worst[np.argsort(-lacking[worst], kind="stable")], source.labels)
         text += f" Over a quarter of the columns are missing in {rows}; such a row looks close to everything."
     return text
 

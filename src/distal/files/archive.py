@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from distal import __version__
 from distal.engine.machine import require_memory
 from distal.errors import DistalError
 from distal.files.atomic import replacing
+from distal.version import __version__
 
 FORMAT = "distal model"
 #: Raised by any change that an older release would misread. Every later release opens every earlier version.

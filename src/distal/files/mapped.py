@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from distal.engine.machine import require_memory
 from distal.errors import DistalError, require_extra, warn
 from distal.files.chunks import marks
-from distal.files.overwriting import labels_file
+from distal.overwriting import labels_file
 
 #: The most bytes of a file that are mapped at once. Pages that stayed mapped would count as this process's memory.
 _WINDOW = 32 << 20

@@ -7,28 +7,25 @@ class from changing the format.
 
 import os
 from dataclasses import dataclass
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from distal.clustered import ClusteredTable
 from distal.engine.options import Options
 from distal.engine.source import Source
 from distal.errors import DistalError, option
 from distal.files.archive import damage, read_archive, write_archive
 from distal.files.consistency import are_positions, are_texts, check_clustering, check_recipe, check_rows, require
-from distal.files.overwriting import refuse_inputs
 from distal.files.stored import restore_table, store_table
 from distal.files.witness import is_borne_out, witness
 from distal.formulas.catalogue import resolve
+from distal.measured import MeasuredTable
+from distal.overwriting import refuse_inputs
 from distal.tables.recipe import Recipe
 from distal.tables.scaling import Step
 from distal.tables.schema import Column, Schema
 from distal.tables.table import Table
-
-if TYPE_CHECKING:
-    from distal.clustering import Clustering
-    from distal.space import Space
 
 #: These belong to a run on one machine, and change no answer.
 _LOCAL = ("threads", "progress", "client")
@@ -68,7 +65,7 @@ class Saved:
             )
 
 
-def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering | None" = None) -> None:
+def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: ClusteredTable | None = None) -> None:
     """Write a fit, and a clustering of it if there is one."""
     measure, options = space.measure, space.source.options
     refuse_inputs((file for file in space.inputs if not file.is_model), path)
@@ -110,7 +107,7 @@ def save(path: str | os.PathLike[str], space: "Space", clustering: "Clustering |
             for name, value in (("metric", measure.name), ("dtype", dtype))
             if name in choices and not isinstance(choices[name], str)
         },
-        "origin": space.origin and PurePath(space.origin).name,  # Its folder can name a person or a project.
+        "origin": space.file_name or None,
         "clustering": None if clustering is None else clustering.state(),
     }
     write_archive(path, document)

@@ -25,8 +25,8 @@ from distal.errors import DistalError, option, require_extra
 from distal.files.atomic import check_writable, replacing
 from distal.files.chunks import Chunks, check_folder, strips
 from distal.files.mapped import first_row_digest, stored_labels, written_labels
-from distal.files.overwriting import labels_file
 from distal.files.resuming import holds_distances, measure_name, rows_name
+from distal.overwriting import labels_file
 from distal.tables.recipe import Recipe
 from distal.tables.table import Table
 

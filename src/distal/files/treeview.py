@@ -4,20 +4,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from distal.clustered import ClusteredTable
 from distal.diagnose.values import some_rows
 from distal.diagnose.wording import cells, printable
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option
 from distal.files.atomic import check_writable, replacing
-from distal.files.overwriting import refuse_inputs
+from distal.overwriting import refuse_inputs
 from distal.tables.tokens import disarmed
-
-if TYPE_CHECKING:
-    from distal.clustering import Clustering
 
 _NEWICK = (".nwk", ".newick", ".tree")
 #: Values turned to text at once.
@@ -43,7 +40,7 @@ def targets(path: str | PathLike[str]) -> list[Path]:
     )
 
 
-def export(clustering: "Clustering", path: str | PathLike[str]) -> list[Path]:
+def export(clustering: ClusteredTable, path: str | PathLike[str]) -> list[Path]:
     """Write the format that the ending names, and return the files written. A partition's CDT has no GTR."""
     files, tree = targets(path), clustering.tree
     refuse_inputs(clustering.space.inputs, *files)
@@ -75,7 +72,7 @@ def export(clustering: "Clustering", path: str | PathLike[str]) -> list[Path]:
     return files[: len(contents)]
 
 
-def _cdt(clustering: "Clustering", order: Positions) -> Iterator[str]:
+def _cdt(clustering: ClusteredTable, order: Positions) -> Iterator[str]:
     """Yield the measured values, rows in this order. NAME, which TreeView shows, adds the cluster and kept columns."""
     space, linked = clustering.space, clustering.tree is not None
     labels, kept = cells(space.labels, 17), {printable(name): cells(space.table[name], 6) for name in space.kept}

@@ -1,19 +1,17 @@
 """The order in which rows are drawn, with like rows together."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from distal.cluster.tree import Tree, grow
+from distal.clustered import ClusteredTable
 from distal.diagnose.sampling import sample_rows
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
+from distal.measured import MeasuredTable
 from distal.plot.colours import Groups
-
-if TYPE_CHECKING:
-    from distal.clustering import Clustering
-    from distal.space import Space
 
 #: The most rows that a tree is grown on for a figure's sake, and that a heat map has: about one a pixel.
 _MOST = 1000
@@ -23,7 +21,7 @@ _MOST = 1000
 class Arrangement:
     """Rows of a space in drawing order: all of them, or a sample."""
 
-    space: "Space"
+    space: MeasuredTable
     rows: Positions
     #: SciPy's Z for a tree whose leaf i is `rows[i]`, and the method that grew it; None for a partition.
     linkage: Floats | None
@@ -55,7 +53,7 @@ def extent(shown: int, total: int, clusters: Groups | None = None) -> str:
     return f"{total:,} rows" if shown == total else f"a sample of {shown:,} of the {total:,} rows"
 
 
-def arrange_space(space: "Space", method: str | None = None) -> Arrangement:
+def arrange_space(space: MeasuredTable, method: str | None = None) -> Arrangement:
     """Order the rows by a tree: Ward's for a Euclidean measure, else average linkage, unless one is named."""
     if len(space) < 2:
         raise DistalError("one row has no distances to draw. Give at least two rows.")
@@ -64,7 +62,7 @@ def arrange_space(space: "Space", method: str | None = None) -> Arrangement:
     return _by_tree(space, rows, grow(space.source.take(rows), method), None)
 
 
-def arrange_clusters(clustering: "Clustering") -> Arrangement:
+def arrange_clusters(clustering: ClusteredTable) -> Arrangement:
     """Order the rows by the clustering's tree or, in a partition, by cluster and within each by average linkage."""
     space, clusters = clustering.space, Groups.of(clustering.labels)
     if clustering.tree is not None:
@@ -81,7 +79,7 @@ def _spaced(rows: Positions) -> Positions:
     return rows if len(rows) <= _MOST else rows[((np.arange(_MOST) + 0.5) * len(rows) / _MOST).astype(np.intp)]
 
 
-def _by_tree(space: "Space", rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:
+def _by_tree(space: MeasuredTable, rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:
     n, linkage = len(rows), np.array(tree.linkage)
     renumbered = np.concatenate([np.argsort(tree.order), np.arange(n, 2 * n - 1)])
     linkage[:, :2] = renumbered[linkage[:, :2].astype(np.intp)]

@@ -1,6 +1,6 @@
 """Silhouettes, scores by k, the PCoA scatter and column shares."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,21 +8,19 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
+from distal.clustered import ClusteredTable
 from distal.diagnose.pcoa import pcoa
 from distal.diagnose.sampling import sample_rows
 from distal.diagnose.shares import explain
 from distal.engine.source import Floats
 from distal.errors import DistalError, option
+from distal.measured import MeasuredTable
 from distal.plot import summary
 from distal.plot.arrangement import extent
 from distal.plot.canvas import Margin, caption, drawing, rule
 from distal.plot.colours import CLUSTERS, FAINT, INK, MUTED, Groups
 from distal.plot.lettering import SIZE, name_ticks, shortened, tag
 from distal.plot.trees import height_for
-
-if TYPE_CHECKING:
-    from distal.clustering import Clustering
-    from distal.space import Space
 
 #: Inches of a chart.
 _WIDTH, _HEIGHT = 4.6, 3.0
@@ -35,7 +33,7 @@ _MARKERS = "os^DvP<X>h"
 
 
 def silhouettes(
-    clustering: "Clustering", widths: summary.Widths | None, ax: Axes | None = None, *, names: bool = True
+    clustering: ClusteredTable, widths: summary.Widths | None, ax: Axes | None = None, *, names: bool = True
 ) -> Axes:
     """Draw each row's silhouette width, by cluster and from the best placed to the worst."""
     if widths is None:
@@ -72,7 +70,7 @@ def silhouettes(
     return ax
 
 
-def scores(clustering: "Clustering", ax: Axes | None = None) -> Axes:
+def scores(clustering: ClusteredTable, ax: Axes | None = None) -> Axes:
     """Draw the mean silhouette of each k that was tried."""
     found = summary.scores(clustering)
     if not len(found):
@@ -95,7 +93,7 @@ def scores(clustering: "Clustering", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def scatter(space: "Space", clustering: "Clustering | None" = None, ax: Axes | None = None) -> Axes:
+def scatter(space: MeasuredTable, clustering: ClusteredTable | None = None, ax: Axes | None = None) -> Axes:
     """Draw the rows on their first two principal coordinates, with equal units on both."""
     quick = space.measure.geometry == "E" and 0 < len(space.columns) <= 500 and not space.source.lacking().any()
     rows = sample_rows(len(space), _FROM_POINTS if quick else _FROM_DISTANCES)
@@ -160,7 +158,7 @@ def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
             ax.add_artist(Line2D(*ends.T, color=MUTED, linewidth=0.4, zorder=0))
 
 
-def shares(space: "Space", ax: Axes | None = None) -> Axes:
+def shares(space: MeasuredTable, ax: Axes | None = None) -> Axes:
     """Draw the columns with the largest shares of the distance."""
     every = explain(space.source, space.columns)
     top = every.round(12).nlargest(_BARS)

@@ -1,22 +1,20 @@
 """The figures of a space and of a clustering, by name."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from distal.clustered import ClusteredTable
 from distal.errors import DistalError, unknown
+from distal.measured import MeasuredTable
 from distal.plot import charts, heatmaps
 from distal.plot.arrangement import arrange_clusters, arrange_space
 from distal.plot.canvas import figure_of
 from distal.plot.lettering import warn_of_placeholders
 from distal.plot.summary import widths
 from distal.plot.trees import dendrogram
-
-if TYPE_CHECKING:
-    from distal.clustering import Clustering
-    from distal.space import Space
 
 _ORDERED: dict[str, Callable[..., Axes]] = {
     "heatmap": heatmaps.distances,
@@ -39,7 +37,7 @@ _ALIASES = {
 _OPTIONS = {"heatmap": ("cmap",), "data": ("cmap",), "silhouette": ("names",)}
 
 
-def plot_space(space: "Space", kind: str = "heatmap", ax: Axes | None = None, **options: Any) -> Figure:
+def plot_space(space: MeasuredTable, kind: str, ax: Axes | None, **options: Any) -> Figure:
     """Draw a figure of a space, on `ax` or on a new figure, and return the figure."""
     kind = _checked(kind, {name: None for name in options if name != "method"})
     if kind not in SPACE_KINDS:
@@ -51,7 +49,7 @@ def plot_space(space: "Space", kind: str = "heatmap", ax: Axes | None = None, **
     return _finished(charts.scatter(space, None, ax) if kind == "pcoa" else charts.shares(space, ax))
 
 
-def plot_clustering(clustering: "Clustering", kind: str = "heatmap", ax: Axes | None = None, **options: Any) -> Figure:
+def plot_clustering(clustering: ClusteredTable, kind: str, ax: Axes | None, **options: Any) -> Figure:
     """Draw a figure of a clustering, on `ax` or on a new figure, and return the figure."""
     match kind := _checked(kind, options):
         case "silhouette":

@@ -4,29 +4,26 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
-from distal import __version__
 from distal.cluster.methods import METHODS
+from distal.clustered import ClusteredTable
 from distal.diagnose.wording import cells, counted, printable
 from distal.errors import DistalError
 from distal.files.atomic import replacing
-from distal.files.overwriting import refuse_inputs
+from distal.overwriting import refuse_inputs
 from distal.plot import charts, heatmaps, summary
 from distal.plot.arrangement import arrange_clusters
 from distal.plot.canvas import Picture, figure_of
 from distal.plot.colours import Groups
 from distal.plot.lettering import warn_of_placeholders
 from distal.plot.trees import dendrogram
-
-if TYPE_CHECKING:
-    from distal.clustering import Clustering
+from distal.version import __version__
 
 #: The page lists at most this many clusters, columns and cells, which keeps it small enough to send and quick to open.
 _CLUSTERS, _COLUMNS, _CELLS = 100, 100, 600_000
@@ -47,7 +44,7 @@ class _Image:
     height: int
 
 
-def write_report(clustering: "Clustering", path: str | PathLike[str], command: str | None = None) -> None:
+def write_report(clustering: ClusteredTable, path: str | PathLike[str], command: str | None = None) -> None:
     """Write the page. `command` repeats the result; by default it is the Python that does."""
     refuse_inputs(clustering.space.inputs, path)
     with replacing(path) as draft:
@@ -62,7 +59,7 @@ def write_report(clustering: "Clustering", path: str | PathLike[str], command: s
         )
         pages.filters["printable"] = printable
         page = pages.get_template("report.html").render(
-            title=counted(clustering.k, "cluster") + f" in {summary.file_name(space) or counted(len(space), 'row')}",
+            title=counted(clustering.k, "cluster") + f" in {printable(space.file_name) or counted(len(space), 'row')}",
             lead=f"{summary.size(space)}, clustered by {clustering.method}, under {summary.measured(space)}.",
             facts=_facts(clustering, widths),
             key=groups.key(),
@@ -82,7 +79,7 @@ def write_report(clustering: "Clustering", path: str | PathLike[str], command: s
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _facts(clustering: "Clustering", widths: summary.Widths | None) -> list[tuple[str, str, str]]:
+def _facts(clustering: ClusteredTable, widths: summary.Widths | None) -> list[tuple[str, str, str]]:
     """Return the name, value and gloss of each headline figure."""
     space, sizes = clustering.space, clustering.sizes
     kept = f", {len(space.kept):,} kept" if space.kept else ""
@@ -101,14 +98,14 @@ def _facts(clustering: "Clustering", widths: summary.Widths | None) -> list[tupl
     ]
 
 
-def _clusters(clustering: "Clustering", widths: summary.Widths | None) -> list[dict[str, Any]]:
+def _clusters(clustering: ClusteredTable, widths: summary.Widths | None) -> list[dict[str, Any]]:
     table = summary.overview(clustering, _CLUSTERS)
     if widths is not None:
         table["silhouette"] = pd.Series(widths.values).groupby(clustering.labels[widths.rows]).mean()
     return cast(list[dict[str, Any]], table.reset_index().to_dict("records"))
 
 
-def _profile(clustering: "Clustering", groups: Groups) -> dict[str, Any]:
+def _profile(clustering: ClusteredTable, groups: Groups) -> dict[str, Any]:
     """Return the profiles of the clusters with a colour, a line a column."""
     space, names = clustering.space, _listed(clustering)
     profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.interpreted_table.columns, axis=1)
@@ -121,7 +118,7 @@ def _profile(clustering: "Clustering", groups: Groups) -> dict[str, Any]:
 
 
 def _profile_line(
-    clustering: "Clustering", name: str, line: "pd.Series[Any]", deviations: pd.DataFrame
+    clustering: ClusteredTable, name: str, line: "pd.Series[Any]", deviations: pd.DataFrame
 ) -> list[tuple[str, float, float]]:
     """Return each cell's text, its deviation from the mean of all rows, and for a category the share that has it."""
     given, zeros = clustering.space.interpreted_table[name], [0.0] * len(line)
@@ -136,13 +133,13 @@ def _profile_line(
     return list(zip(cells(line, 6), deviations[name].fillna(0), zeros, strict=True))
 
 
-def _listed(clustering: "Clustering") -> list[str]:
+def _listed(clustering: ClusteredTable) -> list[str]:
     """Return the measured columns and the kept ones. Bits have no columns in the table but for their long text."""
     space = clustering.space
     return [name for name in (*space.kept, *space.columns) if name in space.table.columns]
 
 
-def _images(clustering: "Clustering", widths: summary.Widths | None, notes: list[str]) -> Iterator[_Image]:
+def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: list[str]) -> Iterator[_Image]:
     """Yield each figure that this clustering has. One that cannot be drawn adds a note that says why."""
     space, order, drawn = clustering.space, arrange_clusters(clustering), []
     wanted: list[tuple[bool, Callable[[], Axes], str]] = [
@@ -194,14 +191,12 @@ def _images(clustering: "Clustering", widths: summary.Widths | None, notes: list
     warn_of_placeholders(drawn)
 
 
-def _rows(clustering: "Clustering", widths: summary.Widths | None) -> dict[str, Any]:
+def _rows(clustering: ClusteredTable, widths: summary.Widths | None) -> dict[str, Any]:
     """Return the table of rows: label, cluster, silhouette, the kept columns, then the others."""
     space, table = clustering.space, clustering.space.table
     names = _listed(clustering)
-    columns: list[tuple[Any, Any]] = [
-        (space.labels.name or "row", space.labels),
-        ("cluster", pd.Series(clustering.labels)),
-    ]
+    columns: list[tuple[Any, Any]] = [(space.labels.name or "row", space.labels)]
+    columns.append(("cluster", pd.Series(clustering.labels)))
     if widths is not None and len(widths.rows) == len(space):
         columns.append(("silhouette", pd.Series(widths.values.round(3) + 0.0)))
     if METHODS[clustering.method].lists_centres:
@@ -230,14 +225,13 @@ def _spelled(value: Any) -> str:
     return str(name) if name else repr(value)
 
 
-def _python(clustering: "Clustering") -> str:
+def _python(clustering: ClusteredTable) -> str:
     def call(first: list[str], choices: Mapping[str, Any]) -> str:
         return ", ".join(first + [f"{name}={_spelled(value)}" for name, value in choices.items()])
 
     space = clustering.space
     start, data = ("precomputed", "matrix") if space.values is None else ("fit", "data")
-    data = repr(PurePath(space.origin).name) if space.origin else data
     return (
-        f"space = distal.{start}({call([data], space.choices)})\n"
+        f"space = distal.{start}({call([repr(space.file_name) if space.origin else data], space.choices)})\n"
         f"clustering = space.cluster({call([], clustering.choices)})"
     )

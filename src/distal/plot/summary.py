@@ -1,20 +1,18 @@
 """A clustering in a few numbers and words, for figures, the report and displays alike."""
 
 from dataclasses import dataclass
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from distal.cluster.silhouette import silhouette
+from distal.clustered import ClusteredTable
 from distal.diagnose.sampling import sample_rows
 from distal.diagnose.wording import cells, counted, printable, titled
 from distal.engine.source import Floats, Positions
-
-if TYPE_CHECKING:
-    from distal.clustering import Clustering
-    from distal.space import Space
+from distal.measured import MeasuredTable
+from distal.tables.scaling import scale_names
 
 #: Terms (pairs times columns) past which silhouettes are sampled, and a tree's medoids left out: a second or two.
 _TERMS = 2e10
@@ -30,11 +28,11 @@ class Widths:
     values: Floats
 
 
-def _terms(space: "Space", pairs: float) -> float:
+def _terms(space: MeasuredTable, pairs: float) -> float:
     return pairs * min(max(len(space.columns), 8), 2000)
 
 
-def widths(clustering: "Clustering") -> Widths | None:
+def widths(clustering: ClusteredTable) -> Widths | None:
     """Return the silhouette widths, or None where there is one cluster or each row has its own."""
     space = clustering.space
     rows = sample_rows(len(space), int((_TERMS / _terms(space, 1)) ** 0.5))
@@ -44,12 +42,12 @@ def widths(clustering: "Clustering") -> Widths | None:
     return Widths(rows, clustering.widths if len(rows) == len(space) else silhouette(space.source.take(rows), labels))
 
 
-def chose_k(clustering: "Clustering") -> bool:
+def chose_k(clustering: ClusteredTable) -> bool:
     """Tell whether several k were tried."""
     return np.size(clustering.choices.get("k", 1)) > 1
 
 
-def scores(clustering: "Clustering") -> "pd.Series[float]":
+def scores(clustering: ClusteredTable) -> "pd.Series[float]":
     """Return the mean silhouette of each k that has one. That of a single k is sampled, if its widths are."""
     if chose_k(clustering):
         return clustering.scores.dropna()
@@ -57,29 +55,23 @@ def scores(clustering: "Clustering") -> "pd.Series[float]":
     return pd.Series({} if found is None else {clustering.k: found.values.mean()}, dtype=float)
 
 
-def scaling(space: "Space") -> str:
+def scaling(space: MeasuredTable) -> str:
     """Name the scaling, if there is one."""
-    scale = space.choices.get("scale", ())
-    return ", ".join(step for step in ([scale] if isinstance(scale, str) else scale) if step != "none")
+    return ", ".join(scale_names(space.choices.get("scale")))
 
 
-def measured(space: "Space") -> str:
+def measured(space: MeasuredTable) -> str:
     """Name the measure and the scaling."""
     return titled(space.measure) + (f" after {scaling(space)}" if scaling(space) else "")
 
 
-def size(space: "Space") -> str:
+def size(space: MeasuredTable) -> str:
     """Count the rows and the measured columns."""
     rows = counted(len(space), "row")
     return f"{rows} by {counted(len(space.columns), 'column')}" if space.columns else rows
 
 
-def file_name(space: "Space") -> str:
-    """Return the name of the file that was fitted, if one was."""
-    return printable(PurePath(space.origin).name) if space.origin else ""
-
-
-def deviations(clustering: "Clustering") -> pd.DataFrame:
+def deviations(clustering: ClusteredTable) -> pd.DataFrame:
     """Return each cluster's mean in each numeric column, in standard deviations from the mean of all rows."""
     numbers = clustering.space.interpreted_table.select_dtypes(["number", "bool"], exclude="timedelta").astype(float)
     numbers = numbers.where(np.isfinite(numbers))
@@ -87,7 +79,7 @@ def deviations(clustering: "Clustering") -> pd.DataFrame:
     return (numbers.groupby(clustering.labels).mean() - numbers.mean()) / numbers.std(ddof=0)
 
 
-def traits(clustering: "Clustering", clusters: Positions) -> list[str]:
+def traits(clustering: ClusteredTable, clusters: Positions) -> list[str]:
     """Say, for each of these clusters, which three measured columns set it apart most."""
     space, table = clustering.space, clustering.space.table
     numeric = deviations(clustering).reindex(columns=[c for c in space.columns if space.types.get(c) != "nominal"])
@@ -109,7 +101,7 @@ def traits(clustering: "Clustering", clusters: Positions) -> list[str]:
     return words
 
 
-def overview(clustering: "Clustering", most: int) -> pd.DataFrame:
+def overview(clustering: ClusteredTable, most: int) -> pd.DataFrame:
     """Return the size, medoid and traits of each cluster or, where there are more than `most`, of the largest."""
     sizes = clustering.sizes
     shown = np.arange(len(sizes)) if len(sizes) <= 10 else np.argsort(-sizes, kind="stable")[:most]

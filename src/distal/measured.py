@@ -1,0 +1,124 @@
+"""A fitted table as plain results, which the figures, files and searches read. `Space` adds what can be done."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from distal.diagnose.fences import Fences
+from distal.diagnose.sampling import lenient, sample_rows
+from distal.engine.source import NEIGHBOUR, Floats, Source
+from distal.formulas.measure import Measure
+from distal.overwriting import InputFile, input_files
+from distal.tables.recipe import Recipe
+from distal.tables.table import Table, listed, without
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Percentiles come from all pairs among this many fitted rows.
+SAMPLE = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MeasuredTable:
+    """Rows under a measure, with the recipe and the choices that put them there."""
+
+    source: Source
+    rows: Table
+    #: None for a precomputed matrix, which is then in `given`.
+    recipe: Recipe | None
+    values: Any = None
+    notes: list[str] = field(default_factory=list)
+    choices: dict[str, Any] = field(default_factory=dict)
+    origin: str | None = None
+    given: Any = None
+    #: The files that the fitted rows and any new rows were read from. No output may replace them.
+    inputs: set[InputFile] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        if not self.inputs:  # The matrix that was given may be mapped from a file.
+            self.inputs.update(input_files([self.origin, getattr(self.given, "filename", None)]))
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @property
+    def file_name(self) -> str:
+        """The name of the fitted file, if any, for what is shared. Its folder can name a person or a project."""
+        return PurePath(self.origin or "").name
+
+    @property
+    def measure(self) -> Measure:
+        """The measure, with all that it has learned in its `params`."""
+        return self.source.measure
+
+    @cached_property
+    def labels(self) -> "pd.Index[Any]":
+        """The labels of the rows; their positions in the data, where they have none."""
+        return self.rows.index()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of the measured columns."""
+        if self.recipe and self.recipe.schema is None and self.rows.names is not None:
+            return [str(self.rows.names[position]) for position in self.recipe.names]
+        return list(map(str, self.recipe.names)) if self.recipe else []
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """The type of each measured column."""
+        if self.recipe and self.recipe.types:
+            return dict(zip(self.columns, self.recipe.types, strict=True))
+        return dict.fromkeys(self.columns, "asymmetric" if self.measure.domain == "binary" else "numeric")
+
+    @property
+    def weights(self) -> Floats | None:
+        """The weight of each measured column, if there are weights."""
+        return None if self.recipe is None or self.recipe.weights is None else self.recipe.weights.copy()
+
+    @property
+    def kept(self) -> list[str]:
+        """The columns that are carried into results, but not measured."""
+        if self.rows.annotations is not None:
+            return self.rows.annotations.columns.tolist()
+        return list(self.recipe.schema.kept) if self.recipe and self.recipe.schema else []
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The fitted rows in their original units. Those of a frame keep its index; any others have their labels."""
+        return self.rows.frame()
+
+    @cached_property
+    def interpreted_table(self) -> "pd.DataFrame":
+        """The rows by their labels, to compute on. A file's kept columns are held as typed, and are here read."""
+        from distal.tables.conversion import interpreted
+
+        frame, as_they_are = self.rows.by_label(), [*self.columns, *listed(self.choices.get("verbatim"))]
+        for name in without(frame.columns, as_they_are) if self.origin else ():
+            frame[name] = interpreted(frame[name].reset_index(drop=True)).array
+        return frame
+
+    @cached_property
+    def fences(self) -> Fences:
+        """What tells a new row's wild values, which its distances cannot show."""
+        assert self.recipe
+        by_variance = isinstance(self.choices.get("weights"), str)
+        return Fences(self.source, self.recipe, self.rows if self.source.local else None, by_variance)
+
+    def percentiles(self, distances: ArrayLike, *, strictly: bool = False) -> Floats:
+        """Return the percentage of the fitted pairs that are at most this far apart or, `strictly`, are closer."""
+        fitted, asked = self._distances, np.asarray(distances)
+        places = np.searchsorted(fitted, asked, "left" if strictly else "right")
+        return np.where(np.isnan(asked), np.nan, 100 * places / (len(fitted) or np.nan))
+
+    @cached_property
+    def _distances(self) -> Floats:
+        """The defined distances among the rows that may be neighbours, or a seeded sample of them, ascending."""
+        eligible = self.source.candidates(NEIGHBOUR)
+        distances = lenient(self.source).take(eligible[sample_rows(len(eligible), SAMPLE)]).condensed()
+        distances.sort()
+        return distances[: np.searchsorted(distances, np.nan)]
