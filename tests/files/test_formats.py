@@ -419,6 +419,18 @@ def test_declared_categories_are_not_numbers(save, text):
     assert_allclose(space.matrix(path), space.matrix())
 
 
+def test_qualtrics_lists_of_choices_are_not_decimals(save):
+    marks = [f'{{"ImportId":"{id}"}}' for id in ("_recordId", "QID1", "QID2")]
+    answers = [[f"R_{i}", i * i, ticked] for i, ticked in enumerate(["1,3", "2", "1,3", "2,4", "2"])]
+    space = distal.fit(save(as_csv([["ResponseId", "Q1", "Q2"], ["Response ID", "Age", "Pets"], marks, *answers])))
+    assert space.types == {"Q1": "numeric", "Q2": "nominal"}
+
+
+@pytest.mark.parametrize("text", ["3,,\nA,,\nB,NA,\nC,1,2\n", "3\nA\t0\tNA\t1\nB\tNA\t0\t2\nC\t1\t2\t0\n"])
+def test_phylip_with_a_gap(save, text):
+    assert distal.precomputed(save(text), undefined=9).condensed().tolist() == [9, 1, 2]
+
+
 def test_distal_reads_its_own_cdt(tmp_path):
     frame = pd.DataFrame(COUNTS / 7, [f"g{i}" for i in range(12)], SAMPLES).mask(COUNTS % 11 == 0)
     space = distal.fit(frame, "manhattan", types={"ID_b": "numeric"})

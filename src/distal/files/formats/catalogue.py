@@ -96,7 +96,7 @@ FORMATS = (
     Format(
         "a PHYLIP matrix of distances",
         r"\A\n*[1-9]\d{0,8}\n+(?:[^\t\n]+\n+)?"
-        r"(?:[^\t\n]+[ \t]+-?\.?\d|[A-Za-z][^\t\n]{9}\d+\.\d)[\d.eE+\- \t]*$",
+        r"(?:[^\t\n]+[ \t]+(?:-?\.?\d|NA\b)|[A-Za-z][^\t\n]{9}\d+\.\d)[\d.eE+\- \tNAna]*$",
         "matrices.phylip",
         tentative=True,
     ),

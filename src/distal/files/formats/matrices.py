@@ -77,6 +77,9 @@ def phylip(text: Text) -> AnnotatedSheet:
     fails within a row or two. An absent diagonal is left as NaN.
     """
     (_, count), *lines = ((number, line) for number, line in enumerate(text.lines, 1) if line.strip())
+    if text.sep in ",;" and (text.sep in count or len(lines[-1][1].split()) == 1):  # saved by a spreadsheet
+        lines = [(number, line.replace(text.sep, "\t")) for number, line in lines]
+    lines = [(number, re.sub(r"(?<=\s)NA(?!\S)", "nan", line) if "NA" in line else line) for number, line in lines]
     n, reached = int(count.strip(' \t,;"')), 0
     for split, shape in product((_at_first_space, _at_tab, _at_column_ten, _at_first_number), _SHAPES):
         try:

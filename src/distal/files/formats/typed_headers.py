@@ -86,10 +86,20 @@ def qualtrics(text: Text) -> Declaration | None:
     label = next((name for name in names if by_id.get(name) == "_recordId" or keys[name] == "responseid"), None)
     answers = {name for name, id in by_id.items() if _ANSWER.fullmatch(id) and not _BROWSER.fullmatch(id)}
     answers = answers or {name for name in names if not _RECORD.fullmatch(keys[name])}
+    written = [name for name in names if name in answers and by_id.get(name, name).endswith("TEXT")]
     return Declaration(
         header.number,
         marks.number + 1 if marks else below[1].number,
         label,
         [name for name in names if name and name not in answers and name != label],
-        keep_if_text=[name for name in names if name in answers and by_id.get(name, name).endswith("TEXT")],
+        keep_if_text=written,
+        nominal=[name for name in _with_several_choices(text, names) if name in answers and name not in written],
     )
+
+
+def _with_several_choices(text: Text, names: list[str]) -> list[str]:
+    """Return the columns with a cell such as 1,3, which lists the choices that were ticked and is not 1.3."""
+    if text.sep == ";" or not re.search(rb'["\t]\d+,\d' if text.sep == "," else rb"\d,\d", text.data):
+        return []
+    cells = (pair for row in islice(text.rows(), 2, None) for pair in zip(names, row.cells, strict=False))
+    return list({name: None for name, cell in cells if "," in cell and cell.replace(",", "").isdecimal()})
