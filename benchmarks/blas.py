@@ -39,7 +39,7 @@ def kernels_in_use():
     """Return a sentence that says what each loaded BLAS itself reports, and what distal compiles for."""
     from threadpoolctl import threadpool_info
 
-    from distal.kernels.cpu import host
+    from distal.compiler.cpu import host
 
     libraries = sorted(
         f"{Path(info['filepath']).parent.name.removesuffix('.libs')} has {info['internal_api']} {info['version']} "

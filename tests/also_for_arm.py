@@ -2,7 +2,7 @@
 
 import llvmlite.binding as llvm
 
-from distal.kernels import cpu, jit
+from distal.compiler import cpu, jit
 
 ARM = cpu.CPUS["neon"]._replace(triple="aarch64-unknown-linux-gnu")
 _optimised = jit.optimised

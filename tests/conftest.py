@@ -1,11 +1,13 @@
 import pytest
 
-from distal.engine import admission
+from distal import tuning
 
 
-@pytest.fixture(autouse=True, scope="session")
-def small_tables_take_the_cheaper_forms():
-    """Otherwise only tables too large for a test would reach those kernels and their repairs."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(admission, "_REPAYING", dict.fromkeys(admission._REPAYING, 1e7))
-        yield
+@pytest.fixture(autouse=True)
+def small_tables_take_the_cheaper_forms(request, monkeypatch):
+    """In the tests of the engine and the measures, small tables reach the expanded sums and their repairs too.
+
+    All other tests run with the shipped thresholds, and test_tuning.py crosses the main ones at their real size.
+    """
+    if request.path.parent.name in ("engine", "measures", "pairwise"):
+        monkeypatch.setattr(tuning, "EXPANSION_TERMS", 1e7)

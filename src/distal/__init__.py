@@ -1,7 +1,7 @@
 """Exact, fast distance measures and clustering for real tables.
 
 A measure is written once, as a formula (`formulas`). A table becomes checked, scaled rows (`tables`). The formula
-is compiled into a register tile (`kernels`), which the `engine` sweeps over pairs of rows, and `cluster` works on
+is compiled into a register tile (`pairwise`), which the `engine` sweeps over pairs of rows, and `cluster` works on
 what the sweep keeps. Names load on first use, so that `pdist` costs neither pandas nor SciPy.
 """
 
@@ -9,19 +9,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from distal.errors import DistalError, DistalWarning
-
-__version__ = "0.1.0"
+from distal.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from distal import ops, plot
     from distal import sklearn as sklearn
     from distal.arrays import cdist, linkage, pdist
-    from distal.catalogue import measures
-    from distal.cluster.tree import Tree
+    from distal.cluster.hierarchy.tree import Tree
     from distal.clustering import Clustering
     from distal.comparison import compare
     from distal.fitting import fit, load, precomputed, standardize
     from distal.formulas.measure import Measure
+    from distal.listing import measures
     from distal.space import Space
     from distal.tables.bits import Bits
 
@@ -48,8 +47,8 @@ __all__ = [
 
 _HOMES = {
     "arrays": ("cdist", "linkage", "pdist"),
-    "catalogue": ("measures",),
-    "cluster.tree": ("Tree",),
+    "listing": ("measures",),
+    "cluster.hierarchy.tree": ("Tree",),
     "clustering": ("Clustering",),
     "comparison": ("compare",),
     "fitting": ("fit", "load", "precomputed", "standardize"),

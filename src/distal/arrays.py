@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from distal.engine.checks import as_matrix
+from distal.engine.local import Rows, measure_rows
 from distal.engine.options import NAMES, Options, split_options
-from distal.engine.rows import Rows, measure_rows
-from distal.engine.short import short_way
+from distal.engine.rows.checks import as_matrix
+from distal.engine.small_calls import small_call
 from distal.engine.source import Floats, Source
 from distal.errors import DistalError, as_keyword, named, option, spelled_as
 from distal.formulas.catalogue import resolve
@@ -107,7 +107,7 @@ def pdist(
     array([6.])
     """
     measure, settings = _settled(metric, options, out)
-    if w is None and out is None and settings is _DEFAULTS and (result := short_way(measure, X)) is not None:
+    if w is None and out is None and settings is _DEFAULTS and (result := small_call(measure, X)) is not None:
         return result
     with spelled_as(_spelled):
         return _rows(X, measure, settings, w, out).condensed(out)
@@ -140,7 +140,7 @@ def cdist(
     array([[4., 1.]])
     """
     measure, settings = _settled(metric, options, out)
-    if w is None and out is None and settings is _DEFAULTS and (result := short_way(measure, XA, XB)) is not None:
+    if w is None and out is None and settings is _DEFAULTS and (result := small_call(measure, XA, XB)) is not None:
         return result
     first, second = _tables(measure, out, XA=XA, XB=XB)
     if settings.dtype is None and float_type(first) != float_type(second):
@@ -182,8 +182,8 @@ def linkage(
     array([[0., 1., 1., 2.],
            [2., 3., 5., 3.]])
     """
-    from distal.cluster.linkage import linkage_matrix
-    from distal.engine.given import given_matrix
+    from distal.cluster.hierarchy.linkage import linkage_matrix
+    from distal.engine.precomputed import given_matrix
 
     weights = options.pop("w", None)
     measure, settings = _settled(metric, options)

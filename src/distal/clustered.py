@@ -8,11 +8,11 @@ import numpy as np
 
 from distal.cluster import assigning
 from distal.cluster.choosing import Outcome
+from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import members
-from distal.cluster.rows import defined
+from distal.cluster.preconditions import defined
 from distal.cluster.silhouette import widths
-from distal.cluster.tree import Tree
 from distal.engine.source import Floats, Positions, Source
 from distal.measured import MeasuredTable
 

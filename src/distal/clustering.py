@@ -9,12 +9,12 @@ import numpy as np
 
 from distal.cluster import assigning
 from distal.cluster.choosing import Outcome, choose
+from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
-from distal.cluster.rows import defined
-from distal.cluster.tree import Tree
+from distal.cluster.preconditions import defined
 from distal.clustered import OPTIONAL, ClusteredTable
-from distal.engine.source import CENTRE, Floats, Positions
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions
 from distal.intake import NewRows, new_rows
 from distal.measured import MeasuredTable
 
@@ -113,7 +113,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
         if (partition := self._outcome.partition).means is None and partition.medoids is None:
             reach = assigning.widest_gap(self._source, self.tree.order if self.tree else self.labels.argsort())
         else:
-            reach = float(self._distances[self._source.candidates(CENTRE)].max())
+            reach = float(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)].max())
         return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
 
     def plot(self, kind: str = "heatmap", ax: Any = None, **options: Any) -> Any:
@@ -124,19 +124,19 @@ class Clustering(ClusteredTable, Generic[Measured]):
 
     def report(self, path: Path, command: str | None = None) -> None:
         """Write one self-contained HTML page; `command` is shown as the way to repeat it."""
-        from distal.plot.report import write_report
+        from distal.report.page import write_report
 
         write_report(self, path, command)
 
     def export(self, path: Path) -> None:
         """Write the tree as Newick (.nwk, .newick, .tree), or the data and the tree for TreeView (.cdt)."""
-        from distal.files.treeview import export
+        from distal.files.write.treeview import export
 
         export(self, path)
 
     def save(self, path: Path) -> None:
         """Write the fit and the clusters to one file, for `distal.load`. The file holds the fitted rows."""
-        from distal.files.models import save
+        from distal.files.model.models import save
 
         save(path, self.space, self)
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distal.diagnose.agreement import is_quantity, neighbour_scores
-from distal.diagnose.choices import Choice, rows_of, shuffled, usual
-from distal.diagnose.sampling import sample_pairs, sample_rows
-from distal.diagnose.verdict import Comparison, Outcome, judge
+from distal.analysis.agreement import is_quantity, neighbour_scores
+from distal.analysis.alternatives import Choice, rows_of, shuffled, usual
+from distal.analysis.outcomes import Comparison, Outcome, judge
+from distal.analysis.sampling import sample_pairs, sample_rows
 from distal.engine.options import NAMES
-from distal.engine.source import NEIGHBOUR, Positions
+from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Positions
 from distal.engine.sweep import progress
 from distal.errors import DistalError, DistalWarning, named, option, warn
 from distal.fitting import fit
@@ -188,7 +188,7 @@ class _Bench:
                 square, scores = source.matrix(), None
                 if goal is not None:
                     known = np.flatnonzero(goal.notna())
-                    voters = np.isin(known, source.candidates(NEIGHBOUR))
+                    voters = np.isin(known, source.candidates(MAX_MISSING_FOR_NEIGHBOUR))
                     scores = neighbour_scores(square[np.ix_(known, known)], goal.iloc[known], voters)
                 baseline = self._baseline(choice, jumbled, k)
                 outcomes.append(

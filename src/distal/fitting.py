@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distal.diagnose.cautions import dominance_notes, gap_notes
-from distal.engine.checks import warn_if_distances
-from distal.engine.given import given_matrix
+from distal.analysis.cautions import dominance_notes, gap_notes
 from distal.engine.options import Options, split_options
+from distal.engine.precomputed import given_matrix
+from distal.engine.rows.checks import warn_if_distances
 from distal.engine.source import Source
 from distal.errors import DistalError, option, unknown
 from distal.formulas.catalogue import resolve
@@ -204,7 +204,7 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
     """
     given = Input(Table(matrix))
     if isinstance(matrix, str | os.PathLike) and Path(matrix).suffix.lower() in (".npy", ".zarr"):
-        from distal.files.mapped import open_matrix
+        from distal.files.matrix.mapped import open_matrix
 
         given = Input(Table(*open_matrix(matrix)), origin=os.fspath(matrix))
     elif not isinstance(matrix, np.ndarray) or (matrix.shape[1:] == (3,) and len(matrix) != 3):
@@ -249,8 +249,8 @@ def load(
     **options
         `threads` and `progress`.
     """
-    from distal.files.archive import damage
-    from distal.files.models import read_model
+    from distal.files.model.archive import damage
+    from distal.files.model.models import read_model
     from distal.overwriting import input_files
 
     if measure is not None and "metric" in options:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from distal.engine.given import given_matrix
+from distal.engine.local import measure_rows
 from distal.engine.options import Options
-from distal.engine.rows import measure_rows
+from distal.engine.precomputed import given_matrix
 from distal.engine.source import Source
 from distal.errors import DistalError, named, option, warn
 from distal.formulas.catalogue import resolve
@@ -23,7 +23,7 @@ from distal.tables.summaries import Held
 from distal.tables.table import Table, complete_rows, is_sparse, without
 
 if TYPE_CHECKING:
-    from distal.remote.source import Spread
+    from distal.remote.dask_source import DaskSource
 
 #: The options of a measure that have a value for each column.
 _BY_COLUMN = ("V", "VI", "types", "ranges")
@@ -71,7 +71,7 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
         raise DistalError("a precomputed matrix has no measure for new rows. Fit the table that it was made from.")
     space.inputs.update(input_files([other] if isinstance(other, str | os.PathLike) else []))
     if is_collection(other) and hasattr(space.source, "shelf"):
-        return _partitioned(space, cast("Spread", space.source), other)
+        return _partitioned(space, cast("DaskSource", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
     schema, other = recipe.schema, opened_like(other, space.choices, space.columns, {})
     if is_sheet(other) and schema and other.value_names:
@@ -117,7 +117,7 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
     return NewRows(source, fitted, rows, carried, given.notes + notes, matrix)
 
 
-def _partitioned(space: MeasuredTable, fitted: "Spread", collection: Any) -> NewRows:
+def _partitioned(space: MeasuredTable, fitted: "DaskSource", collection: Any) -> NewRows:
     """Take a Dask collection as new rows. Each partition is matched where it is, to a space with one fitted row."""
     from distal.remote.learning import adopted
     from distal.remote.partitions import Partitions, opened
@@ -161,8 +161,8 @@ def _widened(space: MeasuredTable, recipe: Recipe, added: tuple[Any, ...]) -> tu
 
 def _refuse_lone_column(space: MeasuredTable, recipe: Recipe, fitted: Source, scaled: Table, lone: list[str]) -> None:
     """Refuse a column of one side that would supply most of the distance: that is a depth or a date, not a count."""
-    from distal.diagnose.sampling import lenient, sample_rows
-    from distal.diagnose.values import some_rows
+    from distal.analysis.row_values import some_rows
+    from distal.analysis.sampling import lenient, sample_rows
     from distal.tables.matching import filled
 
     ours = space.rows.take(sample_rows(len(space), _SAMPLE))

@@ -13,7 +13,7 @@ from distal.tables.table import Table, as_table, listed, without
 from distal.tables.weights import by_name
 
 if TYPE_CHECKING:
-    from distal.files.annotated import AnnotatedSheet
+    from distal.files.read.annotated import AnnotatedSheet
 
 #: The reading options that concern cells, and so hold for data frames and for new rows too.
 CELL_OPTIONS = ("decimal", "dates", "na", "verbatim")
@@ -53,7 +53,7 @@ def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> An
     `matrix` says that a file holds distances.
     """
     if isinstance(data, str | os.PathLike):
-        from distal.files.reading import READING_OPTIONS, read_table
+        from distal.files.read.reading import READING_OPTIONS, read_table
 
         types, weights = options.get("types"), by_name(options.get("weights")) or {}
         levelled = [name for name, type in types.items() if type != "numeric"] if isinstance(types, Mapping) else []
@@ -67,11 +67,11 @@ def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> An
             **{name: value for name, value in options.items() if name in READING_OPTIONS},
         )
     if hasattr(type(data), "obs_names"):
-        from distal.files.h5ad import anndata_sheet
+        from distal.files.read.h5ad import anndata_sheet
 
         return anndata_sheet(data, options.get("layer") or options.get("fitted_layer"))
     if hasattr(type(data), "redundant_form"):
-        from distal.files.distances import skbio_sheet
+        from distal.files.read.distances import skbio_sheet
 
         return skbio_sheet(data)
     return data
@@ -89,7 +89,7 @@ def opened_like(data: Any, choices: Mapping[str, Any], measured: Sequence[Any], 
         data = replace(data, id=options["id"])
     if not (choices.get("transpose") or options.get("transpose")):
         return data
-    from distal.files.reshaping import transposed_like
+    from distal.files.read.reshaping import transposed_like
 
     return transposed_like(data, options.get("id"), listed(options.get("keep")), measured)
 
@@ -99,7 +99,7 @@ def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **colu
     data, id, keep = opened(data, {**options, **columns}), columns.get("id"), columns.get("keep", ())
     options, choices = dict(options), dict[str, Any]()
     if options.pop("transpose", False):
-        from distal.files.reshaping import transposed
+        from distal.files.read.reshaping import transposed
 
         choices = {"transpose": True} | ({} if id is None else {"id": id}) | ({"keep": keep} if listed(keep) else {})
         data, id, keep = transposed(data, id, listed(keep)), None, ()
@@ -110,7 +110,7 @@ def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **colu
         rules = cell_options(options) if table.is_frame else {}
         others = {name: value for name, value in options.items() if name not in rules and name != "layer"}
         return Input(replace(table, rules=rules), id, keep, choices=rules | choices, others=others)
-    from distal.files.reading import READING_OPTIONS
+    from distal.files.read.reading import READING_OPTIONS
 
     table, id, keep = _with_roles(data, id, listed(keep), columns.get("types"), columns.get("weights"))
     others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
@@ -129,8 +129,8 @@ def read_distances(data: Any, similarity: bool, options: dict[str, Any]) -> tupl
         return Input(Table(data)), options
     import pandas as pd
 
-    from distal.files.distances import as_matrix
-    from distal.files.reading import READING_OPTIONS
+    from distal.files.read.distances import as_matrix
+    from distal.files.read.reading import READING_OPTIONS
     from distal.tables.pairs import from_pairs, pairs_in
     from distal.tables.square import square
 

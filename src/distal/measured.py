@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from distal.diagnose.fences import Fences
-from distal.diagnose.sampling import lenient, sample_rows
-from distal.engine.source import NEIGHBOUR, Floats, Source
+from distal.analysis.fences import Fences
+from distal.analysis.sampling import lenient, sample_rows
+from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Source
 from distal.formulas.measure import Measure
 from distal.overwriting import InputFile, input_files
 from distal.tables.recipe import Recipe
@@ -118,7 +118,7 @@ class MeasuredTable:
     @cached_property
     def _distances(self) -> Floats:
         """The defined distances among the rows that may be neighbours, or a seeded sample of them, ascending."""
-        eligible = self.source.candidates(NEIGHBOUR)
+        eligible = self.source.candidates(MAX_MISSING_FOR_NEIGHBOUR)
         distances = lenient(self.source).take(eligible[sample_rows(len(eligible), SAMPLE)]).condensed()
         distances.sort()
         return distances[: np.searchsorted(distances, np.nan)]

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distal.engine.ordering import by_distance
-from distal.engine.source import NEIGHBOUR, Floats, Positions, Source
-from distal.engine.thresholds import checked_threshold
+from distal.engine.cutoffs import checked_threshold
+from distal.engine.search.ordering import by_distance
+from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
 from distal.errors import DistalError, named, option
 from distal.intake import NewRows
 from distal.measured import SAMPLE, MeasuredTable
@@ -87,12 +87,12 @@ class _Found(ABC):
         return csr_matrix((distances, neighbours, starts), (len(self._rows), len(self._space)), copy=True)
 
     def __repr__(self) -> str:
-        from distal.diagnose.wording import aligned
+        from distal.analysis.wording import aligned
 
         return "\n".join([aligned(self.table.set_index("row")) if len(self) else "No pairs.", *self.notes])
 
     def _repr_html_(self) -> str:
-        from distal.diagnose.wording import marked_up
+        from distal.analysis.wording import marked_up
 
         return marked_up(self.table.set_index("row").head(20), [f"{len(self):,} pairs.", *self.notes])
 
@@ -170,7 +170,7 @@ class Within(_Found):
 
 def _sides(space: MeasuredTable, new: NewRows | None) -> tuple[Source, Positions, Positions]:
     """Return the fitted rows that may be neighbours, their positions, and those of the rest."""
-    fitted, eligible = space.source if new is None else new.fitted, space.source.candidates(NEIGHBOUR)
+    fitted, eligible = space.source if new is None else new.fitted, space.source.candidates(MAX_MISSING_FOR_NEIGHBOUR)
     if len(eligible) == len(fitted):
         return fitted, eligible, eligible[:0]
     return fitted.take(eligible), eligible, np.delete(np.arange(len(fitted)), eligible)

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from distal.cluster.tree import Tree
+    from distal.analysis.axioms import Axioms
+    from distal.analysis.inspection import Inspection
+    from distal.analysis.pcoa import Ordination
+    from distal.cluster.hierarchy.tree import Tree
     from distal.clustering import Clustering
-    from distal.diagnose.axioms import Axioms
-    from distal.diagnose.inspection import Inspection
-    from distal.diagnose.pcoa import Ordination
 
 
 class Space(MeasuredTable):
@@ -110,7 +110,7 @@ class Space(MeasuredTable):
         ...     print(distal.precomputed(f"{folder}/towns.npy").matrix().loc["Ayr", "Ely"])
         5.0
         """
-        from distal.files.stores import Matrix, write_matrix
+        from distal.files.matrix.stores import Matrix, write_matrix
 
         space = self._unpowered() if similarity else self
         new = None if other is None else space.new_rows(other)
@@ -147,7 +147,7 @@ class Space(MeasuredTable):
 
     def tree(self, method: str) -> "Tree":
         """Return the tree of a linkage: single, complete, average, weighted, ward, centroid or median."""
-        from distal.cluster.tree import grow
+        from distal.cluster.hierarchy.tree import grow
 
         return grow(self.source, method)
 
@@ -200,25 +200,25 @@ class Space(MeasuredTable):
 
     def pcoa(self, k: int = 2) -> "Ordination":
         """Return the first k principal coordinates of the rows, and their eigenvalues."""
-        from distal.diagnose.pcoa import pcoa
+        from distal.analysis.pcoa import pcoa
 
         return pcoa(self.source, k, self.rows.result_index().copy())
 
     def explain(self) -> "pd.Series[float]":
         """Return each column's share of the distance. The shares sum to 1."""
-        from distal.diagnose.shares import explain
+        from distal.analysis.shares import explain
 
         return explain(self.source, self.columns)
 
     def check(self) -> "Axioms":
         """Test identity, symmetry and the triangle inequality on these rows, and give rows that break them."""
-        from distal.diagnose.axioms import check
+        from distal.analysis.axioms import check
 
         return check(self.source, self.values)
 
     def inspect(self) -> "Inspection":
         """Return the columns' shares and gaps, with the ties and the axioms."""
-        from distal.diagnose.inspection import inspect
+        from distal.analysis.inspection import inspect
 
         return inspect(self.source, self.values, self.types, self.table)
 
@@ -230,7 +230,7 @@ class Space(MeasuredTable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one file, which `distal.load` opens. The file holds the fitted rows."""
-        from distal.files.models import save
+        from distal.files.model.models import save
 
         save(path, self)
 

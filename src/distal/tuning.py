@@ -7,6 +7,71 @@ None changes a result by more than rounding, or the order of ties. They were mea
 
 #: Values in a piece of plain NumPy arithmetic, which then stays in the second-level cache.
 CACHED_VALUES = 1 << 17
+#: Bytes of packed panels, which stay in the second-level cache while rows stream past them.
+PACKED_BYTES = 160 << 10
+#: Bytes of a row that are packed at once: runs long enough for the prefetcher, short enough to leave room for panels.
+DEPTH_BYTES = 4096
+#: Rows of which each column is summed in turn, and cells that are sorted at once. Both stay in cache between passes.
+SUMMED_ROWS, SORTED_CELLS = 32, 1 << 15
+#: Distances, and values of sparse rows made dense, that a loop over blocks holds at once: some tens of megabytes.
+DISTANCES_PER_BLOCK, DENSIFIED_VALUES = 1 << 22, 1 << 21
+#: Prepared rows that would take more bytes than this, beyond the input, are made a block at a time.
+PREPARED_BYTES = 192 << 20
+
+# Threads. Times are estimates in nanoseconds.
+
+#: Work that is not worth a second thread: where tasks run Python, and where they are kernel calls alone.
+THREAD_NS, KERNEL_THREAD_NS = 300_000, 40_000
+#: The longest that one kernel call should take: long beside Python's part, short beside Ctrl-C's half second.
+CALL_NS = 1e7
+#: A job that is over before Ctrl-C would be missed, so that threads can share it without returning to Python.
+BRIEF_NS = 4e7
+#: How often an idle thread looks for more calls before it sleeps: for some tenths of a millisecond, which spans the
+#: Python between two steps of one job.
+IDLE_POLLS = 1000
+#: Tasks for each thread, so that all end at about the same time; and queries for each, below which Y is shared out.
+TASKS_PER_THREAD, QUERIES_PER_THREAD = 6, 256
+#: The most rows of X in one call; and the rows of X, or of Y, that repay a task's packing of the other side.
+ROWS_PER_CALL, ROW_BAND, COLUMN_BAND = 2048, 384, 256
+#: Seconds of work before a progress bar appears.
+PROGRESS_SECONDS = 1.0
+
+# Tiles
+
+#: Columns summed before the total is put aside, by the bytes in a value. It bounds float32's rounding at any width.
+BLOCK_COLUMNS = {4: 128, 8: 256}
+#: Terms that share one division. The product of four denominators is still far inside float64's range.
+SHARED_DIVISIONS = 4
+#: A thin tile costs a compile of its own, which takes so many values to repay. The smallest tile compiles fastest, and
+#: serves jobs of up to so many terms.
+THIN_TILE_VALUES, SMALLEST_TILE_TERMS = 200_000, 30_000
+#: From this size a row costs so much to pack that a task keeps to few rows of Y.
+DEEP_ROW_BYTES = 2048
+#: Expanding (x - y)^2 or abs(x - y) saves one instruction a term, which repays its trial from this size. A measure's
+#: own expansion saves more.
+EXPANSION_COLUMNS, EXPANSION_ROWS, EXPANSION_TERMS, OWN_EXPANSION_TERMS = 12, 256, 6e7, 1e7
+#: The most rows on which an expansion is tried, and the largest share of their pairs that it may leave to be redone.
+EXPANSION_TRIAL_ROWS, REDONE_SHARE = 64, 0.04
+#: A call is small, and its set-up is cached, up to so many terms and nanoseconds.
+SMALL_CALL_TERMS, SMALL_CALL_NS = 1e8, 4e6
+#: From so many values against a row or two, checking them first would double the time.
+UNSCANNED_VALUES = 1e6
+#: Sums by cluster that a task holds, within the second-level cache; and that a sweep of one triangle holds in all.
+SUMS_PER_TASK, TRIANGLE_SUMS = 1 << 15, 1 << 23
+#: A triangle takes more Python. It is repaid from this cost of a pair, for each thread and each byte of a distance.
+TRIANGLE_NS = 0.07
+
+# Kinds of rows
+
+#: Past this share of stored cells, dense blocks are faster than the sparse tile. Below the second, where there is no
+#: sparse tile, merging each pair's entries is faster than dense blocks.
+SPARSE_DENSITY, MERGED_DENSITY = 0.15, 5e-4
+#: Sparse flags are packed as bits up to so many cells for each entry: bits then take little more memory.
+PACKED_CELLS_PER_ENTRY = 512
+#: Past this many columns, counting a pair's swaps in a tree beats counting its signs as bits.
+SIGN_COLUMNS = 6000
+#: Up to this share of rows with gaps, on both sides together, ranking just their pairs again is the faster way.
+RERANKED_SHARE = 0.1
 
 # Trees
 
@@ -39,6 +104,16 @@ FACING_COMPONENTS, PAIRS_PER_BOX_SEARCH = 64, 2_000
 BUTINA_PAIRS, BUTINA_PROBES = 3_000_000, 64
 #: Distances that the swaps of k-medoids may read before they let Ctrl-C through.
 SWAP_DISTANCES_PER_CALL = 100_000_000
+#: Rows and candidates in a tile of k-medoids' pass; and the nanoseconds to map, fill and read a cell of its matrix.
+SWAP_TILE_ROWS, SWAP_TILE_CANDIDATES, MATRIX_CELL_NS = 1024, 384, 5
+#: The farthest rows that k-center sets against each other at once, between two sweeps.
+FARTHEST_ROWS = 256
+#: The rows that are searched first for the one that is farthest from its nearest.
+ISOLATED_ROWS = 64
+#: Partitions share one silhouette sweep while they cut the rows into cells of at least this mean size.
+SILHOUETTE_CELL_ROWS = 32
+#: For this few rows, the matrix takes less time than compiling a kernel that sums.
+SILHOUETTE_MATRIX_ROWS = 128
 #: The least values in a block of k-means' points; and the terms between two chances for Ctrl-C.
 KMEANS_BLOCK_VALUES, KMEANS_TERMS_PER_CALL = 1 << 17, 1 << 30
 #: Points whose bounds are tested before the doubtful ones among them are measured.
@@ -52,5 +127,21 @@ KMEANS_TILE_ROWS = 8
 SORTED_LIST_LENGTH = 48
 #: Leaves of a box tree that one call may measure, and pairs that one may sort, before it lets Ctrl-C through.
 BOX_LEAVES_PER_CALL, SORTED_PAIRS_PER_CALL = 50_000, 4_000_000
-#: Rows that are searched to foresee whether the pairs within a radius fit in memory.
-WITHIN_PROBES = 32
+#: The pairs that are ranked by distance at once. They stay in cache, and 16 bits number their rows.
+RANKED_PAIRS = 1 << 13
+#: From so many pairs, some probes against some rows foresee whether those within a radius fit in memory.
+FORESEEN_PAIRS, WITHIN_PROBES, WITHIN_PROBED_ROWS = 1e8, 32, 20_000
+#: From so many pairs, a search of sorted rows first takes distances to beat from a sample.
+SEEDED_SEARCH_PAIRS = 100_000
+#: Queries that repay building a box tree or the int8 screen.
+INDEXED_QUERIES = 512
+#: A box tree surely pays on narrow rows from BOX_ROWS * BOX_GROWTH ** columns rows: each column leaves fewer boxes out.
+NARROW_COLUMNS, BOX_ROWS, BOX_GROWTH = 11, 250, 1.7
+#: Other rows, up to this width, are probed with so many queries, if the sweep would take so long.
+BOX_COLUMNS, BOX_PROBES, BOX_PROBE_NS = 256, 8, 5e6
+#: A pair costs a tree about ten times what it costs a sweep, so the probes must find under this share of rows near.
+BOX_CROWDING = 0.03
+#: The int8 screen pays from rows of so many bytes, and from so many rows for each neighbour that is kept.
+SCREEN_ROW_BYTES, SCREEN_ROWS_PER_NEIGHBOUR = 640, 300
+#: The queries that try the screen out, and the share of them that it must settle.
+SCREEN_TRIAL_QUERIES, SCREEN_SETTLED_SHARE = 64, 0.7

@@ -19,10 +19,11 @@ from scipy.stats import zscore
 from spreadsheets import EXAMPLES, rows_of, save_xlsx
 
 import distal
-from distal.cli import commands, options
+from distal.cli import commands
+from distal.cli import option_groups as options
 from distal.cli.app import main
 from distal.engine.options import NAMES
-from distal.files.sheet import READING_OPTIONS
+from distal.files.read.sheet import READING_OPTIONS
 
 US = pd.read_csv(EXAMPLES / "usarrests.csv", index_col=0)
 Z = zscore(US.to_numpy())

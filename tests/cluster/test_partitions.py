@@ -10,8 +10,9 @@ from sklearn.cluster import KMeans
 
 import distal
 from distal import tuning
-from distal.cluster import kmeans, kmedoids
-from distal.cluster.blocks import Blocks
+from distal.cluster.kmeans import kmeans
+from distal.cluster.kmeans.point_blocks import Blocks
+from distal.cluster.kmedoids import kmedoids
 from distal.engine.options import Options
 
 PARTITIONS = ["kmedoids", "kmeans", "kcenter"]
@@ -210,7 +211,7 @@ def test_kmeans_refills_a_cluster_that_empties():
 @pytest.mark.parametrize(("metric", "n"), [("euclidean", 500), ("cosine", 1500), ("canberra", 6100), ("gower", 1500)])
 def test_medoids_do_not_depend_on_free_memory(monkeypatch, metric, n, dtype):
     space = distal.fit(table("normal", n, 14).astype(dtype), metric)
-    monkeypatch.setattr(kmedoids, "_CELL", 0)
+    monkeypatch.setattr(tuning, "MATRIX_CELL_NS", 0)
     held = space.cluster("kmedoids", k=7)
     monkeypatch.setattr(kmedoids, "fits", lambda _: False)
     recomputed = space.cluster("kmedoids", k=7)

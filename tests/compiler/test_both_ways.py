@@ -14,7 +14,7 @@ import distal
 from distal import tuning
 from distal.cluster.hierarchy.lance_williams import RULES
 from distal.compiler.kernel import Kernel
-from distal.engine.nearest import Shortlists
+from distal.engine.search.nearest import Shortlists
 
 ONE = {"threads": 1}
 JOBS = {}

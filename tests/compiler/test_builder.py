@@ -7,9 +7,9 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
-from distal.kernels.code import DOUBLE, I32, INT, Code
-from distal.kernels.cpu import host
-from distal.kernels.jit import MachineCode, addresses
+from distal.compiler.builder import DOUBLE, I32, INT, Code
+from distal.compiler.cpu import host
+from distal.compiler.jit import MachineCode, addresses
 
 
 @pytest.mark.parametrize(

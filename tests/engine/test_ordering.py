@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from distal.engine import ordering
 from distal.engine.options import Options
+from distal.engine.search import ordering
 
 
 def pairs(count, n_rows, dtype, levels):

@@ -9,14 +9,14 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import distal
-from distal.engine import formula_tiles, routes, sums
-from distal.engine.boxes import box_tiles
-from distal.engine.given import given_matrix
+from distal.compiler.cpu import host
+from distal.engine import sums
+from distal.engine.local import euclidean_rows, measure_rows
 from distal.engine.options import Options
-from distal.engine.rows import euclidean_rows, measure_rows
-from distal.engine.screen import screened
+from distal.engine.precomputed import given_matrix
+from distal.engine.search.box_tree import box_tiles
+from distal.engine.search.int8_screen import screened
 from distal.formulas.catalogue import resolve
-from distal.kernels.cpu import host
 
 OPTIONS = Options(missing="pairwise", undefined=1, threads=3)
 rng = np.random.default_rng(0)
@@ -177,7 +177,7 @@ def test_boxes_give_the_sweeps_answer_on_a_grid(metric, params, n_columns, dtype
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "pearson"])
 @pytest.mark.parametrize("kind", ["line", "far line", "tight clusters", "duplicates"])
 def test_boxes_give_the_sweeps_answer_on_wide_rows_that_fill_little_space(kind, metric, dtype, monkeypatch):
-    monkeypatch.setattr("distal.engine.boxes._WORTH_A_PROBE", 0)
+    monkeypatch.setattr("distal.tuning.BOX_PROBE_NS", 0)
     places = rng.normal(size=(120, 24))[rng.permutation(1500) % 120]
     line = np.linspace(0, 1, 1500)[:, None] * places[0] * 50 + places[1] * 20
     values = {"line": line.round(1), "far line": line + 1000, "duplicates": places}.get(kind)
@@ -200,7 +200,7 @@ def test_a_sorted_table_gives_the_same_neighbours(n_queries, k):
 
 
 def test_wards_distance_through_boxes_on_wide_rows(monkeypatch):
-    monkeypatch.setattr("distal.engine.boxes._WORTH_A_PROBE", 0)
+    monkeypatch.setattr("distal.tuning.BOX_PROBE_NS", 0)
     points = np.linspace(0, 9, 1500)[:, None] * rng.normal(size=30) + 1e-3 * rng.normal(size=(1500, 30))
     rows = euclidean_rows(points, OPTIONS, sizes=rng.integers(1, 100, 1500))
     assert box_tiles(None, rows, 3)
@@ -220,7 +220,7 @@ def test_wards_distance(n_columns):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("kind", ["plain", "offset", "duplicates", "one tight cluster", "spikes"])
 def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
-    monkeypatch.setattr("distal.engine.screen._LEAST_ROWS", 40)
+    monkeypatch.setattr("distal.tuning.SCREEN_ROWS_PER_NEIGHBOUR", 40)
     values = rng.normal(size=(1500, 259)).astype(np.float32)
     if kind == "offset":
         values += 50
@@ -243,8 +243,7 @@ def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
 def test_rows_that_are_prepared_a_block_at_a_time(make, monkeypatch):
     rows = make()
     expected, some = rows.matrix(), np.arange(1, 80)
-    for module in (routes, formula_tiles):
-        monkeypatch.setattr(module, "HELD_BYTES", 5000)
+    monkeypatch.setattr("distal.tuning.PREPARED_BYTES", 5000)
     again = rows.take(np.arange(len(rows)))
     assert_array_equal(again.matrix(), expected)
     assert_array_equal(again.paired(some, some - 1), expected[some, some - 1])

@@ -89,7 +89,7 @@ def test_a_failed_task_stops_the_others():
 
 
 def test_a_bar_shows_when_asked_and_never_in_a_pipe(capsys, monkeypatch):
-    monkeypatch.setattr("distal.engine.sweep._PATIENCE", 0)
+    monkeypatch.setattr("distal.tuning.PROGRESS_SECONDS", 0)
     distal.pdist(MANY_TASKS)
     assert capsys.readouterr() == ("", "")
     distal.pdist(ROWS, progress=True)
@@ -99,7 +99,7 @@ def test_a_bar_shows_when_asked_and_never_in_a_pipe(capsys, monkeypatch):
 
 
 def test_long_work_shows_a_bar_on_a_terminal(capsys, monkeypatch):
-    monkeypatch.setattr("distal.engine.sweep._PATIENCE", 0)
+    monkeypatch.setattr("distal.tuning.PROGRESS_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     distal.pdist(MANY_TASKS, progress=False)

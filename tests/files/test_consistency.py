@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import distal
-from distal.files.archive import read_archive, write_archive
+from distal.files.model.archive import read_archive, write_archive
 
 COUNTS = np.random.default_rng(0).poisson(2, (12, 4)) + np.eye(12, 4)
 MIXED = pd.DataFrame(COUNTS, columns=list("abcd")).assign(

@@ -7,8 +7,8 @@ import xlwt
 from spreadsheets import save_xlsx
 
 from distal import DistalError
-from distal.files import extents
-from distal.files.reading import read_table
+from distal.files.read import extents
+from distal.files.read.reading import read_table
 
 NUMBER = '<table:table-cell office:value-type="float" office:value="{}"/>'.format
 EMPTY = '<table:table-cell table:number-columns-repeated="{}"/>'.format

@@ -16,7 +16,7 @@ from spreadsheets import as_csv, save_xlsx
 
 import distal
 from distal import DistalError
-from distal.files.reading import read_table
+from distal.files.read.reading import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::distal.DistalWarning")
 

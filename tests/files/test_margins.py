@@ -8,7 +8,7 @@ from spreadsheets import as_csv, save_xlsx
 
 import distal
 from distal import DistalError
-from distal.files import delimited
+from distal.files.read import delimited
 
 VALUES = np.random.default_rng(0).integers(1, 900, (400, 3)) / 10
 ROWS = [[f"g{at}", *map(str, row)] for at, row in enumerate(VALUES.tolist())]

@@ -11,8 +11,8 @@ import xlwt
 from spreadsheets import as_cell, as_csv, rows_of, save_xlsx
 
 from distal import DistalError
-from distal.files import delimited, reading, workbooks
-from distal.files.reading import read_table
+from distal.files.read import delimited, reading, workbooks
+from distal.files.read.reading import read_table
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import distal
 from distal.cli.app import main
-from distal.files.reading import read_table
+from distal.files.read.reading import read_table
 
 FORMATS = ["csv", "tsv", "csv.gz", "xlsx", "parquet", "json"]
 LABELS = {

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import distal
-from distal.files import chunks, mapped, stores
+from distal.files.matrix import chunks, mapped, stores
 
 zarr = pytest.importorskip("zarr")
 
@@ -275,7 +275,7 @@ def test_a_store_that_is_written_again_keeps_its_mode_and_its_other_files(tmp_pa
 def test_starting_afresh_leaves_other_files(tmp_path, monkeypatch):
     stopped(distal.fit(DATA), tmp_path / "d.zarr", monkeypatch)
     (tmp_path / "d.zarr" / "README").write_text("mine")
-    with pytest.warns(distal.DistalWarning, match="afresh"):
+    with pytest.warns(distal.DistalWarning, match="pairwise_complete"):
         distal.fit(DATA[::-1]).write(tmp_path / "d.zarr")
     assert (tmp_path / "d.zarr" / "README").read_text() == "mine"
 

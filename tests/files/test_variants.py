@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from spreadsheets import EXAMPLES, as_cell, as_csv, rows_of, save_xlsx
 
-from distal.files import delimited, reading
+from distal.files.read import delimited, reading
 
 TABLES = ["usarrests", "penguins"]
 

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from distal import DistalError
-from distal.files import writing
 from distal.files.atomic import replacing
-from distal.files.reading import read_table
-from distal.files.writing import write_table
+from distal.files.read.reading import read_table
+from distal.files.write import writing
+from distal.files.write.writing import write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "'=kept", "x;=1", "<r><t>a</t></r>", "http://example.org", 'a,"b"\nc']
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 
 import distal
 from distal.engine import matrices
-from distal.kernels.epilogue import Pairs
+from distal.pairwise.epilogue import Pairs
 
 # Its columns are mixed with each other, so that one column's weight or absence has no meaning.
 MIXES_COLUMNS = ("mahalanobis",)

@@ -2,7 +2,9 @@ import pytest
 
 pytest.importorskip("distributed")
 
-from distal.remote import connection, partitions, shelf, source
+from distal.remote import connection, partitions
+from distal.remote import dask_source as source
+from distal.remote import remote_rows as shelf
 
 
 @pytest.fixture(scope="package")

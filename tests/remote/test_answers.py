@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import distal
-from distal.remote import source
+from distal.remote import dask_source as source
 
 N = 420
 RNG = np.random.default_rng(7)
@@ -127,7 +127,7 @@ def test_a_saved_model_assigns_on_a_cluster(client, tmp_path):
     result = distal.fit(MIXED, client=client).cluster("kcenter", k=3, restarts=1)
     result.save(tmp_path / "model")
     loaded = distal.load(tmp_path / "model", client=client)
-    assert isinstance(loaded.space.source, source.Spread)
+    assert isinstance(loaded.space.source, source.DaskSource)
     same(loaded.assign(MIXED)["cluster"].to_numpy(), result.labels)
 
 

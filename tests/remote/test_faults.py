@@ -16,9 +16,10 @@ import zarr
 from distributed import Client
 
 import distal
-from distal.engine.nearest import Shortlists
-from distal.files import chunks, stores
-from distal.remote import connection, shelf
+from distal.engine.search.nearest import Shortlists
+from distal.files.matrix import chunks, stores
+from distal.remote import connection
+from distal.remote import remote_rows as shelf
 
 DATA = np.random.default_rng(3).normal(size=(900, 6))
 

@@ -16,8 +16,8 @@ from spreadsheets import as_csv, save_xlsx
 
 import distal
 from distal import DistalError
-from distal.files import delimited
-from distal.files.writing import write_delimited
+from distal.files.read import delimited
+from distal.files.write.writing import write_delimited
 from distal.tables import tokens
 from distal.tables.transcript import as_written
 

@@ -12,7 +12,7 @@ from contextvars import copy_context
 
 from distal.cli import commands, messages
 from distal.cli.flags import as_flag
-from distal.cli.options import resources
+from distal.cli.option_groups import resources
 from distal.cli.parsing import parsed
 from distal.errors import DistalError, DistalWarning, spelling
 

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Annotated
 
 from distal.cli import flags, messages
-from distal.cli.options import MEASURES, Columns, Common, File, Model, Other, Output, Reading, Running
+from distal.cli.option_groups import MEASURES, Columns, Common, File, Model, Other, Output, Reading, Running
 from distal.cli.parsing import Flag, build
 from distal.cluster.methods import METHODS
 from distal.errors import DistalError, unknown
@@ -44,8 +44,8 @@ def cluster(
       distal cluster distances.csv --precomputed --cutoff 0.3
     """
     from distal.cli import inputs, outputs
-    from distal.files.treeview import targets
-    from distal.files.writing import write_table
+    from distal.files.write.treeview import targets
+    from distal.files.write.writing import write_table
 
     counts = flags.counts(k)
     outputs.check(
@@ -83,8 +83,8 @@ def _without_folders(paths: list[str | None]) -> str:
 
 
 def _summary(result: "ClusteredTable") -> list[str]:
+    from distal.analysis.wording import counted, printable
     from distal.cli.preview import preview
-    from distal.diagnose.wording import counted, printable
     from distal.plot.summary import measured, overview
 
     heading = f"{counted(result.k, 'cluster')} by {result.method}, under {measured(result.space)}"
@@ -105,7 +105,7 @@ def matrix(file: File, other: Other = None, *, common: Common) -> None:
     A .npy or .zarr output is streamed to disk, and may be larger than memory.
     """
     from distal.cli import inputs, outputs
-    from distal.files.stores import is_store
+    from distal.files.matrix.stores import is_store
 
     store = common.out.output if common.out.output and is_store(common.out.output) else None
     outputs.check([file, other], common.out, streamed=store is not None)
@@ -297,10 +297,10 @@ def metrics(
       distal metrics
       distal metrics tanimoto
     """
-    from distal.catalogue import measures
     from distal.cli import outputs
     from distal.cli.preview import preview
     from distal.formulas.catalogue import resolve
+    from distal.listing import measures
 
     outputs.check([], out)
     table = measures() if name is None else measures().loc[[resolve(name).name]]

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from distal.cli import flags
-from distal.cli.options import Columns, Common, Reading, Running
+from distal.cli.option_groups import Columns, Common, Reading, Running
 from distal.errors import DistalError
-from distal.files.annotated import AnnotatedSheet
-from distal.files.reshaping import column_named, transposed_like
-from distal.files.stores import is_store
+from distal.files.matrix.stores import is_store
+from distal.files.read.annotated import AnnotatedSheet
+from distal.files.read.reshaping import column_named, transposed_like
 from distal.fitting import fit, precomputed
 from distal.loading import opened, opened_like
 from distal.space import Space

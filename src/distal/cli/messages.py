@@ -12,7 +12,7 @@ pending: list[str] = []
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Write one message to standard error, wrapped at spaces if that is a terminal."""
-    from distal.diagnose.wording import printable
+    from distal.analysis.wording import printable
 
     stream, text = stream or sys.stderr, printable(text)
     if stream.isatty():

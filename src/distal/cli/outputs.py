@@ -8,16 +8,16 @@ from typing import Any
 
 import pandas as pd
 
+from distal.analysis.wording import counted, printable
 from distal.cli import messages
-from distal.cli.options import Output
+from distal.cli.option_groups import Output
 from distal.cli.preview import preview
-from distal.diagnose.wording import counted, printable
 from distal.engine.options import Options
 from distal.engine.sweep import progress
 from distal.errors import DistalError
 from distal.files.atomic import check_writable
-from distal.files.stores import checked_target
-from distal.files.writing import format_of, write_array, write_delimited, write_table
+from distal.files.matrix.stores import checked_target
+from distal.files.write.writing import format_of, write_array, write_delimited, write_table
 from distal.overwriting import input_files, refuse_inputs
 
 Name = str | os.PathLike[str] | None

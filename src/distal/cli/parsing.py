@@ -11,8 +11,8 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, NoReturn, get_args, get_origin
 
-import distal
 from distal.errors import DistalError
+from distal.version import __version__
 
 Command = Callable[..., None]
 
@@ -111,7 +111,7 @@ def _suggest(action: Any, flag: Flag) -> None:
 def build(commands: Sequence[Command], completing: bool = False) -> tuple[_Parser, dict[str, _Parser]]:
     """Return the parser of the program, and that of each command."""
     root, parsers = _parser("distal", _ABOUT, _EXAMPLES), {}
-    root.add_argument("--version", action="version", version=f"distal {distal.__version__}")
+    root.add_argument("--version", action="version", version=f"distal {__version__}")
     choices = root.add_subparsers(title="commands", metavar="COMMAND", prog="distal")
     for command in commands:
         about, *examples = inspect.cleandoc(command.__doc__ or "").split("\n\n")

@@ -5,8 +5,8 @@ import unicodedata
 
 import pandas as pd
 
-from distal.diagnose.wording import cells, counted, printable
-from distal.files.writing import flat
+from distal.analysis.wording import cells, counted, printable
+from distal.files.write.writing import flat
 
 _ROWS, _CELL = 20, 40
 

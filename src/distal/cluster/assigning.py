@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from distal.cluster.kmeans import coordinates
+from distal import tuning
+from distal.cluster.kmeans.kmeans import coordinates
 from distal.cluster.partition import members
+from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
-from distal.engine.rows import euclidean_rows
-from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
-
-#: Rows searched first for the one that is farthest from its nearest.
-_LONELIEST = 64
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
 
 
 def to_rows(fitted: Source, new: Source, medoids: Positions | None) -> tuple[Positions, Floats]:
@@ -20,7 +18,7 @@ def to_rows(fitted: Source, new: Source, medoids: Positions | None) -> tuple[Pos
     if medoids is not None:
         nearest, distances = new.closest(fitted.take(medoids := np.sort(medoids)))  # Ties then fall as in the fit.
         return medoids[nearest], distances
-    candidates = fitted.candidates(NEIGHBOUR)
+    candidates = fitted.candidates(MAX_MISSING_FOR_NEIGHBOUR)
     nearest, distances = (fitted if len(candidates) == len(fitted) else fitted.take(candidates)).nearest(1, new)
     return candidates[nearest[:, 0]], distances[:, 0]
 
@@ -47,7 +45,7 @@ def means_of(values: Any, labels: Positions) -> Floats:
 def medoids_of(source: Source, labels: Positions) -> Positions:
     """Return the row of each cluster whose distances to the others sum to least."""
     barred, medoids = np.full(len(source), np.inf), []
-    barred[source.candidates(CENTRE)] = 0
+    barred[source.candidates(MAX_MISSING_FOR_CENTRE)] = 0
     for rows in members(labels):
         sums = source.take(rows).sums(0 * rows, lambda _, sums: sums[:, 0]) if len(rows) > 2 else np.zeros(len(rows))
         medoids.append(rows[np.lexsort((sums, barred[rows]))[0]])
@@ -59,10 +57,10 @@ def widest_gap(source: Source, order: Positions) -> float:
 
     A row is no farther from its nearest than from the leaves beside it, which rules out nearly all without a search.
     """
-    if len(candidates := source.candidates(CENTRE)) < len(source):
+    if len(candidates := source.candidates(MAX_MISSING_FOR_CENTRE)) < len(source):
         source, order = source.take(candidates), np.searchsorted(candidates, order[np.isin(order, candidates)])
     beside = np.r_[np.inf, source.paired(order[:-1], order[1:]), np.inf]
-    bounds, widest, count = np.minimum(beside[:-1], beside[1:]), 0.0, _LONELIEST
+    bounds, widest, count = np.minimum(beside[:-1], beside[1:]), 0.0, tuning.ISOLATED_ROWS
     while len(order) > 1 and len(places := np.flatnonzero(bounds > widest)):
         places = places[np.argsort(bounds[places])[-count:]]
         rows, bounds[places], count = order[places], 0, 4 * count

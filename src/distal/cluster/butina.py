@@ -7,8 +7,8 @@ import numpy as np
 from distal import tuning
 from distal.cluster.partition import Partition
 from distal.compiler.kernel import Doubles, Ints, kernel
-from distal.engine.ordering import grouped
-from distal.engine.source import CENTRE, NEIGHBOUR, Floats, Positions, Source
+from distal.engine.search.ordering import grouped
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
 from distal.engine.sweep import progress
 
 #: Centres in the order of their turn, and the pairs that hold them: centre, row and distance, sorted by that turn.
@@ -37,13 +37,13 @@ def _probe(source: Source, cutoff: float) -> float:
 
 
 def _turns(source: Source, counts: Floats) -> Positions:
-    candidates = source.candidates(CENTRE)
+    candidates = source.candidates(MAX_MISSING_FOR_CENTRE)
     return candidates[np.argsort(counts[candidates], kind="stable")[::-1]]
 
 
 def _counted(source: Source) -> Floats:
     """Return 1 for each row that counts as a neighbour."""
-    return np.bincount(source.candidates(NEIGHBOUR), minlength=len(source)).astype(np.float64)
+    return np.bincount(source.candidates(MAX_MISSING_FOR_NEIGHBOUR), minlength=len(source)).astype(np.float64)
 
 
 def _at_once(source: Source, cutoff: float) -> Wave:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.cluster.hierarchy.tree import Tree, grow
 from distal.cluster.kcenter import traverse
 from distal.cluster.methods import METHODS, Method, method_name
 from distal.cluster.partition import Partition
-from distal.cluster.rows import check_own_measure, checked_count, defined
+from distal.cluster.preconditions import check_own_measure, checked_count, defined
 from distal.cluster.silhouette import mean_widths
-from distal.cluster.tree import Tree, grow
-from distal.engine.source import CENTRE, Floats, Source
-from distal.engine.thresholds import checked_threshold
+from distal.engine.cutoffs import checked_threshold
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Source
 from distal.errors import DistalError, option
 
 #: Past this many rows, k-means is the default in place of Ward; and k is chosen on a sample.
@@ -116,7 +116,7 @@ def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:
             f"{option('k')} holds no number to try. Give one, or a range such as {option('k', range(2, 9))}."
         )
     if (distinct := int(_glance(source)[1].sum())) < asked[-1]:
-        distinct = len(traverse(source, source.candidates(CENTRE)[:1], min(asked[-1], n)))
+        distinct = len(traverse(source, source.candidates(MAX_MISSING_FOR_CENTRE)[:1], min(asked[-1], n)))
     ks = [count for count in asked if 2 <= count <= min(distinct, n - 1)]
     if not ks:
         raise DistalError(
@@ -173,7 +173,7 @@ def heavy_ties(source: Source) -> list[str]:
 
 def _glance(source: Source) -> tuple[Floats, NDArray[np.bool_]]:
     """Return the matrix of a few of the rows that may be centres, and which are not at 0 from an earlier one."""
-    rows = source.candidates(CENTRE)
+    rows = source.candidates(MAX_MISSING_FOR_CENTRE)
     square = source.take(rows[:: -(-len(rows) // _GLANCE)]).matrix()
     return square, ~np.tril(square == 0, -1).any(axis=1)
 

@@ -2,13 +2,11 @@
 
 import numpy as np
 
+from distal import tuning
 from distal.cluster.partition import Partition
-from distal.cluster.rows import checked_count, defined, too_few
-from distal.engine.source import CENTRE, Positions, Source
+from distal.cluster.preconditions import checked_count, defined, too_few
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, Positions, Source
 from distal.engine.sweep import progress
-
-#: The farthest rows are set against each other this many at a time.
-_SHORTLIST = 256
 
 
 def farthest_first(source: Source, start: Positions, count: int, name: str = "k") -> Positions:
@@ -27,13 +25,13 @@ def traverse(source: Source, start: Positions, count: int) -> Positions:
     """
     chosen, measured = start.tolist(), 0
     away = np.zeros(len(source), source.dtype)
-    away[source.candidates(CENTRE)] = np.inf
+    away[source.candidates(MAX_MISSING_FOR_CENTRE)] = np.inf
     with progress(source.options, "picking", count) as advance:
         while measured < len(chosen) < count:
             fresh, measured = np.array(chosen[measured:]), len(chosen)
             np.minimum(away, source.closest(source.take(fresh))[1], out=away)
             away[fresh] = 0
-            length = min(_SHORTLIST, 8 * measured, len(away))
+            length = min(tuning.FARTHEST_ROWS, 8 * measured, len(away))
             threshold = np.partition(away, -length)[-length]
             shortlist = np.r_[np.flatnonzero(away > threshold), np.flatnonzero(away == threshold)][:length]
             between, left = source.take(shortlist).matrix(), away[shortlist]
@@ -47,14 +45,18 @@ def traverse(source: Source, start: Positions, count: int) -> Positions:
 
 def pick(source: Source, n: int) -> Positions:
     """Return n rows in the order picked, from one at the edge: the farthest from the first row."""
-    n, source, candidates = checked_count("n", n, len(source)), defined(source), source.candidates(CENTRE)
+    n, source, candidates = (
+        checked_count("n", n, len(source)),
+        defined(source),
+        source.candidates(MAX_MISSING_FOR_CENTRE),
+    )
     edge = source.closest(source.take(candidates[:1]))[1][candidates].argmax()
     return farthest_first(source, candidates[[edge]], n, "n")
 
 
 def kcenter(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
     """Return, for each k, clusters whose largest distance to a centre is within twice the least, under a metric."""
-    candidates, best = source.candidates(CENTRE), dict[int, Partition]()
+    candidates, best = source.candidates(MAX_MISSING_FOR_CENTRE), dict[int, Partition]()
     tries = min(restarts or min(5, 1 + 2_000 // len(source)), len(candidates))
     for first in np.random.default_rng(seed).choice(candidates, tries, replace=False):
         centres = farthest_first(source, np.array([first]), max(ks))

@@ -28,8 +28,8 @@ METHODS = {
     **dict.fromkeys(("single", "complete", "average", "weighted"), Method(cutoff_is_reach=True)),
     "ward": Method(sums_squares=True),
     **dict.fromkeys(("centroid", "median"), Method()),
-    "kmedoids": Method("medoids", "distal.cluster.kmedoids:kmedoids"),
-    "kmeans": Method("means", "distal.cluster.kmeans:kmeans", feels_ties=False),
+    "kmedoids": Method("medoids", "distal.cluster.kmedoids.kmedoids:kmedoids"),
+    "kmeans": Method("means", "distal.cluster.kmeans.kmeans:kmeans", feels_ties=False),
     "kcenter": Method("medoids", "distal.cluster.kcenter:kcenter"),
     "butina": Method("medoids", "", "distal.cluster.butina:butina", cutoff_is_reach=True, lists_centres=True),
 }

@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from distal import tuning
 from distal.cluster.partition import by_first_appearance
-from distal.cluster.rows import defined
+from distal.cluster.preconditions import defined
 from distal.engine.source import Floats, Positions, Source
 from distal.errors import DistalError, named
-
-#: Partitions share a sweep for as long as they cut the rows into cells of at least this mean size.
-_CELL = 32
-#: For this few rows, the matrix takes less time than compiling a kernel that sums.
-_FEW = 128
 
 
 def silhouette(source: Source, labels: Any) -> Floats:
@@ -49,12 +45,12 @@ def widths(source: Source, partitions: Sequence[Positions]) -> Floats:
     every partition is a union of cells.
     """
     source, cells, count = defined(source), partitions[0], 1
-    if len(source) <= _FEW and source.local:
+    if len(source) <= tuning.SILHOUETTE_MATRIX_ROWS and source.local:
         unions = [_Unions(labels, np.arange(len(source))) for labels in partitions]
         return _reduce(unions, slice(None), source.matrix().astype(np.float64))
     for labels in partitions[1:]:
         finer = np.unique(cells * (labels.max() + 1) + labels, return_inverse=True)[1]
-        if finer.max() > max(len(source) // _CELL, 8 * _CELL):
+        if finer.max() > max(len(source) // tuning.SILHOUETTE_CELL_ROWS, 8 * tuning.SILHOUETTE_CELL_ROWS):
             break
         cells, count = finer, count + 1
     found = source.sums(cells, partial(_reduce, [_Unions(labels, cells) for labels in partitions[:count]]))

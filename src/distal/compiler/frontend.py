@@ -13,9 +13,9 @@ from functools import cache, partial
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from distal.compiler.builder import BIT, Code, Value
 from distal.compiler.values import Array, Span, feed, operate, phi, promoted, type_of, typed, widened
 from distal.compiler.vectors import EMITTERS, Rare, sequence
-from distal.kernels.code import BIT, Code, Value
 
 
 class Emitter(NamedTuple):

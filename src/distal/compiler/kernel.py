@@ -24,12 +24,12 @@ from typing import Annotated, Any, Generic, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.compiler.builder import Code, element_of
+from distal.compiler.cpu import host
 from distal.compiler.frontend import inline
+from distal.compiler.jit import Call, MachineCode, address, compiled
 from distal.compiler.strict import strict
 from distal.compiler.values import Array, Span
-from distal.kernels.code import Code, element_of
-from distal.kernels.cpu import host
-from distal.kernels.jit import Call, MachineCode, address, compiled
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distal.kernels.code import BIT, BYTE, DOUBLE, FLOATS, INT, Code, Pointer, Type, Value, element_of
+from distal.compiler.builder import BIT, BYTE, DOUBLE, FLOATS, INT, Code, Pointer, Type, Value, element_of
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,

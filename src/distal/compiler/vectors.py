@@ -13,11 +13,11 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from distal.compiler import builder as builder
+from distal.compiler.builder import BIT, DOUBLE, INT, Code, Pointer, Value, element_of
+from distal.compiler.cpu import host
 from distal.compiler.strict import strict
 from distal.compiler.values import Array, Span, promoted, type_of, typed, widened
-from distal.kernels import code as builder
-from distal.kernels.code import BIT, DOUBLE, INT, Code, Pointer, Value, element_of
-from distal.kernels.cpu import host
 
 Vector: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])

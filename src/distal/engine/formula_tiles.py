@@ -8,25 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
+from distal.compiler.cpu import host
+from distal.compiler.jit import MachineCode, address
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import CALL, run_calls, run_kernel, run_spans, thread_count
-from distal.engine.tiles import BRIEF, Arguments, Block, Sink, Tiles, area, placed, scratch
+from distal.engine.sweep import run_calls, run_kernel, run_spans, thread_count
+from distal.engine.tiles import Arguments, Block, Sink, Tiles, area, placed, scratch
 from distal.formulas.expression import X
-from distal.kernels.along import row_kernel
-from distal.kernels.blocks import block_kernel, paired_kernel
-from distal.kernels.cpu import BLOCK_COLUMNS, DEPTH_BYTES, PACKED_BYTES, PANEL_LIMIT, host
-from distal.kernels.emit import cost
-from distal.kernels.epilogue import Account, Pairs
-from distal.kernels.jit import MachineCode, address
-from distal.kernels.plan import Plan
-from distal.kernels.tile import Shape, tile_shape
-from distal.kernels.transpose import transpose_kernel
+from distal.pairwise.along import row_kernel
+from distal.pairwise.blocks import block_kernel, paired_kernel
+from distal.pairwise.emit import cost
+from distal.pairwise.epilogue import Account, Pairs
+from distal.pairwise.plan import Plan
+from distal.pairwise.tile import PANEL_LIMIT, Shape, tile_shape
+from distal.pairwise.transpose import transpose_kernel
 
 FLOAT_TYPES: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
-
-#: Prepared rows that would take more bytes than this, beyond the input, are made a block at a time.
-HELD_BYTES = 192 << 20
 
 
 class Operand:
@@ -95,7 +93,7 @@ class Side(NamedTuple):
         return operand
 
 
-class Layout(NamedTuple):
+class Blocking(NamedTuple):
     """How a job is cut to fit the registers and the cache."""
 
     plan: Plan
@@ -124,27 +122,29 @@ class Layout(NamedTuple):
         accounts = (ctypes.c_int64 * (len(Account) * threads))()
         arguments.update(self.scratch(threads), account=ctypes.addressof(accounts))
         kernel = block_kernel(host(), self.plan, self.shape, sink)
-        run_calls([kernel.bind({**arguments, **place}) for place in places], CALL, options)
+        run_calls([kernel.bind({**arguments, **place}) for place in places], tuning.CALL_NS, options)
         return accounts[:]
 
 
 @lru_cache(512)
-def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
-    """Lay out a job of rows that have `columns` values in each plane."""
+def blocking(plan: Plan, n_x: int, n_y: int, columns: int) -> Blocking:
+    """Cut up a job of rows that have `columns` values in each plane."""
     cpu, column_bytes = host(), plan.size * plan.planes
     lanes = cpu.vector_bytes // plan.size
     # Thin tiles cost a compile of their own, which only a long job repays. The smallest compiles fastest.
-    thin, tiny = max(n_x, n_y) * columns > 200_000, n_x * n_y * columns < 30_000
+    thin, tiny = max(n_x, n_y) * columns > tuning.THIN_TILE_VALUES, n_x * n_y * columns < tuning.SMALLEST_TILE_TERMS
     shape = tile_shape(cpu, plan, tiny or (thin and n_x <= 2), tiny or (thin and n_y <= 2 * lanes))
     if shape.sums or plan.careful is None:
         nanoseconds = (4 + 0.17 * max(1, cost(*shape.sums) - len(shape.sums)) * columns) / lanes
     else:
         nanoseconds = 50 + 0.03 * cost(plan.careful) * columns
     # Rows are cut into runs of like length, each a whole number of blocks.
-    runs, step, width = -(-columns * column_bytes // DEPTH_BYTES), BLOCK_COLUMNS[plan.size], shape.width
+    runs, step, width = -(-columns * column_bytes // tuning.DEPTH_BYTES), tuning.BLOCK_COLUMNS[plan.size], shape.width
     depth = min(columns, step * -(-columns // (runs * step)))
     # For few rows of X, one panel at a time stays in the first-level cache.
-    panels = min(PACKED_BYTES // (depth * column_bytes * width), -(-n_y // width), 1 if n_x <= 16 else 4096 // width)
+    panels = min(
+        tuning.PACKED_BYTES // (depth * column_bytes * width), -(-n_y // width), 1 if n_x <= 16 else 4096 // width
+    )
     # The kept sums grow with the rows of X. Otherwise, calls against few rows of Y are long, to spare Python's part.
     block_rows, most_x = width * max(1, panels), 768 if depth < columns else Tiles.most_x * (1 + 256 // (n_y + 1))
     packed = block_rows * depth * column_bytes
@@ -155,7 +155,7 @@ def layout(plan: Plan, n_x: int, n_y: int, columns: int) -> Layout:
         "block_rows": block_rows,
         "transpose": transposer(plan.size).address,
     }
-    return Layout(
+    return Blocking(
         plan, shape, nanoseconds, most_x, packed, packed + kept * len(shape.sums) * plan.size, dict(arguments)
     )
 
@@ -172,32 +172,38 @@ class FormulaTiles(Tiles):
     def __init__(self, plan: Plan, x: Side, y: Side, columns: int, constants: Arguments, options: Options) -> None:
         super().__init__(x.size, y.size, FLOAT_TYPES[plan.size], options)
         self.plan, self.x, self.y = plan, x, y
-        self._layout = layout(plan, x.size, y.size, columns)
-        self.cost, self.most_x, self.deep = self._layout.cost, self._layout.most_x, columns * plan.size >= 2048
-        self.constants = constants | self._layout.arguments
+        self._blocking = blocking(plan, x.size, y.size, columns)
+        self.cost, self.most_x, self.deep = (
+            self._blocking.cost,
+            self._blocking.most_x,
+            columns * plan.size >= tuning.DEEP_ROW_BYTES,
+        )
+        self.constants = constants | self._blocking.arguments
         if x.whole is None or y.whole is None:
-            most = max(1, HELD_BYTES // 8 // (columns * plan.size * plan.planes))
+            most = max(1, tuning.PREPARED_BYTES // 8 // (columns * plan.size * plan.planes))
             self.most_x, self.most_y = min(most, self.most_x), self.most_y if y.whole else most
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         # The operands stay named until the call returns, since the kernel has only their addresses.
         x, y = self.x.rows(slice(rows.start, rows.stop)), self.y.rows(slice(columns.start, columns.stop))
-        arguments.update(self.constants, **self._layout.scratch(1))
+        arguments.update(self.constants, **self._blocking.scratch(1))
         arguments.update(x.arguments("x", 0 if self.x.whole else rows.start))
         arguments.update(y.arguments("y", 0 if self.y.whole else columns.start))
-        self._call(block_kernel(host(), self.plan, self._layout.shape, sink), arguments)
+        self._call(block_kernel(host(), self.plan, self._blocking.shape, sink), arguments)
 
     def relays(self, blocks: Sequence[Block]) -> bool:
         if self.x.whole is None or self.y.whole is None or self.options.progress:
             return False
-        return 0 < area(blocks) * self.cost < BRIEF and all(self._layout.takes(len(rows)) for rows, _ in blocks)
+        return 0 < area(blocks) * self.cost < tuning.BRIEF_NS and all(
+            self._blocking.takes(len(rows)) for rows, _ in blocks
+        )
 
     def sweep(self, sink: Sink, arguments: Arguments, blocks: Sequence[Block], pairs: Pairs) -> None:
         if not self.relays(blocks):
             return super().sweep(sink, arguments, blocks, pairs)
         sides = self.x.rows(slice(None)).arguments("x") | self.y.rows(slice(None)).arguments("y")
         shared = {**arguments, **self.constants, **sides, "fill": self._fill}
-        accounts = self._layout.call(sink, shared, [placed(*block, pairs) for block in blocks], self.options)
+        accounts = self._blocking.call(sink, shared, [placed(*block, pairs) for block in blocks], self.options)
         for start in range(0, len(accounts), len(Account)):
             self._take_in(accounts[start : start + len(Account)])
         return None

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from distal.compiler.cpu import host
+from distal.compiler.jit import address
 from distal.engine.machine import require_memory
 from distal.engine.options import Options
 from distal.engine.source import Floats
 from distal.engine.sweep import spans
 from distal.engine.tiles import Arguments, Block, FilledTiles, Listed, Sink, Tiles, placed
 from distal.errors import DistalError, option
-from distal.kernels.cpu import host
-from distal.kernels.epilogue import Pairs
-from distal.kernels.jit import address
-from distal.kernels.sinks import Store
-from distal.kernels.transpose import transpose_kernel
+from distal.pairwise.epilogue import Pairs
+from distal.pairwise.sinks import Store
+from distal.pairwise.transpose import transpose_kernel
 
 STORES = {4: Store(4), 8: Store(8)}
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from distal.compiler.kernel import Floats as Floats
 from distal.engine.options import Options
-from distal.errors import DistalError
+from distal.errors import DistalError, option
 from distal.formulas.measure import Measure
 
 T = TypeVar("T")
@@ -20,17 +20,33 @@ Positions = NDArray[np.intp]
 
 #: A row with many gaps looks close to everything. These are the shares of its columns that a row may lack and still
 #: be a medoid, centre or pick, and still be another row's neighbour.
-CENTRE, NEIGHBOUR = 0.25, 0.5
+MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR = 0.25, 0.5
+
+
+class UndefinedPairError(DistalError):
+    """A pair of rows has no distance. `rows` names them, and there are `more`; `in_blocks`, only some are counted."""
+
+    def __init__(self, measure: str, rows: tuple[str, ...], cause: str, more: int, in_blocks: bool = False) -> None:
+        self.fields = measure, rows, cause, more, in_blocks
+        pair = (" and " if in_blocks else " and the other table's ").join(rows)
+        count = "So it is for at least" if in_blocks else "It is undefined for"
+        super().__init__(
+            f"{measure} is undefined for {pair}: {cause}. "
+            + (f"{count} {more:,} more pair{'s' * (more > 1)}. " if more else "")
+            + f"Remove one of the rows, or give such pairs a distance with {option('undefined', 1)}."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.fields
 
 
 @contextmanager
 def one_table() -> Iterator[None]:
-    """Reword an undefined pair that is found between two blocks of the same table, which see only their own pairs."""
+    """Within this block, the queries and the rows are parts of the same table."""
     try:
         yield
-    except DistalError as error:
-        message = str(error).replace("the other table's ", "").replace("It is undefined for ", "So it is for at least ")
-        raise DistalError(message) from None
+    except UndefinedPairError as error:
+        raise UndefinedPairError(*error.fields[:4], in_blocks=True) from None
 
 
 class Source(ABC):

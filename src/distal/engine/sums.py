@@ -7,29 +7,24 @@ from itertools import islice
 
 import numpy as np
 
+from distal import tuning
+from distal.compiler.cpu import host
+from distal.compiler.jit import address
 from distal.engine.matrices import STORES, into
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, progress, spans, thread_count
 from distal.engine.tiles import Arguments, Block, Tiles, aligned, area, placed
-from distal.kernels.blocks import both_ways_kernel
-from distal.kernels.cpu import PANEL_LIMIT, host
-from distal.kernels.epilogue import Pairs
-from distal.kernels.jit import address
-from distal.kernels.sinks import Sums
+from distal.pairwise.blocks import both_ways_kernel
+from distal.pairwise.epilogue import Pairs
+from distal.pairwise.sinks import Sums
+from distal.pairwise.tile import PANEL_LIMIT
 
 Reduce = Callable[[slice, Floats], Floats]
-
-#: The sums that a task holds at once: they should stay in the second-level cache.
-_HELD = 1 << 15
-#: A triangle holds the sums of all rows, up to so many.
-_ALL_HELD = 1 << 23
-#: It has more steps in Python. They are repaid from so many nanoseconds a pair, for each thread and byte of a distance.
-_DEAR = 0.07
 
 
 def _bands(tiles: Tiles, n_cells: int) -> list[Block]:
     """Cut Y into bands of a fixed size, so that `reduce` sees the same arrays for any number of threads."""
-    size = PANEL_LIMIT * max(1, min(4, _HELD // n_cells // PANEL_LIMIT))
+    size = PANEL_LIMIT * max(1, min(4, tuning.SUMS_PER_TASK // n_cells // PANEL_LIMIT))
     return [(range(tiles.n_x), band) for band in spans(tiles.n_y, size)]
 
 
@@ -55,8 +50,8 @@ def _side(tiles: Tiles) -> int:
 def repays_a_triangle(tiles: Tiles, cells: Positions) -> bool:
     """Tell whether measuring each pair once would be quicker, and leave no thread idle."""
     threads, n = max(2, thread_count(tiles.options)), tiles.n_x
-    dear = tiles.cost >= _DEAR * tiles.dtype.itemsize * threads
-    return dear and n * n >= 2 * threads * _side(tiles) ** 2 and (int(cells.max()) + 1) * n <= _ALL_HELD
+    costly = tiles.cost >= tuning.TRIANGLE_NS * tiles.dtype.itemsize * threads
+    return costly and n * n >= 2 * threads * _side(tiles) ** 2 and (int(cells.max()) + 1) * n <= tuning.TRIANGLE_SUMS
 
 
 def from_triangle(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:

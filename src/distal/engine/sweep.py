@@ -12,15 +12,13 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-from distal.engine.crew import Crew
+from distal import tuning
+from distal.compiler.jit import Call
 from distal.engine.machine import cores
 from distal.engine.options import Options
-from distal.kernels.jit import Call
+from distal.engine.thread_pool import ThreadPool
 
 T = TypeVar("T")
-
-#: Seconds of work before a bar appears.
-_PATIENCE = 1.0
 
 _in_bar: ContextVar[bool] = ContextVar("in_bar", default=False)
 _failures: ContextVar[list[BaseException] | None] = ContextVar("failures", default=None)
@@ -44,7 +42,7 @@ def thread_count(options: Options) -> int:
 class _Bar:
     def __init__(self, wanted: bool | None, label: str, total: float) -> None:
         self._wanted, self._label, self._total, self._done = wanted, label, total, 0.0
-        self._due = time.monotonic() + (0 if wanted else _PATIENCE)
+        self._due = time.monotonic() + (0 if wanted else tuning.PROGRESS_SECONDS)
         self._lock = threading.Lock()
         self.display: Any = None
 
@@ -109,21 +107,15 @@ def run(
 
     with (
         progress(options, label, sum(sizes) if sizes else len(tasks)) as advance,
-        Crew.of(thread_count(options)) as crew,
+        ThreadPool.of(thread_count(options)) as pool,
     ):
         try:
-            crew.work(work, len(tasks))
+            pool.work(work, len(tasks))
         except BaseException as interruption:
             failures.append(interruption)
         if failures:
             raise failures[0]
     return results
-
-
-#: Nanoseconds of work that are not worth a second thread: in Python, and in a kernel alone.
-INLINE, INLINE_KERNEL = 300_000, 40_000
-#: Nanoseconds that one kernel call should take at most: long beside Python's part, short beside Ctrl-C's half second.
-CALL = 1e7
 
 
 def spans(count: int, size: int) -> list[range]:
@@ -133,31 +125,31 @@ def spans(count: int, size: int) -> list[range]:
 
 def run_spans(call: Callable[[range], T], count: int, nanoseconds: float, options: Options) -> list[T]:
     """Run a call over the positions below `count`, each of which takes about so long, in as many spans as pay."""
-    if count * nanoseconds < INLINE:
+    if count * nanoseconds < tuning.THREAD_NS:
         return [call(range(count))]
-    size = max(1, min(-(-count // (2 * thread_count(options))), int(2 * CALL / nanoseconds)))
+    size = max(1, min(-(-count // (2 * thread_count(options))), int(2 * tuning.CALL_NS / nanoseconds)))
     return run([partial(call, span) for span in spans(count, size)], options)
 
 
 def run_calls(calls: Sequence[Call], nanoseconds: float, options: Options) -> None:
     """Make calls of one kernel, in any order. Together they take about so long."""
-    if len(calls) < 2 or nanoseconds < INLINE_KERNEL or (threads := thread_count(options)) < 2:
+    if len(calls) < 2 or nanoseconds < tuning.KERNEL_THREAD_NS or (threads := thread_count(options)) < 2:
         for call in calls:
             checkpoint()
             call()
-    elif nanoseconds > threads * CALL:
+    elif nanoseconds > threads * tuning.CALL_NS:
         run(calls, options)
     else:
-        with Crew.of(threads) as crew:
-            crew.call(calls)
+        with ThreadPool.of(threads) as pool:
+            pool.call(calls)
 
 
 def kernel_spans(count: int, nanoseconds: float, options: Options) -> list[range]:
     """Cut positions that each take a kernel about so long into as many spans as pay."""
-    if count * nanoseconds < INLINE_KERNEL:
+    if count * nanoseconds < tuning.KERNEL_THREAD_NS:
         return [range(count)]
-    size = max(-(-count // (3 * thread_count(options))), INLINE_KERNEL / 2 / nanoseconds)
-    return spans(count, max(1, int(min(size, CALL / nanoseconds))))
+    size = max(-(-count // (3 * thread_count(options))), tuning.KERNEL_THREAD_NS / 2 / nanoseconds)
+    return spans(count, max(1, int(min(size, tuning.CALL_NS / nanoseconds))))
 
 
 def run_kernel(bind: Callable[[range], Call], count: int, nanoseconds: float, options: Options) -> None:

@@ -9,11 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from distal.engine import matrices, nearest, sums, within
-from distal.engine.source import Floats, Positions, Source
+from distal import tuning
+from distal.engine import matrices, sums
+from distal.engine.search import nearest, within
+from distal.engine.source import Floats, Positions, Source, UndefinedPairError
 from distal.engine.tiles import Tiles
-from distal.errors import DistalError, named, option
-from distal.kernels.epilogue import Pairs
+from distal.errors import named
+from distal.pairwise.epilogue import Pairs
 
 
 class TiledSource(Source):
@@ -41,16 +43,10 @@ class TiledSource(Source):
         if tiles.undefined and self.options.undefined == "raise":
             query, row, _ = min(tiles.undefined)
             more = -(-sum(count for *_, count in tiles.undefined) // (1 + twice)) - 1
-            pair = named("row", [query, row], self.labels)
+            rows: tuple[str, ...] = (named("row", [query, row], self.labels),)
             if queries is not None:
-                pair = (
-                    f"{named('row', [query], queries.labels)} and the other table's {named('row', [row], self.labels)}"
-                )
-            raise DistalError(
-                f"{self.measure.name} is undefined for {pair}: {self._cause(asking, query, row)}. "
-                + (f"It is undefined for {more:,} more pair{'s' * (more > 1)}. " if more else "")
-                + f"Remove one of the rows, or give such pairs a distance with {option('undefined', 1)}."
-            )
+                rows = named("row", [query], queries.labels), named("row", [row], self.labels)
+            raise UndefinedPairError(self.measure.name, rows, self._cause(asking, query, row), more)
 
     def condensed(self, out: Floats | None = None) -> Floats:
         out = matrices.allocate((len(self) * (len(self) - 1) // 2,), self.dtype, out)
@@ -89,7 +85,12 @@ class TiledSource(Source):
                 return nearest.across(tiles, k, groups, Pairs.DISTINCT)
             # In a sorted table, each row in turn may be the nearest so far. A sample then gives distances to beat.
             step, ceilings = isqrt(len(self) // k), None
-            if groups is None and step >= 8 and len(queries) * len(self) > 100_000 and self._looks_sorted:
+            if (
+                groups is None
+                and step >= 8
+                and len(queries) * len(self) > tuning.SEEDED_SEARCH_PAIRS
+                and self._looks_sorted
+            ):
                 ceilings = nearest.across(self.take(np.arange(0, len(self), step)).tiles(queries), k, None, Pairs.ALL)
             return nearest.across(tiles, k, groups, Pairs.ALL, ceilings and ceilings[1][:, -1])
 

@@ -13,22 +13,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
+from distal.compiler.cpu import host
+from distal.compiler.jit import MachineCode, address
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import CALL, INLINE, INLINE_KERNEL, checkpoint, run, run_spans, spans, thread_count
-from distal.kernels.blocks import filled_kernel
-from distal.kernels.cpu import PANEL_LIMIT, host
-from distal.kernels.epilogue import Account, Pairs
-from distal.kernels.jit import MachineCode, address
-from distal.kernels.sinks import Every, Near
+from distal.engine.sweep import checkpoint, run, run_spans, spans, thread_count
+from distal.pairwise.blocks import filled_kernel
+from distal.pairwise.epilogue import Account, Pairs
+from distal.pairwise.sinks import Every, Near
+from distal.pairwise.tile import PANEL_LIMIT
 
 T = TypeVar("T")
 Sink = Every | Near
 Arguments = dict[str, Any]
 Block = tuple[range, range]
-
-#: A job is brief up to about this many nanoseconds: it is over before Ctrl-C would be missed.
-BRIEF = 4e7
 
 
 def placed(rows: range, columns: range, pairs: Pairs) -> Arguments:
@@ -109,7 +108,7 @@ class Tiles(ABC):
     #: Roughly the nanoseconds that a pair takes.
     cost: float
     #: The most rows of either side that one call may take.
-    most_x: int = 2048
+    most_x: int = tuning.ROWS_PER_CALL
     most_y: int = 1 << 30
     #: Whether Y costs enough to pack that a task had better keep to a few of its rows.
     deep: bool = False
@@ -159,8 +158,8 @@ class Tiles(ABC):
 
     def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
         """Hand the sink the pairs of a block. For each row of X those of Y come in order, and the other way round."""
-        height = max(1, min(len(rows), self.most_x, int(CALL / self.cost / PANEL_LIMIT)))
-        width = min(self.most_y, int(CALL / self.cost / height))
+        height = max(1, min(len(rows), self.most_x, int(tuning.CALL_NS / self.cost / PANEL_LIMIT)))
+        width = min(self.most_y, int(tuning.CALL_NS / self.cost / height))
         width = max(1, width - width % PANEL_LIMIT if width > PANEL_LIMIT else width)
         for top in range(rows.start, rows.stop, height):
             bottom = min(top + height, rows.stop)
@@ -180,44 +179,46 @@ class Tiles(ABC):
     @property
     def small(self) -> bool:
         """Whether the whole job is too short to share among threads."""
-        return self.n_x * self.n_y * self.cost < INLINE
+        return self.n_x * self.n_y * self.cost < tuning.THREAD_NS
 
     def band(self, count: int, most: int, across: int = 0) -> int:
         """Return a size for bands of `count` rows, in whole panels. A task is a band by `across` rows, or by itself.
 
         Each thread gets several tasks, unless they would be so short that the threads mostly wait for the GIL.
         """
-        least = INLINE / 2 / self.cost / across if across else (INLINE / self.cost) ** 0.5
+        least = tuning.THREAD_NS / 2 / self.cost / across if across else (tuning.THREAD_NS / self.cost) ** 0.5
         threads = thread_count(self.options)
-        share = int(min(most, max(count // (6 * threads), min(least, count / threads))))
+        share = int(min(most, max(count // (tuning.TASKS_PER_THREAD * threads), min(least, count / threads))))
         return max(1, min(most, PANEL_LIMIT * max(1, share // PANEL_LIMIT)))
 
     def _bands(self, count: int, across: int, least_most: int, pairs: Pairs) -> list[range]:
         """Cut one side into bands."""
         nanoseconds, threads = count * across * self.cost, thread_count(self.options)
         if self.relays([(range(self.n_x), range(self.n_y))]):
-            return shares(count, 2 * nanoseconds / INLINE_KERNEL, threads, pairs)
+            return shares(count, 2 * nanoseconds / tuning.KERNEL_THREAD_NS, threads, pairs)
         if self.small:
             return spans(count, max(1, count))
-        if nanoseconds < BRIEF:  # Each further task would cost a wait for the GIL.
-            return shares(count, min(2 * nanoseconds / INLINE, threads * (1 + (pairs is Pairs.UPPER))), threads, pairs)
-        return spans(count, self.band(count, max(least_most, int(CALL / self.cost / max(1, across))), across))
+        if nanoseconds < tuning.BRIEF_NS:  # Each further task would cost a wait for the GIL.
+            return shares(
+                count, min(2 * nanoseconds / tuning.THREAD_NS, threads * (1 + (pairs is Pairs.UPPER))), threads, pairs
+            )
+        return spans(count, self.band(count, max(least_most, int(tuning.CALL_NS / self.cost / max(1, across))), across))
 
     def by_rows(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of X's rows, each against all of Y."""
-        bands = self._bands(self.n_x, self.n_y, 384, pairs)
+        bands = self._bands(self.n_x, self.n_y, tuning.ROW_BAND, pairs)
         return [(rows, range(rows.start if pairs is Pairs.UPPER else 0, self.n_y)) for rows in bands]
 
     def by_columns(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of Y's rows, each against all of X. The longest come first."""
         n = self.n_y
-        bands = [range(n - band.stop, n - band.start) for band in self._bands(n, self.n_x, 256, pairs)]
+        bands = [range(n - band.stop, n - band.start) for band in self._bands(n, self.n_x, tuning.COLUMN_BAND, pairs)]
         return [(range(columns.stop if pairs is Pairs.UPPER else self.n_x), columns) for columns in bands]
 
     @property
     def few_x(self) -> bool:
         """Whether X has too few rows to keep the threads busy."""
-        return self.n_x < min(self.n_y, 4 * PANEL_LIMIT * thread_count(self.options))
+        return self.n_x < min(self.n_y, tuning.QUERIES_PER_THREAD * thread_count(self.options))
 
     def run(self, task: Callable[[range, range], T], blocks: Sequence[Block]) -> list[T]:
         """Run a task for each block."""
@@ -253,12 +254,12 @@ class FilledTiles(Tiles):
         super().__init__(*shape, dtype, replace(options, threads=1) if serial else options)
         self._listed, self._fill_block, self._mend, self._pair_cost = listed, fill, mend, cost
         # Whatever the real cost, a call's block must stay in cache.
-        self.cost = max(cost, CALL / (1 << 17))
+        self.cost = max(cost, tuning.CALL_NS / tuning.CACHED_VALUES)
         self.most_x = 64
 
     @property
     def small(self) -> bool:
-        return self.n_x * self.n_y * self._pair_cost < INLINE
+        return self.n_x * self.n_y * self._pair_cost < tuning.THREAD_NS
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         pairs, size = Pairs(int(arguments["pairs"])), self.dtype.itemsize

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from distal.diagnose.sampling import lenient, sample_pairs
+from distal.analysis.sampling import lenient, sample_pairs
 from distal.engine.source import Floats, Source
 from distal.formulas.signature import formula_values, probe_pairs
 
@@ -33,7 +33,7 @@ def witness(source: Source) -> dict[str, Any]:
     """
     first, second = sample_pairs(len(source), int(np.clip(len(source), *_PAIRS)))
     record: dict[str, Any] = {"first": first, "second": second, "distances": lenient(source).paired(first, second)}
-    if not source.measure.function:
+    if source.measure.has_formula:
         pairs = probe_pairs(source.measure)
         record |= {"probes": pairs, "values": formula_values(source.measure, pairs)}
     return record
@@ -41,7 +41,7 @@ def witness(source: Source) -> dict[str, Any]:
 
 def is_borne_out(record: dict[str, Any], source: Source) -> bool:
     """Tell whether the source's measure computes what the one of this `witness` did."""
-    if ("probes" in record) == bool(source.measure.function):
+    if ("probes" in record) != source.measure.has_formula:
         return False
     if "probes" in record:
         values = formula_values(source.measure, record["probes"])

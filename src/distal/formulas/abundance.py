@@ -115,7 +115,7 @@ aitchison = _abundance(
     lambda x, y: (x - y) ** 2,
     finish=sqrt,
     transform=lambda x: log(x) - mean(log(x)),
-    afresh=_centred_differences,
+    pairwise_complete=_centred_differences,
     domain=Domain.POSITIVE,
     text="Euclidean between centred log rows",
     axioms=PSEUDOMETRIC,

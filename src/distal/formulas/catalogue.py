@@ -1,5 +1,6 @@
 """Every built-in measure by name, and the way from a user's `metric` to a measure."""
 
+import copyreg
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -85,8 +86,18 @@ def resolve(metric: Any, params: Mapping[str, Any] | None = None) -> Measure:
 
 
 def rebuilt(name: str, complement: bool, params: Mapping[str, Any]) -> Measure:
-    """Make a built-in measure again, after pickling."""
+    """Make a built-in measure again from its name and options."""
     return resolve(CATALOGUE.get(name) or GIVEN[complement], params)
+
+
+def _pickled(measure: Measure) -> Any:
+    """A built-in measure travels by name, since its formulas are lambdas."""
+    if measure.builtin:
+        return rebuilt, (measure.name, measure.complement, dict(measure.params))
+    return measure.__reduce_ex__(4)
+
+
+copyreg.pickle(Measure, _pickled)
 
 
 @lru_cache(256)

@@ -67,7 +67,7 @@ cosine = Measure(
     geometry="E2",
     complement=True,
     extensive=False,
-    afresh=partial(_from_products, centre=False),
+    pairwise_complete=partial(_from_products, centre=False),
     degenerate="all its values are 0",
 )
 eisen = replace(
@@ -90,7 +90,7 @@ angular = replace(
 
 _CENTRED: dict[str, Any] = {
     "transform": _centred_unit,
-    "afresh": partial(_from_products, centre=True),
+    "pairwise_complete": partial(_from_products, centre=True),
     "degenerate": "all its values are equal",
 }
 

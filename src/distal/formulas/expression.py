@@ -1,6 +1,5 @@
 """Formulas as graphs: what a Python function leaves behind when it is called on symbols instead of numbers."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
 from typing import Any, NoReturn, TypeAlias
@@ -8,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from distal.compiler.lock import building
 from distal.errors import DistalError
 
 Operand: TypeAlias = "Expr | float"
@@ -154,8 +154,6 @@ _SPELLINGS: dict[np.ufunc, Callable[..., Expr]] = {
     np.not_equal: lambda x, y: x != y,
 }
 _nodes: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
-#: Held while a node is made, or machine code: two threads must not make the same one, nor a fork copy half of one.
-building = threading.RLock()
 
 
 def node(op: str, args: tuple[Expr, ...] = (), tag: Any = None) -> Expr:

@@ -66,6 +66,16 @@ def _rescaled(exponents: NDArray[Any], rows: NDArray[np.float64]) -> NDArray[np.
     return np.ldexp(rows, exponents)  # type: ignore[no-any-return]
 
 
+class OwnTile(NamedTuple):
+    """How a measure that is no sum over columns works its distances out."""
+
+    #: `fill(x, y, out, **params)` writes the distances from some rows to some others, and NaN where there is none. It
+    #: runs on several threads at once, so its work belongs in a kernel.
+    fill: Callable[..., None]
+    #: Roughly how long a pair takes, given the number of columns.
+    nanoseconds: Callable[[int], float]
+
+
 class Traced(NamedTuple):
     """A measure's functions as formulas of `X` and `Y`."""
 
@@ -142,9 +152,9 @@ class Measure:
     p: float | None = None
     #: The term on rows that are not transformed, where the transform's rounding could show.
     exact_term: Callable[[Any, Any], Any] | None = None
-    #: `afresh(x, y, tolerance)`: the sums that transforming the shared columns again would give, in one pass over
-    #: rows transformed on their own, and the condition under which cancellation spoils them.
-    afresh: Callable[[Expr, Expr, Expr], tuple[tuple[Expr, ...], Expr]] | None = None
+    #: `pairwise_complete(x, y, tolerance)`: the sums that transforming the shared columns again would give, in one
+    #: pass over rows transformed on their own, and the condition under which cancellation spoils them.
+    pairwise_complete: Callable[[Expr, Expr, Expr], tuple[tuple[Expr, ...], Expr]] | None = None
     #: `expanded(x, y)`: a cheaper form of its one sum, and the size beside which that must not be small.
     expanded: Callable[[Expr, Expr], tuple[Expr, Expr]] | None = None
     #: What the formula sees of a row: "values", "ranks", or "signs" of its pairs of columns.
@@ -157,9 +167,11 @@ class Measure:
     degenerate: str = "the formula gives NaN"
     #: A plain `f(u, v)` that stands in the place of a formula.
     function: Callable[..., Any] | None = None
+    #: A tile that does so.
+    tile: OwnTile | None = None
 
     def __post_init__(self) -> None:
-        if self.builtin or self.function:
+        if self.builtin or self.function or self.tile:
             return
         if isinstance(self.axioms, str):
             object.__setattr__(self, "axioms", [self.axioms])
@@ -180,17 +192,15 @@ class Measure:
         plain = "".join(f", {name}={value!r}" for name, value in self.params.items() if isinstance(value, Real | str))
         return f"Measure({self.name!r}{plain})"
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if not self.builtin:
-            return super().__reduce_ex__(protocol)
-        from distal.formulas.catalogue import rebuilt
-
-        return rebuilt, (self.name, self.complement, dict(self.params))
-
     @property
     def builtin(self) -> bool:
         """Whether its name and `params` are enough to make it again."""
         return self.family != "custom"
+
+    @property
+    def has_formula(self) -> bool:
+        """Whether it is a formula, from which the engine derives its tile, and not code of its own."""
+        return self.term is not None
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -220,7 +230,7 @@ class Measure:
     @cached_property
     def normalises(self) -> bool:
         """Whether a value counts only beside the rest of its row, so that shared columns must be looked at afresh."""
-        return not self.function and (self.sees != "values" or not self.traced.transform.reads.isdisjoint(REDUCTIONS))
+        return self.has_formula and (self.sees != "values" or not self.traced.transform.reads.isdisjoint(REDUCTIONS))
 
     @cached_property
     def unlearned(self) -> "Measure":

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from distal.cluster.tree import Tree, grow
+from distal.analysis.sampling import sample_rows
+from distal.cluster.hierarchy.tree import Tree, grow
 from distal.clustered import ClusteredTable
-from distal.diagnose.sampling import sample_rows
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
 from distal.measured import MeasuredTable

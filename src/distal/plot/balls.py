@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from distal.diagnose.wording import titled
+from distal.analysis.wording import titled
+from distal.engine.local import measure_rows
 from distal.engine.options import split_options
-from distal.engine.rows import measure_rows
 from distal.engine.source import Floats
 from distal.errors import DistalError, option
 from distal.formulas.catalogue import resolve

@@ -8,10 +8,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
+from distal.analysis.pcoa import pcoa
+from distal.analysis.sampling import sample_rows
+from distal.analysis.shares import explain
 from distal.clustered import ClusteredTable
-from distal.diagnose.pcoa import pcoa
-from distal.diagnose.sampling import sample_rows
-from distal.diagnose.shares import explain
 from distal.engine.source import Floats
 from distal.errors import DistalError, option
 from distal.measured import MeasuredTable

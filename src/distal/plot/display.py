@@ -4,8 +4,8 @@ from html import escape
 
 import pandas as pd
 
+from distal.analysis.wording import aligned, counted, marked_up, printable
 from distal.clustered import ClusteredTable
-from distal.diagnose.wording import aligned, counted, marked_up, printable
 from distal.measured import MeasuredTable
 from distal.plot.summary import measured, overview, size
 

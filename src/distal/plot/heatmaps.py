@@ -11,9 +11,9 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
-from distal.diagnose.sampling import lenient
-from distal.diagnose.values import some_rows
-from distal.diagnose.wording import counted
+from distal.analysis.row_values import some_rows
+from distal.analysis.sampling import lenient
+from distal.analysis.wording import counted
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
 from distal.plot.arrangement import Arrangement

@@ -11,7 +11,7 @@ from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from distal.diagnose.wording import printable
+from distal.analysis.wording import printable
 from distal.errors import warn
 
 #: matplotlib's font of placeholders. Falling back on it warns once a character, but asking for it by name does not.

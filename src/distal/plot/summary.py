@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from distal.analysis.sampling import sample_rows
+from distal.analysis.wording import cells, counted, printable, titled
 from distal.cluster.silhouette import silhouette
 from distal.clustered import ClusteredTable
-from distal.diagnose.sampling import sample_rows
-from distal.diagnose.wording import cells, counted, printable, titled
 from distal.engine.source import Floats, Positions
 from distal.measured import MeasuredTable
 from distal.tables.scaling import scale_names

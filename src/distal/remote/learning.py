@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from distal.engine.local import Rows, measure_rows
 from distal.engine.options import Options
-from distal.engine.routes import ALL
-from distal.engine.rows import Rows, measure_rows
+from distal.engine.rows.held import ALL
 from distal.engine.source import Positions
 from distal.errors import DistalError, option
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
+from distal.remote.dask_source import DaskSource
 from distal.remote.partitions import Partitions, stacked
-from distal.remote.shelf import Shelf
-from distal.remote.source import Spread
+from distal.remote.remote_rows import RemoteRows
 from distal.tables.bits import Bits
 from distal.tables.column_reader import ColumnReader
 from distal.tables.columns import infer_columns, tidied
@@ -123,7 +123,7 @@ def carried(frames: list[pd.DataFrame]) -> Table:
     return framed(pd.concat(frames))
 
 
-def measured(scaled: Partitions, measure: Measure, make: Callable[[Table, Measure], Any], labels: Any) -> Spread:
+def measured(scaled: Partitions, measure: Measure, make: Callable[[Table, Measure], Any], labels: Any) -> DaskSource:
     """Put scaled partitions under a measure. `make` does that for a table at hand."""
     scaled = scaled.kept("scale")
     samples = scaled.each(partial(_spaced, 1 + len(scaled) // _SAMPLED_ROWS))
@@ -132,7 +132,7 @@ def measured(scaled: Partitions, measure: Measure, make: Callable[[Table, Measur
     )
     rows: Rows = make(table, _taught(measure, scaled, samples[0].names))
     parts = scaled.map(partial(_adopted, rows.take(np.arange(0)))).started("check")
-    return Spread(Shelf.assembled(scaled.workers, parts, rows), rows.options, labels)
+    return DaskSource(RemoteRows.assembled(scaled.workers, parts, rows), rows.options, labels)
 
 
 def _spaced(step: int, table: Table) -> Table:
@@ -188,7 +188,7 @@ def _dense(cells: Any) -> NDArray[Any]:
 class Values:
     """The scaled rows of a fit, which are fetched as they are indexed."""
 
-    source: Spread
+    source: DaskSource
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -201,7 +201,9 @@ class Values:
         return np.asarray(self[:], dtype)
 
 
-def adopted(partitions: Partitions, fitted: Spread, make: Callable[[Any], Any]) -> tuple[Spread, Table, list[str]]:
+def adopted(
+    partitions: Partitions, fitted: DaskSource, make: Callable[[Any], Any]
+) -> tuple[DaskSource, Table, list[str]]:
     """Put new rows under a fit. `make` does that for data at hand, and gives its source, rows, carried and notes.
 
     Return their source, their labels with the columns that are carried along, and the notes.
@@ -213,7 +215,9 @@ def adopted(partitions: Partitions, fitted: Spread, make: Callable[[Any], Any]) 
     taken = np.concatenate([start + given.taken for start, given in zip(starts, inputs, strict=True)])
     given = InputRows(len(partitions), index=partitions.index, columns=inputs[0].columns).take(taken)
     table, parts = replace(carried(list(frames)), given=given), partitions.map(attrgetter("source")).started("check")
-    source = Spread(Shelf.assembled(partitions.workers, parts, fitted.shelf.like), fitted.options, table.labels)
+    source = DaskSource(
+        RemoteRows.assembled(partitions.workers, parts, fitted.shelf.like), fitted.options, table.labels
+    )
     return source, table, list(dict.fromkeys(note for told in notes for note in told))
 
 

@@ -56,9 +56,9 @@ class Site:
         """Return a source of this process as one whose work runs at this site."""
         if self.workers is None:
             return cast(Source, rows)
-        from distal.remote.source import Spread
+        from distal.remote.dask_source import DaskSource
 
-        return Spread.of(rows, self.workers)
+        return DaskSource.of(rows, self.workers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +85,7 @@ def site_of(client: Any, data: Any = None, absent: float | None = None) -> Site:
     if client is None:
         return Site(data)
     checked_client(client)
-    from distal.remote import means  # noqa: F401  (it registers k-means on a cluster)
+    from distal.remote import remote_points  # noqa: F401  (it registers k-means on a cluster)
     from distal.remote.learning import sample
     from distal.remote.partitions import Partitions, opened
     from distal.remote.tasks import Workers

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from distal.engine.nearest import Ceilings, Groups, Neighbours
-from distal.engine.ordering import Found
-from distal.engine.rows import Rows
+from distal.engine.local import Rows
+from distal.engine.search.nearest import Ceilings, Groups, Neighbours
+from distal.engine.search.ordering import Found
 from distal.engine.source import Floats, Positions
 
 

@@ -19,7 +19,7 @@ from dask.sizeof import sizeof
 from distributed import KilledWorker, as_completed
 from distributed.client import ClosedClientError
 
-from distal.engine.rows import Rows
+from distal.engine.local import Rows
 from distal.errors import DistalError, spelling, warn
 from distal.remote.connection import checked_client
 from distal.tables.table import Table, is_sparse

@@ -82,7 +82,7 @@ def distinct(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[Any]]:
         codes, values = cells.array.factorize() if is_text(cells.dtype) else cells.factorize()
     except TypeError:
         finding = f"column {cells.name!r} holds lists or other collections"
-        raise ColumnError(str(cells.name), finding, "Spread them over columns.") from None
+        raise ColumnError(str(cells.name), finding, "DaskSource them over columns.") from None
     return codes, values.tolist()
 
 

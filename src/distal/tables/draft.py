@@ -83,7 +83,7 @@ def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: A
         recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
         return Draft(table, recipe.weighted(given_weights(weights, recipe.width, table.names)), {}, weights)
     from distal.tables.columns import frame_type
-    from distal.tables.layout import lay_out
+    from distal.tables.inference import lay_out
 
     layout = lay_out(table, measure, notes, weights=weights, **columns)
     recipe = Recipe(layout.schema, layout.width, frame_type(layout.table, layout.schema.names))

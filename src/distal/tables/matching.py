@@ -8,7 +8,7 @@ import pandas as pd
 
 from distal.errors import DistalError, named, option, warn
 from distal.tables.columns import encode, infer_columns, tidied
-from distal.tables.layout import lay_out
+from distal.tables.inference import lay_out
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Column, Schema
 from distal.tables.table import LISTED, Table, without

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.compiler.cpu import host
+from distal.compiler.jit import address, addresses
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.expression import X, node
-from distal.kernels.along import row_kernel
-from distal.kernels.cpu import host
-from distal.kernels.jit import address, addresses
+from distal.pairwise.along import row_kernel
 from distal.tables.summaries import Blocks, Moments, Vector, alike
 from distal.tables.table import KERNEL_BLOCK, LISTED, Table, float_type, is_sparse, row_blocks
 

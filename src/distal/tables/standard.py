@@ -34,7 +34,7 @@ def scaled_frame(
 
     from distal.tables.columns import frame_type
     from distal.tables.frames import with_columns
-    from distal.tables.layout import lay_out
+    from distal.tables.inference import lay_out
     from distal.tables.transcript import released
 
     layout = lay_out(table, None, notes, id=id, keep=keep, has_header=has_header)

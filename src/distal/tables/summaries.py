@@ -8,11 +8,11 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from distal.compiler.cpu import host
+from distal.compiler.jit import addresses
 from distal.formulas.expression import FACTOR, X, apply, node
 from distal.formulas.operations import where
-from distal.kernels.cpu import host
-from distal.kernels.down import column_kernel
-from distal.kernels.jit import addresses
+from distal.pairwise.column_sums import column_kernel
 from distal.tables.bits import Bits
 from distal.tables.table import KERNEL_BLOCK, Table, float_type, is_sparse, row_blocks
 

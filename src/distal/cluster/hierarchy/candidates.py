@@ -7,8 +7,8 @@ import numpy as np
 
 from distal.cluster.hierarchy.lance_williams import Clusters
 from distal.compiler.kernel import Doubles, Ints
+from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
-from distal.engine.rows import euclidean_rows
 
 #: What the engine promises of float32; and how close two float64 distances are when they count as tied.
 _ROUGH, _TIED = 1e-4, 1e-13

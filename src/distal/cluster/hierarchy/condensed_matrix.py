@@ -9,16 +9,17 @@ import numpy as np
 from distal import tuning
 from distal.cluster.hierarchy.candidates import Candidates
 from distal.cluster.hierarchy.lance_williams import Clusters
+from distal.compiler.cpu import host
+from distal.compiler.jit import addresses
 from distal.compiler.kernel import Doubles, Floats, Ints, kernel
 from distal.compiler.vectors import greater, lanes_below, load, prefetch, register_lanes, store
-from distal.engine import nearest
 from distal.engine.options import Options
+from distal.engine.search import nearest
 from distal.engine.sweep import run, spans
 from distal.engine.tiles import Arguments, Sink, Tiles
-from distal.kernels.blocks import triangle_kernel
-from distal.kernels.cpu import PANEL_LIMIT, host
-from distal.kernels.jit import addresses
-from distal.kernels.sinks import Near
+from distal.pairwise.blocks import triangle_kernel
+from distal.pairwise.sinks import Near
+from distal.pairwise.tile import PANEL_LIMIT
 
 
 def padded_cells(n: int, dtype: np.dtype[Any]) -> Floats:

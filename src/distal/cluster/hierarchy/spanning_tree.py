@@ -8,7 +8,7 @@ import numpy as np
 from distal import tuning
 from distal.cluster.hierarchy.union_find import root
 from distal.cluster.partition import members
-from distal.cluster.rows import is_boxed, too_large, unit_of
+from distal.cluster.preconditions import is_boxed, too_large, unit_of
 from distal.compiler.kernel import Doubles, Flags, Ints, kernel
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress

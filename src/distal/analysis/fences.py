@@ -1,0 +1,120 @@
+"""Wild values in new rows, where the distance cannot show them.
+
+A bounded measure gives a fill value of 1e9 little more than any other difference, and scaling turns a column that was
+constant into 0 whatever it holds. Such rows look ordinary, so their values are compared with the fitted ones instead.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from math import inf
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.analysis.row_values import some_rows
+from distal.engine.source import Source
+from distal.formulas.measure import Measure
+from distal.tables.bits import Bits
+from distal.tables.recipe import Recipe
+from distal.tables.summaries import Moments, Vector
+from distal.tables.table import Table, is_sparse, row_blocks, some_columns
+
+Flags = NDArray[np.bool_]
+
+#: A value is wild once it is this many spans outside the fitted values. Gower needs only one: past that, the value is
+#: as different as it can be from every fitted row.
+_SPANS = 10
+#: Where a measure ignores the size of a row, a wild value must also be this many times the row's median.
+_OUT_OF_PROPORTION = 1e4
+
+
+@dataclass(frozen=True)
+class _Fence:
+    """For each column, the lowest and highest value that is not wild."""
+
+    lower: Vector
+    upper: Vector
+    #: Whether a row that is large throughout is ordinary, as it is under cosine.
+    relative: bool = False
+
+    @classmethod
+    def around(cls, moments: Moments, margin: Vector, types: list[str] | None) -> Self:
+        """Fence in the columns of numbers, this far outside their fitted values."""
+        margin = margin if types is None else np.where(np.equal(types, "numeric"), margin, inf)
+        return cls(moments.low - margin, moments.high + margin)
+
+    def crossed(self, values: Any) -> Flags:
+        """Tell which rows have a value outside the fence."""
+        wild = np.zeros(values.shape[0], bool)
+        if values.shape[1] > len(self.lower):  # Under `absent`, new rows may bring columns of their own.
+            values = some_columns(values, np.arange(len(self.lower)))
+        if is_sparse(values):
+            cells = values.tocoo()
+            wild[cells.row[(cells.data < self.lower[cells.col]) | (cells.data > self.upper[cells.col])]] = True
+        elif not isinstance(values, Bits):
+            for rows in row_blocks(values.shape, 8):
+                wild[rows] = ((values[rows] < self.lower) | (values[rows] > self.upper)).any(axis=1)
+        for row in np.flatnonzero(wild) if self.relative else ():
+            held = some_rows(values, np.array([row]))
+            sizes = np.abs(held.data if is_sparse(held) else held[0])
+            sizes = np.sort(sizes[sizes > 0])
+            wild[row] = len(sizes) > 0 and sizes[-1] / _OUT_OF_PROPORTION > sizes[(len(sizes) - 1) // 2]
+        return wild
+
+
+def _moments(rows: Any) -> Moments:
+    return Moments.of(Table(rows.values))
+
+
+def _crossed(fence: _Fence, rows: Any) -> Flags:
+    return fence.crossed(rows.values)
+
+
+class Fences:
+    """The limits past which a new value is wild, from the fitted rows as measured and as given.
+
+    `table` is None if the rows stay on Dask workers. `by_variance` says that constant columns were given weight 0.
+    """
+
+    def __init__(self, source: Source, recipe: Recipe, table: Table | None, by_variance: bool) -> None:
+        self._unscaled = replace(recipe, steps=(), used=None if by_variance else recipe.used)
+        self._bounded: _Fence | None = None
+        self._flattened: _Fence | None = None
+        measure = source.measure
+        with np.errstate(over="ignore"):
+            # A binary measure, Hamming included, takes values as categories, which have no size.
+            if measure.highest < inf and measure.family != "binary":
+                self._bounded = _for_bounded(measure, reduce(Moments.merge, source.each(_moments)), recipe.types)
+            clips = any(step.name == "shift" for step in recipe.steps)
+            flattens = any(step.line is not None and not step.line[0].all() for step in recipe.steps)
+            if table is not None and (clips or flattens or by_variance or "V" in measure.options):
+                moments = Moments.of(self._unscaled.apply(table, []))
+                margin = _SPANS * (moments.high - moments.low) if clips else inf
+                self._flattened = _Fence.around(moments, _unless_constant(moments, margin), self._unscaled.types)
+
+    def wild(self, source: Source, table: Table | None) -> Flags:
+        """Tell which new rows hold a wild value, given them as measured and as matched to the fitted columns."""
+        wild = np.zeros(len(source), bool)
+        if self._bounded:
+            wild |= np.concatenate(source.each(partial(_crossed, self._bounded)))
+        if self._flattened and table is not None:
+            recipe = self._unscaled if table.is_frame else replace(self._unscaled, schema=None)
+            wild |= self._flattened.crossed(recipe.apply(table, []).cells)
+        return wild
+
+
+def _unless_constant(moments: Moments, margin: Vector | float) -> Vector:
+    """A constant column has no span, so the size of its value stands for one, or 1 where that is 0."""
+    return np.where(moments.constant, _SPANS * np.where(moments.high == 0, 1, np.abs(moments.high)), margin)
+
+
+def _for_bounded(measure: Measure, moments: Moments, types: list[str] | None) -> _Fence:
+    if measure.family == "mixed":
+        # Ranges that the user gave may be wider than the fitted values.
+        ranges = np.asarray(measure.params["ranges"], float)
+        moments = replace(moments, low=np.fmin(moments.low, ranges[:, 0]), high=np.fmax(moments.high, ranges[:, 1]))
+        return _Fence.around(moments, _unless_constant(moments, moments.high - moments.low), types)
+    # These measures take the columns to share a unit. A rare species' own span would make any fair count of it wild.
+    span = np.fmax.reduce(moments.high) - np.fmin.reduce(moments.low)
+    return replace(_Fence.around(moments, np.full(len(moments.low), _SPANS * span), types), relative=measure.normalises)

@@ -1,0 +1,206 @@
+"""Principal coordinates (Gower, 1966): the eigenvectors of B = -J D^2 J / 2, where J centres."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from math import fsum
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from distal.analysis.wording import aligned
+from distal.engine.machine import fits
+from distal.engine.source import Floats, Source
+from distal.engine.sweep import checkpoint, progress, run
+from distal.errors import DistalError, named, option
+
+#: Up to this order, finding every eigenvalue is quicker than iterating for a few.
+_DENSE = 300
+#: Distances in one strip of the matrix, and the most bytes of strips that are kept rather than computed at each pass.
+_STRIP, _KEPT = 1 << 21, 2 << 30
+#: Strips are summed in this many lanes, however many threads there are, so that threads change no bit.
+_LANES = 16
+#: Held while BLAS is limited, so that callers on several threads cannot restore each other's limit.
+_LIMITING = threading.Lock()
+#: Residuals at which iteration stops, as shares of the top eigenvalue. An eigenvalue's error is about their square.
+_SETTLED, _SETTLED_LOWEST = 1e-8, 1e-3
+
+#: The k leading eigenvalues, their unit eigenvectors, the lowest eigenvalue and the trace.
+_Spectrum = tuple[Floats, Floats, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Ordination:
+    """The result of `Space.pcoa`.
+
+    Attributes
+    ----------
+    coordinates : pandas.DataFrame
+        Rows by axes, indexed as `Space.table` is. Each axis is signed so that its largest entry is positive.
+    eigenvalues : numpy.ndarray
+        One an axis, largest first: uncorrected, and not divided by the number of rows, as in R's `cmdscale`.
+    explained : numpy.ndarray
+        Each eigenvalue over the sum of all of them, negative ones included.
+    most_negative : float
+        The lowest eigenvalue if it is negative, else 0. Then no points in any dimension have just these distances.
+    notes : list of str
+        The convention of `explained`, and what the negative eigenvalues mean here.
+    """
+
+    coordinates: pd.DataFrame
+    eigenvalues: Floats
+    explained: Floats
+    most_negative: float
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        axes = pd.DataFrame({"eigenvalue": self.eigenvalues, "explained": self.explained}, self.coordinates.columns)
+        return "\n".join([f"Principal coordinates of {len(self.coordinates):,} rows", aligned(axes), *self.notes])
+
+
+def pcoa(source: Source, k: int = 2, labels: Any = None) -> Ordination:
+    """Return the first k principal coordinates. An axis whose eigenvalue is not positive is all 0."""
+    n = len(source)
+    if not isinstance(k, Integral) or not 1 <= k <= n:
+        raise DistalError(f"{option('k', k)} is not a number of axes here. Give a whole number from 1 to {n}.")
+    points = source.points() if source.measure.geometry == "E" else None
+    values, vectors, lowest, trace = _of_distances(source, k) if points is None else _of_points(points, k)
+    noise = (1e-12 if source.dtype == np.float64 else 1e-6) * abs(values[0])
+    values = np.where(abs(values) > noise, values, 0.0)
+    coordinates = vectors * np.sqrt(np.maximum(values, 0))
+    coordinates *= np.where(coordinates[abs(coordinates).argmax(axis=0), np.arange(k)] < 0, -1, 1)
+    negative = lowest if lowest < -noise else 0.0
+    notes = ["The share explained is an eigenvalue over the sum of all eigenvalues, negative ones included."]
+    if negative:
+        notes.append(
+            f"Some eigenvalues are negative, down to {negative:.4g} ({-negative / values[0]:.1%} of the first): "
+            "no points have just these distances, and the shares overstate the fit."
+        )
+    frame = pd.DataFrame(coordinates, index=labels, columns=[f"PCo{axis + 1}" for axis in range(k)])
+    return Ordination(frame, values, values / trace if trace else values, negative, notes)
+
+
+def _of_points(points: Floats, k: int) -> _Spectrum:
+    """Decompose B = X X' through the centred points X, without any distance."""
+    centred = points - points.mean(axis=0)
+    n, width = centred.shape
+    trace = _finite(float(np.vdot(centred, centred)))
+    if width > min(n, _DENSE) and n <= _DENSE:
+        values, vectors, _ = _all(centred @ centred.T, k)
+        return values, vectors, 0.0, trace
+    rank = min(k, width)
+    if width <= min(n, 5 * _DENSE):
+        values, axes, _ = _all(centred.T @ centred, rank)
+        vectors = centred @ axes / np.sqrt(np.where(values > 0, values, 1))
+    else:
+        values, vectors, _ = _leading(lambda block: centred @ (centred.T @ block), n, rank, positive=True)
+    return np.pad(values, (0, k - len(values))), np.pad(vectors, ((0, 0), (0, k - len(values)))), 0.0, trace
+
+
+def _of_distances(source: Source, k: int) -> _Spectrum:
+    n = len(source)
+    squares = _Squares(source)
+
+    def times(block: Floats) -> Floats:
+        product = squares.times(block - block.mean(axis=0))
+        return np.asarray(-0.5 * (product - product.mean(axis=0)))
+
+    # BLAS's own threads spin between these many thin products, which is ten times slower if any core is busy.
+    with _LIMITING, threadpool_limits(1, "blas"):
+        found = _all(times(np.eye(n)), k) if n <= max(_DENSE, 10 * k) else _leading(times, n, k, positive=False)
+    return *found, squares.total / (2 * n)
+
+
+class _Squares:
+    """The squared distances as an operator: strips of the upper triangle, the last of them kept if memory allows."""
+
+    def __init__(self, source: Source) -> None:
+        n = len(source)
+        self.source, self.starts = source, range(0, n, max(64, min(n // _LANES, _STRIP // n)))
+        self.first_kept = n - (_KEPT / 4) ** 0.5 if fits(1.5 * min(_KEPT, 4 * n * n)) else n
+        self.kept, self.sums = dict[int, Floats](), dict[int, float]()
+
+    @property
+    def total(self) -> float:
+        """The sum over the whole square, once a pass has been made."""
+        return fsum(self.sums.values())
+
+    def times(self, block: Floats) -> Floats:
+        n, options = len(block), self.source.options
+        with progress(options, "Principal coordinates", n * n // 2) as advance:
+            lanes = [partial(self._lane, self.starts[lane::_LANES], block, advance) for lane in range(_LANES)]
+            return reduce(np.add, run(lanes[: len(self.starts)], options))
+
+    def _lane(self, starts: range, block: Floats, advance: Callable[[float], None]) -> Floats:
+        product = np.zeros_like(block)
+        for start in starts:
+            checkpoint()
+            strip = self.kept[start] if start in self.kept else self._strip(start)
+            stop = start + len(strip)
+            product[start:stop] += strip @ block[start:]
+            product[stop:] += (block[start:stop].T @ strip[:, stop - start :]).T
+            advance(strip.size)
+        return product
+
+    def _strip(self, start: int) -> Floats:
+        source, later = self.source, np.arange(start, len(self.source))
+        strip = source.take(later).matrix(source.take(later[: self.starts.step])).astype(np.float64, copy=False)
+        np.fill_diagonal(strip, 0)
+        if fresh := start not in self.sums:
+            self._check(strip, start)
+        strip *= strip
+        if fresh:
+            self.sums[start] = float(2 * strip.sum() - strip[:, : len(strip)].sum())
+        if start >= self.first_kept:
+            self.kept[start] = strip
+        return strip
+
+    def _check(self, strip: Floats, start: int) -> None:
+        if not np.isfinite(largest := float(strip.max())):
+            rows = named("row", (start + np.argwhere(~np.isfinite(strip))[0]).tolist(), self.source.labels)
+            raise DistalError(
+                f"principal coordinates need every distance, and that of {rows} is undefined. "
+                f"Remove one of them, or give such pairs a distance, as with {option('undefined', 1)}."
+            )
+        _finite(largest * largest * len(self.source) ** 2)
+
+
+def _finite(squares: float) -> float:
+    if not np.isfinite(squares):
+        raise DistalError(
+            f"the eigenvalues, like the squared distances, are too large for a float. Use {option('scale', 'zscore')}."
+        )
+    return squares
+
+
+def _all(matrix: Floats, k: int) -> tuple[Floats, Floats, float]:
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:k], vectors[:, ::-1][:, :k], float(values[0])
+
+
+def _leading(times: Callable[[Floats], Floats], n: int, k: int, *, positive: bool) -> tuple[Floats, Floats, float]:
+    """Return the k leading eigenpairs and the lowest eigenvalue, by block Lanczos with full reorthogonalisation.
+
+    A pass over the matrix costs about the same for a block of vectors as for one. ARPACK takes one at a time, and so
+    needs several times the passes, and as many again for the lowest eigenvalue.
+    """
+    block: Floats = np.random.default_rng(0).standard_normal((n, min(n, k + 6)))
+    basis, images, projected = np.empty((n, 0)), np.empty((n, 0)), np.empty((0, 0))
+    while True:
+        block = block[:, : n - basis.shape[1]]
+        for _ in range(3):
+            block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
+        basis, block = np.hstack([basis, block]), times(block)
+        images = np.hstack([images, block])
+        projected = np.vstack([np.pad(projected, ((0, 0), (0, block.shape[1]))), block.T @ basis])
+        values, mixes = np.linalg.eigh(projected, UPLO="L")
+        wanted = [*range(-1, -k - 1, -1), 0]
+        vectors = basis @ mixes[:, wanted]
+        size = abs(values).max() or 1.0
+        residuals = np.linalg.norm((images @ mixes[:, wanted] - vectors * values[wanted]) / size, axis=0)
+        if basis.shape[1] == n or (residuals[:k].max() <= _SETTLED and (positive or residuals[k] <= _SETTLED_LOWEST)):
+            return values[wanted[:k]], vectors[:, :k], float(values[0])

@@ -1,0 +1,108 @@
+"""Each column's share of the distance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.analysis.sampling import lenient, sample_pairs, sample_rows
+from distal.engine.source import Floats, Source
+from distal.engine.sweep import progress
+from distal.errors import DistalError
+
+#: Terms (pairs times columns) spent on the glance in every fit, on confirming what it saw, and on `explain`.
+_GLANCE, _CONFIRM, _EXPLAIN = 4000, 50_000, 10_000_000
+#: Terms held at once.
+_CHUNK = 100_000
+#: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables,
+#: and which `explain` avoids on wide ones where it can.
+_NARROW, _WIDE = 16, 500
+
+
+def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
+    """Return each column's share of the distance. The name says how it was found, and `attrs["note"]` at length."""
+    if not len(columns):
+        raise DistalError("a precomputed matrix has no columns to explain. Fit the table that it came from.")
+    if len(source) < 2:
+        raise DistalError("one row has no distances to explain. Give at least two rows.")
+    additive = _is_additive(source, len(columns))
+    shares, pairs = _shares(source, len(columns), _EXPLAIN, additive)
+    sampled = pairs < len(source) * (len(source) - 1) // 2
+    name = ("share" if additive else "leave-one-out share") + (" (sampled)" if sampled else "")
+    series = pd.Series(shares, index=pd.Index(columns, name="column"), name=name)
+    how = (
+        "Each column's terms, as a share of all the terms that the measure sums"
+        if additive
+        else "How far the distances move when a column is left out, as a share of all such moves"
+    )
+    series.attrs = {
+        "method": "additive" if additive else "leave-one-out",
+        "sampled": sampled,
+        "note": f"{how}, over {'a sample of' if sampled else 'all'} {pairs:,} pairs of rows.",
+    }
+    return series
+
+
+def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None:
+    """Return the column that supplies most of the distance, and its share, if there is one.
+
+    It must pass half, and four times the mean of the others: of two columns one always has half. Leaving out
+    magnifies a lead, since the largest column hides the changes in the rest, so there it must pass nine times.
+    """
+    width = len(columns)
+    if width < 2 or len(source) < 3:
+        return None
+    additive = _is_additive(source, width)
+    if not additive and width > _NARROW:
+        return None
+    lead = 4 if additive else 9
+    bar = max(0.5, lead / (lead + width - 1))
+    # A pair costs as much as several of its terms, so a narrow table is given fewer.
+    glance, confirm = (budget * width // max(width, _NARROW) if additive else budget for budget in (_GLANCE, _CONFIRM))
+    if _shares(source, width, glance, additive)[0].max() < 0.8 * bar:
+        return None
+    shares = _shares(source, width, confirm, additive)[0]
+    return (columns[int(shares.argmax())], float(shares.max())) if shares.max() > bar else None
+
+
+def _is_additive(source: Source, width: int) -> bool:
+    """Tell whether each column has a term of its own.
+
+    Mahalanobis's terms mix the columns. So do a correlation's, through each row's mean and length, but among very many
+    columns no one has much say in those.
+    """
+    if "VI" in source.measure.options or (source.measure.family == "correlation" and width <= _WIDE):
+        return False
+    return source.terms(*np.empty((2, 0), np.intp)) is not None
+
+
+def _shares(source: Source, width: int, budget: int, additive: bool) -> tuple[Floats, int]:
+    """Return the shares, and the number of pairs behind them. Where all rows are equal, so are the shares."""
+    totals, pairs = (_summed_terms if additive else _moves)(lenient(source), width, budget)
+    return (totals / totals.sum() if totals.any() else np.full(width, 1 / width)), pairs
+
+
+def _summed_terms(source: Source, width: int, budget: int) -> tuple[Floats, int]:
+    first, second = sample_pairs(len(source), max(8, budget // width))
+    totals, step = np.zeros(width), max(1, _CHUNK // width)
+    # Terms come relative to the farthest pair of the call, so every call is given the same one, and then drops it.
+    farthest = np.nan_to_num(source.paired(first, second)).argmax() if len(first) > step else 0
+    for start in range(0, len(first), step):
+        chosen = np.append(np.arange(start, min(start + step, len(first))), farthest)
+        totals += np.asarray(source.terms(first[chosen], second[chosen]))[:-1].sum(axis=0)
+    return totals, len(first)
+
+
+def _moves(source: Source, width: int, budget: int) -> tuple[Floats, int]:
+    """Return the total change in the distances that leaving out each column makes."""
+    rows = source.take(sample_rows(len(source), max(20, int((20 * budget) ** 0.5 / width))))
+    whole = rows.condensed()
+    if width == 1:
+        return np.ones(1), len(whole)
+    moves = np.zeros(width)
+    with progress(source.options, "Leaving out each column", width) as advance:
+        for column in range(width):
+            moves[column] = np.nansum(abs(rows.without(column).condensed() - whole), dtype=np.float64)
+            advance(1)
+    return moves, len(whole)

@@ -1,0 +1,126 @@
+"""A tree of merges, and what is read off it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from distal import tuning
+from distal.cluster.hierarchy.dendrogram import Leaves, add_cophenetic_sums, order_leaves
+from distal.cluster.hierarchy.linkage import linkage_matrix
+from distal.cluster.hierarchy.newick import newick
+from distal.cluster.methods import METHODS
+from distal.cluster.partition import by_first_appearance
+from distal.cluster.preconditions import checked_count, defined, unit_of
+from distal.compiler.kernel import Doubles
+from distal.engine.cutoffs import checked_threshold
+from distal.engine.source import Floats, Positions, Source
+from distal.engine.sweep import progress
+from distal.errors import DistalError, option
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """The merges of hierarchical clustering.
+
+    Attributes
+    ----------
+    linkage : ndarray
+        SciPy's Z: for each merge its two clusters, its height and its number of rows.
+    method : str
+        The linkage method.
+
+    Examples
+    --------
+    >>> import distal
+    >>> tree = distal.fit([[0], [1], [5], [7]], "euclidean").tree("complete")
+    >>> tree.cut(k=2)
+    array([0, 0, 1, 1])
+    >>> tree.cut(cutoff=1)
+    array([0, 0, 1, 2])
+    >>> tree.to_newick()
+    '((0:0.5,1:0.5):3.0,(2:1.0,3:1.0):2.5);'
+    """
+
+    linkage: Floats = field(repr=False)
+    method: str
+    source: Source = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.linkage) + 1
+
+    @cached_property
+    def _leaves(self) -> Leaves:
+        n = len(self)
+        leaves = Leaves(np.empty(n, np.intp), np.empty(n - 1, np.intp), np.empty(n - 1))
+        order_leaves(_checked(self.linkage), np.zeros(2 * n - 1, np.intp), leaves)
+        return leaves
+
+    @property
+    def order(self) -> Positions:
+        """The rows' positions from left to right, as in SciPy's dendrogram."""
+        return self._leaves.order.copy()
+
+    def cut(self, k: int | None = None, *, cutoff: float | None = None) -> Positions:
+        """Return each row's cluster, numbered from 0 by first appearance.
+
+        Parameters
+        ----------
+        k : int, optional
+            Undo the last k - 1 merges, which gives exactly k clusters, whatever the heights.
+        cutoff : float, optional
+            Or undo the merges higher than this, and those that contain one.
+        """
+        if (k is None) == (cutoff is None):
+            raise DistalError(f"a cut needs either {option('k')} or {option('cutoff')}. Give one of them.")
+        order, joins, peaks = self._leaves
+        if cutoff is None:
+            undone = joins >= len(self) - checked_count("k", k, len(self))
+        else:
+            bounds = None if METHODS[self.method].sums_squares else self.source
+            undone = peaks[joins] > checked_threshold("cutoff", cutoff, bounds)
+        groups = np.zeros(len(self), np.intp)
+        groups[order[1:]] = undone.cumsum()
+        return by_first_appearance(groups)[0]
+
+    def to_newick(self) -> str:
+        """Return the tree as Newick text, with the rows' labels. Two leaves are as far apart as their merge is high."""
+        labels = range(len(self)) if self.source.labels is None else self.source.labels
+        return newick(self.linkage, [str(label) for label in labels])
+
+    def cophenetic_correlation(self) -> float:
+        """Return Pearson's r between the distances and the heights at which the pairs merge; NaN if either is flat."""
+        n, (order, joins, _), heights = len(self), self._leaves, self.linkage[:, 2].astype(float)
+        # The heights' mean is known, and the distances' is near that of any sample: shifted so, no sum cancels.
+        sizes = np.r_[np.ones(n), self.linkage[:, 3]][self.linkage[:, :2].astype(np.intp)].prod(axis=1)
+        unit, pairs, source = unit_of(heights), sizes.sum(), defined(self.source).take(order)
+        if heights.min() == heights.max():
+            return np.nan
+        heights = heights / unit - np.average(heights / unit, weights=sizes)
+        shift, sums = float(np.median(source.take(np.arange(0, n, 1 + n // 64)).condensed())), np.zeros(3)
+        step = max(1, tuning.DISTANCES_PER_BLOCK // n)
+        with progress(source.options, "cophenetic correlation", pairs) as advance:
+            for start in range(0, n - 1, step):
+                if start % (16 * step) == 0:
+                    offset, later = start, source.take(np.arange(start, n))
+                block = later.matrix(source.take(np.arange(start, min(start + step, n))))
+                add_cophenetic_sums(block, start - offset, joins[offset:], heights, shift, 1 / unit, sums)
+                advance(len(block) * (n - start - (len(block) + 1) / 2))
+        spread = (sums[1] - sums[0] ** 2 / pairs) * (sizes * heights**2).sum()
+        return float(np.clip(sums[2] / np.sqrt(spread), -1, 1)) if spread > 0 else np.nan
+
+
+def _checked(given: Floats) -> Doubles:
+    """Return a copy that a kernel may follow. The user can change the array, and a saved one can be damaged."""
+    linkage, n = np.array(given, np.float64, order="C"), len(given) + 1
+    if linkage.shape == (n - 1, 4) and np.array_equal(np.sort(linkage[:, :2], axis=None), np.arange(2 * n - 2)):
+        parts = linkage[:, :2].astype(np.intp)
+        sizes = np.append(np.ones(n), linkage[:, 3])[parts]
+        if (np.arange(n, 2 * n - 1) > parts.T).all() and np.array_equal(sizes[:, 0] + sizes[:, 1], linkage[:, 3]):
+            return linkage
+    raise DistalError("the linkage matrix no longer describes a tree. Grow the tree again, and change only a copy.")
+
+
+def grow(source: Source, method: str) -> Tree:
+    """Return the tree of these rows."""
+    return Tree(linkage_matrix(source, method, trust_given=False), method.lower(), source)

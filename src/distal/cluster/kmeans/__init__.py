@@ -1,0 +1,1 @@
+"""k-means: `kmeans` drives it, over `point_blocks`, with the kernels in `lloyd`."""

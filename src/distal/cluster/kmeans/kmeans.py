@@ -1,0 +1,123 @@
+"""k-means on the coordinates of a Euclidean measure: Lloyd's iterations, less the work that bounds rule out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce, singledispatch
+from operator import add, attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from distal.cluster.kmeans.point_blocks import Block, Blocks, Centres, Points
+from distal.cluster.kmedoids import swaps
+from distal.cluster.partition import Partition, by_first_appearance
+from distal.cluster.preconditions import too_few
+from distal.engine.local import euclidean_rows
+from distal.engine.options import Options
+from distal.engine.source import Floats, Positions, Source
+from distal.engine.sweep import progress
+from distal.errors import DistalError, option
+
+#: scikit-learn's rule: stop once the centres' squared shifts sum to this share of the mean column variance.
+_TOLERANCE, _ITERATIONS = 1e-4, 300
+#: Rounds in which seeds are drawn; the least in a round; and the most that are then set against each other.
+_ROUNDS, _DRAWS, _POOL = 4, 16, 2_000
+
+
+def coordinates(source: Source) -> Floats:
+    """Return the points that k-means works on, or say why there are none."""
+    if source.measure.geometry is None:
+        raise DistalError(
+            f"kmeans needs a Euclidean measure or its square, and {source.measure.name} is neither: the mean is not "
+            f"the centre under it. {option('method', 'kmedoids')} suits any measure."
+        )
+    if (points := source.points()) is None:
+        if source.lacking().any():
+            raise DistalError(
+                f"kmeans needs complete rows, and some have gaps. Use {option('method', 'kmedoids')}, or leave those "
+                f"rows out with {option('missing', 'drop')}."
+            )
+        raise DistalError(f"kmeans needs the rows as a dense table in memory. Use {option('method', 'kmedoids')}.")
+    return points
+
+
+@singledispatch
+def kmeans(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
+    """Return, for each k, the best of several starts. A source on a cluster registers its own way."""
+    points = Blocks(coordinates(source), max(ks), replace(source.options, progress=False))
+    return best_starts(points, ks, seed, restarts, source.options)
+
+
+def best_starts(points: Points, ks: list[int], seed: int, restarts: int | None, options: Options) -> list[Partition]:
+    """Run k-means on these points."""
+    found, tries = [], restarts or min(max(20_000 // points.shape[0], 1), 10)
+    with progress(options, "k-means", len(ks) * tries * _ITERATIONS) as advance:
+        for k in ks:
+            rng = np.random.default_rng(seed)
+            starts = (_descend(points, _seeds(points, k, rng), advance) for _ in range(tries))
+            found.append(min(starts, key=attrgetter("cost")))
+    origin, scale = points.frame
+    return [replace(p, cost=p.cost / scale / scale, means=np.asarray(p.means) / scale + origin) for p in found]
+
+
+def _closest(points: Points, centres: Floats) -> tuple[Positions, Floats]:
+    nearest, squares = zip(*points.each(Block.closest, Centres(centres), centres=2 * len(centres)), strict=True)
+    return np.concatenate(nearest), np.concatenate(squares)
+
+
+def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
+    """Return k distinct points to start from, by k-means++ in its scalable form (Bahmani and others, 2012).
+
+    Each round draws many points, with odds by their squared distance to those drawn before. The k that best stand for
+    the whole pool, each weighted by the points nearest to it, are then found by swaps.
+    """
+    n, pool, weights = points.shape[0], np.empty((0, points.shape[1])), np.empty(0, np.intp)
+    nearest, away, odds = np.zeros(n, np.intp), np.full(n, np.inf), np.arange(1.0, n + 1)
+    swapping, rounds = _ROUNDS * k <= _POOL, 0
+    while odds[-1] > 0 and (np.count_nonzero(weights) < k or (swapping and rounds < _ROUNDS)):
+        chances = 1 - rng.random(max(k, _DRAWS) if swapping else k // _DRAWS)
+        drawn = points.at(np.unique(np.searchsorted(odds, chances * odds[-1])))
+        positions, squares = _closest(points, drawn)
+        nearest = np.where(squares < away, positions + len(pool), nearest)
+        pool, odds = np.concatenate([pool, drawn]), np.minimum(away, squares, out=away).cumsum()
+        weights, rounds = np.bincount(nearest, minlength=len(pool)), rounds + 1
+    pool, weights = pool[weights > 0], weights[weights > 0]  # A point drawn with its equal stands for nothing.
+    if len(pool) < k:
+        raise too_few("k", k, len(pool))
+    if not swapping:
+        return pool[:k]
+    costs = euclidean_rows(pool, Options(threads=1, progress=False), squared=True).matrix() * weights[:, None]
+    start = rng.choice(len(pool), k, replace=False)
+    swaps.improve(medoids := swaps.Medoids.of(start, costs[:, start]), costs, np.arange(len(pool)))
+    return pool[medoids.rows]
+
+
+def _descend(points: Points, seeds: Floats, advance: Callable[[float], None]) -> Partition:
+    """Iterate from these centres. The labels are those of the last centres, and the cost is about their own means."""
+    (n, columns), k, centres = points.shape, len(seeds), Centres(seeds)
+    mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / n, np.inf, 0
+    points.each(Block.forget, k, centres=0)
+    while True:
+        sums, counts = (reduce(add, part) for part in zip(*points.assign(centres), strict=True))
+        if iteration == 0:
+            tolerance = _TOLERANCE * max(mean_square - np.square(sums.sum(axis=0) / n).sum(), 0) / columns
+        if np.count_nonzero(counts) < k:
+            centres.move(_refilled(points, sums / np.maximum(counts, 1)[:, None], counts > 0))
+            points.each(Block.forget, k, centres=0)
+            continue
+        means = sums / counts[:, None]
+        if iteration == _ITERATIONS or shift <= tolerance:
+            break
+        shift, iteration = centres.move(means), iteration + 1
+        advance(1)
+    advance(_ITERATIONS - iteration)
+    labels, old = by_first_appearance(np.concatenate(points.each(attrgetter("labels"), centres=0)))
+    return Partition(labels, sum(points.each(Block.cost, Centres(means), centres=100)), means=centres.values[old])
+
+
+def _refilled(points: Points, means: Floats, held: NDArray[np.bool_]) -> Floats:
+    """Move the centre of each empty cluster onto the point that is then farthest from all."""
+    for empty in np.flatnonzero(~held):
+        squares = _closest(points, means[held])[1]
+        means[empty], held[empty] = points.at(np.array([squares.argmax()]))[0], True
+    return means

@@ -1,0 +1,1 @@
+"""k-medoids: `kmedoids` drives it, with the kernels in `swaps`."""

@@ -1,0 +1,162 @@
+"""k-medoids: rows whose summed distance to the others is least, under any measure."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from distal import tuning
+from distal.cluster.kcenter import farthest_first
+from distal.cluster.kmedoids import swaps
+from distal.cluster.kmedoids.swaps import Medoids
+from distal.cluster.partition import Partition
+from distal.cluster.preconditions import pair_cost, too_few
+from distal.engine.machine import fits
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
+from distal.engine.sweep import checkpoint, progress, run
+
+#: Up to this many rows one start is classic PAM's, so that the result is never worse than its.
+_CLASSIC = 600
+#: Swaps are made among about so many candidates; and a pass narrows its candidates by this factor.
+_SHORTLIST, _NARROWING = 256, 32
+#: Past this many rows, the medoids come from samples. It is fixed, so that the answer is the same on any machine.
+_EXACT = 40_000
+#: The rows in a sample, and the number of samples.
+_SAMPLE, _SAMPLES = 6_000, 5
+
+
+class _Distances:
+    """From rows to candidates: read off the matrix or worked out each time, which gives the same bits."""
+
+    def __init__(self, source: Source, starts: int) -> None:
+        # A start reads each pair in both orders about one and a half times. The matrix needs each in one order, once.
+        hold = len(source) <= 4 * _CLASSIC or pair_cost(source) * (1.5 * starts - 0.5) > tuning.MATRIX_CELL_NS
+        hold = hold and fits(1.2 * len(source) ** 2 * source.dtype.itemsize)
+        self.source, self._matrix = source, source.matrix() if hold else None
+
+    def to(self, candidates: Positions) -> Floats:
+        """Return all rows by these."""
+        if self._matrix is None:
+            columns = self.source.take(candidates).matrix(self.source)
+            columns[candidates, np.arange(len(candidates))] = 0
+            return columns
+        whole = np.array_equal(candidates, np.arange(len(self._matrix)))
+        return self._matrix if whole else self._matrix.take(candidates, axis=1)
+
+    def costs(self, medoids: Medoids, rows: Positions, candidates: Positions) -> tuple[Floats, Positions]:
+        """Return the cost over these rows after each candidate's best swap, and the medoid that it would replace."""
+        bands = [self._band(medoids, band) for band in np.array_split(rows, 1 + len(rows) // tuning.SWAP_TILE_ROWS)]
+        blocks = np.array_split(candidates, 2 + len(candidates) // tuning.SWAP_TILE_CANDIDATES // 2 * 2)
+        found = run([partial(self._price, bands, block, len(medoids.rows)) for block in blocks], self.source.options)
+        costs, replaced = map(np.concatenate, zip(*found, strict=True))
+        return costs, replaced
+
+    def _band(self, medoids: Medoids, rows: Positions) -> tuple[Positions, Source | None, swaps.Standing]:
+        standing = medoids.nearest[rows], medoids.first[rows], medoids.second[rows]
+        return rows, self.source.take(rows) if self._matrix is None else None, standing
+
+    def _price(self, bands: list[Any], candidates: Positions, k: int) -> tuple[Floats, Positions]:
+        wanted, spanned = candidates, np.arange(candidates[0], candidates[-1] + 1)
+        if self._matrix is not None and len(spanned) < 3 * len(wanted):
+            candidates = spanned  # Pricing the rows in between is quicker than copying around them.
+        costs, columns = swaps.no_costs(k, len(candidates)), self.source.take(candidates)
+        room = np.empty((len(bands[0][0]), len(candidates)), self.source.dtype)
+        for rows, source, standing in bands:
+            checkpoint()
+            if self._matrix is None:
+                tile = columns.matrix(source, room[: len(rows)])
+                own = np.searchsorted(rows, candidates).clip(max=len(rows) - 1)
+                tile[own[rows[own] == candidates], rows[own] == candidates] = 0
+            else:
+                lines = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+                if len(candidates) == len(spanned):
+                    tile = self._matrix[lines, spanned[0] : spanned[-1] + 1]
+                else:
+                    tile = self._matrix[lines].take(candidates, axis=1)
+            swaps.price(standing, tile, costs)
+        costs = costs[:, candidates.searchsorted(wanted)]
+        return costs[:-1].min(axis=0) + costs[-1], costs[:-1].argmin(axis=0)
+
+
+def kmedoids(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
+    """Return, for each k, medoids that no single swap improves: of the rows, or of a sample if they are too many."""
+    n, candidates = len(source), source.candidates(MAX_MISSING_FOR_CENTRE)
+    if max(ks) > len(candidates):
+        raise too_few("k", max(ks), len(candidates))
+    if n <= _SAMPLE or (source.local and n <= _EXACT):
+        return [_partition(source, medoids) for medoids in _best(source, ks, seed, restarts)]
+    # CLARA (Kaufman and Rousseeuw, 1990): each sample's medoids are judged on all rows.
+    size, count = min(max(_SAMPLE, 4 * max(ks)), len(candidates)), restarts or _SAMPLES
+    best, rng = dict[int, Partition](), np.random.default_rng(seed)
+    for _ in range(count):
+        sample = np.sort(rng.choice(candidates, size, replace=False))
+        for k, medoids in zip(ks, _best(source.take(sample), ks, seed, 1), strict=True):
+            found = _partition(source, sample[medoids])
+            best[k] = min(best.get(k, found), found, key=lambda partition: partition.cost)
+    note = (
+        f"Trying every swap among {n:,} rows would take long, so k-medoids was sampled: the medoids are the best of "
+        f"{count} seeded sample{'s' * (count > 1)} of {size:,} rows. Every row is assigned and counts in the cost."
+    )
+    return [replace(partition, notes=(note,)) for partition in best.values()]
+
+
+def _partition(source: Source, medoids: Positions) -> Partition:
+    """Assign the rows. A medoid that only repeats another gives way to a distinct row, if there is one."""
+    found, medoids = Partition.around(source, medoids), np.sort(medoids)
+    alone = np.bincount(found.labels)[found.labels[medoids]] == 1
+    if alone.any() and (repeats := alone & np.tril(source.take(medoids).matrix() == 0, -1).any(axis=1)).any():
+        return Partition.around(source, farthest_first(source, medoids[~repeats], len(medoids)))
+    return found
+
+
+def _best(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Positions]:
+    n, candidates, found = len(source), source.candidates(MAX_MISSING_FOR_CENTRE), []
+    tries = restarts or min(max(1_000 // n, 1 + (n <= _CLASSIC)), 8)
+    distances = _Distances(source, tries * len(ks))
+    with progress(source.options, "k-medoids", tries * len(ks)) as advance:
+        for k in ks:
+            starts, rng = list[Medoids](), np.random.default_rng(seed)
+            for attempt in range(tries):
+                classic = attempt == 0 and n <= _CLASSIC
+                starts.append(_classic(distances, candidates, k) if classic else _faster(distances, candidates, k, rng))
+                advance(1)
+            found.append(min(starts, key=lambda medoids: medoids.cost).rows)
+    return found
+
+
+def _classic(distances: _Distances, candidates: Positions, k: int) -> Medoids:
+    medoids = swaps.build(columns := distances.to(candidates), candidates, k)
+    swaps.improve(medoids, columns, candidates, eager=False)
+    return medoids
+
+
+def _faster(distances: _Distances, candidates: Positions, k: int, rng: np.random.Generator) -> Medoids:
+    n, length, start = len(distances.source), max(_SHORTLIST, 4 * k), rng.choice(candidates, k, replace=False)
+    medoids = Medoids.of(start, distances.to(start))
+    if len(candidates) > 2 * length:
+        # Random candidates bring the medoids near their places, and a sample of the rows then shows which to try.
+        _settle(distances, medoids, np.sort(rng.choice(candidates, length // 2, replace=False)), length)
+        sample = np.sort(rng.choice(n, min(n, max(n // 16, 64 * k)), replace=False))
+        _settle(distances, medoids, _leading(candidates, *distances.costs(medoids, sample, candidates), length), length)
+    _settle(distances, medoids, candidates, length)
+    return medoids
+
+
+def _settle(distances: _Distances, medoids: Medoids, candidates: Positions, length: int) -> None:
+    """Swap until none of these candidates lowers the cost. Few ever do, so a pass over many only finds the leaders."""
+    if len(candidates) <= 2 * length:
+        swaps.improve(medoids, distances.to(candidates), candidates)
+        return
+    before = np.inf
+    while medoids.cost < before:
+        before, (costs, replaced) = medoids.cost, distances.costs(medoids, np.arange(len(medoids.first)), candidates)
+        if costs.min() < (1 - swaps.GAIN) * before:
+            _settle(distances, medoids, _leading(candidates, costs, replaced, length), length)
+
+
+def _leading(candidates: Positions, costs: Floats, replaced: Positions, length: int) -> Positions:
+    """Return the best few candidates for each medoid's place."""
+    order = np.lexsort((costs, replaced))
+    ranks = np.arange(len(order)) - np.searchsorted(replaced[order], replaced[order])
+    return np.sort(candidates[order[np.argsort(ranks, kind="stable")[: max(length, len(order) // _NARROWING)]]])

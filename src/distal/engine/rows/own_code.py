@@ -1,0 +1,61 @@
+"""Rows measured by code of the measure's own: a tile that it brings, or a user's function of two rows."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from distal.engine.rows.held import HeldRows
+from distal.engine.source import Floats, Positions
+from distal.engine.tiles import FilledTiles, Tiles
+from distal.errors import DistalError
+from distal.pairwise.epilogue import Pairs
+
+
+def own_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
+    """The route for a measure that has no formula."""
+    measure, job = y.measure, ((len(x), len(y)), y.dtype, y.options)
+    if measure.function:
+        return FilledTiles(*job, 20_000, partial(_by_function, x, y), serial=True)
+    if not measure.tile:
+        return None
+    tile = partial(measure.tile.fill, **measure.params)
+
+    def fill(rows: range, columns: range, _: Pairs, block: Floats) -> None:
+        tile(x.dense(slice(rows.start, rows.stop)), y.dense(slice(columns.start, columns.stop)), block)
+
+    def listed(first: Positions, second: Positions) -> Floats:
+        distances, order = np.empty(len(first), y.dtype), np.argsort(first, kind="stable")
+        for pairs in np.split(order, np.flatnonzero(np.diff(first[order])) + 1) if len(first) else ():
+            tile(x.dense(first[pairs[:1]]), y.dense(second[pairs]), block := np.empty((1, len(pairs)), y.dtype))
+            distances[pairs] = block[0]
+        return distances
+
+    return FilledTiles(*job, measure.tile.nanoseconds(y.fitted.n_columns), listed, fill, mend=False)
+
+
+def _by_function(x: HeldRows, y: HeldRows, first: Positions, second: Positions) -> Floats:
+    fitted, measure, weights = y.fitted, y.measure, y.fitted.weights
+    assert measure.function
+    function = partial(measure.function, **(dict(measure.params) | ({} if weights is None else {"w": weights})))
+
+    def on_shared(u: Floats, v: Floats) -> Any:
+        if np.count_nonzero(shared := ~(np.isnan(u) | np.isnan(v))) < fitted.min_overlap:
+            return nan
+        return function(u[shared], v[shared], **({} if weights is None else {"w": weights[shared]}))
+
+    def listed(rows: HeldRows, positions: Positions) -> Iterator[Floats]:
+        distinct, places = np.unique(positions, return_inverse=True)
+        # These are copies, so the function cannot change the caller's rows.
+        return map(list(rows.dense(distinct)).__getitem__, places.tolist())
+
+    found = map(on_shared if x.facts.gaps or y.facts.gaps else function, listed(x, first), listed(y, second))
+    return np.array([each if isinstance(each, float) else _as_number(each, measure.name) for each in found], float)
+
+
+def _as_number(distance: Any, name: str) -> Any:
+    if np.size(distance) != 1 or np.asarray(distance).dtype.kind not in "biuf":
+        raise DistalError(f"the function {name} returned {distance!r}. Return one number for two rows.")
+    return np.asarray(distance).item()

@@ -1,0 +1,234 @@
+"""Neighbours through a tree of boxes, for rows that have few columns or that fill little of their space.
+
+The answers are those of the sweep, bit for bit.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from distal import tuning
+from distal.compiler.cpu import host
+from distal.compiler.jit import address
+from distal.compiler.kernel import Ints
+from distal.compiler.vectors import Vector, lane_bits, lane_min, lanes_below, load, local_array, lowest_bit, store
+from distal.engine.formula_tiles import FormulaTiles, Operand
+from distal.engine.options import Options
+from distal.engine.rows import routes
+from distal.engine.rows.dense import float_kind
+from distal.engine.rows.held import ALL, HeldRows
+from distal.engine.search import nearest, within
+from distal.engine.search.nearest import Groups, Neighbours
+from distal.engine.search.ordering import Found, by_position
+from distal.engine.source import Floats, Positions
+from distal.engine.sweep import checkpoint, run_spans
+from distal.engine.tiles import Arguments, Sink, Tiles, as_panels
+from distal.pairwise.box_tile import FAN, LEVELS, box_kernel
+from distal.pairwise.epilogue import Pairs
+from distal.pairwise.plan import Plan, dense_plan, ward_plan
+from distal.pairwise.sinks import Near
+from distal.pairwise.tile import PANEL_LIMIT
+
+
+def _order(points: Floats, options: Options) -> Positions:
+    """Order points so that each aligned run of FAN, FAN^2, ... of them is compact.
+
+    Each round sorts every run along its widest column, which splits it four ways or, near the leaves, two.
+    """
+    order, size = np.arange(len(points)), FAN
+    while size < len(points):
+        size *= 2
+    while size > FAN:
+
+        def split(runs: range, size: int = size) -> None:
+            part = order[runs.start * size : runs.stop * size]
+            cut = len(part) - len(part) % size
+            for block in (part[:cut].reshape(-1, size), part[cut:].reshape(1, -1)):
+                if block.size:
+                    spread = np.ptp(points[block[:, :: max(1, block.shape[1] // 8)].T], axis=0)
+                    values = points.take(block * points.shape[1] + spread.argmax(axis=1)[:, None])
+                    block[:] = block.take(values.argsort(axis=1) + np.arange(0, block.size, block.shape[1])[:, None])
+
+        run_spans(split, -(-len(points) // size), 25 * size, options)
+        size //= 4 if size > 4 * FAN else 2
+    return order
+
+
+def _upwards(values: Any, combine: Callable[..., Any]) -> list[Any]:
+    """Combine values over the boxes of each level. The root's children come first."""
+    levels: list[Any] = []
+    while len(values) > FAN or not levels:
+        levels.append(values := combine.reduceat(values, np.arange(0, len(values), FAN)))  # type: ignore[attr-defined]
+    return levels[::-1]
+
+
+def _then_boxes(values: Any, levels: list[Any]) -> Any:
+    """Follow a value for each row with one for each box, as the kernel numbers them."""
+    parts = [as_panels(each, FAN).ravel() for each in (values, *levels)]
+    return np.concatenate([*parts, np.zeros(PANEL_LIMIT, values.dtype)])
+
+
+def search_boxes(
+    counts: Ints,
+    bounds: Floats,
+    measure_leaf: Callable[[int], None],
+    bound_children: Callable[[int, int], Vector],
+    limits: Callable[[int, int], Vector],
+) -> int:
+    """Walk the tree for one query, nearest box first, and return how many leaves were measured.
+
+    From the root down, each level has `counts` boxes. A node is known by its level and the number of its first child
+    there, and a leaf by that of its first row. `bounds` has room for the children that are left at each level.
+    """
+    firsts, level, entering, leaves = local_array(LEVELS, np.int64), -1, 0, 0
+    while True:
+        if entering >= 0 and level == len(counts) - 1:
+            measure_leaf(entering)
+            leaves += 1
+        elif entering >= 0:
+            level += 1
+            firsts[level], present = entering, lanes_below(counts[level] - entering, FAN)
+            store(bounds, level * FAN, np.where(present, bound_children(level, entering), math.inf))
+        left = load(bounds, level * FAN, FAN)
+        left = np.where(left > limits(level, firsts[level]), math.inf, left)
+        least = lane_min(left)
+        if least < math.inf:
+            child = lowest_bit(lane_bits(left == least))
+            store(bounds, level * FAN, np.where(np.astype(np.arange(FAN), np.int32) == child, math.inf, left))
+            entering = (firsts[level] + child) * FAN
+        elif level > 0:
+            level, entering = level - 1, -1
+        else:
+            return leaves
+
+
+class _BoxTree:
+    """Prepared rows in the order of the leaves, and the boxes around them."""
+
+    def __init__(self, operand: Operand, options: Options) -> None:
+        self.order = _order(operand.prepared, options)
+        self.operand = operand.take(self.order)
+        points = self.operand.prepared
+        lows, highs = _upwards(points, np.minimum), _upwards(points, np.maximum)
+        # Centring has rounded the rows, and a pair that is redone sees them as they were given.
+        margin = 4 * np.finfo(points.dtype).eps
+        lows, highs = [ends - margin * abs(ends) for ends in lows], [ends + margin * abs(ends) for ends in highs]
+        counts = np.array([len(level) for level in lows], np.int64)
+        padded = -(-counts // FAN) * FAN
+        self.arrays: dict[str, Any] = {
+            "y": as_panels(points, FAN),
+            "boxes": np.concatenate([as_panels(np.hstack(ends), FAN) for ends in zip(lows, highs, strict=True)]),
+            "counts": counts,
+            "starts": np.cumsum(padded) - padded,
+            "y_names": self.order,
+            "y_given": self.operand.given,
+        }
+        self.numbers = {"levels": len(counts), "box_places": len(points) + -len(points) % FAN, "y_stats_stride": 0}
+        if self.operand.stats is not None:
+            # A bound reads only Ward's share, and is least for the largest.
+            stats = np.array(
+                [_then_boxes(own, _upwards(own, np.maximum)) for own in self.operand.stats[:, : len(points)]]
+            )
+            self.arrays["y_stats"], self.numbers["y_stats_stride"] = stats, stats.shape[1]
+
+
+class BoxTiles(Tiles):
+    """Distances for a sink with limits, from rows of X to the rows of a tree. Both are numbered in their new order."""
+
+    renamed = True
+
+    def __init__(self, tiles: FormulaTiles, bound: Plan, tree: _BoxTree, x: Operand | None) -> None:
+        super().__init__(tiles.n_x, tiles.n_y, tiles.dtype, tiles.options)
+        self._tiles, self._bound, self._tree, self.cost = tiles, bound, tree, 1000 / tiles.n_y
+        self._budget = 1 + tuning.BOX_LEAVES_PER_CALL * 8 // max(8, tree.operand.prepared.shape[1])
+        # Queries in a like order meet the same leaves in turn, which stay in cache.
+        self._x_order = tree.order if x is None else _order(x.prepared, tiles.options)
+        self._x = tree.operand if x is None else x.take(self._x_order)
+
+    @property
+    def few_x(self) -> bool:
+        return False
+
+    def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
+        # A row's work ranges from one leaf to the whole tree, so the kernel itself decides when to pause for Ctrl-C.
+        next_row = np.array([rows.start])
+        place = {"next_row": address(next_row), "i_stop": rows.stop, "j_stop": self.n_y, "pairs": pairs}
+        while next_row[0] < rows.stop:
+            checkpoint()
+            self._feed(sink, {**arguments, **place, "budget": self._budget}, rows, columns)
+
+    def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        assert isinstance(sink, Near)
+        arguments.update(self._tiles.constants, **self._x.arguments("x"), **self._tree.numbers)
+        arguments.update({name: address(array) for name, array in self._tree.arrays.items()})
+        self._call(box_kernel(host(), self._tiles.plan, self._bound, sink, search_boxes), arguments)
+
+    def paired(self, first: Positions, second: Positions) -> Floats:
+        return self._tiles.paired(self._x_order[first], self._tree.order[second])
+
+    def nearest(self, k: int, groups: Groups, pairs: Pairs) -> Neighbours:
+        """Answer as `nearest.across` does."""
+        if groups is not None:
+            own = np.asarray(groups[1], np.int64)[self._tree.order]
+            ends = zip(_upwards(own, np.minimum), _upwards(own, np.maximum), strict=True)
+            mixed = np.iinfo(np.int64).min
+            groups = (
+                groups[0][self._x_order],
+                _then_boxes(own, [np.where(low == high, low, mixed) for low, high in ends]),
+            )
+        places = np.empty_like(self._x_order)
+        places[self._x_order] = np.arange(self.n_x)
+        indices, distances = nearest.across(self, k, groups, pairs)
+        return indices.take(places, axis=0), distances.take(places, axis=0)
+
+    def within(self, radius: float, pairs: Pairs) -> Found:
+        """Answer as `within.within` does."""
+        first, second, distances = within.within(self, radius, pairs)
+        first, second = self._x_order[first], self._tree.order[second]
+        if pairs is Pairs.UPPER:
+            first, second = np.minimum(first, second), np.maximum(first, second)
+        return by_position(first, second, distances)
+
+
+def _crowding(queries: HeldRows, y: HeldRows, x_points: Floats, y_points: Floats, k: int) -> float:
+    """Estimate the share of rows that lie, in every column, as near a query as its k-th neighbour is in all."""
+    asking = np.arange(tuning.BOX_PROBES) * len(queries) // tuning.BOX_PROBES + len(queries) // (2 * tuning.BOX_PROBES)
+    last = nearest.across(routes.tiles_for(queries.take(asking), y), k + 1, None, Pairs.ALL)[0][:, -1]
+    probes, others = x_points[asking, None], y_points[:: len(y) // 256 + 1]
+    reach = np.linalg.norm(probes - y_points[last, None], axis=2)
+    return float((np.abs(probes - others).max(axis=2) <= reach).mean())
+
+
+def box_tiles(x: HeldRows | None, y: HeldRows, k: int = 1) -> BoxTiles | None:
+    """Return the search through boxes, where it holds and pays. None for x stands for y's own rows."""
+    queries, measure, n_columns = y if x is None else x, y.measure, y.fitted.n_columns
+    if (
+        len(y) < max(tuning.BOX_ROWS, 8 * k)
+        or len(queries) < tuning.INDEXED_QUERIES
+        or n_columns > tuning.BOX_COLUMNS
+        or not measure.builtin
+    ):
+        return None
+    if not all(isinstance(rows.values, np.ndarray) and not rows.facts.gaps for rows in (queries, y)):
+        return None
+    if measure.p is None and not measure.geometry:
+        return None
+    if not isinstance(tiles := routes.tiles_for(queries, y), FormulaTiles):
+        return None
+    narrow = n_columns <= tuning.NARROW_COLUMNS and len(y) >= tuning.BOX_ROWS * tuning.BOX_GROWTH**n_columns
+    if not narrow and len(queries) * len(y) * tiles.cost < tuning.BOX_PROBE_NS:
+        return None
+    bound = dense_plan(measure.unlearned, float_kind(queries, y, False)[0]._replace(form="differences"))
+    if bound.suspect is not None:
+        return None
+    if y.sizes is not None:
+        bound = ward_plan(bound._replace(stats=tiles.plan.stats))
+    x_rows, y_rows = (side.rows(ALL) for side in (tiles.x, tiles.y))
+    if measure.normalises and any(np.isnan(operand.prepared[:, 0]).any() for operand in (x_rows, y_rows)):
+        return None
+    if not narrow and _crowding(queries, y, x_rows.prepared, y_rows.prepared, k) > tuning.BOX_CROWDING:
+        return None
+    tree = y.remembered("boxes", lambda: _BoxTree(y_rows, y.options))
+    return BoxTiles(tiles, bound, tree, None if x is None else x_rows)

@@ -1,0 +1,1 @@
+"""Matrices of distances on disk, written and read in bounded memory."""

@@ -1,0 +1,117 @@
+"""Checks that the parts of a saved model agree with each other. Kernels trust these arrays, and check no index.
+
+Each raises `ValueError`, which the reader reports as damage to the file.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from distal.cluster.hierarchy.tree import Tree
+from distal.cluster.methods import METHODS
+from distal.engine.source import Source
+from distal.errors import DistalError
+from distal.tables.bits import Bits
+from distal.tables.recipe import Recipe
+from distal.tables.scaling import FLATTEN, SCALES
+from distal.tables.table import Table, is_sparse
+
+#: The scalings that learn nothing, and so have no line.
+_UNLEARNED = ("log1p", "presence", "proportion")
+
+
+def require(holds: Any, what: str) -> None:
+    """Raise unless a part of the model is as `save` writes it."""
+    if not holds:
+        raise ValueError(f"the model's {what} cannot be right")
+
+
+def _is_array(value: Any, kinds: str, *shape: int | None) -> bool:
+    """Tell an array of one of these kinds of type and of this shape, in which None stands for any length."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in kinds or value.ndim != len(shape):
+        return False
+    return value.dtype.isnative and all(wanted in (None, n) for wanted, n in zip(shape, value.shape, strict=True))
+
+
+def are_positions(value: Any, among: int, count: int | None = None) -> bool:
+    """Tell an array of `count` positions among so many."""
+    return _is_array(value, "i", count) and bool(((value >= 0) & (value < among)).all())
+
+
+def are_texts(value: Any) -> bool:
+    """Tell a list of text."""
+    return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+
+
+def _ascends(positions: Any) -> bool:
+    return bool((np.diff(positions) > 0).all())
+
+
+def check_rows(rows: Table) -> None:
+    """Check the cells, and that all else has one entry for each row or column."""
+    cells, given = rows.cells, rows.input
+    if is_sparse(cells):
+        cells.check_format()
+        require(cells.has_canonical_format and cells.dtype.kind in "bf", "sparse rows")
+    require(
+        rows.is_frame or is_sparse(cells) or isinstance(cells, Bits) or _is_array(cells, "biuf", None, None), "rows"
+    )
+    require(len(rows), "rows")
+    for what, part in (("labels", rows.labels), ("kept columns", rows.annotations), ("index", given.index)):
+        require(part is None or len(part) == len(rows), what)
+    require(rows.names is None or (are_texts(rows.names) and len(rows.names) == cells.shape[1]), "column names")
+    require(rows.named_columns is None or are_texts(list(rows.named_columns)), "column names")
+    whole = given.positions is None and given.count == len(rows)
+    require(isinstance(given.count, int) and are_texts(given.columns), "record of the input")
+    require(whole or are_positions(given.positions, given.count, len(rows)), "record of the input")
+
+
+def check_recipe(recipe: Recipe, rows: Table) -> None:
+    """Check that the recipe reads columns that the rows have, and has one weight and one scaling for each."""
+    require(isinstance(recipe.width, int) and recipe.dtype in (np.float32, np.float64), "recipe")
+    require((recipe.schema is not None) == rows.is_frame, "schema")
+    if schema := recipe.schema:
+        names = [*schema.names, *schema.kept]
+        require(len(set(names)) == len(names) and set(names) <= set(rows.cells.columns), "schema")
+        require(len(schema.columns) == (1 if schema.is_fingerprint else recipe.width), "width")
+        require(are_texts([*schema.ignored, schema.id or "", schema.new_id or ""]), "schema")
+        for column in schema.columns:
+            sound = column.reading in ("number", "date", "level", "hex", "bits") and are_texts(column.levels)
+            require(sound and are_texts([column.type, column.unit or ""]), f"column {column.name!r}")
+    require(recipe.used is None or (are_positions(recipe.used, recipe.width) and _ascends(recipe.used)), "columns")
+    width = recipe.width if recipe.used is None else len(recipe.used)
+    weights = np.ones(1) if recipe.weights is None else recipe.weights
+    require(recipe.weights is None or _is_array(weights, "f", width), "weights")
+    require(width and (np.isfinite(weights) & (weights > 0)).all(), "weights")
+    scaled = recipe.types.count("numeric") if recipe.mixed and recipe.types else width
+    for step in recipe.steps:
+        line_fits = step.line is None if step.name in _UNLEARNED else _is_array(step.line, "f", 4, scaled)
+        require(step.name in (*SCALES, FLATTEN) and line_fits, "scaling")
+
+
+def check_clustering(state: dict[str, Any], source: Source) -> None:
+    """Check that the labels, centres and tree describe one clustering of these rows."""
+    n, labels, choices = len(source), state["labels"], state["choices"]
+    method = choices["method"]
+    require(method in METHODS and are_texts(state["notes"]), "clustering")
+    require(are_positions(labels, n, n) and np.bincount(labels).all(), "cluster labels")
+    require(_is_array(state["cost"], "f") and _is_array(state["scores"], "f", None, 2), "scores")
+    require(isinstance(choices.get("cutoff", None if METHODS[method].by_cutoff else 0), int | float), "cutoff")
+    k, needed = labels.max() + 1, {METHODS[method].gives}
+    require(needed == {"linkage", "means", "medoids"}.intersection(state), "clustering")
+    if "medoids" in state:
+        medoids = state["medoids"]
+        require(are_positions(medoids, n, k) and np.array_equal(labels[medoids], np.arange(k)), "medoids")
+    if "medoids" in state or "distances" in state:
+        require(_is_array(state["distances"], "f", n), "distances to the centres")
+    if "means" in state:
+        point = source.take(np.arange(1)).points()
+        require(point is not None and _is_array(state["means"], "f", k, point.shape[1]), "means")
+        require(np.isfinite(state["means"]).all(), "means")
+    if "linkage" in state:
+        require(_is_array(state["linkage"], "f", n - 1, 4) and not np.isnan(state["linkage"]).any(), "tree")
+        try:
+            order = Tree(state["linkage"], method, source).order
+        except DistalError:
+            order = np.arange(0)
+        require(len(order) and np.count_nonzero(np.diff(labels[order])) == k - 1, "tree")

@@ -1,0 +1,237 @@
+"""One HTML page about a clustering, which needs no network and no other file."""
+
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+
+from distal.analysis.wording import cells, counted, printable
+from distal.cluster.methods import METHODS
+from distal.clustered import ClusteredTable
+from distal.errors import DistalError
+from distal.files.atomic import replacing
+from distal.overwriting import refuse_inputs
+from distal.plot import charts, heatmaps, summary
+from distal.plot.arrangement import arrange_clusters
+from distal.plot.canvas import Picture, figure_of
+from distal.plot.colours import Groups
+from distal.plot.lettering import warn_of_placeholders
+from distal.plot.trees import dendrogram
+from distal.version import __version__
+
+#: The page lists at most this many clusters, columns and cells, which keeps it small enough to send and quick to open.
+_CLUSTERS, _COLUMNS, _CELLS = 100, 100, 600_000
+#: Rows of the table that show before "more" is asked for.
+_PAGE = 200
+#: Figures have more pixels than the page gives them, to stay sharp on fine screens and in print.
+_DPI, _CSS_DPI = 160, 104
+#: Shares by leaving out one column at a time are not worth the wait past this many columns.
+_SHARES = 500
+
+
+@dataclass(frozen=True)
+class _Image:
+    title: str
+    caption: str
+    png: str
+    width: int
+    height: int
+
+
+def write_report(clustering: ClusteredTable, path: str | PathLike[str], command: str | None = None) -> None:
+    """Write the page. `command` repeats the result; by default it is the Python that does."""
+    refuse_inputs(clustering.space.inputs, path)
+    with replacing(path) as draft:
+        space, widths = clustering.space, summary.widths(clustering)
+        notes, groups = list(clustering.notes), Groups.of(clustering.labels)
+        pages = Environment(
+            loader=PackageLoader("distal.report"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        pages.filters["printable"] = printable
+        page = pages.get_template("report.html").render(
+            title=counted(clustering.k, "cluster") + f" in {printable(space.file_name) or counted(len(space), 'row')}",
+            lead=f"{summary.size(space)}, clustered by {clustering.method}, under {summary.measured(space)}.",
+            facts=_facts(clustering, widths),
+            key=groups.key(),
+            colours=groups.colours().tolist(),
+            clusters=_clusters(clustering, widths),
+            profile=_profile(clustering, groups),
+            images=list(_images(clustering, widths, notes)),
+            rows=_rows(clustering, widths),
+            k=clustering.k,
+            n=len(space),
+            page=_PAGE,
+            notes=notes,
+            choices={name: _spelled(value) for name, value in {**space.choices, **clustering.choices}.items()},
+            command=command or _python(clustering),
+            version=__version__,
+        )
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def _facts(clustering: ClusteredTable, widths: summary.Widths | None) -> list[tuple[str, str, str]]:
+    """Return the name, value and gloss of each headline figure."""
+    space, sizes = clustering.space, clustering.sizes
+    kept = f", {len(space.kept):,} kept" if space.kept else ""
+    columns = f"{counted(len(space.columns), 'column')} measured{kept}" if space.columns else "a matrix of distances"
+    score, gloss = "none", "it needs 2 to n - 1 clusters"
+    if widths is not None:
+        mean = float(widths.values.mean())
+        # The bands are Kaufman and Rousseeuw's (1990).
+        grade = ("little", "weak", "reasonable", "strong")[int(np.searchsorted([0.25, 0.5, 0.7], mean))]
+        score, gloss = f"{mean:.2f}", f"{grade} structure" + ("" if len(widths.rows) == len(space) else ", by a sample")
+    return [
+        ("Rows", f"{len(space):,}", columns),
+        ("Clusters", f"{clustering.k:,}", f"of {sizes.min():,} to {sizes.max():,} rows"),
+        ("Mean silhouette", score, gloss),
+        ("Measure", printable(space.measure.name).replace("_", " "), f"with {clustering.method}"),
+    ]
+
+
+def _clusters(clustering: ClusteredTable, widths: summary.Widths | None) -> list[dict[str, Any]]:
+    table = summary.overview(clustering, _CLUSTERS)
+    if widths is not None:
+        table["silhouette"] = pd.Series(widths.values).groupby(clustering.labels[widths.rows]).mean()
+    return cast(list[dict[str, Any]], table.reset_index().to_dict("records"))
+
+
+def _profile(clustering: ClusteredTable, groups: Groups) -> dict[str, Any]:
+    """Return the profiles of the clusters with a colour, a line a column."""
+    space, names = clustering.space, _listed(clustering)
+    profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.interpreted_table.columns, axis=1)
+    deviations = summary.deviations(clustering).iloc[groups.shown]
+    lines = [
+        (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], deviations))
+        for name in names[:_COLUMNS]
+    ]
+    return {"clusters": groups.shown.tolist(), "lines": lines, "more": len(names) - len(lines)}
+
+
+def _profile_line(
+    clustering: ClusteredTable, name: str, line: "pd.Series[Any]", deviations: pd.DataFrame
+) -> list[tuple[str, float, float]]:
+    """Return each cell's text, its deviation from the mean of all rows, and for a category the share that has it."""
+    given, zeros = clustering.space.interpreted_table[name], [0.0] * len(line)
+    if given.dtype.kind not in "iufbmM" or clustering.space.types.get(name) == "nominal":
+        shares = [float(given[clustering.labels == at].isin([top]).mean()) for at, top in line.dropna().items()]
+        return list(zip(cells(line), zeros, pd.Series(shares, line.dropna().index).reindex(line.index), strict=True))
+    if name not in deviations:
+        return list(zip(cells(line), zeros, zeros, strict=True))
+    # Three digits of the column's range are enough to tell its means apart.
+    if 1e-12 < (span := float(given.max()) - float(given.min())) < np.inf:
+        line = line.astype(float).round(max(0, 3 - int(np.ceil(np.log10(span / 5)))))
+    return list(zip(cells(line, 6), deviations[name].fillna(0), zeros, strict=True))
+
+
+def _listed(clustering: ClusteredTable) -> list[str]:
+    """Return the measured columns and the kept ones. Bits have no columns in the table but for their long text."""
+    space = clustering.space
+    return [name for name in (*space.kept, *space.columns) if name in space.table.columns]
+
+
+def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: list[str]) -> Iterator[_Image]:
+    """Yield each figure that this clustering has. One that cannot be drawn adds a note that says why."""
+    space, order, drawn = clustering.space, arrange_clusters(clustering), []
+    wanted: list[tuple[bool, Callable[[], Axes], str]] = [
+        (
+            True,
+            lambda: heatmaps.distances(order),
+            "Each cell is the distance between two rows. Good clusters are dark squares on the diagonal.",
+        ),
+        (
+            space.values is not None,
+            lambda: heatmaps.data(order),
+            "The values from which the distances were taken, after any scaling. Grey cells are gaps.",
+        ),
+        (
+            clustering.tree is not None,
+            lambda: dendrogram(order),
+            "Rows that join further to the right are more alike.",
+        ),
+        (
+            True,
+            lambda: charts.scatter(space, clustering),
+            "The plane that best keeps the distances. Each axis has its eigenvalue's share of the sum of all.",
+        ),
+        (
+            summary.chose_k(clustering),
+            lambda: charts.scores(clustering),
+            "The k with the best mean silhouette was taken. Where others come close, they are about as good.",
+        ),
+        (
+            widths is not None,
+            lambda: charts.silhouettes(clustering, widths, names=False),
+            "A row near 1 sits well in its cluster. One below 0 is nearer, on average, to another cluster.",
+        ),
+        (
+            1 < len(space.columns) <= _SHARES,
+            lambda: charts.shares(space),
+            "A column with a large share has a large say in the clusters. Scaling and weights change the shares.",
+        ),
+    ]
+    for draw, caption in ((draw, caption) for applies, draw, caption in wanted if applies):
+        try:
+            drawn.append(ax := draw())
+        except DistalError as error:
+            notes.append(f"A figure is left out: {error}")
+            continue
+        figure = cast(Picture, figure_of(ax))
+        width, height = (round(_CSS_DPI * inches) for inches in figure.get_size_inches())
+        yield _Image(ax.get_title("left"), caption, b64encode(figure.png(_DPI)).decode(), width, height)
+    warn_of_placeholders(drawn)
+
+
+def _rows(clustering: ClusteredTable, widths: summary.Widths | None) -> dict[str, Any]:
+    """Return the table of rows: label, cluster, silhouette, the kept columns, then the others."""
+    space, table = clustering.space, clustering.space.table
+    names = _listed(clustering)
+    columns: list[tuple[Any, Any]] = [(space.labels.name or "row", space.labels)]
+    columns.append(("cluster", pd.Series(clustering.labels)))
+    if widths is not None and len(widths.rows) == len(space):
+        columns.append(("silhouette", pd.Series(widths.values.round(3) + 0.0)))
+    if METHODS[clustering.method].lists_centres:
+        columns += [(name, clustering.table[name]) for name in ("centre", "distance")]
+    columns += [(name, table[name]) for name in names[:_COLUMNS]]
+    numbers = space.interpreted_table.select_dtypes("number", exclude="timedelta").columns
+    shown = min(len(space), _CELLS // len(columns))
+    return {
+        "heads": [(printable(name), column.dtype.kind in "iuf" or name in numbers) for name, column in columns],
+        "cells": zip(*(cells(column.take(np.arange(shown)), 6) for _, column in columns), strict=True),
+        "shown": shown,
+        "more": max(0, len(names) - _COLUMNS),
+    }
+
+
+def _spelled(value: Any) -> str:
+    """Return an option's value as Python source."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _spelled(value.tolist())
+    if isinstance(value, float) and not np.isfinite(value):
+        return f"float('{value}')"
+    if isinstance(value, np.dtype):
+        return repr(value.name)
+    # A function or a measure of the user's own is spelled by its name, which is the best guess at its variable.
+    name = getattr(value, "__name__", None) or getattr(value, "name", None)
+    return str(name) if name else repr(value)
+
+
+def _python(clustering: ClusteredTable) -> str:
+    def call(first: list[str], choices: Mapping[str, Any]) -> str:
+        return ", ".join(first + [f"{name}={_spelled(value)}" for name, value in choices.items()])
+
+    space = clustering.space
+    start, data = ("precomputed", "matrix") if space.values is None else ("fit", "data")
+    return (
+        f"space = distal.{start}({call([repr(space.file_name) if space.origin else data], space.choices)})\n"
+        f"clustering = space.cluster({call([], clustering.choices)})"
+    )

@@ -1,0 +1,48 @@
+"""The kernels' tests again, under each lower instruction set."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import llvmlite.binding as llvm
+import pytest
+
+from distal import DistalError
+from distal.compiler.cpu import CPUS, host
+
+TESTS = Path(__file__).parents[1]
+SUITE = [
+    "compiler/test_maths.py",
+    "compiler/test_both_ways.py",
+    "pairwise/test_bounds.py",
+    "engine/test_sinks.py",
+    "engine/test_ordering.py",
+    "tables/test_scaling.py",
+    "measures/test_paths.py::test_every_small_pattern_of_zeros_ties_and_gaps",
+    "cluster/test_partitions.py",
+    "cluster/hierarchy/test_linkage.py::test_every_merge_is_legal",
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "plugins"),
+    [("avx2", []), ("baseline", []), ("baseline", ["-p", "also_for_arm"])],
+    ids=["avx2", "baseline", "arm"],
+)
+def test_the_kernels_hold(name, plugins):
+    if not llvm.get_host_cpu_features().get(CPUS[name].needs):
+        pytest.skip(f"this processor lacks {name}")
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *plugins, *SUITE]
+    environment = os.environ | {"DISTAL_CPU": name, "PYTHONPATH": str(TESTS)}
+    result = subprocess.run(command, cwd=TESTS, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+
+
+def test_an_instruction_set_that_is_unknown_or_lacking_is_refused(monkeypatch):
+    monkeypatch.setenv("DISTAL_CPU", "avx")
+    with pytest.raises(DistalError, match="Did you mean 'avx2'"):
+        host.__wrapped__()
+    monkeypatch.setenv("DISTAL_CPU", "neon" if llvm.get_process_triple().startswith("x86") else "avx2")
+    with pytest.raises(DistalError, match="not an instruction set of this processor"):
+        host.__wrapped__()

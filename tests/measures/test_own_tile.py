@@ -1,0 +1,67 @@
+"""A measure that is no sum over columns brings a tile, and the rest of distal follows from its declaration."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.spatial import distance
+
+import distal
+from distal.compiler.kernel import Floats, kernel
+from distal.formulas import catalogue
+from distal.formulas.measure import SYMMETRIC, Measure, OwnTile
+
+
+@kernel
+def fill_drawdowns(x: Floats, y: Floats, out: Floats) -> None:
+    """The range of the running sum of two rows' differences. A gap ends a row."""
+    for i in range(len(x)):
+        for j in range(len(y)):
+            total, low, high, column = 0.0, 0.0, 0.0, 0
+            while column < x.shape[1] and not math.isnan(x[i, column] - y[j, column]):
+                total += x[i, column] - y[j, column]
+                low, high, column = min(low, total), max(high, total), column + 1
+            out[i, j] = high - low if column > 0 else math.nan
+
+
+DRAWDOWN = Measure("drawdown", None, family="series", axioms=SYMMETRIC, tile=OwnTile(fill_drawdowns, lambda n: 2 * n))
+ROWS = np.random.default_rng(0).normal(size=(150, 9))
+ROWS[::7, -1] = np.nan
+EXPECTED = distance.pdist(ROWS, lambda u, v: np.ptp(np.r_[0, np.nancumsum(u - v)]))
+SQUARE = distance.squareform(EXPECTED)
+
+
+@pytest.fixture(autouse=True)
+def declared(monkeypatch):
+    for names in (catalogue.CATALOGUE, catalogue._NAMES):
+        monkeypatch.setitem(names, "drawdown", DRAWDOWN)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_it_has_matrices(dtype):
+    assert_allclose(distal.pdist(ROWS, "drawdown", missing="pairwise", dtype=dtype), EXPECTED, rtol=1e-4)
+    assert_allclose(distal.cdist(ROWS[1:4], ROWS[1:7], "drawdown", dtype=dtype), SQUARE[1:4, 1:7], rtol=1e-4)
+
+
+def test_it_has_searches_trees_partitions_and_models(tmp_path):
+    space = distal.fit(ROWS, "drawdown")
+    assert_allclose(space.nearest(k=3).distances, np.sort(SQUARE)[:, 1:4])
+    assert len(space.within(2.5)) == (EXPECTED <= 2.5).sum() > 0
+    assert_allclose(space.source.paired(np.array([5, 2, 5]), np.array([1, 9, 8])), SQUARE[[5, 2, 5], [1, 9, 8]])
+    assert_allclose(space.tree("average").linkage, hierarchy.linkage(EXPECTED, "average"))
+    result = space.cluster(k=3)
+    assert_allclose(result.cost, SQUARE[result.medoids].min(axis=0).sum())
+    result.save(tmp_path / "m.distal")
+    assert_array_equal(distal.load(tmp_path / "m.distal").assign(ROWS)["cluster"], result.labels)
+    result.report(tmp_path / "r.html")
+    space.write(tmp_path / "m.zarr")
+    assert_allclose(distal.precomputed(tmp_path / "m.zarr").condensed(), EXPECTED)
+
+
+def test_undefined_pairs_and_weights_are_refused():
+    with pytest.raises(distal.DistalError, match="drawdown is undefined for rows 0 and 1"):
+        distal.pdist([[np.nan, 1], [1, 2], [3, 4]], "drawdown", missing="pairwise")
+    with pytest.raises(distal.DistalError, match="no use for weights"):
+        distal.fit(ROWS, "drawdown", weights=np.arange(1, 10))
