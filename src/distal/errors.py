@@ -13,6 +13,14 @@ from typing import Any
 class DistalError(ValueError):
     """Bad input. The message names the place, the cause and the fix."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the message and the fields as they are, whatever a subclass's constructor takes."""
+        return _restored, (type(self), self.args), vars(self)
+
+
+def _restored(kind: type[DistalError], args: tuple[Any, ...]) -> DistalError:
+    return kind.__new__(kind, *args)
+
 
 class DistalWarning(UserWarning):
     """A result that is right, but probably not what was meant."""

@@ -145,3 +145,50 @@ BOX_CROWDING = 0.03
 SCREEN_ROW_BYTES, SCREEN_ROWS_PER_NEIGHBOUR = 640, 300
 #: The queries that try the screen out, and the share of them that it must settle.
 SCREEN_TRIAL_QUERIES, SCREEN_SETTLED_SHARE = 64, 0.7
+
+# Analysis
+
+#: Up to this order, finding every eigenvalue is quicker than iterating for a few.
+PCOA_DENSE_ROWS = 300
+#: Distances in one strip of the matrix, and the most bytes of strips that are kept rather than computed at each pass.
+PCOA_STRIP_DISTANCES, PCOA_KEPT_BYTES = 1 << 21, 2 << 30
+#: Terms held at once.
+SHARE_TERMS_HELD = 100_000
+
+# Tables and files
+
+#: Cells worked on at once: as float64 they stay in the second-level cache over several passes.
+NUMPY_BLOCK_CELLS = 1 << 15
+#: A kernel makes few passes, and is so quick that Python would be most of the time for so few.
+KERNEL_BLOCK_CELLS = 1 << 19
+#: A file up to this size is read cell by cell. Of a larger one only the first rows are, and pandas parses the rest.
+SMALL_FILE_BYTES = 1 << 17
+#: Past this many columns, typing each on its own costs more than all their cells do.
+WIDE_FILE_COLUMNS = 200
+#: Below this many rows, threads cost more than they save.
+THREADED_FILE_ROWS = 100_000
+#: Cells in a block: enough to hide the cost of slicing a frame, and about 20 MB of text.
+WRITTEN_CELLS = 1 << 20
+#: Values turned to text at once.
+CDT_CELLS = 1 << 18
+#: The most bytes of a file that are mapped at once. Pages that stayed mapped would count as this process's memory.
+MAPPED_BYTES = 32 << 20
+#: The longest side of a block: 32 MB in float64. It is Zarr's chunk too.
+STORE_BLOCK_ROWS = 2048
+#: Blocks that are being written while the next is worked out.
+STORE_WRITERS = 2
+
+# Dask
+
+#: Work among so few rows, taken from the rest, costs less here than the trip would.
+LOCAL_ROWS, LOCAL_BYTES = 6_000, 64 << 20
+#: The side of a block of distances that travels, and the most bytes of sums that do.
+SENT_BLOCK_ROWS, SENT_SUMS_BYTES = 2048, 32 << 20
+#: A collection of at most so many bytes is fetched, and fitted as local data is.
+FETCHED_BYTES = 32 << 20
+#: The bytes of whole columns that one task sorts.
+SORTED_COLUMN_BYTES = 64 << 20
+#: Rows in a block: enough to outlast a task's overhead, and few enough that a pair of blocks takes about a second.
+REMOTE_FEWEST_ROWS, REMOTE_USUAL_ROWS = 1024, 32_768
+#: Past this many blocks they grow instead, up to so many bytes. Results travel once for each block.
+REMOTE_BLOCKS, REMOTE_BLOCK_BYTES = 128, 128 << 20

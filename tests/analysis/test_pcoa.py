@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist, squareform
 
 import distal
-from distal.analysis import pcoa
+from distal import tuning
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 pytestmark = pytest.mark.filterwarnings("ignore::distal.DistalWarning")
@@ -46,8 +46,8 @@ def test_every_path_agrees_with_the_full_decomposition(metric, shape):
 
 def test_strips_that_are_not_kept_give_the_same_answer(monkeypatch):
     space = distal.fit(np.random.default_rng(1).normal(size=(350, 4)), "manhattan")
-    monkeypatch.setattr(pcoa, "_STRIP", 1)
-    monkeypatch.setattr(pcoa, "_KEPT", 200_000)
+    monkeypatch.setattr(tuning, "PCOA_STRIP_DISTANCES", 1)
+    monkeypatch.setattr(tuning, "PCOA_KEPT_BYTES", 200_000)
     assert_allclose(space.pcoa().eigenvalues, by_the_book(space.condensed())[0][:2], rtol=1e-10)
 
 

@@ -7,8 +7,7 @@ from numpy.testing import assert_array_equal
 from spreadsheets import as_csv, save_xlsx
 
 import distal
-from distal import DistalError
-from distal.files.read import delimited
+from distal import DistalError, tuning
 
 VALUES = np.random.default_rng(0).integers(1, 900, (400, 3)) / 10
 ROWS = [[f"g{at}", *map(str, row)] for at, row in enumerate(VALUES.tolist())]
@@ -19,7 +18,7 @@ def save(request, tmp_path, monkeypatch):
     def save(rows):
         if request.param == "xlsx":
             return save_xlsx(tmp_path / "t.xlsx", data=rows)
-        monkeypatch.setattr(delimited, "HEAD", 1 if request.param == "large csv" else 1 << 20)
+        monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", 1 if request.param == "large csv" else 1 << 20)
         (path := tmp_path / "t.csv").write_text(as_csv(rows), "utf-8")
         return path
 
@@ -95,7 +94,7 @@ def test_a_colon_is_a_gap(save):
 
 @pytest.mark.parametrize("head", [1, 1 << 20])
 def test_eurostats_flags_are_left_out(tmp_path, monkeypatch, head):
-    monkeypatch.setattr(delimited, "HEAD", head)
+    monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", head)
     flags, expected = ["", "p", "m", "bep"], VALUES.copy()
     rows = [[f"A,PC,{row[0]}", *(f"{cell} {flags[at % 4]}" for cell in row[1:])] for at, row in enumerate(ROWS)]
     rows[5][2], rows[390][3], expected[5, 1], expected[390, 2] = ": ", ": c", np.nan, np.nan

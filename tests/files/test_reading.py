@@ -10,8 +10,8 @@ import pytest
 import xlwt
 from spreadsheets import as_cell, as_csv, rows_of, save_xlsx
 
-from distal import DistalError
-from distal.files.read import delimited, reading, workbooks
+from distal import DistalError, tuning
+from distal.files.read import reading, workbooks
 from distal.files.read.reading import read_table
 
 
@@ -175,7 +175,7 @@ class TestLargeFiles:
 
     @pytest.fixture
     def rows(self, monkeypatch):
-        monkeypatch.setattr(delimited, "HEAD", 1)
+        monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", 1)
         values = np.random.default_rng(0).normal(size=(600, 2)).tolist()
         return [["n", "a", "b", "kind"], *([f"r{at}", *map(repr, row), "xy"[at % 2]] for at, row in enumerate(values))]
 
@@ -202,7 +202,7 @@ class TestLargeFiles:
     def test_result_is_that_of_reading_cell_by_cell(self, read, rows, monkeypatch, cell, label):
         rows[500] = [label, "1", cell, "NA"]
         large = read(as_csv(rows))
-        monkeypatch.setattr(delimited, "HEAD", 1 << 20)
+        monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", 1 << 20)
         pd.testing.assert_frame_equal(large.frame, read(as_csv(rows)).frame)
 
     def test_padded_identifier_far_down_stays_as_typed(self, read, rows):

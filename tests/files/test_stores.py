@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import distal
+from distal import tuning
 from distal.files.matrix import chunks, mapped, stores
 
 zarr = pytest.importorskip("zarr")
@@ -25,8 +26,8 @@ both = pytest.mark.parametrize("name", ["d.npy", "d.zarr"])
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(stores, "SIDE", 16)
-    monkeypatch.setattr(mapped, "_WINDOW", 600)
+    monkeypatch.setattr(tuning, "STORE_BLOCK_ROWS", 16)
+    monkeypatch.setattr(tuning, "MAPPED_BYTES", 600)
 
 
 def read(path):
@@ -144,7 +145,7 @@ def test_a_killed_run_is_not_taken_for_whole_and_zarr_resumes(tmp_path, name, mo
     script = f"""
 import os, time, numpy, distal
 from distal.files import stores
-stores.SIDE, block = 16, stores._block
+tuning.STORE_BLOCK_ROWS, block = 16, stores._block
 stores._block = lambda s, i, *rest: block(s, i, *rest) if i < 1 else (time.sleep(0.3), os.kill(os.getpid(), 9))
 distal.fit(numpy.load("rows.npy")).write("{name}")
 """
@@ -236,7 +237,7 @@ def test_a_run_resumes_on_another_instruction_set(tmp_path, monkeypatch):
     script = f"""
 import distal
 from distal.files import stores
-stores.SIDE, block = 16, stores._block
+tuning.STORE_BLOCK_ROWS, block = 16, stores._block
 stores._block = lambda s, i, *rest: block(s, i, *rest) if i < 1 else 1 / 0
 for number, options in enumerate({fits}):
     try:

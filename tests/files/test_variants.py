@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from spreadsheets import EXAMPLES, as_cell, as_csv, rows_of, save_xlsx
 
+from distal import tuning
 from distal.files.read import delimited, reading
 
 TABLES = ["usarrests", "penguins"]
@@ -100,7 +101,7 @@ def assert_clean(sheet, table):
 def size(request, monkeypatch):
     """Send the same file down the route for large ones."""
     if request.param == "large":
-        monkeypatch.setattr(delimited, "HEAD", 1)
+        monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", 1)
         monkeypatch.setattr(delimited, "ROWS", 30)
 
 

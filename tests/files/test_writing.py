@@ -9,10 +9,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from distal import DistalError
+from distal import DistalError, tuning
 from distal.files.atomic import replacing
 from distal.files.read.reading import read_table
-from distal.files.write import writing
 from distal.files.write.writing import write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "'=kept", "x;=1", "<r><t>a</t></r>", "http://example.org", 'a,"b"\nc']
@@ -53,7 +52,7 @@ READERS = {
 
 @pytest.mark.parametrize("name", READERS)
 def test_other_programs_read_back_every_bit(tmp_path, table, name, monkeypatch):
-    monkeypatch.setattr(writing, "_BLOCK", 100)
+    monkeypatch.setattr(tuning, "WRITTEN_CELLS", 100)
     write_table(table, tmp_path / name)
     pd.testing.assert_frame_equal(
         READERS[name](tmp_path / name), table.reset_index(), check_exact=True, check_dtype=False

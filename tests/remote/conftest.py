@@ -2,9 +2,8 @@ import pytest
 
 pytest.importorskip("distributed")
 
-from distal.remote import connection, partitions
-from distal.remote import dask_source as source
-from distal.remote import remote_rows as shelf
+from distal import tuning
+from distal.remote import connection
 
 
 @pytest.fixture(scope="package")
@@ -17,7 +16,7 @@ def client():
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """Make small tables take the ways of large ones."""
-    monkeypatch.setattr(shelf, "FEWEST_ROWS", 150)
-    monkeypatch.setattr(source, "_SIDE", 170)
-    monkeypatch.setattr(source, "_FEW_ROWS", 100)
-    monkeypatch.setattr(partitions, "FETCHED_BYTES", 0)
+    monkeypatch.setattr(tuning, "REMOTE_FEWEST_ROWS", 150)
+    monkeypatch.setattr(tuning, "SENT_BLOCK_ROWS", 170)
+    monkeypatch.setattr(tuning, "LOCAL_ROWS", 100)
+    monkeypatch.setattr(tuning, "FETCHED_BYTES", 0)

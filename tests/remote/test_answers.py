@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import distal
+from distal import tuning
 from distal.remote import dask_source as source
 
 N = 420
@@ -97,7 +98,7 @@ def test_more_neighbours_than_a_block_has_rows_match_scipy(client):
 
 
 def test_sums_for_many_clusters_go_in_bands(client, monkeypatch):
-    monkeypatch.setattr(source, "_SUMS_BYTES", 8 * 100 * 60)
+    monkeypatch.setattr(tuning, "SENT_SUMS_BYTES", 8 * 100 * 60)
     labels = np.arange(N) % 100
     # Under russellrao a row is not at 0 from itself, so its own pair must be left out.
     found, expected = (distal.fit(BINARY, "russellrao", client=c).silhouette(labels) for c in (client, None))

@@ -11,7 +11,8 @@ import zarr
 from scipy.spatial.distance import pdist
 
 import distal
-from distal.remote import learning, partitions
+from distal import tuning
+from distal.remote import learning
 
 N = 330
 RNG = np.random.default_rng(11)
@@ -120,7 +121,7 @@ def test_rows_are_drawn_from_the_blocks_in_any_order(client):
 
 
 def test_a_small_collection_is_fitted_as_local_data(client, monkeypatch):
-    monkeypatch.setattr(partitions, "FETCHED_BYTES", 1 << 20)
+    monkeypatch.setattr(tuning, "FETCHED_BYTES", 1 << 20)
     there, here = distal.fit(dd.from_pandas(TABLE, npartitions=3), **ROLES, client=client), distal.fit(TABLE, **ROLES)
     assert list(there.table.columns) == list(here.table.columns)
     np.testing.assert_array_equal(there.condensed(), here.condensed())
@@ -140,7 +141,7 @@ def test_a_bad_cell_is_named_by_its_place_in_the_whole(client):
 @pytest.mark.parametrize("fetched", [0, 1 << 30], ids=["on the workers", "fetched"])
 @pytest.mark.parametrize("index", [np.arange(N) % 110, 2 * np.arange(N)[::-1]], ids=["repeated", "filtered"])
 def test_results_keep_the_index_of_a_collection(client, monkeypatch, fetched, index):
-    monkeypatch.setattr(partitions, "FETCHED_BYTES", fetched)
+    monkeypatch.setattr(tuning, "FETCHED_BYTES", fetched)
     frame = TABLE[["site", "id", "size"]].set_axis(index)
     rows = dd.from_map(lambda start: frame[start : start + 110], range(0, N, 110), meta=frame[:0])
     result = distal.fit(rows, keep="site", missing="drop", client=client).cluster("kmedoids", k=2)

@@ -16,6 +16,7 @@ import zarr
 from distributed import Client
 
 import distal
+from distal import tuning
 from distal.engine.search.nearest import Shortlists
 from distal.files.matrix import chunks, stores
 from distal.remote import connection
@@ -73,7 +74,7 @@ def test_a_million_rows_make_a_few_thousand_tasks_at_most(threads):
 
 @pytest.mark.parametrize("name", ["d.npy", "d.zarr"])
 def test_a_matrix_is_written_from_a_cluster(client, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(stores, "SIDE", 400)
+    monkeypatch.setattr(tuning, "STORE_BLOCK_ROWS", 400)
     if name == "d.zarr":  # The workers see the folder, so no chunk passes through this process.
         monkeypatch.setattr(stores, "ThreadPoolExecutor", lambda _: open(os.devnull))  # noqa: SIM115
     distal.fit(DATA, client=client).write(tmp_path / name)

@@ -15,8 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from spreadsheets import as_csv, save_xlsx
 
 import distal
-from distal import DistalError
-from distal.files.read import delimited
+from distal import DistalError, tuning
 from distal.files.write.writing import write_delimited
 from distal.tables import tokens
 from distal.tables.transcript import as_written
@@ -32,7 +31,7 @@ def source(request, tmp_path, monkeypatch):
     def make(columns, name="t"):
         kind, rows = request.param, [list(columns), *map(list, zip(*columns.values(), strict=True))]
         if kind == "large csv":
-            monkeypatch.setattr(delimited, "HEAD", 1)
+            monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", 1)
         if kind.endswith("csv"):
             (path := tmp_path / f"{name}.csv").write_text(as_csv(rows), "utf-8")
             return path
@@ -210,7 +209,7 @@ class TestCodeCalledNA:
     @pytest.mark.parametrize("head", [1, 1 << 20])
     @pytest.mark.parametrize("cells", [['"NA"'], ["NA"], ['"NA"', "NA"]])
     def test_quotes_settle_it(self, tmp_path, monkeypatch, head, cells):
-        monkeypatch.setattr(delimited, "HEAD", head)
+        monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", head)
         regions = repeated(['"EU"', *cells, '"AS"'])
         lines = (f'"s, {at}",{region},{at % 5}\n' for at, region in enumerate(regions))
         (path := tmp_path / "t.csv").write_text('"name","region","x"\n' + "".join(lines))

@@ -12,16 +12,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from distal import tuning
 from distal.analysis.wording import aligned
 from distal.engine.machine import fits
 from distal.engine.source import Floats, Source
 from distal.engine.sweep import checkpoint, progress, run
 from distal.errors import DistalError, named, option
 
-#: Up to this order, finding every eigenvalue is quicker than iterating for a few.
-_DENSE = 300
-#: Distances in one strip of the matrix, and the most bytes of strips that are kept rather than computed at each pass.
-_STRIP, _KEPT = 1 << 21, 2 << 30
 #: Strips are summed in this many lanes, however many threads there are, so that threads change no bit.
 _LANES = 16
 #: Held while BLAS is limited, so that callers on several threads cannot restore each other's limit.
@@ -89,11 +86,11 @@ def _of_points(points: Floats, k: int) -> _Spectrum:
     centred = points - points.mean(axis=0)
     n, width = centred.shape
     trace = _finite(float(np.vdot(centred, centred)))
-    if width > min(n, _DENSE) and n <= _DENSE:
+    if width > min(n, tuning.PCOA_DENSE_ROWS) and n <= tuning.PCOA_DENSE_ROWS:
         values, vectors, _ = _all(centred @ centred.T, k)
         return values, vectors, 0.0, trace
     rank = min(k, width)
-    if width <= min(n, 5 * _DENSE):
+    if width <= min(n, 5 * tuning.PCOA_DENSE_ROWS):
         values, axes, _ = _all(centred.T @ centred, rank)
         vectors = centred @ axes / np.sqrt(np.where(values > 0, values, 1))
     else:
@@ -111,7 +108,11 @@ def _of_distances(source: Source, k: int) -> _Spectrum:
 
     # BLAS's own threads spin between these many thin products, which is ten times slower if any core is busy.
     with _LIMITING, threadpool_limits(1, "blas"):
-        found = _all(times(np.eye(n)), k) if n <= max(_DENSE, 10 * k) else _leading(times, n, k, positive=False)
+        found = (
+            _all(times(np.eye(n)), k)
+            if n <= max(tuning.PCOA_DENSE_ROWS, 10 * k)
+            else _leading(times, n, k, positive=False)
+        )
     return *found, squares.total / (2 * n)
 
 
@@ -120,8 +121,10 @@ class _Squares:
 
     def __init__(self, source: Source) -> None:
         n = len(source)
-        self.source, self.starts = source, range(0, n, max(64, min(n // _LANES, _STRIP // n)))
-        self.first_kept = n - (_KEPT / 4) ** 0.5 if fits(1.5 * min(_KEPT, 4 * n * n)) else n
+        self.source, self.starts = source, range(0, n, max(64, min(n // _LANES, tuning.PCOA_STRIP_DISTANCES // n)))
+        self.first_kept = (
+            n - (tuning.PCOA_KEPT_BYTES / 4) ** 0.5 if fits(1.5 * min(tuning.PCOA_KEPT_BYTES, 4 * n * n)) else n
+        )
         self.kept, self.sums = dict[int, Floats](), dict[int, float]()
 
     @property

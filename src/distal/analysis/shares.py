@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from distal import tuning
 from distal.analysis.sampling import lenient, sample_pairs, sample_rows
 from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
@@ -13,8 +14,6 @@ from distal.errors import DistalError
 
 #: Terms (pairs times columns) spent on the glance in every fit, on confirming what it saw, and on `explain`.
 _GLANCE, _CONFIRM, _EXPLAIN = 4000, 50_000, 10_000_000
-#: Terms held at once.
-_CHUNK = 100_000
 #: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables,
 #: and which `explain` avoids on wide ones where it can.
 _NARROW, _WIDE = 16, 500
@@ -85,7 +84,7 @@ def _shares(source: Source, width: int, budget: int, additive: bool) -> tuple[Fl
 
 def _summed_terms(source: Source, width: int, budget: int) -> tuple[Floats, int]:
     first, second = sample_pairs(len(source), max(8, budget // width))
-    totals, step = np.zeros(width), max(1, _CHUNK // width)
+    totals, step = np.zeros(width), max(1, tuning.SHARE_TERMS_HELD // width)
     # Terms come relative to the farthest pair of the call, so every call is given the same one, and then drops it.
     farthest = np.nan_to_num(source.paired(first, second)).argmax() if len(first) > step else 0
     for start in range(0, len(first), step):

@@ -36,9 +36,6 @@ class UndefinedPairError(DistalError):
             + f"Remove one of the rows, or give such pairs a distance with {option('undefined', 1)}."
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.fields
-
 
 @contextmanager
 def one_table() -> Iterator[None]:

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from distal import tuning
 from distal.engine.local import Rows
 from distal.engine.machine import in_units, require_memory
 from distal.engine.matrices import allocate, row_start
@@ -25,10 +26,6 @@ from distal.remote.tasks import Future, Workers
 
 T = TypeVar("T")
 
-#: Work among so few rows, taken from the rest, costs less here than the trip would.
-_FEW_ROWS, _FEW_BYTES = 6_000, 64 << 20
-#: The side of a block of distances that travels, and the most bytes of sums that do.
-_SIDE, _SUMS_BYTES = 2048, 32 << 20
 #: A matrix past this size is gathered with a warning.
 _LARGE_MATRIX = 1 << 30
 
@@ -69,7 +66,7 @@ class DaskSource(Source):
 
     def take(self, positions: Positions) -> Self:
         positions = np.asarray(positions, np.intp)
-        few = len(positions) <= _FEW_ROWS and len(positions) * self.shelf.row_bytes <= _FEW_BYTES
+        few = len(positions) <= tuning.LOCAL_ROWS and len(positions) * self.shelf.row_bytes <= tuning.LOCAL_BYTES
         labels = positions if self.labels is None else self.labels[positions]
         part = type(self)(self.shelf.take(positions, fetched=few), self.options, labels)
         part._few = few and (self._few or 2 * len(positions) <= len(self))
@@ -156,7 +153,9 @@ class DaskSource(Source):
         if self._few:
             return self._here().sums(cells, reduce)
         blocks, workers, n_cells = self.shelf.blocks, self.shelf.workers, int(cells.max()) + 1
-        bands = [(y, band) for y in blocks for band in spans(len(y.span), max(1, _SUMS_BYTES // (8 * n_cells)))]
+        bands = [
+            (y, band) for y in blocks for band in spans(len(y.span), max(1, tuning.SENT_SUMS_BYTES // (8 * n_cells)))
+        ]
         reducer, results = workers.put(reduce), {}
 
         def relay(y: Block, band: range) -> tuple[int, Future]:
@@ -187,10 +186,13 @@ class DaskSource(Source):
 
     def _gathered(self, queries: Self | None, mirrored: bool) -> Iterator[tuple[range, range, Floats]]:
         """Yield the matrix in blocks: all of them or, if `mirrored`, those of the upper triangle."""
-        across, down = spans(len(self), _SIDE), spans(len(self if queries is None else queries), _SIDE)
+        across, down = (
+            spans(len(self), tuning.SENT_BLOCK_ROWS),
+            spans(len(self if queries is None else queries), tuning.SENT_BLOCK_ROWS),
+        )
         pairs = [(i, j) for i in range(len(down)) for j in range(i if mirrored else 0, len(across))]
         with progress(self.options, "matrix", len(pairs)) as advance:
-            for i, j, block in self.crossed(sweeps.matrix, _SIDE, pairs, queries):
+            for i, j, block in self.crossed(sweeps.matrix, tuning.SENT_BLOCK_ROWS, pairs, queries):
                 advance(1)
                 yield down[i], across[j], block
 
@@ -232,7 +234,7 @@ class DaskSource(Source):
         return self.fetch(rows), places[: len(first)], places[len(first) :]
 
     def paired(self, first: Positions, second: Positions) -> Floats:
-        runs = max(1, int(len(first) * self.shelf.row_bytes / _FEW_BYTES))
+        runs = max(1, int(len(first) * self.shelf.row_bytes / tuning.LOCAL_BYTES))
         parts = map(self._among, np.array_split(first, runs), np.array_split(second, runs))
         return np.concatenate([Rows.paired(*part) for part in parts])
 

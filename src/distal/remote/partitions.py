@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from dask.sizeof import sizeof
 
+from distal import tuning
 from distal.engine.source import Positions
 from distal.engine.sweep import spans
 from distal.errors import DistalError
@@ -19,11 +20,6 @@ from distal.tables.table import Table, as_table, is_sparse, some_columns
 
 T = TypeVar("T")
 Change = Callable[[Any], Any]
-
-#: A collection of at most so many bytes is fetched, and fitted as local data is.
-FETCHED_BYTES = 32 << 20
-#: The bytes of whole columns that one task sorts.
-_SORTED_BYTES = 64 << 20
 
 
 def _changed(changes: Sequence[Change], part: Any) -> Any:
@@ -70,7 +66,10 @@ class Partitions:
             pieces = [submit("columns", partial(_columns, np.array(columns)), part) for part in parts]
             return submit("rank", partial(_ranked, ranks[:, columns]), *pieces)
 
-        groups, found = spans(ranks.shape[1], max(1, _SORTED_BYTES // (8 * len(self)))), np.empty(ranks.shape)
+        groups, found = (
+            spans(ranks.shape[1], max(1, tuning.SORTED_COLUMN_BYTES // (8 * len(self)))),
+            np.empty(ranks.shape),
+        )
         for columns, values in self.workers.stream((columns, job(columns)) for columns in groups):
             found[:, columns] = values
         return found
@@ -162,7 +161,7 @@ def opened(collection: Any, workers: Workers) -> Any:
     index = None if indexes[0] is None else indexes[0].append(list(indexes[1:]))
     # Each file of a Parquet folder counts its rows from 0, and such numbers cannot label them.
     counted = index is not None and index.name is None and index.dtype.kind in "iu" and index.has_duplicates
-    if sum(sizes) <= FETCHED_BYTES or not sum(lengths):
+    if sum(sizes) <= tuning.FETCHED_BYTES or not sum(lengths):
         table = as_table(stacked(workers.gather(parts)), one_row=True)
         return replace(table, labels=None if counted else table.labels, given=None if is_folder else table.given)
     numbered, starts = counted or not hasattr(collection, "index"), np.cumsum([0, *lengths]).tolist()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distal import tuning
 from distal.engine.local import Rows
 from distal.engine.machine import require_memory
 from distal.engine.rows.checks import Facts
@@ -16,11 +17,6 @@ from distal.engine.source import Positions
 from distal.engine.sweep import spans
 from distal.remote.partitions import stacked
 from distal.remote.tasks import Future, Workers, stored_bytes
-
-#: Rows in a block: enough to outlast a task's overhead, and few enough that a pair of blocks takes about a second.
-FEWEST_ROWS, _USUAL_ROWS = 1024, 32_768
-#: Past this many blocks they grow instead, up to so many bytes. Results travel once for each block.
-_MOST_BLOCKS, _MOST_BYTES = 128, 128 << 20
 
 
 class Block(NamedTuple):
@@ -41,8 +37,8 @@ def block_size(n: int, threads: int) -> int:
     >>> [block_size(n, 16) for n in (1_000, 100_000, 1_000_000, 10_000_000)]
     [1024, 6250, 32259, 78125]
     """
-    count = max(ceil(sqrt(16 * max(threads, 1))), min(ceil(n / _USUAL_ROWS), _MOST_BLOCKS))
-    return max(ceil(n / count), FEWEST_ROWS)
+    count = max(ceil(sqrt(16 * max(threads, 1))), min(ceil(n / tuning.REMOTE_USUAL_ROWS), tuning.REMOTE_BLOCKS))
+    return max(ceil(n / count), tuning.REMOTE_FEWEST_ROWS)
 
 
 def some(positions: Any, rows: Rows) -> Rows:
@@ -107,7 +103,7 @@ class RemoteRows:
     @property
     def longest(self) -> int:
         """The most rows that a block may have."""
-        return max(1, int(_MOST_BYTES / max(self.row_bytes, 1)))
+        return max(1, int(tuning.REMOTE_BLOCK_BYTES / max(self.row_bytes, 1)))
 
     def cut(self, runs: Iterable[range]) -> list[Block]:
         """Return these runs of the rows as blocks."""

@@ -43,7 +43,7 @@ sizeof.register(Table)(lambda table: sizeof(table.cells) if table.is_frame else 
 class _Refusal(NamedTuple):
     """Bad input, passed on as a result: Dask would log an exception as a fault, with a traceback."""
 
-    message: str
+    error: DistalError
 
 
 def _run(packed: bytes, *inputs: Any) -> Any:
@@ -54,7 +54,7 @@ def _run(packed: bytes, *inputs: Any) -> Any:
     try:
         return call(*inputs)
     except DistalError as error:
-        return _Refusal(str(error))
+        return _Refusal(error.with_traceback(None))
     finally:
         spelling.reset(token)
 
@@ -104,7 +104,7 @@ class Workers:
         with self._answering():
             results: list[Any] = self.client.gather(list(futures))
         for refusal in (result for result in results if isinstance(result, _Refusal)):
-            raise DistalError(refusal.message)
+            raise refusal.error
         return results
 
     def stream(self, jobs: Iterable[tuple[T, Future]]) -> Iterator[tuple[T, Any]]:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.compiler.cpu import host
 from distal.compiler.jit import address, addresses
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.expression import X, node
 from distal.pairwise.along import row_kernel
 from distal.tables.summaries import Blocks, Moments, Vector, alike
-from distal.tables.table import KERNEL_BLOCK, LISTED, Table, float_type, is_sparse, row_blocks
+from distal.tables.table import LISTED, Table, float_type, is_sparse, row_blocks
 
 SCALES = ("zscore", "zscore_sample", "range", "robust", "shift", "log1p", "presence", "proportion", "none")
 #: The step that only makes constant columns 0, so that Gower's ranges cannot blow rounding up into a difference.
@@ -80,7 +81,7 @@ class Step:
         kernel = row_kernel(host(), _lined(X, *map(node, _LINE)), (), (given.itemsize, 8, dtype.itemsize))
         assert line.shape == (len(_LINE), values.shape[1])
         arguments = {f"exact_{name}": address(part) for name, part in zip(_LINE, line, strict=True)}
-        for rows in row_blocks(values.shape, 8, KERNEL_BLOCK):
+        for rows in row_blocks(values.shape, 8, tuning.KERNEL_BLOCK_CELLS):
             block = np.require(values[rows], given, ["C", "A"])
             span = {"start": 0, "stop": len(block), "columns": line.shape[1]}
             kernel({**arguments, **addresses(values=block, out=scaled[rows]), **span})

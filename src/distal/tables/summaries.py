@@ -8,13 +8,14 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.compiler.cpu import host
 from distal.compiler.jit import addresses
 from distal.formulas.expression import FACTOR, X, apply, node
 from distal.formulas.operations import where
 from distal.pairwise.column_sums import column_kernel
 from distal.tables.bits import Bits
-from distal.tables.table import KERNEL_BLOCK, Table, float_type, is_sparse, row_blocks
+from distal.tables.table import Table, float_type, is_sparse, row_blocks
 
 Vector = NDArray[np.float64]
 
@@ -105,7 +106,7 @@ class Moments:
         values = table.cells
         if is_sparse(values):
             return _of_sparse(values)
-        blocks = (values[rows] for rows in row_blocks(values.shape, 128, KERNEL_BLOCK))
+        blocks = (values[rows] for rows in row_blocks(values.shape, 128, tuning.KERNEL_BLOCK_CELLS))
         return reduce(
             cls.merge, (_of_dense(block.unpacked() if isinstance(block, Bits) else block) for block in blocks)
         )

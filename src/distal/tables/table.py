@@ -9,16 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.errors import DistalError, named, option
 from distal.tables.bits import Bits
 
 if TYPE_CHECKING:
     import pandas as pd
 
-#: Cells worked on at once: as float64 they stay in the second-level cache over several passes.
-_BLOCK = 1 << 15
-#: A kernel makes few passes, and is so quick that Python would be most of the time for so few.
-KERNEL_BLOCK = 1 << 19
 #: How many rows or columns a note names before it counts the rest.
 LISTED = 30
 
@@ -205,7 +202,7 @@ def is_sparse(data: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
 
 
-def row_blocks(shape: tuple[int, ...], least: int = 1, cells: int = _BLOCK) -> Iterator[slice]:
+def row_blocks(shape: tuple[int, ...], least: int = 1, cells: int = tuning.NUMPY_BLOCK_CELLS) -> Iterator[slice]:
     """Yield slices of the rows that fit the cache. They depend on the shape alone, and so does any rounding."""
     step = max(least, cells // max(shape[1], 1))
     return (slice(start, start + step) for start in range(0, max(shape[0], 1), step))

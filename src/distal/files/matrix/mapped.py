@@ -14,13 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.engine.machine import require_memory
 from distal.errors import DistalError, require_extra, warn
 from distal.files.matrix.chunks import marks
 from distal.overwriting import labels_file
-
-#: The most bytes of a file that are mapped at once. Pages that stayed mapped would count as this process's memory.
-_WINDOW = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Mapped:
 
     @property
     def _height(self) -> int:
-        return max(1, _WINDOW // (self.piece[1] * self.dtype.itemsize))
+        return max(1, tuning.MAPPED_BYTES // (self.piece[1] * self.dtype.itemsize))
 
     def _window(self, i: int, j: int, rows: range) -> NDArray[Any]:
         """Map some rows of one file. They are let go with the array."""

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from distal import tuning
 from distal.analysis.sampling import lenient
 from distal.engine.machine import in_units
 from distal.engine.source import Floats, Source
@@ -32,11 +33,6 @@ from distal.tables.table import Table
 
 Name = str | os.PathLike[str]
 Put = Callable[[int, int, Floats], None]
-
-#: The longest side of a block: 32 MB in float64. It is Zarr's chunk too.
-SIDE = 2048
-#: Blocks that are being written while the next is worked out.
-_WRITERS = 2
 
 
 @dataclass(frozen=True)
@@ -59,7 +55,7 @@ class Matrix:
     @property
     def side(self) -> int:
         """A side that cuts the matrix evenly, so that Zarr's padding of the last chunks is slight."""
-        return -(-(longest := max(self.shape)) // -(-longest // SIDE))
+        return -(-(longest := max(self.shape)) // -(-longest // tuning.STORE_BLOCK_ROWS))
 
     @property
     def mirrored(self) -> bool:
@@ -129,11 +125,14 @@ def _both_ways(put: Put, mirrored: bool, i: int, j: int, block: Floats) -> None:
 def _stream(matrix: Matrix, places: list[tuple[int, int]], call: Callable[..., Floats | None], put: Put) -> None:
     """Work out the blocks, and write those that were not written where they were made."""
     source, writing = matrix.source, deque[Future[None]]()
-    with progress(source.options, "writing", len(places)) as advance, ThreadPoolExecutor(_WRITERS) as writers:
+    with (
+        progress(source.options, "writing", len(places)) as advance,
+        ThreadPoolExecutor(tuning.STORE_WRITERS) as writers,
+    ):
         for i, j, block in source.crossed(call, matrix.side, places, matrix.queries):
             if block is not None:
                 writing.append(writers.submit(_both_ways, put, matrix.mirrored, i, j, block))
-            if len(writing) > _WRITERS:
+            if len(writing) > tuning.STORE_WRITERS:
                 writing.popleft().result()
             advance(1)
         for future in writing:

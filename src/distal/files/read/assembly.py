@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.engine.machine import cores
 from distal.errors import DistalError, option
 from distal.files.read import heading, margins
-from distal.files.read.grid import WIDE, Grid, are_bare
+from distal.files.read.grid import Grid, are_bare
 from distal.files.read.sheet import Reading, Sheet
 from distal.files.read.table_start import Layout, find_layout
 from distal.tables import tokens
@@ -22,9 +23,6 @@ from distal.tables.cells import Rules, as_date, as_numeral, as_typed, kind_of, t
 from distal.tables.conversion import read_as
 from distal.tables.faults import ColumnError
 from distal.tables.transcript import INTEGER, FileColumn, Transcript, as_labels, as_written
-
-#: Below this many rows, threads cost more than they save.
-_THREADED = 100_000
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
         margin_notes += total_notes
         if totals or labelled:
             frame, read = typist.table(cells.drop(index=totals))
-        if frame.dtypes.iloc[0].kind == "O" and len(frame) < _THREADED:
+        if frame.dtypes.iloc[0].kind == "O" and len(frame) < tuning.THREADED_FILE_ROWS:
             margins.refuse_subtotals(frame.iloc[:, 0], grid)
     notes = [*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes]
     notes = [f"{note[0].upper()}{note[1:]}." for note in notes]
@@ -175,7 +173,7 @@ class _Typist:
         self._mark_faithful(frame, columns)
         unread = [frame.iloc[:, at] for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"]
         context = copy_context()  # for the spelling of options in notes
-        with ThreadPoolExecutor(cores() if len(frame) >= _THREADED else 1) as pool:
+        with ThreadPoolExecutor(cores() if len(frame) >= tuning.THREADED_FILE_ROWS else 1) as pool:
             read = list(pool.map(lambda c: context.copy().run(self.column, c, columns[c.name].position), unread))
         typed = {}
         for unconverted, (values, column) in zip(unread, read, strict=True):
@@ -189,7 +187,7 @@ class _Typist:
     def _mark_faithful(self, frame: pd.DataFrame, columns: dict[str, FileColumn]) -> None:
         """Spare a large file a second reading for the sake of row numbers, or of a column with nothing in it."""
         sample = [row for row in self.layout.sample if len(row) > max(self.names)]
-        for at, (name, dtype) in enumerate(frame.dtypes.iloc[:WIDE].items()):
+        for at, (name, dtype) in enumerate(frame.dtypes.iloc[: tuning.WIDE_FILE_COLUMNS].items()):
             position = columns[str(name)].position
             cells = [row[position] for row in sample]
             # The grid has looked through such a first column for leading zeros.

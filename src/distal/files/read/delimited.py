@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from distal import tuning
 from distal.errors import DistalError, option
 from distal.files.read.dialect import UTF8, decoded, encoding_notes, records, separator
 from distal.files.read.eurostat import is_eurostat, without_flags
@@ -14,8 +15,6 @@ from distal.files.read.large import LargeGrid
 from distal.files.read.sheet import Reading
 from distal.files.read.table_start import ROWS
 
-#: A file up to this size is read cell by cell. Of a larger one only the first rows are, and pandas parses the rest.
-HEAD = 1 << 17
 _CELLS = 20_000
 
 
@@ -33,7 +32,7 @@ def delimited_grid(source: Path | bytes, reading: Reading) -> Grid:
 def _decoded_grid(source: Path | bytes, reading: Reading) -> Grid:
     if isinstance(source, Path):
         with source.open("rb") as file:
-            start = file.read(HEAD) + file.readline()
+            start = file.read(tuning.SMALL_FILE_BYTES) + file.readline()
             start += b"".join(islice(file, max(0, ROWS - start.count(b"\n"))))
             # pandas reads on all cores only from a path, and only UTF-8.
             if file.peek(1) and b"\0" not in start and not reading.encoding:
@@ -44,7 +43,7 @@ def _decoded_grid(source: Path | bytes, reading: Reading) -> Grid:
     text, encoding = decoded(source, reading.encoding)
     if text.count("\0", 0, 4096) > min(len(text), 4096) // 3:
         raise DistalError(f"it is not text, or is UTF-16 without a mark. Save it as CSV, or give {option('encoding')}.")
-    cut = re.compile(rf"(?:[^\r\n]*+[\r\n]++){{1,{ROWS}}}").match(text, HEAD)
+    cut = re.compile(rf"(?:[^\r\n]*+[\r\n]++){{1,{ROWS}}}").match(text, tuning.SMALL_FILE_BYTES)
     large = cut is not None and cut.end() < len(text)
     grid = _grid(text[: cut.end()], text.encode(), reading) if cut and large else _grid(text, None, reading)
     grid.notes[:0] = [] if reading.encoding else encoding_notes(encoding)

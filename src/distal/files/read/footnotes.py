@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from distal.files.read.grid import WIDE, Row, stripped
+from distal import tuning
+from distal.files.read.grid import Row, stripped
 from distal.files.read.table_start import Layout
 from distal.tables.cells import Rules, as_date, as_numeral, text_of
 
@@ -26,9 +27,9 @@ Cells = dict[int, Any]
 
 def count_footnotes(frame: pd.DataFrame, blank: set[int], layout: Layout, rules: Rules) -> int:
     """Count the rows of notes at the end of a body. `blank` has the positions of the blank rows that it had."""
-    ending = frame.iloc[-_MOST:, :WIDE].to_numpy(object)
+    ending = frame.iloc[-_MOST:, : tuning.WIDE_FILE_COLUMNS].to_numpy(object)
     typed, width = {*layout.numbers, *layout.dates}, frame.shape[1]
-    data, count, heading = [_filled(row[:WIDE]) for row in layout.sample[:5]], 0, 0
+    data, count, heading = [_filled(row[: tuning.WIDE_FILE_COLUMNS]) for row in layout.sample[:5]], 0, 0
     for back in range(1, len(ending)):
         cells = _filled(stripped(ending[-back].tolist()))
         if not cells or not isinstance(first := cells[min(cells)], str) or as_numeral(first):

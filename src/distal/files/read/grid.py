@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.files.read.dialect import quoted_cells
 from distal.tables.cells import Rules
 from distal.tables.tokens import PADDING
@@ -22,8 +23,6 @@ _BARE = {
     mark: re.compile(rf"[-+]?(?:(?!0\d)\d{{1,15}}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII).fullmatch
     for mark in ".,"
 }
-#: Past this many columns, typing each on its own costs more than all their cells do.
-WIDE = 200
 
 
 def stripped(row: Sequence[Any]) -> Row:
@@ -100,7 +99,7 @@ class Grid:
         for position, row in enumerate(rows):
             cells[position, : len(row)] = row[:width]
         frame = pd.DataFrame(cells, pd.RangeIndex(first, len(self.rows)), dtype=object)
-        if width > WIDE:
+        if width > tuning.WIDE_FILE_COLUMNS:
             filled = [at for at, row in enumerate(rows) if not is_blank(row)]
             block = cells[filled]
             bare = [at for at in range(1, width) if plain[at] and are_bare(block[:, at].tolist(), rules)]

@@ -20,9 +20,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.engine.machine import cores, require_memory
 from distal.files.read.dialect import decoded, encoding_notes, records
-from distal.files.read.grid import WIDE, Body, Grid, Row, decimal_mark, is_blank, stripped
+from distal.files.read.grid import Body, Grid, Row, decimal_mark, is_blank, stripped
 from distal.tables.cells import Rules, have_one_width
 from distal.tables.tokens import GAPS, GAPS_AMONG_NUMBERS
 
@@ -89,7 +90,11 @@ class LargeGrid(Grid):
         mixed = [c for c, dtype in enumerate(frame.dtypes) if not _is_as_expected(frame, c, dtype, plain[c])]
         if plain[0] and 0 not in mixed and self._may_hide_labels(frame[0], [row[0] for row in rows if row]):
             mixed.insert(0, 0)
-        mixed += [c for c in range(min(width, WIDE)) if plain[c] and c not in mixed and _may_hide_codes(frame, c, rows)]
+        mixed += [
+            c
+            for c in range(min(width, tuning.WIDE_FILE_COLUMNS))
+            if plain[c] and c not in mixed and _may_hide_codes(frame, c, rows)
+        ]
         if mixed:
             again = self._parsed(first, width, mixed, mixed, rules, usecols=mixed)
             assert again is not None
@@ -101,7 +106,7 @@ class LargeGrid(Grid):
         self, first: int, width: int, text: list[int], forced: list[int], rules: Rules, **more: Any
     ) -> pd.DataFrame | None:
         # Gaps by column are slow in a wide table. There, a spelling that the first rows lack is met by reading again.
-        usual = (*GAPS, *GAPS_AMONG_NUMBERS) if width <= WIDE else ()
+        usual = (*GAPS, *GAPS_AMONG_NUMBERS) if width <= tuning.WIDE_FILE_COLUMNS else ()
         gaps = ["", *(rules.na if rules.na is not None else {*rules.gaps, *usual})]
         by_column = text and any(gaps)
         more |= _EXACT

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from distal import tuning
 from distal.errors import DistalError, option
 from distal.files.read.footnotes import count_footnotes
-from distal.files.read.grid import WIDE, Body, Grid, is_blank
+from distal.files.read.grid import Body, Grid, is_blank
 from distal.files.read.table_start import Layout
 from distal.tables import tokens
 from distal.tables.cells import Rules, text_of
@@ -59,7 +60,7 @@ def summary_labels(frame: pd.DataFrame) -> dict[int, tuple[Any, str]]:
 
 def summary_rows(typed: pd.DataFrame, labelled: dict[int, tuple[Any, str]], grid: Grid) -> tuple[list[int], list[str]]:
     """Return the rows that sum up the others, with a note; refuse one that says it does and does not."""
-    numbers = typed.iloc[:, :WIDE].select_dtypes("number")
+    numbers = typed.iloc[:, : tuning.WIDE_FILE_COLUMNS].select_dtypes("number")
     if not labelled:
         rows = [int(typed.index[-1])] if _ends_in_sums(numbers) else []
     else:

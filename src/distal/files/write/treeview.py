@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from distal import tuning
 from distal.analysis.row_values import some_rows
 from distal.analysis.wording import cells, printable
 from distal.clustered import ClusteredTable
@@ -17,8 +18,6 @@ from distal.overwriting import refuse_inputs
 from distal.tables.tokens import disarmed
 
 _NEWICK = (".nwk", ".newick", ".tree")
-#: Values turned to text at once.
-_CHUNK = 1 << 18
 
 
 def targets(path: str | PathLike[str]) -> list[Path]:
@@ -80,7 +79,7 @@ def _cdt(clustering: ClusteredTable, order: Positions) -> Iterator[str]:
     title = _cell(space.labels.name or "UNIQID")
     yield "\t".join(["GID"] * linked + [title, "NAME", "GWEIGHT", *map(_cell, space.columns)])
     yield "EWEIGHT" + "\t" * (3 + linked) + _numbers(weights)
-    for rows in np.array_split(order, 1 + len(order) * len(space.columns) // _CHUNK):
+    for rows in np.array_split(order, 1 + len(order) * len(space.columns) // tuning.CDT_CELLS):
         values = some_rows(space.values, rows)
         for row, numbers in zip(rows, values if isinstance(values, np.ndarray) else values.toarray(), strict=True):
             about = [f"{name} {column[row]}" for name, column in kept.items() if column[row]]

@@ -15,12 +15,11 @@ import numpy as np
 import orjson
 import pandas as pd
 
+from distal import tuning
 from distal.errors import DistalError, require_extra
 from distal.files.atomic import check_writable, replacing
 from distal.tables.tokens import disarmed
 
-#: Cells in a block: enough to hide the cost of slicing a frame, and about 20 MB of text.
-_BLOCK = 1 << 20
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_TEXT = 1_048_576, 16_384, 32_767
 #: Any separator that a spreadsheet might split at, since the rest of a cell could be a formula.
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
@@ -68,7 +67,7 @@ def flat(frame: pd.DataFrame, corner: str = "") -> pd.DataFrame:
     return table
 
 
-def _blocks(frame: pd.DataFrame, advance: Advance, cells: int = _BLOCK) -> Iterator[pd.DataFrame]:
+def _blocks(frame: pd.DataFrame, advance: Advance, cells: int = tuning.WRITTEN_CELLS) -> Iterator[pd.DataFrame]:
     height = max(1, cells // max(8, frame.shape[1]))
     for start in range(0, len(frame), height):
         yield frame.iloc[start : start + height]
@@ -135,7 +134,7 @@ def _delimited(sep: str, packed: bool = False) -> Callable[[pd.DataFrame, Path, 
 
 def _rows(frame: pd.DataFrame, advance: Advance) -> Iterator[list[Any]]:
     """Yield each row as Python values, with None for gaps."""
-    for block in _blocks(frame, advance, _BLOCK // 8):
+    for block in _blocks(frame, advance, tuning.WRITTEN_CELLS // 8):
         cells = block.to_numpy(object, copy=True)
         cells[pd.isna(cells)] = None
         yield from cells.tolist()

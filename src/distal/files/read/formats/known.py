@@ -50,18 +50,24 @@ class Format:
 _COMMENTS = r"\A(?:#.*\n|\n)*"
 #: The first entry that fits is taken, so MetaPhlAn and QIIME, which share headers with BIOM, come before it.
 FORMATS = (
-    Format("a GCT file", r"\A#1\.[23]\n\d+\s+\d+", "expression.gct"),
-    Format("a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", "expression.geo_series_matrix"),
+    Format("a GCT file", r"\A#1\.[23]\n\d+\s+\d+", "gene_expression.gct"),
+    Format(
+        "a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", "gene_expression.geo_series_matrix"
+    ),
     Format(
         "a PCL or CDT file",
         r"\A.*\t(?i:GWEIGHT)\t|\AGID\t.*\n(?:AID|GENE\d+X)\t|^EWEIGHT(?:\t|$)",
-        "expression.cluster_table",
+        "gene_expression.cluster_table",
     ),
     Format(
-        "featureCounts' output", _COMMENTS + r"Geneid\tChr\tStart\tEnd\tStrand\tLength\t", "expression.feature_counts"
+        "featureCounts' output",
+        _COMMENTS + r"Geneid\tChr\tStart\tEnd\tStrand\tLength\t",
+        "gene_expression.feature_counts",
     ),
     Format(
-        "HTSeq's counts", r"^(?:__no_feature|__not_aligned|(?:__)?alignment_not_unique)(?:\t|$)", "expression.htseq"
+        "HTSeq's counts",
+        r"^(?:__no_feature|__not_aligned|(?:__)?alignment_not_unique)(?:\t|$)",
+        "gene_expression.htseq",
     ),
     Format(
         "a MetaPhlAn profile",
@@ -91,13 +97,13 @@ FORMATS = (
     ),
     Format("Orange's tab format", r"\A(?:.*\t)?(?:[cmi][CDTS]?|[CDTS][cmi]?)#[^\s\d]", "typed_headers.orange_prefixed"),
     Format("an ARFF file", r"\A(?:%.*\n|\n)*(?i:@relation)\b|^(?i:@attribute)\s", "arff.arff"),
-    Format("FPS fingerprints", r"\A#(?:FPS1$|num_bits=)", "matrices.fps"),
-    Format("a Matrix Market file", r"\A(?i:%%MatrixMarket)\s", "matrices.matrix_market"),
+    Format("FPS fingerprints", r"\A#(?:FPS1$|num_bits=)", "bare_matrices.fps"),
+    Format("a Matrix Market file", r"\A(?i:%%MatrixMarket)\s", "bare_matrices.matrix_market"),
     Format(
         "a PHYLIP matrix of distances",
         r"\A\n*[1-9]\d{0,8}\n+(?:[^\t\n]+\n+)?"
         r"(?:[^\t\n]+[ \t]+(?:-?\.?\d|NA\b)|[A-Za-z][^\t\n]{9}\d+\.\d)[\d.eE+\- \tNAna]*$",
-        "matrices.phylip",
+        "bare_matrices.phylip",
         tentative=True,
     ),
 )
