@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 import distal
 from distal import tuning
 from distal.cluster.kmeans import kmeans
-from distal.cluster.kmeans.point_blocks import Blocks
+from distal.cluster.kmeans.point_blocks import LocalPoints
 from distal.cluster.kmedoids import kmedoids
 from distal.engine.options import Options
 
@@ -202,7 +202,7 @@ def test_kmeans_labels_are_exact_where_float32_cannot_tell_the_centres_apart(d, 
 
 
 def test_kmeans_refills_a_cluster_that_empties():
-    points = Blocks(np.array([[0.0], [1], [10], [11], [30]]), 3, Options())
+    points = LocalPoints(np.array([[0.0], [1], [10], [11], [30]]), 3, Options())
     seeds = (np.array([[0.0], [15], [1000]]) - points.frame.origin) * points.frame.scale
     assert_array_equal(kmeans._descend(points, seeds, lambda _: None).labels, [0, 0, 1, 1, 2])
 

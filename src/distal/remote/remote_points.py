@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from distal.cluster.kmeans.kmeans import best_starts, coordinates, kmeans
-from distal.cluster.kmeans.point_blocks import Block, Frame, Points, cut, sampled
+from distal.cluster.kmeans.point_blocks import Frame, PointBlock, Points, cut, sampled
 from distal.cluster.partition import Partition
 from distal.cluster.preconditions import unit_of
 from distal.engine.local import Rows
@@ -18,7 +18,7 @@ from distal.remote.dask_source import DaskSource
 
 T = TypeVar("T")
 #: Some blocks after a step, and what the step returned for each.
-Stage = tuple[list[Block], list[Any]]
+Stage = tuple[list[PointBlock], list[Any]]
 
 
 @kmeans.register
@@ -41,7 +41,7 @@ def _unit(rows: Rows) -> float:
 
 def _first_stage(frame: Frame, runs: list[range], rows: Rows) -> Stage:
     points, start = np.ascontiguousarray(coordinates(rows)), runs[0].start
-    return [Block(points[run.start - start : run.stop - start], frame) for run in runs], []
+    return [PointBlock(points[run.start - start : run.stop - start], frame) for run in runs], []
 
 
 def _stepped(step: Callable[..., Any], arguments: tuple[Any, ...], stage: Stage) -> Stage:
@@ -69,7 +69,10 @@ class _Points(Points):
 
     def each(self, step: Callable[..., T], *arguments: Any, centres: int = 1) -> list[T]:
         # These two need no earlier step. Starting afresh spares a lost worker from repeating all of those.
-        stages, submit = self._first if step in (Block.forget, Block.closest) else self._stages, self._workers.submit
+        stages, submit = (
+            self._first if step in (PointBlock.forget, PointBlock.closest) else self._stages,
+            self._workers.submit,
+        )
         self._stages = [submit("step", partial(_stepped, step, arguments), stage) for stage in stages]
         results = self._workers.gather([submit("result", itemgetter(1), stage) for stage in self._stages])
         return [result for share in results for result in share]

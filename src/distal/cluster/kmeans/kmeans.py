@@ -8,7 +8,7 @@ from operator import add, attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.cluster.kmeans.point_blocks import Block, Blocks, Centres, Points
+from distal.cluster.kmeans.point_blocks import Centres, LocalPoints, PointBlock, Points
 from distal.cluster.kmedoids import swaps
 from distal.cluster.partition import Partition, by_first_appearance
 from distal.cluster.preconditions import too_few
@@ -44,7 +44,7 @@ def coordinates(source: Source) -> Floats:
 @singledispatch
 def kmeans(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
     """Return, for each k, the best of several starts. A source on a cluster registers its own way."""
-    points = Blocks(coordinates(source), max(ks), replace(source.options, progress=False))
+    points = LocalPoints(coordinates(source), max(ks), replace(source.options, progress=False))
     return best_starts(points, ks, seed, restarts, source.options)
 
 
@@ -61,7 +61,7 @@ def best_starts(points: Points, ks: list[int], seed: int, restarts: int | None, 
 
 
 def _closest(points: Points, centres: Floats) -> tuple[Positions, Floats]:
-    nearest, squares = zip(*points.each(Block.closest, Centres(centres), centres=2 * len(centres)), strict=True)
+    nearest, squares = zip(*points.each(PointBlock.closest, Centres(centres), centres=2 * len(centres)), strict=True)
     return np.concatenate(nearest), np.concatenate(squares)
 
 
@@ -96,14 +96,14 @@ def _descend(points: Points, seeds: Floats, advance: Callable[[float], None]) ->
     """Iterate from these centres. The labels are those of the last centres, and the cost is about their own means."""
     (n, columns), k, centres = points.shape, len(seeds), Centres(seeds)
     mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / n, np.inf, 0
-    points.each(Block.forget, k, centres=0)
+    points.each(PointBlock.forget, k, centres=0)
     while True:
         sums, counts = (reduce(add, part) for part in zip(*points.assign(centres), strict=True))
         if iteration == 0:
             tolerance = _TOLERANCE * max(mean_square - np.square(sums.sum(axis=0) / n).sum(), 0) / columns
         if np.count_nonzero(counts) < k:
             centres.move(_refilled(points, sums / np.maximum(counts, 1)[:, None], counts > 0))
-            points.each(Block.forget, k, centres=0)
+            points.each(PointBlock.forget, k, centres=0)
             continue
         means = sums / counts[:, None]
         if iteration == _ITERATIONS or shift <= tolerance:
@@ -112,7 +112,7 @@ def _descend(points: Points, seeds: Floats, advance: Callable[[float], None]) ->
         advance(1)
     advance(_ITERATIONS - iteration)
     labels, old = by_first_appearance(np.concatenate(points.each(attrgetter("labels"), centres=0)))
-    return Partition(labels, sum(points.each(Block.cost, Centres(means), centres=100)), means=centres.values[old])
+    return Partition(labels, sum(points.each(PointBlock.cost, Centres(means), centres=100)), means=centres.values[old])
 
 
 def _refilled(points: Points, means: Floats, held: NDArray[np.bool_]) -> Floats:

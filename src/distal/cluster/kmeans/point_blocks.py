@@ -91,7 +91,7 @@ class Centres:
         self.arrays.loosening[:] = loosening
 
 
-class Block:
+class PointBlock:
     """Some contiguous points, with their labels and their part of the clusters' sums and counts."""
 
     def __init__(self, points: Floats, frame: Frame) -> None:
@@ -176,14 +176,14 @@ class Points(Protocol):
         """Return `step(block, *arguments)` for each block. The work is that of so many `centres` for every point."""
 
     def assign(self, centres: Centres) -> list[tuple[Floats, Positions]]:
-        """Return `Block.assign` for each block."""
-        return self.each(Block.assign, centres, centres=centres.k)
+        """Return `PointBlock.assign` for each block."""
+        return self.each(PointBlock.assign, centres, centres=centres.k)
 
     def at(self, positions: Positions) -> Floats:
         """Return some points in the frame."""
 
 
-class Blocks(Points):
+class LocalPoints(Points):
     """Points in this process."""
 
     def __init__(self, points: Floats, most_centres: int, options: Options) -> None:
@@ -191,7 +191,7 @@ class Blocks(Points):
         n, columns = self.shape = points.shape
         self.frame = Frame.of(points[sampled(n)], unit_of(points))
         parts = [
-            partial(Block, self._points[run.start : run.stop], self.frame) for run in cut(n, columns, most_centres)
+            partial(PointBlock, self._points[run.start : run.stop], self.frame) for run in cut(n, columns, most_centres)
         ]
         self._blocks = self._run(parts, n * columns)
 
@@ -208,7 +208,7 @@ class Blocks(Points):
         if (nanoseconds := self._nanoseconds(centres.k)) > tuning.CALL_NS:
             return super().assign(centres)
         run_calls([call for block in self._blocks for call in block.step(centres)], nanoseconds, self._options)
-        return list(map(Block.tallies, self._blocks))
+        return list(map(PointBlock.tallies, self._blocks))
 
     def at(self, positions: Positions) -> Floats:
         return self.frame.placed(self._points[positions])
