@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal.cluster import assigning
-from distal.cluster.choosing import Outcome
+from distal.cluster.choosing import Solution
 from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import members
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 #: The arrays of a partition that only some methods have.
-OPTIONAL = ("medoids", "means", "distances")
+OPTIONAL_ARRAYS = ("medoids", "means", "distances")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,23 +28,23 @@ class ClusteredTable:
     """The rows of a measured table, in clusters."""
 
     space: MeasuredTable
-    _outcome: Outcome
+    _solution: Solution
     notes: list[str] = field(default_factory=list)
 
     @property
     def labels(self) -> Positions:
         """Each row's cluster, numbered from 0 by first appearance."""
-        return self._outcome.partition.labels
+        return self._solution.partition.labels
 
     @property
     def method(self) -> str:
         """The method, as named or as chosen."""
-        return str(self._outcome.choices["method"])
+        return str(self._solution.choices["method"])
 
     @property
     def k(self) -> int:
         """The number of clusters."""
-        return self._outcome.partition.k
+        return self._solution.partition.k
 
     @property
     def sizes(self) -> Positions:
@@ -54,12 +54,12 @@ class ClusteredTable:
     @property
     def tree(self) -> Tree | None:
         """The tree that was cut; None for a partition."""
-        return self._outcome.tree
+        return self._solution.tree
 
     @property
     def choices(self) -> dict[str, Any]:
         """The options that repeat this result: `space.cluster(**choices)`."""
-        return dict(self._outcome.choices)
+        return dict(self._solution.choices)
 
     @property
     def cost(self) -> float:
@@ -68,7 +68,7 @@ class ClusteredTable:
         For kmedoids, the sum of distances to the medoids. For kmeans and ward, the sum of squared distances to the
         means. For kcenter and butina, the largest distance to a centre. For other trees, the highest merge kept.
         """
-        return self._outcome.partition.cost
+        return self._solution.partition.cost
 
     @cached_property
     def medoids(self) -> Positions:
@@ -76,7 +76,7 @@ class ClusteredTable:
 
         For kmeans it is the row nearest the mean, and for a tree the one with the least sum of distances.
         """
-        if (partition := self._outcome.partition).medoids is not None:
+        if (partition := self._solution.partition).medoids is not None:
             return partition.medoids
         if partition.means is None:
             return assigning.medoids_of(self._source, self.labels)
@@ -99,7 +99,7 @@ class ClusteredTable:
         """The mean silhouette of each k that was tried."""
         import pandas as pd
 
-        return pd.Series(self._outcome.scores or {self.k: self.silhouette}, name="silhouette").rename_axis("k")
+        return pd.Series(self._solution.scores or {self.k: self.silhouette}, name="silhouette").rename_axis("k")
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -130,14 +130,14 @@ class ClusteredTable:
     @cached_property
     def _distances(self) -> Floats:
         """From each row of a partition to its centre."""
-        if (partition := self._outcome.partition).means is None:
+        if (partition := self._solution.partition).means is None:
             return np.asarray(partition.distances)
         return assigning.to_means(self._source, partition.means)[1]
 
     def state(self) -> dict[str, Any]:
         """Return all that a saved model needs beside the space, as JSON values and arrays."""
-        arrays = {name: getattr(self._outcome.partition, name) for name in ("labels", *OPTIONAL)}
+        arrays = {name: getattr(self._solution.partition, name) for name in ("labels", *OPTIONAL_ARRAYS)}
         arrays |= {"linkage": self.tree and self.tree.linkage, "cost": np.array(self.cost)}
-        arrays["scores"] = np.array(list(self._outcome.scores.items()), np.float64).reshape(-1, 2)
+        arrays["scores"] = np.array(list(self._solution.scores.items()), np.float64).reshape(-1, 2)
         choices = {name: list(value) if isinstance(value, range) else value for name, value in self.choices.items()}
         return {"choices": choices, "notes": self.notes} | {name: a for name, a in arrays.items() if a is not None}

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 import numpy as np
 
 from distal.cluster import assigning
-from distal.cluster.choosing import Outcome, choose
+from distal.cluster.choosing import Solution, choose
 from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
 from distal.cluster.preconditions import defined
-from distal.clustered import OPTIONAL, ClusteredTable
+from distal.clustered import OPTIONAL_ARRAYS, ClusteredTable
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions
 from distal.intake import NewRows, new_rows
 from distal.measured import MeasuredTable
@@ -26,7 +26,7 @@ Path = str | PathLike[str]
 Measured = TypeVar("Measured", bound=MeasuredTable)
 
 
-class _Remark(str):
+class _ClusteringNote(str):
     """A note on a clustering. The space shows those of its latest, and each clustering only its own."""
 
     __slots__ = ()
@@ -34,9 +34,12 @@ class _Remark(str):
 
 def cluster(space: Measured, method: str | None, **request: Any) -> "Clustering[Measured]":
     """Cluster the rows of a space; `Space.cluster` describes the options."""
-    outcome = choose(space.source, method, **request)
-    space.notes[:] = [*(note for note in space.notes if not isinstance(note, _Remark)), *map(_Remark, outcome.notes)]
-    return Clustering(space, outcome, list(map(str, space.notes)))
+    solution = choose(space.source, method, **request)
+    space.notes[:] = [
+        *(note for note in space.notes if not isinstance(note, _ClusteringNote)),
+        *map(_ClusteringNote, solution.notes),
+    ]
+    return Clustering(space, solution, list(map(str, space.notes)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,7 +86,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
         """
         from distal.cluster.profile import with_columns
 
-        rows, partition = new_rows(self.space, new), self._outcome.partition
+        rows, partition = new_rows(self.space, new), self._solution.partition
         if partition.means is not None:
             labels, distances = self._to_means(rows)
         else:
@@ -93,7 +96,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
         return with_columns(rows.rows.frame(copy=False), {"cluster": labels, "distance": distances, "far": far})
 
     def _to_means(self, rows: NewRows) -> tuple[Positions, Floats]:
-        source, means = defined(rows.source), np.asarray(self._outcome.partition.means)
+        source, means = defined(rows.source), np.asarray(self._solution.partition.means)
         if rows.fitted is not self.space.source:  # The new rows brought columns that the fitted ones have as absent.
             means = assigning.means_of(rows.fitted.points(), self.labels)
         if not (gapped := source.lacking() > 0).any():
@@ -110,8 +113,10 @@ class Clustering(ClusteredTable, Generic[Measured]):
     def _reach(self) -> float:
         if METHODS[self.method].cutoff_is_reach and "cutoff" in self.choices:
             return float(self.choices["cutoff"])
-        if (partition := self._outcome.partition).means is None and partition.medoids is None:
-            reach = assigning.widest_gap(self._source, self.tree.order if self.tree else self.labels.argsort())
+        if (partition := self._solution.partition).means is None and partition.medoids is None:
+            reach = assigning.largest_nearest_distance(
+                self._source, self.tree.order if self.tree else self.labels.argsort()
+            )
         else:
             reach = float(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)].max())
         return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
@@ -143,11 +148,11 @@ class Clustering(ClusteredTable, Generic[Measured]):
     @classmethod
     def restored(cls, space: Measured, state: dict[str, Any]) -> Self:
         """Return the clustering whose `state` this is."""
-        optional = {name: state[name] for name in OPTIONAL if name in state}
+        optional = {name: state[name] for name in OPTIONAL_ARRAYS if name in state}
         partition = Partition(state["labels"], float(state["cost"]), **optional)
         tree = Tree(state["linkage"], state["choices"]["method"], space.source) if "linkage" in state else None
         scores = {int(k): score for k, score in state["scores"].tolist()}
-        return cls(space, Outcome(partition, tree, state["choices"], [], scores), state["notes"])
+        return cls(space, Solution(partition, tree, state["choices"], [], scores), state["notes"])
 
     def __repr__(self) -> str:
         from distal.plot.display import text

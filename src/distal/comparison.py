@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from distal.analysis.agreement import is_quantity, neighbour_scores
-from distal.analysis.alternatives import Choice, rows_of, shuffled, usual
+from distal.analysis.alternatives import Choice, default_choices, rows_of, shuffled
 from distal.analysis.outcomes import Comparison, Outcome, judge
 from distal.analysis.sampling import sample_pairs, sample_rows
 from distal.engine.options import NAMES
@@ -26,9 +26,9 @@ from distal.tables.scaling import scale_names
 from distal.tables.table import Table
 
 #: The most rows that are compared, and the most pairs over which distances are correlated.
-_ROWS, _PAIRS = 2000, 200_000
+_MAX_ROWS, _MAX_PAIRS = 2000, 200_000
 #: A choice that leaves more than this share of the rows with undefined distances is skipped, not the rows.
-_LOSS = 0.05
+_MAX_UNDEFINED_SHARE = 0.05
 
 
 def compare(
@@ -75,12 +75,12 @@ def compare(
     for scale in scales or ():
         scale_names(scale)
     with _quietly():
-        bench, goal = _Bench.of(data, target, options)
-        choices = bench.choices(measures, scales)
-        rows = bench.comparable(choices)
-        result = bench.run(choices, rows, None if goal is None else goal.iloc[rows], k)
-    if bench.skipped and (metrics or scales):
-        warn(" ".join(bench.skipped))
+        sample, goal = _SampledTable.of(data, target, options)
+        choices = sample.choices(measures, scales)
+        rows = sample.comparable(choices)
+        result = sample.run(choices, rows, None if goal is None else goal.iloc[rows], k)
+    if sample.skipped and (metrics or scales):
+        warn(" ".join(sample.skipped))
     return result
 
 
@@ -97,7 +97,7 @@ def _quietly() -> Iterator[None]:
 
 
 @dataclass
-class _Bench:
+class _SampledTable:
     """The sampled rows as unscaled numbers, on which each choice is fitted afresh."""
 
     space: Space
@@ -108,7 +108,7 @@ class _Bench:
     skipped: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, data: Any, target: Any, options: dict[str, Any]) -> "tuple[_Bench, pd.Series[Any] | None]":
+    def of(cls, data: Any, target: Any, options: dict[str, Any]) -> "tuple[_SampledTable, pd.Series[Any] | None]":
         """Read and sample the table, and return it with the sample's target."""
         options = {"undefined": np.nan, **options}
         if np.isscalar(target):
@@ -118,7 +118,7 @@ class _Bench:
             raise DistalError(f"{len(space)} rows are too few to compare measures on. Give at least four.")
         table = replace(space.rows, cells=space.interpreted_table) if np.isscalar(target) else space.rows
         goal = None if target is None else per_row(table, target, "the target")
-        rows, notes = sample_rows(len(space), _ROWS), []
+        rows, notes = sample_rows(len(space), _MAX_ROWS), []
         if len(rows) < len(space):
             notes.append(f"A seeded sample of {len(rows):,} of the {len(space):,} rows was compared.")
         cells = space.values[rows]
@@ -130,7 +130,11 @@ class _Bench:
     def choices(self, measures: list[Any], scales: list[Any] | None) -> list[Choice]:
         """Pair the measures with the scalings. On a mixed table, a numeric measure gets the numeric columns."""
         types = self.space.types
-        pairs = product(measures, scales or ["none"]) if measures else usual(self.cells, list(types.values()), scales)
+        pairs = (
+            product(measures, scales or ["none"])
+            if measures
+            else default_choices(self.cells, list(types.values()), scales)
+        )
         numeric = [name for name, type in types.items() if type == "numeric"]
         some = numeric if self.space.measure.family == "mixed" and len(numeric) < len(types) else None
         choices = [(resolve(metric), scale or "none") for metric, scale in pairs]
@@ -150,8 +154,8 @@ class _Bench:
         kept = np.ones(len(self.rows), bool)
         for choice in list(choices):
             try:
-                defined = _defined(self.fitted(choice, self.cells))
-                if (lost := int((~defined).sum())) > max(2, _LOSS * len(kept)):
+                defined = _defined_rows(self.fitted(choice, self.cells))
+                if (lost := int((~defined).sum())) > max(2, _MAX_UNDEFINED_SHARE * len(kept)):
                     raise DistalError(f"{lost:,} rows have undefined distances. Try {option('undefined', 1)}.")
                 kept &= defined
             except DistalError as error:
@@ -174,7 +178,7 @@ class _Bench:
             )
         if k is None and goal is not None and not is_quantity(goal) and goal.nunique() <= 20:
             k = goal.nunique()
-        jumbled, pairs = shuffled(cells), sample_pairs(len(rows), _PAIRS)
+        permuted, pairs = shuffled(cells), sample_pairs(len(rows), _MAX_PAIRS)
         with progress(self.space.source.options, "Comparing", len(choices)) as advance:
             for choice in choices:
                 try:
@@ -190,23 +194,23 @@ class _Bench:
                     known = np.flatnonzero(goal.notna())
                     voters = np.isin(known, source.candidates(MAX_MISSING_FOR_NEIGHBOUR))
                     scores = neighbour_scores(square[np.ix_(known, known)], goal.iloc[known], voters)
-                baseline = self._baseline(choice, jumbled, k)
+                baseline = self._baseline(choice, permuted, k)
                 outcomes.append(
                     Outcome(choice, square[pairs], clustering.labels, clustering.silhouette, baseline, scores)
                 )
                 advance(1)
         return judge(outcomes, self.rows.take(rows), goal, [*self.notes, *self.skipped])
 
-    def _baseline(self, choice: Choice, jumbled: Any, k: int) -> float:
+    def _baseline(self, choice: Choice, permuted: Any, k: int) -> float:
         """Return the silhouette that the choice finds where there is nothing to find."""
         try:
-            rows = np.flatnonzero(_defined(self.fitted(choice, jumbled)))
-            return float(self.fitted(choice, rows_of(jumbled, rows)).cluster("kmedoids", k=k).silhouette)
+            rows = np.flatnonzero(_defined_rows(self.fitted(choice, permuted)))
+            return float(self.fitted(choice, rows_of(permuted, rows)).cluster("kmedoids", k=k).silhouette)
         except DistalError:
             return np.nan
 
 
-def _defined(space: Space) -> Any:
+def _defined_rows(space: Space) -> Any:
     """Flag rows among which every distance is defined, leaving out first those with the most undefined pairs."""
     undefined = ~np.isfinite(space.source.matrix())
     counts, kept = undefined.sum(axis=1), np.ones(len(space), bool)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 #: Percentiles come from all pairs among this many fitted rows.
-SAMPLE = 2000
+PERCENTILE_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,6 +119,6 @@ class MeasuredTable:
     def _distances(self) -> Floats:
         """The defined distances among the rows that may be neighbours, or a seeded sample of them, ascending."""
         eligible = self.source.candidates(MAX_MISSING_FOR_NEIGHBOUR)
-        distances = lenient(self.source).take(eligible[sample_rows(len(eligible), SAMPLE)]).condensed()
+        distances = lenient(self.source).take(eligible[sample_rows(len(eligible), PERCENTILE_ROWS)]).condensed()
         distances.sort()
         return distances[: np.searchsorted(distances, np.nan)]

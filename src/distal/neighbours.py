@@ -15,7 +15,7 @@ from distal.engine.search.ordering import by_distance
 from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
 from distal.errors import DistalError, named, option
 from distal.intake import NewRows
-from distal.measured import SAMPLE, MeasuredTable
+from distal.measured import PERCENTILE_ROWS, MeasuredTable
 from distal.tables.table import Table
 
 if TYPE_CHECKING:
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 
 #: A neighbour is near if its distance is within this percentile of the fitted pairs, a usual bar for an analogue.
-NEAR = 10
+NEAR_PERCENTILE = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Found(ABC):
+class _NeighbourPairs(ABC):
     """Pairs of a row and a fitted row. Subclasses list them by row, and within a row by distance and position."""
 
     _space: MeasuredTable
@@ -76,8 +76,8 @@ class _Found(ABC):
     def notes(self) -> list[str]:
         """What was assumed of the new rows, and what to know before trusting the result."""
         notes = [] if self._new is None else list(self._new.notes)
-        if len(self._space) > SAMPLE:
-            notes.append(f"Percentiles are among the pairs of a seeded sample of {SAMPLE:,} fitted rows.")
+        if len(self._space) > PERCENTILE_ROWS:
+            notes.append(f"Percentiles are among the pairs of a seeded sample of {PERCENTILE_ROWS:,} fitted rows.")
         return notes
 
     def _graph(self, rows: Positions, neighbours: Positions, distances: Floats) -> "csr_matrix[Any]":
@@ -98,7 +98,7 @@ class _Found(ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Nearest(_Found):
+class Nearest(_NeighbourPairs):
     """Each row's nearest fitted rows. Its length is the number of pairs."""
 
     #: Rows by k: positions among the fitted rows, nearest first and ties by lower position; -1 where none is defined.
@@ -117,19 +117,19 @@ class Nearest(_Found):
 
         A new row is also far if it has a wild value that a bounded measure or a constant column hides.
         """
-        far = ~(self._space.percentiles(self.distances[:, 0], strictly=True) <= NEAR)
+        far = ~(self._space.percentiles(self.distances[:, 0], strictly=True) <= NEAR_PERCENTILE)
         return far if self._new is None else far | self._space.fences.wild(self._new.source, self._new.matched)
 
     @property
     def notes(self) -> list[str]:
         """What was assumed of the new rows, and which of them have no near neighbour."""
         # Among few rows, not even the nearest can be within a low percentile.
-        if self._new is None or len(self._space) < 200 / NEAR or not (far := np.flatnonzero(self.far)).size:
+        if self._new is None or len(self._space) < 200 / NEAR_PERCENTILE or not (far := np.flatnonzero(self.far)).size:
             return super().notes
         return [
             *super().notes,
             f"Nearest is not near for {len(far):,} of {len(self.far):,} rows ({named('row', far, self._rows.labels)}): "
-            f"the distance is past percentile {NEAR} of the fitted pairs, or the row has a wild value.",
+            f"the distance is past percentile {NEAR_PERCENTILE} of the fitted pairs, or the row has a wild value.",
         ]
 
     def graph(self) -> "csr_matrix[Any]":
@@ -138,7 +138,7 @@ class Nearest(_Found):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Within(_Found):
+class Within(_NeighbourPairs):
     """The pairs within a radius, once each. Its length is their number."""
 
     #: For each pair: the row's position, the fitted row's position, and their distance.

@@ -10,10 +10,10 @@ from scipy.optimize import linear_sum_assignment
 from distal.engine.source import Floats, Positions
 
 #: A numeric target with more distinct values than this, or with fractions, is a quantity rather than a class.
-_CLASSES = 20
+MAX_CLASSES = 20
 
 
-def _crossed(first: Positions, second: Positions) -> Positions:
+def _contingency(first: Positions, second: Positions) -> Positions:
     counts = np.zeros((first.max() + 1, second.max() + 1), np.intp)
     np.add.at(counts, (first, second), 1)
     return counts
@@ -25,7 +25,7 @@ def adjusted_rand(first: Positions, second: Positions) -> float:
     >>> adjusted_rand(np.array([0, 0, 1, 1]), np.array([1, 1, 0, 0]))
     1.0
     """
-    counts = _crossed(first, second).astype(float)
+    counts = _contingency(first, second).astype(float)
     both, rows, columns = (float((part * (part - 1)).sum()) for part in (counts, counts.sum(1), counts.sum(0)))
     chance, most = rows * columns / (len(first) * (len(first) - 1)), (rows + columns) / 2
     return 1.0 if most == chance else (both - chance) / (most - chance)
@@ -33,14 +33,14 @@ def adjusted_rand(first: Positions, second: Positions) -> float:
 
 def renumbered(labels: Positions, like: Positions) -> Positions:
     """Renumber one partition's clusters so that most rows have the number that they have in another of as many."""
-    return np.asarray(linear_sum_assignment(_crossed(labels, like), maximize=True)[1][labels], np.intp)
+    return np.asarray(linear_sum_assignment(_contingency(labels, like), maximize=True)[1][labels], np.intp)
 
 
 def is_quantity(target: "pd.Series[Any]") -> bool:
     """Tell whether a target is a measured quantity, rather than classes."""
     if target.dtype.kind not in "fiu":
         return False
-    return target.nunique() > _CLASSES or bool((target.dropna() % 1 != 0).any())
+    return target.nunique() > MAX_CLASSES or bool((target.dropna() % 1 != 0).any())
 
 
 def neighbour_scores(square: Floats, target: "pd.Series[Any]", voters: NDArray[np.bool_]) -> Floats:

@@ -29,7 +29,7 @@ _AMOUNTS = (("canberra", "none"), ("braycurtis", "none"))
 _BINARY = ("jaccard", "hamming", "ochiai", "simpson", "braunblanquet")
 _SPARSE = (("euclidean", "none"), ("manhattan", "none"), ("cosine", "none"), ("jaccard", "presence"))
 #: A correlation over fewer columns than this says next to nothing.
-_LONG = 5
+_MIN_CORRELATED_COLUMNS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Choice:
         return f"{titled(self.measure)}{scaling}{' (numeric columns)' if self.columns else ''}"
 
 
-def usual(cells: Any, types: Collection[str], scales: list[Any] | None) -> list[tuple[str, Any]]:
+def default_choices(cells: Any, types: Collection[str], scales: list[Any] | None) -> list[tuple[str, Any]]:
     """Return the measures that suit such a table, each with its usual scalings or with each of those given."""
     pairs: list[tuple[str, Any]]
     if isinstance(cells, Bits) or set(types) <= {"binary", "asymmetric"}:
@@ -61,7 +61,7 @@ def usual(cells: Any, types: Collection[str], scales: list[Any] | None) -> list[
     elif not isinstance(cells, pd.DataFrame):
         pairs = list(_SPARSE)
     elif set(types) == {"numeric"}:
-        long, amounts = cells.shape[1] >= _LONG, not (cells < 0).any(axis=None)
+        long, amounts = cells.shape[1] >= _MIN_CORRELATED_COLUMNS, not (cells < 0).any(axis=None)
         pairs = [*_NUMERIC, *_PROFILES * long, *_AMOUNTS * amounts]
     else:
         pairs = [("gower", "none"), *(_NUMERIC[::2] if "numeric" in types else ())]

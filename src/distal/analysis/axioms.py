@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from distal.analysis.row_values import twins
+from distal.analysis.row_values import duplicate_groups
 from distal.analysis.sampling import lenient, sample_rows
 from distal.engine.local import measure_rows
 from distal.engine.source import Floats, Positions, Source
@@ -14,7 +14,7 @@ from distal.errors import named
 from distal.formulas.catalogue import resolve
 
 #: Rows whose every triple is tested. A plain Python function gets fewer, since it takes microseconds a pair.
-_MOST, _MOST_BY_CALLS = 2000, 500
+_MAX_ROWS, _MAX_ROWS_FOR_FUNCTION = 2000, 500
 #: The relative and the absolute error that distal promises, by bytes a number. Nothing smaller is a breach.
 _ACCURACY = {8: (1e-10, 1e-12), 4: (1e-4, 1e-6)}
 
@@ -88,7 +88,7 @@ class _Trial:
 
 def check(source: Source, values: Any = None) -> Axioms:
     """Test the axioms. `values` tells which rows are duplicates; without it, each row is a different thing."""
-    positions = sample_rows(len(source), _MOST_BY_CALLS if _by_calls(source) else _MOST)
+    positions = sample_rows(len(source), _MAX_ROWS_FOR_FUNCTION if _by_calls(source) else _MAX_ROWS)
     rows = lenient(source).take(positions)
     # As queries against themselves the rows are measured both ways, where a square matrix mirrors one triangle.
     square = rows.matrix(lenient(source).take(positions)).astype(np.float64)
@@ -96,7 +96,7 @@ def check(source: Source, values: Any = None) -> Axioms:
     exact = values is None or "identity" in source.measure.axioms
     zero = 0.0 if exact else absolute * min(1.0, np.nanmax(square, initial=0))
     trial = _Trial(source, positions, square, zero, relative)
-    same = np.arange(len(positions)) if values is None else twins(values, positions)
+    same = np.arange(len(positions)) if values is None else duplicate_groups(values, positions)
     exhaustive = len(positions) == len(source)
     note = (
         f"Exhaustive: every pair and triple of the {len(source):,} rows was tested."

@@ -12,7 +12,7 @@ from distal.tables.recipe import Recipe
 from distal.tables.table import LISTED
 
 #: Past this many columns, fewer rows are looked at, and none of a sparse matrix, which would have to be filled in.
-_WIDE = 500
+_WIDE_COLUMNS = 500
 _BARS = (
     (MAX_MISSING_FOR_CENTRE, "a quarter", "medoid, centre or pick"),
     (MAX_MISSING_FOR_NEIGHBOUR, "half", "other row's neighbour"),
@@ -35,17 +35,17 @@ def gap_notes(source: Source) -> list[str]:
     return notes
 
 
-def _is_even(values: Any, measure: Measure, weights: Any) -> bool:
+def _has_even_variances(values: Any, measure: Measure, weights: Any) -> bool:
     """Tell at a glance that no column's variance stands out, under a measure where variance decides."""
     width = values.shape[1]
     if not isinstance(values, np.ndarray):
-        return bool(width > _WIDE)
+        return bool(width > _WIDE_COLUMNS)
     if measure.family not in ("norm", "correlation") or measure.learn or weights is not None:
         return False
     # Up to squares, a column's share is at most about that of its variance. Higher powers magnify a lead.
-    bar = 0.3 if (measure.p or 2) <= 2 and width <= _WIDE else min(0.1, 16 / width)
+    bar = 0.3 if (measure.p or 2) <= 2 and width <= _WIDE_COLUMNS else min(0.1, 16 / width)
     with np.errstate(all="ignore"):
-        variances = values[:: max(1, len(values) // (200 if width <= _WIDE else 16))].var(axis=0)
+        variances = values[:: max(1, len(values) // (200 if width <= _WIDE_COLUMNS else 16))].var(axis=0)
         return bool(0 < variances.max() / variances.sum() < max(2 / (width + 1), bar))
 
 
@@ -54,7 +54,7 @@ def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
     if (
         isinstance(values, Bits)
         or source.measure.domain == "binary"
-        or _is_even(values, source.measure, recipe.weights)
+        or _has_even_variances(values, source.measure, recipe.weights)
     ):
         return []
     from distal.analysis.shares import dominant

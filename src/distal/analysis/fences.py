@@ -24,9 +24,9 @@ Flags = NDArray[np.bool_]
 
 #: A value is wild once it is this many spans outside the fitted values. Gower needs only one: past that, the value is
 #: as different as it can be from every fitted row.
-_SPANS = 10
+_WILD_RANGES = 10
 #: Where a measure ignores the size of a row, a wild value must also be this many times the row's median.
-_OUT_OF_PROPORTION = 1e4
+_WILD_RATIO_TO_MEDIAN = 1e4
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class _Fence:
             held = some_rows(values, np.array([row]))
             sizes = np.abs(held.data if is_sparse(held) else held[0])
             sizes = np.sort(sizes[sizes > 0])
-            wild[row] = len(sizes) > 0 and sizes[-1] / _OUT_OF_PROPORTION > sizes[(len(sizes) - 1) // 2]
+            wild[row] = len(sizes) > 0 and sizes[-1] / _WILD_RATIO_TO_MEDIAN > sizes[(len(sizes) - 1) // 2]
         return wild
 
 
@@ -90,7 +90,7 @@ class Fences:
             flattens = any(step.line is not None and not step.line[0].all() for step in recipe.steps)
             if table is not None and (clips or flattens or by_variance or "V" in measure.options):
                 moments = Moments.of(self._unscaled.apply(table, []))
-                margin = _SPANS * (moments.high - moments.low) if clips else inf
+                margin = _WILD_RANGES * (moments.high - moments.low) if clips else inf
                 self._flattened = _Fence.around(moments, _unless_constant(moments, margin), self._unscaled.types)
 
     def wild(self, source: Source, table: Table | None) -> Flags:
@@ -106,7 +106,7 @@ class Fences:
 
 def _unless_constant(moments: Moments, margin: Vector | float) -> Vector:
     """A constant column has no span, so the size of its value stands for one, or 1 where that is 0."""
-    return np.where(moments.constant, _SPANS * np.where(moments.high == 0, 1, np.abs(moments.high)), margin)
+    return np.where(moments.constant, _WILD_RANGES * np.where(moments.high == 0, 1, np.abs(moments.high)), margin)
 
 
 def _for_bounded(measure: Measure, moments: Moments, types: list[str] | None) -> _Fence:
@@ -117,4 +117,6 @@ def _for_bounded(measure: Measure, moments: Moments, types: list[str] | None) ->
         return _Fence.around(moments, _unless_constant(moments, moments.high - moments.low), types)
     # These measures take the columns to share a unit. A rare species' own span would make any fair count of it wild.
     span = np.fmax.reduce(moments.high) - np.fmin.reduce(moments.low)
-    return replace(_Fence.around(moments, np.full(len(moments.low), _SPANS * span), types), relative=measure.normalises)
+    return replace(
+        _Fence.around(moments, np.full(len(moments.low), _WILD_RANGES * span), types), relative=measure.normalises
+    )

@@ -15,7 +15,7 @@ from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Source
 from distal.errors import DistalError, named, option
 
 #: Rows among which the distances are counted.
-_MOST = 2000
+_SAMPLED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +53,9 @@ def inspect(source: Source, values: Any, types: dict[str, str], rows: pd.DataFra
         table["share"] = shares.to_numpy()
         top = shares.nlargest(3)
         listed = ", ".join(f"{name!r} {share:.1%}" for name, share in top.items())
-        findings += [f"Largest shares of the distance: {listed}. {shares.attrs['note']}", _gaps(source)]
-    sample = sample_rows(len(source), _MOST)
-    findings += _spread(lenient(source).take(sample).condensed(), len(sample) < len(source))
+        findings += [f"Largest shares of the distance: {listed}. {shares.attrs['note']}", _gap_finding(source)]
+    sample = sample_rows(len(source), _SAMPLED_ROWS)
+    findings += _distance_findings(lenient(source).take(sample).condensed(), len(sample) < len(source))
     findings += heavy_ties(lenient(source))
     axioms = check(source, values)
     size = counted(len(source), "row") + (f" by {counted(len(table), 'column')}" if len(table) else "")
@@ -73,7 +73,7 @@ def _columns(types: dict[str, str], rows: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _gaps(source: Source) -> str:
+def _gap_finding(source: Source) -> str:
     lacking = source.lacking()
     if not lacking.any():
         return "No row has a gap."
@@ -84,7 +84,7 @@ def _gaps(source: Source) -> str:
     return text
 
 
-def _spread(distances: Floats, sampled: bool) -> list[str]:
+def _distance_findings(distances: Floats, sampled: bool) -> list[str]:
     """Describe the range of the distances, their ties, and the undefined pairs."""
     known = np.sort(distances[~np.isnan(distances)])
     pairs, findings = f"{'a sample of' if sampled else 'all'} {counted(len(distances), 'pair')}", []

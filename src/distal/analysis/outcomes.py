@@ -14,9 +14,9 @@ from distal.errors import named, option
 from distal.tables.table import Table
 
 #: Partitions whose adjusted Rand index reaches these are called about the same, and partly alike.
-_SAME, _ALIKE = 0.9, 0.65
+_ARI_SAME, _ARI_ALIKE = 0.9, 0.65
 #: A silhouette that is not this far above that of the shuffled table shows no structure.
-_MARGIN = 0.05
+_SILHOUETTE_MARGIN = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +128,9 @@ def _whether_it_matters(partitions: pd.DataFrame, moved: "pd.Index[Any]", n: int
     first, second = np.triu_indices(len(partitions), 1)
     indices = partitions.to_numpy()[first, second]
     worst, typical = int(indices.argmin()), float(np.median(indices))
-    verdict = "hardly matters" if indices[worst] >= _SAME else "matters in part" if typical >= _ALIKE else "matters"
+    verdict = (
+        "hardly matters" if indices[worst] >= _ARI_SAME else "matters in part" if typical >= _ARI_ALIKE else "matters"
+    )
     agreement = (
         f"The choice {verdict}: with {k} k-medoids clusters, the partitions agree at a median adjusted Rand index of "
         f"{typical:.2f}. The least alike, at {indices[worst]:.2f}, are {partitions.index[first[worst]]!r} and "
@@ -136,18 +138,18 @@ def _whether_it_matters(partitions: pd.DataFrame, moved: "pd.Index[Any]", n: int
     )
     if not len(moved):
         return [agreement, "Every row stays in its cluster under every choice."]
-    restless = named("row", range(min(5, len(moved))), moved, 5)
+    least_stable = named("row", range(min(5, len(moved))), moved, 5)
     return [
         agreement,
-        f"Under some choice, {len(moved):,} of the {n:,} rows move to another cluster; most often {restless}.",
+        f"Under some choice, {len(moved):,} of the {n:,} rows move to another cluster; most often {least_stable}.",
     ]
 
 
 def _structure(table: pd.DataFrame) -> str:
-    clear = int((table["silhouette"] > table["shuffled"] + _MARGIN).sum())
+    clear = int((table["silhouette"] > table["shuffled"] + _SILHOUETTE_MARGIN).sum())
     return (
-        f"The silhouette passes that of the table with its columns shuffled by over {_MARGIN} under {clear} of "
-        f"{counted(len(table), 'choice')}." + ("" if clear else " The clusters may be no more than chance.")
+        f"The silhouette passes that of the table with its columns shuffled by over {_SILHOUETTE_MARGIN} under "
+        f"{clear} of {counted(len(table), 'choice')}." + ("" if clear else " The clusters may be no more than chance.")
     )
 
 

@@ -22,9 +22,9 @@ from distal.errors import DistalError, named, option
 #: Strips are summed in this many lanes, however many threads there are, so that threads change no bit.
 _LANES = 16
 #: Held while BLAS is limited, so that callers on several threads cannot restore each other's limit.
-_LIMITING = threading.Lock()
+_BLAS_LOCK = threading.Lock()
 #: Residuals at which iteration stops, as shares of the top eigenvalue. An eigenvalue's error is about their square.
-_SETTLED, _SETTLED_LOWEST = 1e-8, 1e-3
+_TOLERANCE, _TOLERANCE_LOWEST = 1e-8, 1e-3
 
 #: The k leading eigenvalues, their unit eigenvectors, the lowest eigenvalue and the trace.
 _Spectrum = tuple[Floats, Floats, float, float]
@@ -87,36 +87,36 @@ def _of_points(points: Floats, k: int) -> _Spectrum:
     n, width = centred.shape
     trace = _finite(float(np.vdot(centred, centred)))
     if width > min(n, tuning.PCOA_DENSE_ROWS) and n <= tuning.PCOA_DENSE_ROWS:
-        values, vectors, _ = _all(centred @ centred.T, k)
+        values, vectors, _ = _dense_eigenpairs(centred @ centred.T, k)
         return values, vectors, 0.0, trace
     rank = min(k, width)
     if width <= min(n, 5 * tuning.PCOA_DENSE_ROWS):
-        values, axes, _ = _all(centred.T @ centred, rank)
+        values, axes, _ = _dense_eigenpairs(centred.T @ centred, rank)
         vectors = centred @ axes / np.sqrt(np.where(values > 0, values, 1))
     else:
-        values, vectors, _ = _leading(lambda block: centred @ (centred.T @ block), n, rank, positive=True)
+        values, vectors, _ = _lanczos_eigenpairs(lambda block: centred @ (centred.T @ block), n, rank, positive=True)
     return np.pad(values, (0, k - len(values))), np.pad(vectors, ((0, 0), (0, k - len(values)))), 0.0, trace
 
 
 def _of_distances(source: Source, k: int) -> _Spectrum:
     n = len(source)
-    squares = _Squares(source)
+    squares = _SquaredDistances(source)
 
     def times(block: Floats) -> Floats:
         product = squares.times(block - block.mean(axis=0))
         return np.asarray(-0.5 * (product - product.mean(axis=0)))
 
     # BLAS's own threads spin between these many thin products, which is ten times slower if any core is busy.
-    with _LIMITING, threadpool_limits(1, "blas"):
+    with _BLAS_LOCK, threadpool_limits(1, "blas"):
         found = (
-            _all(times(np.eye(n)), k)
+            _dense_eigenpairs(times(np.eye(n)), k)
             if n <= max(tuning.PCOA_DENSE_ROWS, 10 * k)
-            else _leading(times, n, k, positive=False)
+            else _lanczos_eigenpairs(times, n, k, positive=False)
         )
     return *found, squares.total / (2 * n)
 
 
-class _Squares:
+class _SquaredDistances:
     """The squared distances as an operator: strips of the upper triangle, the last of them kept if memory allows."""
 
     def __init__(self, source: Source) -> None:
@@ -180,12 +180,14 @@ def _finite(squares: float) -> float:
     return squares
 
 
-def _all(matrix: Floats, k: int) -> tuple[Floats, Floats, float]:
+def _dense_eigenpairs(matrix: Floats, k: int) -> tuple[Floats, Floats, float]:
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:k], vectors[:, ::-1][:, :k], float(values[0])
 
 
-def _leading(times: Callable[[Floats], Floats], n: int, k: int, *, positive: bool) -> tuple[Floats, Floats, float]:
+def _lanczos_eigenpairs(
+    times: Callable[[Floats], Floats], n: int, k: int, *, positive: bool
+) -> tuple[Floats, Floats, float]:
     """Return the k leading eigenpairs and the lowest eigenvalue, by block Lanczos with full reorthogonalisation.
 
     A pass over the matrix costs about the same for a block of vectors as for one. ARPACK takes one at a time, and so
@@ -205,5 +207,7 @@ def _leading(times: Callable[[Floats], Floats], n: int, k: int, *, positive: boo
         vectors = basis @ mixes[:, wanted]
         size = abs(values).max() or 1.0
         residuals = np.linalg.norm((images @ mixes[:, wanted] - vectors * values[wanted]) / size, axis=0)
-        if basis.shape[1] == n or (residuals[:k].max() <= _SETTLED and (positive or residuals[k] <= _SETTLED_LOWEST)):
+        if basis.shape[1] == n or (
+            residuals[:k].max() <= _TOLERANCE and (positive or residuals[k] <= _TOLERANCE_LOWEST)
+        ):
             return values[wanted[:k]], vectors[:, :k], float(values[0])

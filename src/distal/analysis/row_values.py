@@ -21,7 +21,7 @@ def some_rows(values: Any, positions: Positions) -> Any:
     return rows
 
 
-def twins(values: Any, positions: Positions) -> Positions:
+def duplicate_groups(values: Any, positions: Positions) -> Positions:
     """Number these rows so that equal ones, gaps included, have equal numbers."""
     rows = some_rows(values, positions)
     if isinstance(rows, np.ndarray):

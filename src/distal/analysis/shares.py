@@ -12,11 +12,11 @@ from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError
 
-#: Terms (pairs times columns) spent on the glance in every fit, on confirming what it saw, and on `explain`.
-_GLANCE, _CONFIRM, _EXPLAIN = 4000, 50_000, 10_000_000
+#: Terms (pairs times columns) spent on the screen in every fit, on confirming what it saw, and on `explain`.
+_SCREEN_TERMS, _CONFIRM_TERMS, _EXPLAIN_TERMS = 4000, 50_000, 10_000_000
 #: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables,
 #: and which `explain` avoids on wide ones where it can.
-_NARROW, _WIDE = 16, 500
+_NARROW_COLUMNS, _WIDE_COLUMNS = 16, 500
 
 
 def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
@@ -26,7 +26,7 @@ def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
     if len(source) < 2:
         raise DistalError("one row has no distances to explain. Give at least two rows.")
     additive = _is_additive(source, len(columns))
-    shares, pairs = _shares(source, len(columns), _EXPLAIN, additive)
+    shares, pairs = _shares(source, len(columns), _EXPLAIN_TERMS, additive)
     sampled = pairs < len(source) * (len(source) - 1) // 2
     name = ("share" if additive else "leave-one-out share") + (" (sampled)" if sampled else "")
     series = pd.Series(shares, index=pd.Index(columns, name="column"), name=name)
@@ -53,13 +53,16 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
     if width < 2 or len(source) < 3:
         return None
     additive = _is_additive(source, width)
-    if not additive and width > _NARROW:
+    if not additive and width > _NARROW_COLUMNS:
         return None
     lead = 4 if additive else 9
     bar = max(0.5, lead / (lead + width - 1))
     # A pair costs as much as several of its terms, so a narrow table is given fewer.
-    glance, confirm = (budget * width // max(width, _NARROW) if additive else budget for budget in (_GLANCE, _CONFIRM))
-    if _shares(source, width, glance, additive)[0].max() < 0.8 * bar:
+    screen, confirm = (
+        budget * width // max(width, _NARROW_COLUMNS) if additive else budget
+        for budget in (_SCREEN_TERMS, _CONFIRM_TERMS)
+    )
+    if _shares(source, width, screen, additive)[0].max() < 0.8 * bar:
         return None
     shares = _shares(source, width, confirm, additive)[0]
     return (columns[int(shares.argmax())], float(shares.max())) if shares.max() > bar else None
@@ -71,14 +74,14 @@ def _is_additive(source: Source, width: int) -> bool:
     Mahalanobis's terms mix the columns. So do a correlation's, through each row's mean and length, but among very many
     columns no one has much say in those.
     """
-    if "VI" in source.measure.options or (source.measure.family == "correlation" and width <= _WIDE):
+    if "VI" in source.measure.options or (source.measure.family == "correlation" and width <= _WIDE_COLUMNS):
         return False
     return source.terms(*np.empty((2, 0), np.intp)) is not None
 
 
 def _shares(source: Source, width: int, budget: int, additive: bool) -> tuple[Floats, int]:
     """Return the shares, and the number of pairs behind them. Where all rows are equal, so are the shares."""
-    totals, pairs = (_summed_terms if additive else _moves)(lenient(source), width, budget)
+    totals, pairs = (_summed_terms if additive else _leave_one_out)(lenient(source), width, budget)
     return (totals / totals.sum() if totals.any() else np.full(width, 1 / width)), pairs
 
 
@@ -93,7 +96,7 @@ def _summed_terms(source: Source, width: int, budget: int) -> tuple[Floats, int]
     return totals, len(first)
 
 
-def _moves(source: Source, width: int, budget: int) -> tuple[Floats, int]:
+def _leave_one_out(source: Source, width: int, budget: int) -> tuple[Floats, int]:
     """Return the total change in the distances that leaving out each column makes."""
     rows = source.take(sample_rows(len(source), max(20, int((20 * budget) ** 0.5 / width))))
     whole = rows.condensed()

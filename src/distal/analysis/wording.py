@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from distal.formulas.measure import Measure
 
 #: Control characters, line separators, marks that reverse the direction of later text, and lone surrogates.
-_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(label: Any) -> str:
@@ -22,7 +22,7 @@ def printable(label: Any) -> str:
     >>> print(printable("a\tb\x1b[31m"))
     a\tb\x1b[31m
     """
-    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), str(label))
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(label))
 
 
 def figure(value: float, digits: int = 4) -> str:

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Annotated
 
 from distal.cli import flags, messages
-from distal.cli.option_groups import MEASURES, Columns, Common, File, Model, Other, Output, Reading, Running
+from distal.cli.option_groups import MEASURES, ColumnFlags, Common, File, Model, Other, Output, ReadingFlags, Running
 from distal.cli.parsing import Flag, build
 from distal.cluster.methods import METHODS
 from distal.errors import DistalError, unknown
@@ -150,7 +150,9 @@ def nearest(
     outputs.emit(found.table, common.out, [*space.notes, *found.notes], options=space.source.options)
 
 
-def assign(model: Model, file: File, *, columns: Columns, out: Output, reading: Reading, running: Running) -> None:
+def assign(
+    model: Model, file: File, *, columns: ColumnFlags, out: Output, reading: ReadingFlags, running: Running
+) -> None:
     """Put new rows in the clusters of a saved model, and flag those that are far from all.
 
     Example:
@@ -178,9 +180,9 @@ def standardize(
     file: File,
     scale: Annotated[list[str] | None, Flag("zscore by default; several are applied in order.", "NAME")] = None,
     *,
-    columns: Columns,
+    columns: ColumnFlags,
     out: Output,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Scale the columns of numbers, and leave the rest as they are.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from distal.cli import flags
-from distal.cli.option_groups import Columns, Common, Reading, Running
+from distal.cli.option_groups import ColumnFlags, Common, ReadingFlags, Running
 from distal.errors import DistalError
 from distal.files.matrix.stores import is_store
 from distal.files.read.annotated import AnnotatedSheet
@@ -19,13 +19,13 @@ from distal.tables.table import without
 _FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
 
 
-def read(path: str, columns: Columns, reading: Reading, **options: Any) -> AnnotatedSheet:
+def read(path: str, columns: ColumnFlags, reading: ReadingFlags, **options: Any) -> AnnotatedSheet:
     """Read a table ahead of `fit`, since what a comma means in --keep depends on its columns."""
     keep = _perhaps_kept(columns)
     return cast(AnnotatedSheet, opened(path, options | reading.keywords() | {"id": columns.id, "keep": keep}))
 
 
-def collection(path: str, columns: Columns, running: Running) -> Any:
+def collection(path: str, columns: ColumnFlags, running: Running) -> Any:
     """Open a folder of Parquet files or a Zarr array for the workers to read. Return None for any other path."""
     if not (folder := Path(path).expanduser()).is_dir():
         return None
@@ -39,24 +39,24 @@ def collection(path: str, columns: Columns, running: Running) -> Any:
     return from_folder(folder)
 
 
-def _perhaps_kept(columns: Columns) -> list[str]:
+def _perhaps_kept(columns: ColumnFlags) -> list[str]:
     """Return all that --keep may mean, before the columns are known."""
     return [*(columns.keep or ()), *flags.split(columns.keep)]
 
 
-def _kept(columns: Columns, *sheets: AnnotatedSheet) -> list[str]:
+def _kept(columns: ColumnFlags, *sheets: AnnotatedSheet) -> list[str]:
     """Return the names in --keep. A comma parts two, unless a column has it in its name."""
     known = {tokens.column_key(name) for sheet in sheets for name in sheet.columns} if columns.keep else set()
     groups = ([value] if tokens.column_key(value) in known else flags.split([value]) for value in columns.keep or ())
     return [name for group in groups for name in group]
 
 
-def roles(columns: Columns, *sheets: AnnotatedSheet) -> dict[str, Any]:
+def roles(columns: ColumnFlags, *sheets: AnnotatedSheet) -> dict[str, Any]:
     """Return `id`, `keep` and `transpose` for `fit`."""
     return {"id": columns.id, "keep": _kept(columns, *sheets), "transpose": columns.transpose}
 
 
-def read_new(path: str, space: Space, columns: Columns, reading: Reading) -> AnnotatedSheet:
+def read_new(path: str, space: Space, columns: ColumnFlags, reading: ReadingFlags) -> AnnotatedSheet:
     """Read new rows for a saved fit, as the fitted ones were read."""
     given = {
         "id": columns.id,

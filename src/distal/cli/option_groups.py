@@ -31,7 +31,7 @@ _output = partial(Flag, heading="output")
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnFlags:
     """Which columns are measured."""
 
     id: Annotated[str | None, _column("The column that names the rows.", "COLUMN")] = None
@@ -88,17 +88,17 @@ class Measuring:
             **{name: getattr(self, name) for name in ("missing", "min_overlap", "absent", "dtype")},
         }
         params = flags.params(self.param)
-        for name in params.keys() & {*found, *_names(Columns), *_names(Reading), *_names(Running), *_OURS}:
+        for name in params.keys() & {*found, *_names(ColumnFlags), *_names(ReadingFlags), *_names(Running), *_RESERVED}:
             raise DistalError(f"{name!r} is not an option of a measure, so --param does not take it.")
         return _given(found) | params
 
 
 #: Parameters of `fit`, `precomputed` and `compare` that have no flag of their own in a group.
-_OURS = ("data", "matrix", "labels", "similarity", "new_columns", "client", "metrics", "scales", "target", "k")
+_RESERVED = ("data", "matrix", "labels", "similarity", "new_columns", "client", "metrics", "scales", "target", "k")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingFlags:
     """The options of `read_table`."""
 
     sheet: Annotated[str | None, _reading("A workbook's sheet, by name or from 1.", "NAME")] = None
@@ -163,10 +163,10 @@ class Output:
 class Common:
     """All the groups: what a command that fits a table takes."""
 
-    columns: Columns
+    columns: ColumnFlags
     measuring: Measuring
     out: Output
-    reading: Reading
+    reading: ReadingFlags
     running: Running
 
 

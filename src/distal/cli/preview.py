@@ -8,7 +8,7 @@ import pandas as pd
 from distal.analysis.wording import cells, counted, printable
 from distal.files.write.writing import flat
 
-_ROWS, _CELL = 20, 40
+_MAX_ROWS, _MAX_CELL_WIDTH = 20, 40
 
 
 def _width(text: str) -> int:
@@ -16,14 +16,16 @@ def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def preview(frame: pd.DataFrame, most: int = _ROWS, last: int = 0, hint: bool = True) -> list[str]:
+def preview(frame: pd.DataFrame, most: int = _MAX_ROWS, last: int = 0, hint: bool = True) -> list[str]:
     """Return the first rows, aligned, in as many columns as fit, and always in the `last`, which are the answer."""
     table, room = flat(frame.head(most)), shutil.get_terminal_size().columns
     count = table.shape[1]
     shown: dict[int, list[str]] = {}
     for position in dict.fromkeys([0, *range(max(0, count - last), count), *range(count)]):
         final = len(shown) == count - 1 and not hint
-        column = _aligned(str(table.columns[position]), table.iloc[:, position], max(_CELL, room - 5 if final else 0))
+        column = _aligned(
+            str(table.columns[position]), table.iloc[:, position], max(_MAX_CELL_WIDTH, room - 5 if final else 0)
+        )
         room -= _width(column[0]) + 2
         if room < 3 and len(shown) > last:
             break

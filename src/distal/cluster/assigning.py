@@ -52,7 +52,7 @@ def medoids_of(source: Source, labels: Positions) -> Positions:
     return np.array(medoids, np.intp)
 
 
-def widest_gap(source: Source, order: Positions) -> float:
+def largest_nearest_distance(source: Source, order: Positions) -> float:
     """Return the largest distance from a row to its nearest, of those with few gaps, given a tree's order.
 
     A row is no farther from its nearest than from the leaves beside it, which rules out nearly all without a search.

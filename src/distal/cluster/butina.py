@@ -22,7 +22,7 @@ def butina(source: Source, cutoff: float) -> Partition:
     """
     n = len(source)
     centre, distances = np.full(n, -1), np.zeros(n)
-    crowded = n * (n - 1) // 2 > tuning.BUTINA_PAIRS and _probe(source, cutoff) > tuning.BUTINA_PAIRS
+    crowded = n * (n - 1) // 2 > tuning.BUTINA_PAIRS and _estimated_pairs(source, cutoff) > tuning.BUTINA_PAIRS
     for turns, first, second, between in _waves(source, cutoff, centre) if crowded else [_at_once(source, cutoff)]:
         claim(np.ascontiguousarray(turns), first, second, between, centre, distances)
     alone = np.flatnonzero(centre < 0)
@@ -31,7 +31,7 @@ def butina(source: Source, cutoff: float) -> Partition:
     return Partition.of(medoids, groups, distances, np.max)
 
 
-def _probe(source: Source, cutoff: float) -> float:
+def _estimated_pairs(source: Source, cutoff: float) -> float:
     probes = np.random.default_rng(0).choice(len(source), tuning.BUTINA_PROBES, replace=False)
     return (len(source.within(cutoff, source.take(probes))[0]) / tuning.BUTINA_PROBES - 1) * len(source) / 2
 
@@ -41,7 +41,7 @@ def _turns(source: Source, counts: Floats) -> Positions:
     return candidates[np.argsort(counts[candidates], kind="stable")[::-1]]
 
 
-def _counted(source: Source) -> Floats:
+def _neighbour_weights(source: Source) -> Floats:
     """Return 1 for each row that counts as a neighbour."""
     return np.bincount(source.candidates(MAX_MISSING_FOR_NEIGHBOUR), minlength=len(source)).astype(np.float64)
 
@@ -49,7 +49,7 @@ def _counted(source: Source) -> Floats:
 def _at_once(source: Source, cutoff: float) -> Wave:
     low, high, between = source.within(cutoff)
     first, second = np.r_[low, high], np.r_[high, low]
-    turns = _turns(source, np.bincount(first, _counted(source)[second], len(source)).astype(np.float64))
+    turns = _turns(source, np.bincount(first, _neighbour_weights(source)[second], len(source)).astype(np.float64))
     place = np.full(len(source), len(source))
     place[turns] = np.arange(len(turns))
     places, second, between = grouped(place[first], second, np.r_[between, between])
@@ -58,7 +58,7 @@ def _at_once(source: Source, cutoff: float) -> Wave:
 
 def _waves(source: Source, cutoff: float, centre: Positions) -> Iterator[Wave]:
     """Count the neighbours without keeping them; then search again, for just the rows still free at their turn."""
-    n, counted = len(source), _counted(source)
+    n, counted = len(source), _neighbour_weights(source)
     counts, step = np.zeros(n), max(1, tuning.BUTINA_PAIRS // n)
     with progress(source.options, "counting neighbours", n * n / 2) as advance:
         for start in range(0, n, step):

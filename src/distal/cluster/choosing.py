@@ -24,13 +24,13 @@ _WARD_ROWS, _SCORED_ROWS = 100_000, 20_000
 #: Where Ward needs the matrix, as for rows with gaps, it is the default up to this many rows: 3.6 GB in float64.
 _WARD_MATRIX_ROWS = 30_000
 #: Kaufman and Rousseeuw (1990) find no substantial structure below this mean width.
-_WEAK = 0.25
+_WEAK_SILHOUETTE = 0.25
 #: Rows that are looked at for ties and repeats; and the ratio above which two distances differ only by rounding.
-_GLANCE, _TIED = 64, 1 - 1e-9
+_TIE_SAMPLE_ROWS, _TIE_RATIO = 64, 1 - 1e-9
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Solution:
     """What `choose` found. `scores` has the mean silhouette of each k, where there were several."""
 
     partition: Partition
@@ -40,7 +40,7 @@ class Outcome:
     scores: dict[int, float] = field(default_factory=dict)
 
 
-def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, restarts: Any) -> Outcome:
+def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, restarts: Any) -> Solution:
     """Cluster the rows as asked, and make each choice that was left open."""
     source, notes = defined(source), list[str]()
     name = _default_method(source, cutoff, notes) if name is None else method_name(name)
@@ -54,7 +54,7 @@ def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, 
         tree = grow(source, name) if is_tree else None
         found = [_cut(tree, cutoff=cutoff) if tree else resolve_name(method.by_cutoff)(source, cutoff)]
     else:
-        ks = _counts(source, k, notes)
+        ks = _ks_to_try(source, k, notes)
         tree = grow(source, name) if is_tree else None
         found = [_cut(tree, k=k) for k in ks] if tree else resolve_name(method.by_k)(source, ks, seed, restarts)
         choices["k"] = ks[0] if len(ks) == 1 else range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
@@ -62,9 +62,9 @@ def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, 
             choices |= {"seed": seed} | ({} if restarts is None else {"restarts": restarts})
     scores = _scores(source, found, seed, notes) if len(found) > 1 else {}
     best = found[int(np.argmax(np.nan_to_num(list(scores.values()), nan=-2)))] if scores else found[0]
-    notes += [*best.notes, *(_on_scores(best.k, scores) if scores else [])]
+    notes += [*best.notes, *(_score_notes(best.k, scores) if scores else [])]
     notes += heavy_ties(source) if method.feels_ties else []
-    return Outcome(best, tree, choices, notes + (_on_cut(tree, best.k) if tree else []), scores)
+    return Solution(best, tree, choices, notes + (_tied_cut_notes(tree, best.k) if tree else []), scores)
 
 
 def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
@@ -102,7 +102,7 @@ def _cutoff(source: Source, name: str, method: Method, k: Any, cutoff: Any) -> f
     return checked_threshold("cutoff", cutoff, None if method.sums_squares else source)
 
 
-def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:
+def _ks_to_try(source: Source, k: Any, notes: list[str]) -> list[int]:
     """Return the numbers of clusters to try. Of several, only those that the rows allow and that can be scored."""
     n = len(source)
     if k is not None and (isinstance(k, str) or not isinstance(k, Iterable) or getattr(k, "ndim", 1) == 0):
@@ -115,7 +115,7 @@ def _counts(source: Source, k: Any, notes: list[str]) -> list[int]:
         raise DistalError(
             f"{option('k')} holds no number to try. Give one, or a range such as {option('k', range(2, 9))}."
         )
-    if (distinct := int(_glance(source)[1].sum())) < asked[-1]:
+    if (distinct := int(_sample_matrix(source)[1].sum())) < asked[-1]:
         distinct = len(traverse(source, source.candidates(MAX_MISSING_FOR_CENTRE)[:1], min(asked[-1], n)))
     ks = [count for count in asked if 2 <= count <= min(distinct, n - 1)]
     if not ks:
@@ -148,22 +148,22 @@ def _scores(source: Source, found: list[Partition], seed: int, notes: list[str])
     return {partition.k: float(mean) for partition, mean in zip(found, means, strict=True)}
 
 
-def _on_scores(k: int, scores: dict[int, float]) -> list[str]:
+def _score_notes(k: int, scores: dict[int, float]) -> list[str]:
     tried = f"{min(scores)} to {max(scores)}"
     notes = [f"Chose {option('k', k)}: its mean silhouette, {scores[k]:.2f}, is the best of k from {tried}."]
-    if scores[k] <= _WEAK:
-        notes.append(f"The best silhouette is weak ({_WEAK} or less): these rows may have no real clusters.")
+    if scores[k] <= _WEAK_SILHOUETTE:
+        notes.append(f"The best silhouette is weak ({_WEAK_SILHOUETTE} or less): these rows may have no real clusters.")
     return notes
 
 
 def heavy_ties(source: Source) -> list[str]:
     """Return a note if the distances take few values, and many rows have two distinct nearest ones."""
-    square, distinct = _glance(source)
+    square, distinct = _sample_matrix(source)
     ranked = np.sort(square[distinct][:, distinct], axis=1)
-    if len(ranked) < 3 or 3 * np.count_nonzero(ranked[:, 1] >= ranked[:, 2] * _TIED) < len(ranked):
+    if len(ranked) < 3 or 3 * np.count_nonzero(ranked[:, 1] >= ranked[:, 2] * _TIE_RATIO) < len(ranked):
         return []
     values = np.unique(square[square > 0])
-    if 8 * (count := 1 + np.count_nonzero(values[:-1] < values[1:] * _TIED)) > len(ranked) ** 2:
+    if 8 * (count := 1 + np.count_nonzero(values[:-1] < values[1:] * _TIE_RATIO)) > len(ranked) ** 2:
         return []
     return [
         f"Heavy ties: the distances among {len(square)} rows take only {count + (not distinct.all())} distinct values, "
@@ -171,14 +171,14 @@ def heavy_ties(source: Source) -> list[str]:
     ]
 
 
-def _glance(source: Source) -> tuple[Floats, NDArray[np.bool_]]:
+def _sample_matrix(source: Source) -> tuple[Floats, NDArray[np.bool_]]:
     """Return the matrix of a few of the rows that may be centres, and which are not at 0 from an earlier one."""
     rows = source.candidates(MAX_MISSING_FOR_CENTRE)
-    square = source.take(rows[:: -(-len(rows) // _GLANCE)]).matrix()
+    square = source.take(rows[:: -(-len(rows) // _TIE_SAMPLE_ROWS)]).matrix()
     return square, ~np.tril(square == 0, -1).any(axis=1)
 
 
-def _on_cut(tree: Tree, k: int) -> list[str]:
+def _tied_cut_notes(tree: Tree, k: int) -> list[str]:
     heights = tree.linkage[::-1, 2]
     if not 1 < k < len(tree) or heights[k - 2] != heights[k - 1]:
         return []

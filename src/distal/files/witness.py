@@ -12,7 +12,7 @@ from distal.engine.source import Floats, Source
 from distal.formulas.signature import formula_values, probe_pairs
 
 #: The fewest and the most pairs of fitted rows that a model keeps. Between these it has one for each row.
-_PAIRS = 1000, 20_000
+_WITNESS_PAIRS = 1000, 20_000
 
 
 def agree(first: Floats, second: Floats) -> bool:
@@ -31,7 +31,7 @@ def witness(source: Source) -> dict[str, Any]:
 
     A plain function is never called on made-up rows, for which it may fail or never end.
     """
-    first, second = sample_pairs(len(source), int(np.clip(len(source), *_PAIRS)))
+    first, second = sample_pairs(len(source), int(np.clip(len(source), *_WITNESS_PAIRS)))
     record: dict[str, Any] = {"first": first, "second": second, "distances": lenient(source).paired(first, second)}
     if source.measure.has_formula:
         pairs = probe_pairs(source.measure)
@@ -39,7 +39,7 @@ def witness(source: Source) -> dict[str, Any]:
     return record
 
 
-def is_borne_out(record: dict[str, Any], source: Source) -> bool:
+def matches_witness(record: dict[str, Any], source: Source) -> bool:
     """Tell whether the source's measure computes what the one of this `witness` did."""
     if ("probes" in record) != source.measure.has_formula:
         return False

@@ -14,7 +14,7 @@ from distal.measured import MeasuredTable
 from distal.plot.colours import Groups
 
 #: The most rows that a tree is grown on for a figure's sake, and that a heat map has: about one a pixel.
-_MOST = 1000
+_MAX_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def arrange_space(space: MeasuredTable, method: str | None = None) -> Arrangemen
     """Order the rows by a tree: Ward's for a Euclidean measure, else average linkage, unless one is named."""
     if len(space) < 2:
         raise DistalError("one row has no distances to draw. Give at least two rows.")
-    rows = sample_rows(len(space), _MOST)
+    rows = sample_rows(len(space), _MAX_ROWS)
     method = method or ("ward" if space.measure.geometry == "E" else "average")
     return _by_tree(space, rows, grow(space.source.take(rows), method), None)
 
@@ -76,7 +76,9 @@ def arrange_clusters(clustering: ClusteredTable) -> Arrangement:
 
 
 def _spaced(rows: Positions) -> Positions:
-    return rows if len(rows) <= _MOST else rows[((np.arange(_MOST) + 0.5) * len(rows) / _MOST).astype(np.intp)]
+    return (
+        rows if len(rows) <= _MAX_ROWS else rows[((np.arange(_MAX_ROWS) + 0.5) * len(rows) / _MAX_ROWS).astype(np.intp)]
+    )
 
 
 def _by_tree(space: MeasuredTable, rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:

@@ -20,7 +20,7 @@ from distal.plot.colours import CLUSTERS, INK, MUTED
 from distal.plot.lettering import SIZE, tag
 
 #: Points along each side of the grid on which distances are taken; fewer while its extent is being settled.
-_FINE, _COARSE = 301, 41
+_FINE_GRID, _COARSE_GRID = 301, 41
 
 
 def unit_ball(
@@ -133,7 +133,7 @@ class _Ball:
         if self._is_norm():
             radius = radius or 1.0
             reach = self._reach(radius)
-        x, y, field = self.field(reach, _FINE)
+        x, y, field = self.field(reach, _FINE_GRID)
         if radius is None:
             apart = field[field > 1e-9]
             radius = float(f"{np.quantile(apart, 0.1):.1g}") / (2 if np.ptp(apart) < 1e-9 else 1) if apart.size else 1
@@ -147,7 +147,7 @@ class _Ball:
         """Return the half-width of a square that holds the ball with a margin, if the ball has an end."""
         reach = radius
         for _ in range(8):
-            x, y, field = self.field(2 * reach, _COARSE)
+            x, y, field = self.field(2 * reach, _COARSE_GRID)
             rows, columns = np.nonzero(field <= radius)
             far = float(abs(np.column_stack([x[columns], y[rows]]) - self.centre).max(initial=0))
             if 0.7 * reach <= far <= 1.5 * reach:

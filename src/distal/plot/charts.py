@@ -25,9 +25,9 @@ from distal.plot.trees import height_for
 #: Inches of a chart.
 _WIDTH, _HEIGHT = 4.6, 3.0
 #: The most rows in a scatter: where coordinates come straight from the columns, and where they need every distance.
-_FROM_POINTS, _FROM_DISTANCES = 20_000, 2500
+_MAX_ROWS_FROM_POINTS, _MAX_ROWS_FROM_DISTANCES = 20_000, 2500
 #: The most rows that a scatter or a silhouette names, and the most columns with a bar of their own.
-_NAMED, _BARS = 64, 20
+_MAX_LABELS, _MAX_BARS = 64, 20
 #: Shapes repeat what colours say, for print in grey.
 _MARKERS = "os^DvP<X>h"
 
@@ -45,7 +45,7 @@ def silhouettes(
     order, mean = np.lexsort((-values, place)), float(values.mean())
     order = order[place[order] < len(clusters.shown)] if clusters.scattered else order
     n = len(order)
-    names = names and 0 < n <= _NAMED
+    names = names and 0 < n <= _MAX_LABELS
     with drawing(ax, _WIDTH - 0.8, height_for(n, _HEIGHT) if names else _HEIGHT) as ax:
         starts = np.searchsorted(place[order], np.arange(len(clusters.key()) + 1))
         for (colour, _, _), start, stop in zip(clusters.key(), starts, starts[1:], strict=False):
@@ -96,9 +96,9 @@ def scores(clustering: ClusteredTable, ax: Axes | None = None) -> Axes:
 def scatter(space: MeasuredTable, clustering: ClusteredTable | None = None, ax: Axes | None = None) -> Axes:
     """Draw the rows on their first two principal coordinates, with equal units on both."""
     quick = space.measure.geometry == "E" and 0 < len(space.columns) <= 500 and not space.source.lacking().any()
-    rows = sample_rows(len(space), _FROM_POINTS if quick else _FROM_DISTANCES)
+    rows = sample_rows(len(space), _MAX_ROWS_FROM_POINTS if quick else _MAX_ROWS_FROM_DISTANCES)
     ordination, n = pcoa(space.source.take(rows), 2), len(rows)
-    points, named = ordination.coordinates.to_numpy(), n <= _NAMED
+    points, named = ordination.coordinates.to_numpy(), n <= _MAX_LABELS
     style: dict[str, Any] = {
         "s": float(np.clip(600 / n**0.6, 2, 34)),
         "linewidths": 0,
@@ -161,7 +161,7 @@ def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
 def shares(space: MeasuredTable, ax: Axes | None = None) -> Axes:
     """Draw the columns with the largest shares of the distance."""
     every = explain(space.source, space.columns)
-    top = every.round(12).nlargest(_BARS)
+    top = every.round(12).nlargest(_MAX_BARS)
     with drawing(ax, _WIDTH - 0.4, max(0.19 * len(top), min(_HEIGHT, 0.6 * len(top)))) as ax:
         ax.axvline(1 / len(every), color=INK, linewidth=0.9, dashes=(5, 4))
         ax.barh(np.arange(len(top)) + 0.5, top, 0.7, color=CLUSTERS[0])

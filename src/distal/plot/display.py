@@ -10,7 +10,7 @@ from distal.measured import MeasuredTable
 from distal.plot.summary import measured, overview, size
 
 #: The most clusters or columns that are listed.
-_MOST = 10
+_MAX_LISTED = 10
 
 
 def text(result: MeasuredTable | ClusteredTable) -> str:
@@ -28,10 +28,10 @@ def html(result: MeasuredTable | ClusteredTable) -> str:
 
 def _parts(result: MeasuredTable | ClusteredTable) -> tuple[str, pd.DataFrame]:
     if isinstance(result, MeasuredTable):
-        names = result.columns[:_MOST]
+        names = result.columns[:_MAX_LISTED]
         table = pd.DataFrame({"type": [result.types.get(name) for name in names]}, pd.Index(names, name="column"))
-        first = f"; the first {_MOST} columns" if len(result.columns) > _MOST else ""
+        first = f"; the first {_MAX_LISTED} columns" if len(result.columns) > _MAX_LISTED else ""
         return f"Space of {size(result)}, under {measured(result)}{first}", table
     space, k = result.space, result.k
     heading = f"{counted(k, 'cluster')} of {size(space)}, by {result.method}, under {measured(space)}"
-    return heading + (f"; the {_MOST} largest" if k > _MOST else ""), overview(result, _MOST)
+    return heading + (f"; the {_MAX_LISTED} largest" if k > _MAX_LISTED else ""), overview(result, _MAX_LISTED)

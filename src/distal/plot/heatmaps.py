@@ -19,12 +19,12 @@ from distal.errors import DistalError
 from distal.plot.arrangement import Arrangement
 from distal.plot.canvas import Margin, caption, drawing
 from distal.plot.colours import DIVERGING, GAP, KEPT, KEPT_SCALE, SEQUENTIAL, Groups
-from distal.plot.lettering import NAMED, name_ticks, shortened, tag
+from distal.plot.lettering import MAX_TICKS, name_ticks, shortened, tag
 from distal.plot.summary import scaling
 from distal.plot.trees import branches, height_for
 
 #: The most columns in a heat map of the data, and the most strips beside it, apart from that of the clusters.
-_COLUMNS, _STRIPS = 400, 5
+_MAX_COLUMNS, _MAX_STRIPS = 400, 5
 
 #: What a strip beside the rows shows: groups, or numbers on a scale.
 _Key = Groups | ScalarMappable
@@ -98,8 +98,8 @@ def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) 
         ax.spines[:].set_visible(False)
         ax.yaxis.tick_right()
         name_ticks(ax, "x", columns, body / whole)
-        name_ticks(ax, "y", arrangement.names() if n <= NAMED else range(n))
-        across = counted(len(space.columns), "column") if width < _COLUMNS else f"the {width} most varied columns"
+        name_ticks(ax, "y", arrangement.names() if n <= MAX_TICKS else range(n))
+        across = counted(len(space.columns), "column") if width < _MAX_COLUMNS else f"the {width} most varied columns"
         caption(ax, "The data, as measured", f"{arrangement.extent(len(rows))}, {across}")
         margin = Margin(ax)
         margin.scale("place in range" if space.measure.family == "mixed" else scaling(space) or "value", image, extend)
@@ -134,8 +134,8 @@ def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tupl
     if space.values is None:
         raise DistalError("a precomputed matrix has no data to draw. Plot 'heatmap', which shows the distances.")
     values, chosen = some_rows(space.values, rows), np.flatnonzero([name not in apart for name in space.columns])
-    if len(chosen) > _COLUMNS:
-        chosen = np.sort(chosen[np.argsort(-_spread(values)[chosen], kind="stable")[:_COLUMNS]])
+    if len(chosen) > _MAX_COLUMNS:
+        chosen = np.sort(chosen[np.argsort(-_spread(values)[chosen], kind="stable")[:_MAX_COLUMNS]])
     values = values[:, chosen]
     values = (values if isinstance(values, np.ndarray) else values.toarray()).astype(np.float64)
     if space.measure.family == "mixed":
@@ -186,6 +186,6 @@ def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats
             used = used if used + levels < len(KEPT) else 0
             keys.append(grouped(name, Groups.of(column, KEPT[used:])))
             used += levels
-        if len(keys) == _STRIPS:
+        if len(keys) == _MAX_STRIPS:
             break
     return keys if arrangement.clusters is None else [grouped("cluster", arrangement.clusters), *keys]

@@ -17,9 +17,9 @@ from distal.errors import warn
 #: matplotlib's font of placeholders. Falling back on it warns once a character, but asking for it by name does not.
 _PLACEHOLDERS = "Last Resort High-Efficiency"
 #: Type sizes in points: the usual one, and the least that is worth drawing.
-SIZE, _LEAST = 9.0, 3.5
+SIZE, _MIN_SIZE = 9.0, 3.5
 #: The most rows or columns that are named, and the inches that each then gets, where the figure is ours to size.
-NAMED, PITCH = 150, 0.135
+MAX_TICKS, PITCH = 150, 0.135
 
 
 def shortened(label: Any, most: int = 40) -> str:
@@ -55,11 +55,11 @@ def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Sequence[Any], span: f
     """
     length = ax.bbox.width if axis == "x" else ax.bbox.height
     size = min(SIZE, 0.86 * 72 * length * (span or 1) / ax.figure.dpi / len(labels))
-    named = size >= _LEAST and len(labels) <= NAMED
+    named = size >= _MIN_SIZE and len(labels) <= MAX_TICKS
     ticks = ax.xaxis if axis == "x" else ax.yaxis
     shown = [shortened(label) for label in labels] if named else []
     ticks.set_ticks(np.arange(len(shown)) + 0.5, shown)
-    ticks.set_tick_params(length=0, pad=3, labelsize=max(size, _LEAST), labelrotation=90 if axis == "x" else 0)
+    ticks.set_tick_params(length=0, pad=3, labelsize=max(size, _MIN_SIZE), labelrotation=90 if axis == "x" else 0)
     literal(*(text for tick in ticks.get_major_ticks() for text in (tick.label1, tick.label2)))
 
 

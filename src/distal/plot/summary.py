@@ -15,9 +15,9 @@ from distal.measured import MeasuredTable
 from distal.tables.scaling import scale_names
 
 #: Terms (pairs times columns) past which silhouettes are sampled, and a tree's medoids left out: a second or two.
-_TERMS = 2e10
+_MAX_TERMS = 2e10
 #: A cluster stands out in a column if its mean is this many standard deviations from that of the other rows.
-_MARKED = 0.5
+_TRAIT_DEVIATIONS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ def _terms(space: MeasuredTable, pairs: float) -> float:
 def widths(clustering: ClusteredTable) -> Widths | None:
     """Return the silhouette widths, or None where there is one cluster or each row has its own."""
     space = clustering.space
-    rows = sample_rows(len(space), int((_TERMS / _terms(space, 1)) ** 0.5))
+    rows = sample_rows(len(space), int((_MAX_TERMS / _terms(space, 1)) ** 0.5))
     labels = clustering.labels[rows]
     if not 1 < len(np.unique(labels)) < len(rows):
         return None
@@ -89,7 +89,7 @@ def traits(clustering: ClusteredTable, clusters: Positions) -> list[str]:
     overall = {name: table[name].value_counts(normalize=True) for name in others}
     words = []
     for cluster in clusters:
-        least = max(1e-9, _MARKED * float(np.mean(clustering.labels != cluster)))
+        least = max(1e-9, _TRAIT_DEVIATIONS * float(np.mean(clustering.labels != cluster)))
         row: Any = numeric.loc[cluster].dropna()
         row = row[row.abs().nlargest(3).index]
         found = [(abs(z), f"{'high' if z > 0 else 'low'} {name}") for name, z in row.items()]
@@ -106,7 +106,7 @@ def overview(clustering: ClusteredTable, most: int) -> pd.DataFrame:
     sizes = clustering.sizes
     shown = np.arange(len(sizes)) if len(sizes) <= 10 else np.argsort(-sizes, kind="stable")[:most]
     frame = pd.DataFrame({"rows": sizes[shown]}, pd.Index(shown, name="cluster"))
-    if clustering.tree is None or _terms(clustering.space, float(sizes @ sizes)) <= _TERMS:
+    if clustering.tree is None or _terms(clustering.space, float(sizes @ sizes)) <= _MAX_TERMS:
         frame["typical row"] = cells(clustering.space.labels[clustering.medoids[shown]], 17)
     if any(words := traits(clustering, shown)):
         frame["stands out for"] = words

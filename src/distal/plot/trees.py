@@ -9,15 +9,15 @@ from distal.errors import DistalError, option
 from distal.plot.arrangement import Arrangement
 from distal.plot.canvas import Margin, caption, drawing
 from distal.plot.colours import MUTED
-from distal.plot.lettering import NAMED, PITCH, name_ticks
+from distal.plot.lettering import MAX_TICKS, PITCH, name_ticks
 
 #: Only this many of the last merges are drawn. Each subtree below them, thinner than a pixel as a rule, is one line.
-_MERGES = 4000
+_MAX_MERGES = 4000
 
 
 def height_for(rows: int, least: float) -> float:
     """Return the inches in which every row's name is legible or, where they are too many to name, a page's worth."""
-    return max(least, rows * PITCH * min(1, (60 / rows) ** 0.3)) if rows <= NAMED else 7.0
+    return max(least, rows * PITCH * min(1, (60 / rows) ** 0.3)) if rows <= MAX_TICKS else 7.0
 
 
 def branches(ax: Axes, arrangement: Arrangement, linkage: Floats, leaves: float = 0.0, scale: float = 1.0) -> None:
@@ -28,14 +28,14 @@ def branches(ax: Axes, arrangement: Arrangement, linkage: Floats, leaves: float 
     for first, second in children.tolist():
         places.append((places[first] + places[second]) / 2)
         groups.append(groups[first] if groups[first] == groups[second] else -1)
-    start = max(0, n - 1 - _MERGES)
+    start = max(0, n - 1 - _MAX_MERGES)
     x, y = leaves + scale * np.concatenate([np.zeros(n + start), linkage[start:, 2]]), np.array(places)
     # Each child has its own elbow, in its own colour, so that a cluster of one row shows too.
     child, parent = children[start:].ravel(), np.repeat(np.arange(n + start, 2 * n - 1), 2)
     corners = [(x[child], y[child]), (x[parent], y[child]), (x[parent], y[parent])]
     elbows, own = np.transpose(corners, (2, 0, 1)), np.array(groups)
     palette = np.array([MUTED] if clusters is None else [*clusters.colours()[:-1], MUTED])
-    width = 1.2 if n <= NAMED else 0.5
+    width = 1.2 if n <= MAX_TICKS else 0.5
     for part, group in ((elbows[:, :2], own[child]), (elbows[:, 1:], own[parent])):
         ax.add_collection(LineCollection(list(part), colors=palette[group], linewidths=width, capstyle="projecting"))
 
@@ -48,13 +48,13 @@ def dendrogram(arrangement: Arrangement, ax: Axes | None = None) -> Axes:
             f"{arrangement.method} gives a partition, which has no tree to draw. Plot 'heatmap', or cluster with a "
             f"tree, such as {option('method', 'average')}."
         )
-    with drawing(ax, 3.6, height_for(n, 2.5) if n <= NAMED else 5) as ax:
+    with drawing(ax, 3.6, height_for(n, 2.5) if n <= MAX_TICKS else 5) as ax:
         branches(ax, arrangement, linkage)
         heights = linkage[:, 2]
         ax.set(xlim=(1.03 * heights.max() or 1, 0), ylim=(n, 0))
         ax.spines["left"].set_visible(False)
         ax.yaxis.tick_right()
-        name_ticks(ax, "y", arrangement.names() if n <= NAMED else range(n))
+        name_ticks(ax, "y", arrangement.names() if n <= MAX_TICKS else range(n))
         detail = f"{arrangement.method} linkage, {arrangement.extent(n)}"
         caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name})")
         if clusters is not None:

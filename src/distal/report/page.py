@@ -26,13 +26,13 @@ from distal.plot.trees import dendrogram
 from distal.version import __version__
 
 #: The page lists at most this many clusters, columns and cells, which keeps it small enough to send and quick to open.
-_CLUSTERS, _COLUMNS, _CELLS = 100, 100, 600_000
+_MAX_CLUSTERS, _MAX_COLUMNS, _MAX_CELLS = 100, 100, 600_000
 #: Rows of the table that show before "more" is asked for.
-_PAGE = 200
+_ROWS_PER_PAGE = 200
 #: Figures have more pixels than the page gives them, to stay sharp on fine screens and in print.
 _DPI, _CSS_DPI = 160, 104
 #: Shares by leaving out one column at a time are not worth the wait past this many columns.
-_SHARES = 500
+_MAX_SHARE_COLUMNS = 500
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def write_report(clustering: ClusteredTable, path: str | PathLike[str], command:
             rows=_rows(clustering, widths),
             k=clustering.k,
             n=len(space),
-            page=_PAGE,
+            page=_ROWS_PER_PAGE,
             notes=notes,
             choices={name: _spelled(value) for name, value in {**space.choices, **clustering.choices}.items()},
             command=command or _python(clustering),
@@ -99,7 +99,7 @@ def _facts(clustering: ClusteredTable, widths: summary.Widths | None) -> list[tu
 
 
 def _clusters(clustering: ClusteredTable, widths: summary.Widths | None) -> list[dict[str, Any]]:
-    table = summary.overview(clustering, _CLUSTERS)
+    table = summary.overview(clustering, _MAX_CLUSTERS)
     if widths is not None:
         table["silhouette"] = pd.Series(widths.values).groupby(clustering.labels[widths.rows]).mean()
     return cast(list[dict[str, Any]], table.reset_index().to_dict("records"))
@@ -112,7 +112,7 @@ def _profile(clustering: ClusteredTable, groups: Groups) -> dict[str, Any]:
     deviations = summary.deviations(clustering).iloc[groups.shown]
     lines = [
         (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], deviations))
-        for name in names[:_COLUMNS]
+        for name in names[:_MAX_COLUMNS]
     ]
     return {"clusters": groups.shown.tolist(), "lines": lines, "more": len(names) - len(lines)}
 
@@ -174,7 +174,7 @@ def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: li
             "A row near 1 sits well in its cluster. One below 0 is nearer, on average, to another cluster.",
         ),
         (
-            1 < len(space.columns) <= _SHARES,
+            1 < len(space.columns) <= _MAX_SHARE_COLUMNS,
             lambda: charts.shares(space),
             "A column with a large share has a large say in the clusters. Scaling and weights change the shares.",
         ),
@@ -201,14 +201,14 @@ def _rows(clustering: ClusteredTable, widths: summary.Widths | None) -> dict[str
         columns.append(("silhouette", pd.Series(widths.values.round(3) + 0.0)))
     if METHODS[clustering.method].lists_centres:
         columns += [(name, clustering.table[name]) for name in ("centre", "distance")]
-    columns += [(name, table[name]) for name in names[:_COLUMNS]]
+    columns += [(name, table[name]) for name in names[:_MAX_COLUMNS]]
     numbers = space.interpreted_table.select_dtypes("number", exclude="timedelta").columns
-    shown = min(len(space), _CELLS // len(columns))
+    shown = min(len(space), _MAX_CELLS // len(columns))
     return {
         "heads": [(printable(name), column.dtype.kind in "iuf" or name in numbers) for name, column in columns],
         "cells": zip(*(cells(column.take(np.arange(shown)), 6) for _, column in columns), strict=True),
         "shown": shown,
-        "more": max(0, len(names) - _COLUMNS),
+        "more": max(0, len(names) - _MAX_COLUMNS),
     }
 
 

@@ -64,7 +64,7 @@ class Mapped:
 
     def _block(self, rows: range, columns: range) -> NDArray[Any]:
         block = np.empty((len(rows), len(columns)), self.dtype)
-        for (i, down, top), (j, across, left) in product(*map(_shares, (rows, columns), self.piece)):
+        for (i, down, top), (j, across, left) in product(*map(_overlaps, (rows, columns), self.piece)):
             for start in range(0, len(down), self._height):
                 run = down[start : start + self._height]
                 cells = self._window(i, j, run)[:, across.start : across.stop]
@@ -83,13 +83,13 @@ class Mapped:
         return cells
 
 
-def _shares(span: range, size: int) -> list[tuple[int, range, int]]:
+def _overlaps(span: range, size: int) -> list[tuple[int, range, int]]:
     """Return each piece that a span crosses, the span's part within it, and where that part starts in the span."""
-    shares = []
+    overlaps = []
     for number in range(span.start // size, -(-span.stop // size)):
         start, stop = max(span.start, number * size), min(span.stop, (number + 1) * size)
-        shares.append((number, range(start - number * size, stop - number * size), start - span.start))
-    return shares
+        overlaps.append((number, range(start - number * size, stop - number * size), start - span.start))
+    return overlaps
 
 
 def open_matrix(path: str | os.PathLike[str]) -> tuple[Any, Any]:

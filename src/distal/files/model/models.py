@@ -18,7 +18,7 @@ from distal.errors import DistalError, option
 from distal.files.model.archive import damage, read_archive, write_archive
 from distal.files.model.consistency import are_positions, are_texts, check_clustering, check_recipe, check_rows, require
 from distal.files.model.stored import restore_table, store_table
-from distal.files.witness import is_borne_out, witness
+from distal.files.witness import matches_witness, witness
 from distal.formulas.catalogue import resolve
 from distal.measured import MeasuredTable
 from distal.overwriting import refuse_inputs
@@ -28,7 +28,7 @@ from distal.tables.schema import Column, Schema
 from distal.tables.table import Table
 
 #: These belong to a run on one machine, and change no answer.
-_LOCAL = ("threads", "progress", "client")
+_RUN_OPTIONS = ("threads", "progress", "client")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Saved:
             return
         count = len(self.witness["distances"])
         require(all(are_positions(self.witness[end], len(source), count) for end in ("first", "second")), "witness")
-        if not is_borne_out(self.witness, source):
+        if not matches_witness(self.witness, source):
             raise DistalError(
                 f"the measure {source.measure.name!r} that was passed computes other distances than the one of that "
                 "name that the model was fitted with. Pass that one, or fit again with this one."
@@ -82,7 +82,7 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
             f"the options {sorted(measure.params.keys() - params.keys())} of {measure.name!r} are not numbers, text or "
             "arrays, so they cannot be saved. Bind them to the function with functools.partial."
         )
-    choices = {name: value for name, value in space.choices.items() if name not in _LOCAL}
+    choices = {name: value for name, value in space.choices.items() if name not in _RUN_OPTIONS}
     dtype = None if options.dtype is None else options.dtype.name
     document = {
         "measure": {
