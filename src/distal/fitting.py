@@ -26,7 +26,6 @@ from distal.tables.defaults import content, default_measure
 from distal.tables.draft import draft
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scaling import FLATTEN, scale_names
-from distal.tables.schema import takes_categories
 from distal.tables.summaries import Blocks
 from distal.tables.table import InputRows, Table, listed
 
@@ -176,7 +175,7 @@ def _learned(
     bits = isinstance(table.cells, Bits) or (recipe.schema and recipe.schema.is_fingerprint)
     if measure.family == "mixed" and not steps and not bits:
         steps = (FLATTEN,)
-    recipe = replace(recipe, mixed=takes_categories(measure))
+    recipe = replace(recipe, mixed=measure.takes_categories)
     return learn(recipe, blocks, steps, notes, variance=variance, norm=measure.family == "norm")
 
 

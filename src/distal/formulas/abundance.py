@@ -87,6 +87,7 @@ chord = replace(
     name="chord",
     finish=lambda apart, _: sqrt(apart),
     family="abundance",
+    is_correlation=False,
     aliases=(),
     text="Euclidean between rows of unit length",
     axioms=PSEUDOMETRIC,

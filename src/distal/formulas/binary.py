@@ -6,12 +6,15 @@ distance 1 - S is rearranged to end in one division, so that a similarity of exa
 
 import operator
 from collections.abc import Callable, Collection
+from functools import partial
 from math import nan
 from typing import Any
 
 from distal.formulas.expression import Expr
 from distal.formulas.measure import METRIC, PSEUDOMETRIC, SEMIMETRIC, SYMMETRIC, Domain, Measure
 from distal.formulas.operations import maximum, minimum, sqrt, where
+
+_matching = partial(Measure, family="binary", counts_matches=True, complement=True, extensive=False)
 
 
 def _counts(x: Expr, y: Expr) -> tuple[Expr, ...]:
@@ -34,7 +37,7 @@ def _binary(
         above, below = fraction(a, b, c, d)
         return where(below == 0, where(b + c == 0, 0, otherwise), above / below)
 
-    return Measure(
+    return _matching(
         name,
         _counts,
         finish=finish,
@@ -43,13 +46,10 @@ def _binary(
         degenerate="its formula is 0/0",
         domain=Domain.BINARY,
         axioms=axioms,
-        family="binary",
         aliases=aliases,
         text=f"1 - {similarity}",
         range=f"0 to {highest}",
         highest=highest,
-        complement=True,
-        extensive=False,
     )
 
 
@@ -59,19 +59,17 @@ def _ochiai(a: Expr, b: Expr, c: Expr, _: Expr) -> tuple[Expr, Expr]:
 
 
 # Not limited to bits: on other values it is the share of columns that differ.
-hamming = Measure(
+hamming = _matching(
     "hamming",
     lambda x, y: (x != y, 1),
     finish=lambda differing, columns: differing / columns,
     numerator=operator.ne,
     axioms=METRIC,
-    family="binary",
     aliases=("matching",),
     text="1 - (a + d) / n",
     range="0 to 1",
     highest=1,
-    complement=True,
-    extensive=False,
+    takes_categories=True,
 )
 
 MEASURES = (

@@ -14,6 +14,10 @@ from distal.formulas.expression import Expr
 from distal.formulas.measure import PSEUDOMETRIC, SYMMETRIC, Measure
 from distal.formulas.operations import atan, largest, maximum, mean, minimum, sqrt, total, where
 
+_correlation = partial(
+    Measure, family="correlation", is_correlation=True, axioms=SYMMETRIC, highest=2, complement=True, extensive=False
+)
+
 
 def bounded(x: Expr) -> Expr:
     """Scale a row so that its largest magnitude is 1, and its sums neither overflow nor vanish."""
@@ -53,20 +57,15 @@ def _from_products(x: Expr, y: Expr, tolerance: Expr, centre: bool) -> tuple[tup
     return (2 - 2 * cos, 2 + 2 * cos), spoilt | (1 - abs(cos) < 2 * tolerance)
 
 
-cosine = Measure(
+cosine = _correlation(
     "cosine",
     _apart_and_together,
     finish=lambda apart, _: minimum(2, apart * 0.5),
     transform=unit,
-    family="correlation",
     aliases=("uncentered", "ochini"),
     text="1 - cos",
     range="0 to 2",
-    highest=2,
-    axioms=SYMMETRIC,
     geometry="E2",
-    complement=True,
-    extensive=False,
     pairwise_complete=partial(_from_products, centre=False),
     degenerate="all its values are 0",
 )
@@ -123,19 +122,14 @@ def _with_variant(measure: Measure, variant: str = "b") -> Measure:
 
 
 # A "column" here is a pair of columns, and its value is the sign of their difference.
-kendall = Measure(
+kendall = _correlation(
     "kendall",
     lambda x, y: (x * y, x * x, y * y, 1),
     finish=_tau_b,
-    family="correlation",
     text="1 - tau-b, or tau-a",
     range="0 to 2",
-    highest=2,
-    axioms=SYMMETRIC,
-    complement=True,
     own_options=("variant",),
     configure=_with_variant,
-    extensive=False,
     sees="signs",
     degenerate="all its values are equal",
 )

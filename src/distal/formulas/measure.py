@@ -143,6 +143,22 @@ class Measure:
     configure: Callable[..., "Measure"] | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
 
+    # What the rest of distal may ask of a measure, in place of its name or family.
+    #: Whether it can compare codes as equal or not, without asking how far apart they are.
+    takes_categories: bool = False
+    #: Whether it measures each column by its type, and a numeric one as a share of that column's range.
+    takes_types: bool = False
+    #: Whether its sums count the columns in which two rows agree or differ.
+    counts_matches: bool = False
+    #: Whether it compares the shapes of two rows, by their angle or rank order, and not their sizes.
+    is_correlation: bool = False
+    #: Whether it divides each column by its standard deviation, and so ignores a constant column.
+    standardizes: bool = False
+    #: Whether each of its terms draws on several of the user's columns.
+    mixes_columns: bool = False
+    #: The option, with an entry for each column, that `learn` works out from the fitted rows unless it is given.
+    learned_option: str = ""
+
     # For the engine.
     #: Whether the sums grow with the number of columns, and so are scaled up over gaps.
     extensive: bool = True
@@ -196,6 +212,16 @@ class Measure:
     def builtin(self) -> bool:
         """Whether its name and `params` are enough to make it again."""
         return self.family != "custom"
+
+    @property
+    def is_precomputed(self) -> bool:
+        """Whether it stands for a matrix that was computed elsewhere."""
+        return self.family == "precomputed"
+
+    @property
+    def is_norm(self) -> bool:
+        """Whether it is a norm of the difference between two rows, or its square, so that no shift changes it."""
+        return self.p is not None
 
     @property
     def has_formula(self) -> bool:

@@ -80,6 +80,9 @@ gower = Measure(
     own_options=("types", "ranges"),
     configure=_with_types,
     extensive=False,
+    takes_categories=True,
+    takes_types=True,
+    learned_option="ranges",
     learn=_learn_ranges,
 )
 

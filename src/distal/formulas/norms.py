@@ -143,6 +143,8 @@ seuclidean = replace(
     aliases=(),
     text="sqrt(sum (x - y)^2 / V)",
     own_options=("V",),
+    learned_option="V",
+    standardizes=True,
     learn=_learn_variances,
 )
 mahalanobis = replace(
@@ -151,6 +153,8 @@ mahalanobis = replace(
     aliases=(),
     text="sqrt((x - y)' VI (x - y))",
     own_options=("VI",),
+    learned_option="VI",
+    mixes_columns=True,
     learn=_learn_covariance,
 )
 

@@ -16,7 +16,7 @@ from distal.tables.cells import distinct, is_text
 from distal.tables.column_reader import ColumnReader
 from distal.tables.conversion import units_agree
 from distal.tables.faults import ColumnError, Leeway
-from distal.tables.schema import Column, Schema, level_name, takes_categories
+from distal.tables.schema import Column, Schema, level_name
 from distal.tables.table import LISTED, Table, as_table
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def infer_columns(
             else:
                 column, read[name] = _infer(name, types.get(name), reader)
                 columns.append(column)
-    numeric_only = measure is not None and not takes_categories(measure)
+    numeric_only = measure is not None and not measure.takes_categories
     levelled = [c for c in columns if c.reading == "level" and (c.type == "nominal" or c.name not in types)]
     categories = [column.name for column in levelled if numeric_only]
     categories += [fault.column for fault in reader.faults if numeric_only and fault.kind == "code"]

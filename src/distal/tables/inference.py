@@ -12,7 +12,7 @@ from distal.formulas.measure import Measure
 from distal.tables.cells import is_text
 from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.roles import Roles, find_columns, labelled_by
-from distal.tables.schema import Schema, takes_categories
+from distal.tables.schema import Schema
 from distal.tables.summaries import Vector
 from distal.tables.table import LISTED, Table, listed, without
 from distal.tables.transcript import released
@@ -60,7 +60,7 @@ def lay_out(
     mapping = by_name(weights) or {}
     free = without(table.cells.columns, ids + kept)
     roles = Roles(table, label, kept, free, {*types, *(name for name in mapping if mapping[name] != 0)}, notes=notes)
-    roles.settle(None if measure is None else takes_categories(measure), has_header)
+    roles.settle(None if measure is None else measure.takes_categories, has_header)
     by_position = not (weights is None or mapping or isinstance(weights, str))
     if (measure is None or table.rules is None) and not by_position:
         roles.carry_empty()
@@ -92,7 +92,7 @@ def _nothing_to_measure(table: Table, set_aside: list[str], measure: Measure | N
     fix = "Add a column to measure, or keep fewer."
     for name in set_aside:
         numbers = not is_text(table.dtypes[name])
-        if numbers or measure is None or takes_categories(measure):
+        if numbers or measure is None or measure.takes_categories:
             types = {name: "numeric" if numbers else "nominal"}
             fix = f"To measure one, give it a type, as in {option('types', types)}."
     return DistalError(f"no column is left to measure: each one labels the rows, is empty or is kept. {fix}")

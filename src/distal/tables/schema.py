@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any, Self
 
 from distal.errors import DistalError, option
-from distal.formulas.measure import Measure
 from distal.tables.summaries import Tally
 
 
@@ -82,8 +81,3 @@ class Schema:
         found = {name: [value for value, n in counts.items() if n] for name, counts in tally.counts.items()}
         columns = (c.with_levels(found[c.name]) if c.name in found and not c.levels else c for c in self.columns)
         return replace(self, columns=tuple(columns))
-
-
-def takes_categories(measure: Measure) -> bool:
-    """Tell whether a measure can ask only if two codes are equal, and not how far apart they are."""
-    return measure.family == "mixed" or (measure.builtin and measure.name == "hamming")
