@@ -27,7 +27,7 @@ Measured = TypeVar("Measured", bound=MeasuredTable)
 
 
 class _ClusteringNote(str):
-    """A note on a clustering. The space shows those of its latest, and each clustering only its own."""
+    """A note on a clustering. The type lets a space replace these notes when it is clustered again."""
 
     __slots__ = ()
 
@@ -35,10 +35,8 @@ class _ClusteringNote(str):
 def cluster(space: Measured, method: str | None, **request: Any) -> "Clustering[Measured]":
     """Cluster the rows of a space; `Space.cluster` describes the options."""
     solution = choose(space.source, method, **request)
-    space.notes[:] = [
-        *(note for note in space.notes if not isinstance(note, _ClusteringNote)),
-        *map(_ClusteringNote, solution.notes),
-    ]
+    of_the_fit = [note for note in space.notes if not isinstance(note, _ClusteringNote)]
+    space.notes[:] = [*of_the_fit, *map(_ClusteringNote, solution.notes)]
     return Clustering(space, solution, list(map(str, space.notes)))
 
 
@@ -114,18 +112,17 @@ class Clustering(ClusteredTable, Generic[Measured]):
         if METHODS[self.method].cutoff_is_reach and "cutoff" in self.choices:
             return float(self.choices["cutoff"])
         if (partition := self._solution.partition).means is None and partition.medoids is None:
-            reach = assigning.largest_nearest_distance(
-                self._source, self.tree.order if self.tree else self.labels.argsort()
-            )
+            order = self.tree.order if self.tree else self.labels.argsort()
+            reach = assigning.largest_nearest_distance(self._source, order)
         else:
             reach = float(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)].max())
         return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
 
     def plot(self, kind: str = "heatmap", ax: Any = None, **options: Any) -> Any:
         """Return a matplotlib figure, or draw on `ax`: heatmap, dendrogram, data, silhouette, scores, pcoa, shares."""
-        from distal.plot.figures import plot_clustering
+        from distal.plot.figures import plot
 
-        return plot_clustering(self, kind, ax, **options)
+        return plot(self, kind, ax, **options)
 
     def report(self, path: Path, command: str | None = None) -> None:
         """Write one self-contained HTML page; `command` is shown as the way to repeat it."""

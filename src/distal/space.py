@@ -224,9 +224,9 @@ class Space(MeasuredTable):
 
     def plot(self, kind: str = "heatmap", ax: "Axes | None" = None, **options: Any) -> "Figure":
         """Draw a "heatmap", "dendrogram", "data", "pcoa" or "shares" figure, on `ax` if one is given."""
-        from distal.plot.figures import plot_space
+        from distal.plot.figures import plot
 
-        return plot_space(self, kind, ax, **options)
+        return plot(self, kind, ax, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one file, which `distal.load` opens. The file holds the fitted rows."""

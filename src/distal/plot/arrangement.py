@@ -1,7 +1,6 @@
-"""The order in which rows are drawn, with like rows together."""
+"""The order in which rows are drawn, with similar rows together."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from distal.errors import DistalError
 from distal.measured import MeasuredTable
 from distal.plot.colours import Groups
 
-#: The most rows that a tree is grown on for a figure's sake, and that a heat map has: about one a pixel.
+#: The most rows in a heat map (about one per pixel), and in a tree that is grown only to order a figure.
 _MAX_ROWS = 1000
 
 
@@ -29,21 +28,13 @@ class Arrangement:
     #: The clusters of all the space's rows.
     clusters: Groups | None
 
-    def thinned(self) -> Positions:
-        """Return as many rows as a heat map can show, evenly spaced along the order."""
-        return _spaced(self.rows)
-
     def extent(self, shown: int) -> str:
         """Say which rows a figure of this many shows."""
         return extent(shown, len(self.space), self.clusters if self.linkage is None else None)
 
-    def names(self) -> list[Any]:
-        """Return the labels of the rows in order."""
-        return list(self.space.labels[self.rows])
-
 
 def extent(shown: int, total: int, clusters: Groups | None = None) -> str:
-    """Say how many of the rows a figure shows. Of scattered clusters, it shows the largest.
+    """Say how many of the rows a figure shows. Where the clusters are many and small, it shows only the largest.
 
     >>> extent(50, 50), extent(1000, 20000)
     ('50 rows', 'a sample of 1,000 of the 20,000 rows')
@@ -69,16 +60,16 @@ def arrange_clusters(clustering: ClusteredTable) -> Arrangement:
         return _by_tree(space, np.arange(len(space)), clustering.tree, clusters)
     place = clusters.places()
     rows = np.argsort(place, kind="stable")
-    rows = _spaced(rows[place[rows] < len(clusters.shown)] if clusters.scattered else rows)
+    rows = thinned(rows[place[rows] < len(clusters.shown)] if clusters.scattered else rows)
     if len(rows) > 2:
         rows = rows[grow(space.source.take(rows), "average").order]
     return Arrangement(space, rows[np.argsort(place[rows], kind="stable")], None, clustering.method, clusters)
 
 
-def _spaced(rows: Positions) -> Positions:
-    return (
-        rows if len(rows) <= _MAX_ROWS else rows[((np.arange(_MAX_ROWS) + 0.5) * len(rows) / _MAX_ROWS).astype(np.intp)]
-    )
+def thinned(rows: Positions) -> Positions:
+    """Return as many of the rows as a heat map can show, evenly spaced along their order."""
+    count = min(len(rows), _MAX_ROWS)
+    return rows[((np.arange(count) + 0.5) * len(rows) / count).astype(np.intp)]
 
 
 def _by_tree(space: MeasuredTable, rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:

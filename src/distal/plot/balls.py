@@ -98,8 +98,8 @@ class _Ball:
     def __init__(self, metric: Any, centre: Sequence[float] | None, w: Any, params: dict[str, Any]) -> None:
         self.options, own = split_options({"undefined": np.nan, "min_overlap": 1, **params}, "raise")
         self.measure: Measure = resolve(metric, own)
-        self.weights, self.is_binary = w, "binary" in (self.measure.family, self.measure.domain)
-        for name in {"V", "VI"} & set(self.measure.options) - set(own):
+        self.weights, self.is_binary = w, self.measure.counts_matches or self.measure.domain is Domain.BINARY
+        if self.measure.is_norm and (name := self.measure.learned_option) and name not in own:
             raise DistalError(f"{self.measure.name} has no rows to learn from here. Give {option(name)}.")
         usual = (1, 1) if self.is_binary else (0, 0) if self._is_norm() else (2, 1)
         self.centre = np.asarray(usual if centre is None else centre, np.float64)
@@ -107,7 +107,7 @@ class _Ball:
             raise DistalError(f"{option('centre', centre)} is not a point of the plane. Give two numbers.")
 
     def _is_norm(self) -> bool:
-        return self.measure.family in ("norm", "custom") and self.measure.domain is Domain.ANY
+        return (self.measure.is_norm or not self.measure.builtin) and self.measure.domain is Domain.ANY
 
     def distances(self, points: Floats) -> Floats:
         source = measure_rows(np.vstack([self.centre, points]), self.measure, self.options, weights=self.weights)

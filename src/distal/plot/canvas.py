@@ -18,7 +18,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation
 from distal.plot.colours import FAINT, INK, MUTED, Groups
 from distal.plot.lettering import SIZE, literal, shortened
 
-#: Inches of white round a figure.
+#: The white margin round a figure, in inches.
 _PAD = 0.12
 
 
@@ -45,7 +45,7 @@ def blank(width: float, height: float) -> Picture:
 
 @contextmanager
 def drawing(ax: Axes | None, width: float, height: float) -> Iterator[Axes]:
-    """Give the user's axes, or new ones of just this many inches, whose figure then grows to hold all their labels."""
+    """Yield the user's axes, or new ones of this size in inches, whose figure then grows to fit their labels."""
     own = ax is None
     ax = blank(width, height).add_axes((0, 0, 1, 1)) if ax is None else ax
     ax.spines[["top", "right"]].set_visible(False)

@@ -22,13 +22,13 @@ from distal.plot.colours import CLUSTERS, FAINT, INK, MUTED, Groups
 from distal.plot.lettering import SIZE, name_ticks, shortened, tag
 from distal.plot.trees import height_for
 
-#: Inches of a chart.
+#: The size of a chart, in inches.
 _WIDTH, _HEIGHT = 4.6, 3.0
 #: The most rows in a scatter: where coordinates come straight from the columns, and where they need every distance.
 _MAX_ROWS_FROM_POINTS, _MAX_ROWS_FROM_DISTANCES = 20_000, 2500
 #: The most rows that a scatter or a silhouette names, and the most columns with a bar of their own.
 _MAX_LABELS, _MAX_BARS = 64, 20
-#: Shapes repeat what colours say, for print in grey.
+#: Each cluster has a marker as well as a colour, so that the figure still reads when printed in grey.
 _MARKERS = "os^DvP<X>h"
 
 
@@ -58,14 +58,10 @@ def silhouettes(
         ax.set(xlim=(min(0, values.min()) - 0.03, 1), ylim=(n or 1, 0), yticks=[])
         ax.spines["left"].set_visible(False)
         if names:
-            name_ticks(ax, "y", list(clustering.space.labels[widths.rows[order]]))
+            name_ticks(ax, "y", clustering.space.labels[widths.rows[order]])
         rule(ax, "x")
-        caption(
-            ax,
-            "Silhouettes",
-            f"mean {mean:.2f} (dashed); {extent(n, len(clustering.space), clusters)}",
-            x="silhouette width",
-        )
+        detail = f"mean {mean:.2f} (dashed); {extent(n, len(clustering.space), clusters)}"
+        caption(ax, "Silhouettes", detail, x="silhouette width")
         Margin(ax).groups("cluster", clusters)
     return ax
 
@@ -132,7 +128,7 @@ def scatter(space: MeasuredTable, clustering: ClusteredTable | None = None, ax: 
 
 
 def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
-    """Put each name at the place round its point where it covers least, and join it by a line if that is far."""
+    """Label each point where the text overlaps least with others, with a leader line if that is far from it."""
     ax.autoscale_view()
     ax.apply_aspect()
     unit, spots = ax.figure.dpi / 72, ax.transData.transform(points)
@@ -171,7 +167,7 @@ def shares(space: MeasuredTable, ax: Axes | None = None) -> Axes:
         ax.set(xlim=(0, 1.17 * top.max()), ylim=(len(top), 0))
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        name_ticks(ax, "y", list(top.index))
+        name_ticks(ax, "y", top.index)
         which = f"the top {len(top)} of {len(every):,} columns" if len(top) < len(every) else space.measure.name
         caption(ax, "What drives the distance", f"{which}; dashed: equal shares", x=str(every.name))
     return ax

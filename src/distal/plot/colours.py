@@ -35,7 +35,7 @@ KEPT: tuple[str, ...] = (
     "#111111",
 )
 INK, MUTED, FAINT, GAP = "#1f2933", "#66717e", "#d5dae0", "#969696"
-#: No map passes through grey, which is kept for gaps.
+#: None of these colour maps passes through grey, which marks gaps.
 SEQUENTIAL, DIVERGING, KEPT_SCALE = "YlGnBu", "RdBu_r", "RdPu"
 
 

@@ -15,18 +15,19 @@ _MAX_LISTED = 10
 
 def text(result: MeasuredTable | ClusteredTable) -> str:
     """Return a few lines of plain text."""
-    heading, table = _parts(result)
+    heading, table = heading_and_table(result)
     notes = [f"- {printable(note)}" for note in result.notes]
     return "\n".join([heading, *([aligned(table)] if len(table) else []), *notes])
 
 
 def html(result: MeasuredTable | ClusteredTable) -> str:
     """Return a fragment of HTML."""
-    heading, table = _parts(result)
+    heading, table = heading_and_table(result)
     return f"<p><strong>{escape(heading)}</strong></p>{marked_up(table, result.notes)}"
 
 
-def _parts(result: MeasuredTable | ClusteredTable) -> tuple[str, pd.DataFrame]:
+def heading_and_table(result: MeasuredTable | ClusteredTable) -> tuple[str, pd.DataFrame]:
+    """Return a line that describes the result, and a table of its first columns or its largest clusters."""
     if isinstance(result, MeasuredTable):
         names = result.columns[:_MAX_LISTED]
         table = pd.DataFrame({"type": [result.types.get(name) for name in names]}, pd.Index(names, name="column"))

@@ -1,6 +1,6 @@
 """The figures of a space and of a clustering, by name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -37,42 +37,28 @@ _ALIASES = {
 _OPTIONS = {"heatmap": ("cmap",), "data": ("cmap",), "silhouette": ("names",)}
 
 
-def plot_space(space: MeasuredTable, kind: str, ax: Axes | None, **options: Any) -> Figure:
-    """Draw a figure of a space, on `ax` or on a new figure, and return the figure."""
-    kind = _checked(kind, {name: None for name in options if name != "method"})
-    if kind not in SPACE_KINDS:
-        raise DistalError(f"a {kind} plot needs clusters. Use space.cluster().plot({kind!r}).")
-    if kind in _ORDERED:
-        method = options.pop("method", None)
-        return _finished(_ORDERED[kind](arrange_space(space, method), ax, **options))
-    _checked(kind, options)
-    return _finished(charts.scatter(space, None, ax) if kind == "pcoa" else charts.shares(space, ax))
-
-
-def plot_clustering(clustering: ClusteredTable, kind: str, ax: Axes | None, **options: Any) -> Figure:
-    """Draw a figure of a clustering, on `ax` or on a new figure, and return the figure."""
-    match kind := _checked(kind, options):
-        case "silhouette":
-            return _finished(charts.silhouettes(clustering, widths(clustering), ax, **options))
-        case "scores":
-            return _finished(charts.scores(clustering, ax))
-        case "pcoa":
-            return _finished(charts.scatter(clustering.space, clustering, ax))
-        case "shares":
-            return _finished(charts.shares(clustering.space, ax))
-    return _finished(_ORDERED[kind](arrange_clusters(clustering), ax, **options))
-
-
-def _checked(kind: str, options: Mapping[str, Any]) -> str:
-    name = str(kind).lower()
-    if (name := _ALIASES.get(name, name)) not in KINDS:
+def plot(result: MeasuredTable | ClusteredTable, kind: str, ax: Axes | None, **options: Any) -> Figure:
+    """Draw a figure of a space or a clustering, on `ax` or on a new figure, and return the figure."""
+    name = _ALIASES.get(str(kind).lower(), str(kind).lower())
+    if name not in KINDS:
         raise unknown("kind of plot", kind, KINDS)
+    space, clustering = (result, None) if isinstance(result, MeasuredTable) else (result.space, result)
+    method = options.pop("method", None) if clustering is None and name in _ORDERED else None
     for given in options:
         if given not in _OPTIONS.get(name, ()):
             raise unknown(f"option of a {name} plot", given, ("ax", *_OPTIONS.get(name, ())))
-    return name
-
-
-def _finished(ax: Axes) -> Figure:
+    if name in _ORDERED:
+        order = arrange_space(space, method) if clustering is None else arrange_clusters(clustering)
+        ax = _ORDERED[name](order, ax, **options)
+    elif name == "pcoa":
+        ax = charts.scatter(space, clustering, ax)
+    elif name == "shares":
+        ax = charts.shares(space, ax)
+    elif clustering is None:
+        raise DistalError(f"a {name} plot needs clusters. Use space.cluster().plot({name!r}).")
+    elif name == "scores":
+        ax = charts.scores(clustering, ax)
+    else:
+        ax = charts.silhouettes(clustering, widths(clustering), ax, **options)
     warn_of_placeholders([ax])
     return figure_of(ax)

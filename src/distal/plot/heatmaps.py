@@ -1,4 +1,4 @@
-"""Heat maps of the distances and of the data, with like rows together."""
+"""Heat maps of the distances and of the data, with similar rows together."""
 
 from typing import Any
 
@@ -16,10 +16,10 @@ from distal.analysis.sampling import lenient
 from distal.analysis.wording import counted
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
-from distal.plot.arrangement import Arrangement
+from distal.plot.arrangement import Arrangement, thinned
 from distal.plot.canvas import Margin, caption, drawing
 from distal.plot.colours import DIVERGING, GAP, KEPT, KEPT_SCALE, SEQUENTIAL, Groups
-from distal.plot.lettering import MAX_TICKS, name_ticks, shortened, tag
+from distal.plot.lettering import name_ticks, shortened, tag
 from distal.plot.summary import scaling
 from distal.plot.trees import branches, height_for
 
@@ -32,14 +32,14 @@ _Key = Groups | ScalarMappable
 
 def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = SEQUENTIAL + "_r") -> Axes:
     """Draw the ordered matrix of distances. Clusters show as dark squares on the diagonal."""
-    space, rows, clusters = arrangement.space, arrangement.thinned(), arrangement.clusters
+    space, rows, clusters = arrangement.space, thinned(arrangement.rows), arrangement.clusters
     n, square = len(rows), lenient(space.source).take(rows).matrix()
     side = height_for(n, 3.5)
     with drawing(ax, side, side) as ax:
         known = square[np.isfinite(square)]
         # A few far rows would otherwise take the whole scale, and leave all other pairs one colour.
         top = min(float(known.max(initial=0)), 1.5 * float(np.quantile(known, 0.99)) or np.inf) if known.size else 1
-        image = _cells(ax, square, cmap, Normalize(0, top or 1), (0, n, n, 0))
+        image = _draw_values(ax, square, cmap, Normalize(0, top or 1), (0, n, n, 0))
         edge = 0.0 if clusters is None else 0.028 * n
         if clusters is not None:
             colours = to_rgba_array(clusters.colours()[clusters.codes[rows]].tolist())
@@ -50,8 +50,8 @@ def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = S
                 ax.vlines(borders, -edge, n, colors="white", linewidth=1.2)
         ax.set(xlim=(-edge, n), ylim=(n, -edge))
         ax.spines[:].set_visible(False)
-        name_ticks(ax, "x", list(space.labels[rows]))
-        name_ticks(ax, "y", list(space.labels[rows]))
+        name_ticks(ax, "x", space.labels[rows])
+        name_ticks(ax, "y", space.labels[rows])
         caption(ax, "Distances between rows", f"{space.measure.name}, {arrangement.extent(n)}")
         margin = Margin(ax)
         margin.scale("distance", image, "max" if known.max(initial=0) > top else "neither")
@@ -64,30 +64,22 @@ def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = S
 
 def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) -> Axes:
     """Draw the measured values beside their tree, with a strip of colour for the clusters and for each kept column."""
-    space, rows, n = arrangement.space, arrangement.thinned(), len(arrangement.rows)
+    space, rows, n = arrangement.space, thinned(arrangement.rows), len(arrangement.rows)
     strips = _strips(arrangement, rows)
     values, columns = _values(arrangement, rows, [name for name, _, _ in strips[arrangement.clusters is not None :]])
     width = len(columns)
-    # In inches; x counts columns, so the tree and the strips stand at negative x.
+    # These widths are in inches, but x counts columns, so the tree and the strips stand at negative x.
     body, tree = float(np.clip(0.3 * width, 2.2, 7.2)), 0.0 if arrangement.linkage is None else 1.3
     step, whole = 0.17 * width / body, body + tree + 0.17 * len(strips)
     with drawing(ax, whole, height_for(n, 2.5)) as ax:
-        norm, palette, extend = _scale(values)
-        image = _cells(ax, values, cmap or palette, norm, (0, width, n, 0))
+        norm, palette, extend = _colour_scale(values)
+        image = _draw_values(ax, values, cmap or palette, norm, (0, width, n, 0))
         left = -step * len(strips)
         for place, (name, colours, _) in enumerate(strips):
             start = left + place * step
             _paint(ax, colours[:, None], (start, start + 0.8 * step, n, 0))
-            tag(
-                ax,
-                shortened(name),
-                (start + 0.4 * step, n),
-                (0, -3),
-                rotation=90,
-                ha="center",
-                va="top",
-                style="italic",
-            )
+            foot = (start + 0.4 * step, n)
+            tag(ax, shortened(name), foot, (0, -3), rotation=90, ha="center", va="top", style="italic")
         if arrangement.linkage is not None:
             scale = -0.96 * tree * width / body / (arrangement.linkage[:, 2].max() or 1)
             branches(ax, arrangement, arrangement.linkage, left - 0.15 * step, scale)
@@ -98,11 +90,11 @@ def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) 
         ax.spines[:].set_visible(False)
         ax.yaxis.tick_right()
         name_ticks(ax, "x", columns, body / whole)
-        name_ticks(ax, "y", arrangement.names() if n <= MAX_TICKS else range(n))
+        name_ticks(ax, "y", space.labels[arrangement.rows])
         across = counted(len(space.columns), "column") if width < _MAX_COLUMNS else f"the {width} most varied columns"
         caption(ax, "The data, as measured", f"{arrangement.extent(len(rows))}, {across}")
         margin = Margin(ax)
-        margin.scale("place in range" if space.measure.family == "mixed" else scaling(space) or "value", image, extend)
+        margin.scale("place in range" if space.measure.takes_types else scaling(space) or "value", image, extend)
         if np.isnan(values).any():
             margin.legend("", [Patch(facecolor=GAP)], ["gap"])
         for name, _, key in strips:
@@ -110,7 +102,9 @@ def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) 
     return ax
 
 
-def _cells(ax: Axes, values: Floats, cmap: Any, norm: Normalize, box: tuple[float, float, float, float]) -> AxesImage:
+def _draw_values(
+    ax: Axes, values: Floats, cmap: Any, norm: Normalize, box: tuple[float, float, float, float]
+) -> AxesImage:
     colours = colormaps.get_cmap(cmap).with_extremes(bad=GAP)
     # Smoothing is right only where several cells share a pixel; elsewhere it would blur few columns into each other.
     smoothing = "auto" if min(values.shape) > 300 else "nearest"
@@ -135,23 +129,23 @@ def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tupl
         raise DistalError("a precomputed matrix has no data to draw. Plot 'heatmap', which shows the distances.")
     values, chosen = some_rows(space.values, rows), np.flatnonzero([name not in apart for name in space.columns])
     if len(chosen) > _MAX_COLUMNS:
-        chosen = np.sort(chosen[np.argsort(-_spread(values)[chosen], kind="stable")[:_MAX_COLUMNS]])
+        chosen = np.sort(chosen[np.argsort(-_variation(values)[chosen], kind="stable")[:_MAX_COLUMNS]])
     values = values[:, chosen]
     values = (values if isinstance(values, np.ndarray) else values.toarray()).astype(np.float64)
-    if space.measure.family == "mixed":
+    if space.measure.takes_types:
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         values = (values - low) / np.where(high > low, high - low, 1)
     return values, [space.columns[column] for column in chosen]
 
 
-def _spread(values: Any) -> Floats:
+def _variation(values: Any) -> Floats:
     """Return each column's mean step between rows that are far apart in the order, for dense and sparse rows alike."""
     half = values.shape[0] // 2
     steps = abs(values[:half].astype(np.float32) - values[half : 2 * half].astype(np.float32))
     return np.asarray(np.nansum(steps, axis=0) if isinstance(steps, np.ndarray) else steps.sum(axis=0)).ravel()
 
 
-def _scale(values: Floats) -> tuple[Normalize, str, str]:
+def _colour_scale(values: Floats) -> tuple[Normalize, str, str]:
     """Return the range of the colours, their map, and which of its ends stand for all values beyond."""
     known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     low, high = np.quantile(known, [0.01, 0.99]) if known.size > 1000 else (known.min(), known.max())
@@ -164,7 +158,7 @@ def _scale(values: Floats) -> tuple[Normalize, str, str]:
 
 
 def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats, _Key]]:
-    """Return the name, rows' colours and key of the clusters, and of the kept and nominal columns that can be shown."""
+    """Return the name, the rows' colours and the key of each strip: the clusters, then kept and nominal columns."""
     space, used = arrangement.space, 0
     keys: list[tuple[Any, Floats, _Key]] = []
 

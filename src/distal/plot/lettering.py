@@ -1,6 +1,6 @@
 """Users' labels in a figure: never read as mathematics or TeX, and set in whichever installed font has their script."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -14,11 +14,11 @@ from matplotlib.text import Text
 from distal.analysis.wording import printable
 from distal.errors import warn
 
-#: matplotlib's font of placeholders. Falling back on it warns once a character, but asking for it by name does not.
+#: matplotlib's font of placeholders. Falling back on it warns for each character, but asking for it by name does not.
 _PLACEHOLDERS = "Last Resort High-Efficiency"
 #: Type sizes in points: the usual one, and the least that is worth drawing.
 SIZE, _MIN_SIZE = 9.0, 3.5
-#: The most rows or columns that are named, and the inches that each then gets, where the figure is ours to size.
+#: The most rows or columns that get tick labels, and the inches allowed for each in a figure that distal sizes.
 MAX_TICKS, PITCH = 150, 0.135
 
 
@@ -33,7 +33,7 @@ def shortened(label: Any, most: int = 40) -> str:
 
 
 def literal(*texts: Text) -> None:
-    """Make these texts show just the characters that they hold."""
+    """Turn off mathtext and TeX for these texts, and add fonts for any characters that their own font lacks."""
     for text in texts:
         text.set(parse_math=False, usetex=False)
         if not text.get_text().isascii():
@@ -48,7 +48,7 @@ def tag(ax: Axes, words: str, point: Any, offset: tuple[float, float], **style: 
     return text
 
 
-def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Sequence[Any], span: float | None = None) -> None:
+def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Collection[Any], span: float | None = None) -> None:
     """Name every row (or column), the i-th at i + 0.5, or none if they would be too small to read.
 
     `span` is the share of the axis that they take, if not all.

@@ -14,7 +14,7 @@ from distal.engine.source import Floats, Positions
 from distal.measured import MeasuredTable
 from distal.tables.scaling import scale_names
 
-#: Terms (pairs times columns) past which silhouettes are sampled, and a tree's medoids left out: a second or two.
+#: Past this many terms (pairs times columns), a second or two of work, silhouettes are sampled and medoids left out.
 _MAX_TERMS = 2e10
 #: A cluster stands out in a column if its mean is this many standard deviations from that of the other rows.
 _TRAIT_DEVIATIONS = 0.5

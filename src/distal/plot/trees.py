@@ -11,7 +11,7 @@ from distal.plot.canvas import Margin, caption, drawing
 from distal.plot.colours import MUTED
 from distal.plot.lettering import MAX_TICKS, PITCH, name_ticks
 
-#: Only this many of the last merges are drawn. Each subtree below them, thinner than a pixel as a rule, is one line.
+#: Only this many of the last merges are drawn. Each subtree below them, usually under a pixel high, is one line.
 _MAX_MERGES = 4000
 
 
@@ -54,14 +54,12 @@ def dendrogram(arrangement: Arrangement, ax: Axes | None = None) -> Axes:
         ax.set(xlim=(1.03 * heights.max() or 1, 0), ylim=(n, 0))
         ax.spines["left"].set_visible(False)
         ax.yaxis.tick_right()
-        name_ticks(ax, "y", arrangement.names() if n <= MAX_TICKS else range(n))
+        name_ticks(ax, "y", arrangement.space.labels[arrangement.rows])
         detail = f"{arrangement.method} linkage, {arrangement.extent(n)}"
         caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name})")
         if clusters is not None:
             inner = n - len(clusters.names)
-            if 0 < inner < n - 1 and heights[:inner].max() < heights[inner:].min():
-                ax.axvline(
-                    (heights[:inner].max() + heights[inner:].min()) / 2, color=MUTED, linewidth=0.7, dashes=(5, 4)
-                )
+            if 0 < inner < n - 1 and (kept := heights[:inner].max()) < (undone := heights[inner:].min()):
+                ax.axvline((kept + undone) / 2, color=MUTED, linewidth=0.7, dashes=(5, 4))
             Margin(ax).groups("cluster", clusters)
     return ax

@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from os import PathLike
 from typing import Any, cast
 
@@ -33,15 +32,15 @@ _ROWS_PER_PAGE = 200
 _DPI, _CSS_DPI = 160, 104
 #: Shares by leaving out one column at a time are not worth the wait past this many columns.
 _MAX_SHARE_COLUMNS = 500
-
-
-@dataclass(frozen=True)
-class _Image:
-    title: str
-    caption: str
-    png: str
-    width: int
-    height: int
+_CAPTIONS = {
+    "heatmap": "Each cell is the distance between two rows. Good clusters are dark squares on the diagonal.",
+    "data": "The values from which the distances were taken, after any scaling. Grey cells are gaps.",
+    "dendrogram": "Rows that join further to the right are more alike.",
+    "pcoa": "The plane that best keeps the distances. Each axis is labelled with its share of the eigenvalues' sum.",
+    "scores": "The k with the best mean silhouette was taken. Where others come close, they are about as good.",
+    "silhouette": "A row near 1 sits well in its cluster. One below 0 is nearer, on average, to another cluster.",
+    "shares": "A column with a large share has a large say in the clusters. Scaling and weights change the shares.",
+}
 
 
 def write_report(clustering: ClusteredTable, path: str | PathLike[str], command: str | None = None) -> None:
@@ -84,12 +83,12 @@ def _facts(clustering: ClusteredTable, widths: summary.Widths | None) -> list[tu
     space, sizes = clustering.space, clustering.sizes
     kept = f", {len(space.kept):,} kept" if space.kept else ""
     columns = f"{counted(len(space.columns), 'column')} measured{kept}" if space.columns else "a matrix of distances"
-    score, gloss = "none", "it needs 2 to n - 1 clusters"
+    score, gloss = "none", "it needs from 2 to n - 1 clusters"
     if widths is not None:
         mean = float(widths.values.mean())
         # The bands are Kaufman and Rousseeuw's (1990).
         grade = ("little", "weak", "reasonable", "strong")[int(np.searchsorted([0.25, 0.5, 0.7], mean))]
-        score, gloss = f"{mean:.2f}", f"{grade} structure" + ("" if len(widths.rows) == len(space) else ", by a sample")
+        score, gloss = f"{mean:.2f}", f"{grade} structure" + ("" if len(widths.rows) == len(space) else ", in a sample")
     return [
         ("Rows", f"{len(space):,}", columns),
         ("Clusters", f"{clustering.k:,}", f"of {sizes.min():,} to {sizes.max():,} rows"),
@@ -106,7 +105,7 @@ def _clusters(clustering: ClusteredTable, widths: summary.Widths | None) -> list
 
 
 def _profile(clustering: ClusteredTable, groups: Groups) -> dict[str, Any]:
-    """Return the profiles of the clusters with a colour, a line a column."""
+    """Return the profiles of the clusters that have their own colour, with a line for each column."""
     space, names = clustering.space, _listed(clustering)
     profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.interpreted_table.columns, axis=1)
     deviations = summary.deviations(clustering).iloc[groups.shown]
@@ -134,52 +133,24 @@ def _profile_line(
 
 
 def _listed(clustering: ClusteredTable) -> list[str]:
-    """Return the measured columns and the kept ones. Bits have no columns in the table but for their long text."""
+    """Return the kept and measured columns that the table has. A fingerprint's bits are not among them."""
     space = clustering.space
     return [name for name in (*space.kept, *space.columns) if name in space.table.columns]
 
 
-def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: list[str]) -> Iterator[_Image]:
+def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: list[str]) -> Iterator[dict[str, Any]]:
     """Yield each figure that this clustering has. One that cannot be drawn adds a note that says why."""
     space, order, drawn = clustering.space, arrange_clusters(clustering), []
-    wanted: list[tuple[bool, Callable[[], Axes], str]] = [
-        (
-            True,
-            lambda: heatmaps.distances(order),
-            "Each cell is the distance between two rows. Good clusters are dark squares on the diagonal.",
-        ),
-        (
-            space.values is not None,
-            lambda: heatmaps.data(order),
-            "The values from which the distances were taken, after any scaling. Grey cells are gaps.",
-        ),
-        (
-            clustering.tree is not None,
-            lambda: dendrogram(order),
-            "Rows that join further to the right are more alike.",
-        ),
-        (
-            True,
-            lambda: charts.scatter(space, clustering),
-            "The plane that best keeps the distances. Each axis has its eigenvalue's share of the sum of all.",
-        ),
-        (
-            summary.chose_k(clustering),
-            lambda: charts.scores(clustering),
-            "The k with the best mean silhouette was taken. Where others come close, they are about as good.",
-        ),
-        (
-            widths is not None,
-            lambda: charts.silhouettes(clustering, widths, names=False),
-            "A row near 1 sits well in its cluster. One below 0 is nearer, on average, to another cluster.",
-        ),
-        (
-            1 < len(space.columns) <= _MAX_SHARE_COLUMNS,
-            lambda: charts.shares(space),
-            "A column with a large share has a large say in the clusters. Scaling and weights change the shares.",
-        ),
+    figures: list[tuple[str, bool, Callable[[], Axes]]] = [
+        ("heatmap", True, lambda: heatmaps.distances(order)),
+        ("data", space.values is not None, lambda: heatmaps.data(order)),
+        ("dendrogram", clustering.tree is not None, lambda: dendrogram(order)),
+        ("pcoa", True, lambda: charts.scatter(space, clustering)),
+        ("scores", summary.chose_k(clustering), lambda: charts.scores(clustering)),
+        ("silhouette", widths is not None, lambda: charts.silhouettes(clustering, widths, names=False)),
+        ("shares", 1 < len(space.columns) <= _MAX_SHARE_COLUMNS, lambda: charts.shares(space)),
     ]
-    for draw, caption in ((draw, caption) for applies, draw, caption in wanted if applies):
+    for caption, draw in ((_CAPTIONS[kind], draw) for kind, applies, draw in figures if applies):
         try:
             drawn.append(ax := draw())
         except DistalError as error:
@@ -187,7 +158,8 @@ def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: li
             continue
         figure = cast(Picture, figure_of(ax))
         width, height = (round(_CSS_DPI * inches) for inches in figure.get_size_inches())
-        yield _Image(ax.get_title("left"), caption, b64encode(figure.png(_DPI)).decode(), width, height)
+        png = b64encode(figure.png(_DPI)).decode()
+        yield {"title": ax.get_title("left"), "caption": caption, "png": png, "width": width, "height": height}
     warn_of_placeholders(drawn)
 
 
