@@ -51,7 +51,7 @@ def test_percentiles_of_a_large_table_come_from_a_seeded_sample():
 def test_a_nearest_row_that_is_not_near_is_pointed_out():
     found = distal.fit(GRID, "euclidean").nearest(pd.DataFrame([GRID[0], [9, 9, 9]], index=["in", "out"]))
     assert found.far.tolist() == [False, True]
-    assert "not near for 1 of 2 rows (row 'out')" in found.notes[-1]
+    assert "1 of 2 rows (row 'out') have no near" in found.notes[-1]
 
 
 @pytest.mark.parametrize("other", [None, QUERIES])
@@ -93,7 +93,7 @@ def test_a_row_that_lacks_most_columns_is_no_ones_neighbour_but_has_its_own():
     assert found.table[["row", "neighbour"]].to_numpy().tolist() == [[1, 0], [1, 3]]
     assert found.graph().indices.tolist() == [0, 3]
     assert len(space.within(0, [[0, 9, 9]])) == 0
-    assert "half of the columns: row 1" in space.notes[-1]
+    assert "Row 1 lacks over half of the columns" in space.notes[-1]
 
 
 def test_the_rule_on_gaps_gives_way_where_it_would_bar_most_rows():

@@ -1,4 +1,4 @@
-"""A clustering as plain results, which the figures and files read. `Clustering` adds what can be done."""
+"""A clustering as plain results, which the figures and files read. `Clustering` adds the actions."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -84,7 +84,7 @@ class ClusteredTable:
 
     @cached_property
     def widths(self) -> Floats:
-        """Each row's silhouette width; NaN if there is one cluster, or one a row."""
+        """Each row's silhouette width; NaN if there is one cluster, or if each row has its own."""
         if not 1 < self.k < len(self.labels):
             return np.full(len(self.labels), np.nan)
         return widths(self._source, [self.labels])[:, 0]
@@ -129,7 +129,7 @@ class ClusteredTable:
 
     @cached_property
     def _distances(self) -> Floats:
-        """From each row of a partition to its centre."""
+        """The distance from each row to its cluster's centre. Trees have none."""
         if (partition := self._solution.partition).means is None:
             return np.asarray(partition.distances)
         return assigning.to_means(self._source, partition.means)[1]

@@ -1,8 +1,5 @@
 """Whether the choice of measure matters for a table and, given a target, which choice serves it best."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -10,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distal.analysis.agreement import is_quantity, neighbour_scores
+from distal.analysis.agreement import MAX_CLASSES, is_quantity, neighbour_scores
 from distal.analysis.alternatives import Choice, default_choices, rows_of, shuffled
+from distal.analysis.cautions import checks_dominance
 from distal.analysis.outcomes import Comparison, Outcome, judge
 from distal.analysis.sampling import sample_pairs, sample_rows
 from distal.engine.options import NAMES
 from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Positions
 from distal.engine.sweep import progress
-from distal.errors import DistalError, DistalWarning, named, option, warn
+from distal.errors import DistalError, named, option, warn
 from distal.fitting import fit
 from distal.formulas.catalogue import resolve
 from distal.space import Space
@@ -27,7 +25,7 @@ from distal.tables.table import Table
 
 #: The most rows that are compared, and the most pairs over which distances are correlated.
 _MAX_ROWS, _MAX_PAIRS = 2000, 200_000
-#: A choice that leaves more than this share of the rows with undefined distances is skipped, not the rows.
+#: A choice that leaves more than this share of the rows with undefined distances is skipped. Up to it, the rows are.
 _MAX_UNDEFINED_SHARE = 0.05
 
 
@@ -36,7 +34,7 @@ def compare(
 ) -> Comparison:
     """Try several measures and scalings on one table, and tell how far they agree.
 
-    No winner is named without a target: silhouettes and other inner scores do not pick the better measure.
+    No winner is named without a target: silhouettes and other internal indices do not pick the better measure.
 
     Parameters
     ----------
@@ -47,7 +45,7 @@ def compare(
     scales : sequence, optional
         Each is tried with each measure. Named measures are unscaled by default, as in `fit`.
     target : str or sequence, optional
-        A column, which is then not measured, or one value a row, as for `Space.silhouette`.
+        A column, which is then not measured, or a value for each row, as for `Space.silhouette`.
         The choices are ranked by how well each row's nearest other row predicts it.
     k : int, optional
         The number of k-medoids clusters. By default, that of the target's classes, or the first choice's best.
@@ -74,11 +72,14 @@ def compare(
     measures = [resolve(m, {name: own[name] for name in own if name in m.options}) if own else m for m in measures]
     for scale in scales or ():
         scale_names(scale)
-    with _quietly():
+    token = checks_dominance.set(False)
+    try:
         sample, goal = _SampledTable.of(data, target, options)
         choices = sample.choices(measures, scales)
         rows = sample.comparable(choices)
         result = sample.run(choices, rows, None if goal is None else goal.iloc[rows], k)
+    finally:
+        checks_dominance.reset(token)
     if sample.skipped and (metrics or scales):
         warn(" ".join(sample.skipped))
     return result
@@ -88,17 +89,9 @@ def _listed(given: Any) -> list[Any] | None:
     return None if given is None else [given] if isinstance(given, str) or not np.iterable(given) else list(given)
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Hold back the warning that one column dominates: what comes of that is for the comparison to show."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Column .* supplies", DistalWarning)
-        yield
-
-
 @dataclass
 class _SampledTable:
-    """The sampled rows as unscaled numbers, on which each choice is fitted afresh."""
+    """The sampled rows as unscaled numbers, on which each choice is fitted anew."""
 
     space: Space
     cells: Any
@@ -130,15 +123,13 @@ class _SampledTable:
     def choices(self, measures: list[Any], scales: list[Any] | None) -> list[Choice]:
         """Pair the measures with the scalings. On a mixed table, a numeric measure gets the numeric columns."""
         types = self.space.types
-        pairs = (
-            product(measures, scales or ["none"])
-            if measures
-            else default_choices(self.cells, list(types.values()), scales)
-        )
+        pairs: Any = product(measures, scales or ["none"])
+        if not measures:
+            pairs = default_choices(self.cells, types.values(), scales)
         numeric = [name for name, type in types.items() if type == "numeric"]
-        some = numeric if self.space.measure.family == "mixed" and len(numeric) < len(types) else None
+        some = numeric if self.space.measure.takes_types and len(numeric) < len(types) else None
         choices = [(resolve(metric), scale or "none") for metric, scale in pairs]
-        return [Choice(measure, scale, None if measure.family == "mixed" else some) for measure, scale in choices]
+        return [Choice(measure, scale, None if measure.takes_types else some) for measure, scale in choices]
 
     def fitted(self, choice: Choice, cells: Any) -> Space:
         """Fit one choice, with the weights and types of the whole table."""
@@ -165,7 +156,7 @@ class _SampledTable:
             raise DistalError(f"no choice can measure this table. {' '.join(self.skipped)}")
         if not kept.all():
             lost_rows = named("row", np.flatnonzero(~kept), self.rows.labels, 10)
-            self.notes.append(f"Left out, for distances that some choice leaves undefined: {lost_rows}.")
+            self.notes.append(f"Left out {lost_rows}, since some choice leaves their distances undefined.")
         return np.flatnonzero(kept)
 
     def run(self, choices: list[Choice], rows: Positions, goal: "pd.Series[Any] | None", k: int | None) -> Comparison:
@@ -176,7 +167,7 @@ class _SampledTable:
                 f"the target has {goal.nunique():,} distinct values in {goal.count():,} rows, so no row can predict "
                 "another's. Give a column of classes or of quantities."
             )
-        if k is None and goal is not None and not is_quantity(goal) and goal.nunique() <= 20:
+        if k is None and goal is not None and not is_quantity(goal) and goal.nunique() <= MAX_CLASSES:
             k = goal.nunique()
         permuted, pairs = shuffled(cells), sample_pairs(len(rows), _MAX_PAIRS)
         with progress(self.space.source.options, "Comparing", len(choices)) as advance:
@@ -194,15 +185,13 @@ class _SampledTable:
                     known = np.flatnonzero(goal.notna())
                     voters = np.isin(known, source.candidates(MAX_MISSING_FOR_NEIGHBOUR))
                     scores = neighbour_scores(square[np.ix_(known, known)], goal.iloc[known], voters)
-                baseline = self._baseline(choice, permuted, k)
-                outcomes.append(
-                    Outcome(choice, square[pairs], clustering.labels, clustering.silhouette, baseline, scores)
-                )
+                silhouettes = clustering.silhouette, self._baseline(choice, permuted, k)
+                outcomes.append(Outcome(choice, square[pairs], clustering.labels, *silhouettes, scores))
                 advance(1)
         return judge(outcomes, self.rows.take(rows), goal, [*self.notes, *self.skipped])
 
     def _baseline(self, choice: Choice, permuted: Any, k: int) -> float:
-        """Return the silhouette that the choice finds where there is nothing to find."""
+        """Return the choice's silhouette on the shuffled table, which has no clusters."""
         try:
             rows = np.flatnonzero(_defined_rows(self.fitted(choice, permuted)))
             return float(self.fitted(choice, rows_of(permuted, rows)).cluster("kmedoids", k=k).silhouette)

@@ -1,4 +1,4 @@
-"""A fitted table as plain results, which the figures, files and searches read. `Space` adds what can be done."""
+"""A fitted table as plain results, which the figures, files and searches read. `Space` adds the actions."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,7 +48,7 @@ class MeasuredTable:
 
     @property
     def file_name(self) -> str:
-        """The name of the fitted file, if any, for what is shared. Its folder can name a person or a project."""
+        """The fitted file's name, for models and reports. Its folder is left out, since that can name a person."""
         return PurePath(self.origin or "").name
 
     @property
@@ -94,7 +94,7 @@ class MeasuredTable:
 
     @cached_property
     def interpreted_table(self) -> "pd.DataFrame":
-        """The rows by their labels, to compute on. A file's kept columns are held as typed, and are here read."""
+        """The rows by their labels, with a file's kept columns, which are stored as text, read as numbers or dates."""
         from distal.tables.conversion import interpreted
 
         frame, as_they_are = self.rows.by_label(), [*self.columns, *listed(self.choices.get("verbatim"))]
@@ -104,7 +104,7 @@ class MeasuredTable:
 
     @cached_property
     def fences(self) -> Fences:
-        """What tells a new row's wild values, which its distances cannot show."""
+        """The limits past which a value in a new row is wild."""
         assert self.recipe
         by_variance = isinstance(self.choices.get("weights"), str)
         return Fences(self.source, self.recipe, self.rows if self.source.local else None, by_variance)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 
-#: A neighbour is near if its distance is within this percentile of the fitted pairs, a usual bar for an analogue.
+#: A neighbour is near if its distance is within this percentile of the fitted pairs, as in analogue matching.
 NEAR_PERCENTILE = 10
 
 
@@ -113,7 +113,7 @@ class Nearest(_NeighbourPairs):
 
     @cached_property
     def far(self) -> "np.ndarray[Any, np.dtype[np.bool_]]":
-        """For each row, whether even its nearest is farther than the closest tenth of the fitted pairs are apart.
+        """For each row, whether even its nearest neighbour is past the 10th percentile of the fitted distances.
 
         A new row is also far if it has a wild value that a bounded measure or a constant column hides.
         """
@@ -126,10 +126,11 @@ class Nearest(_NeighbourPairs):
         # Among few rows, not even the nearest can be within a low percentile.
         if self._new is None or len(self._space) < 200 / NEAR_PERCENTILE or not (far := np.flatnonzero(self.far)).size:
             return super().notes
+        rows = named("row", far, self._rows.labels)
         return [
             *super().notes,
-            f"Nearest is not near for {len(far):,} of {len(self.far):,} rows ({named('row', far, self._rows.labels)}): "
-            f"the distance is past percentile {NEAR_PERCENTILE} of the fitted pairs, or the row has a wild value.",
+            f"{len(far):,} of {len(self.far):,} rows ({rows}) have no near neighbour: even the nearest is past "
+            f"percentile {NEAR_PERCENTILE} of the distances between fitted rows, or the row has a wild value.",
         ]
 
     def graph(self) -> "csr_matrix[Any]":
@@ -145,8 +146,6 @@ class Within(_NeighbourPairs):
     rows: Positions
     indices: Positions
     distances: Floats
-    #: Whether each fitted row may be another's neighbour.
-    _eligible: Any = field(default=None)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -162,7 +161,7 @@ class Within(_NeighbourPairs):
         """
         if self._new is not None:
             return self._graph(*self._pairs)
-        back = self._eligible[self.rows]
+        back = np.isin(self.rows, self._space.source.candidates(MAX_MISSING_FOR_NEIGHBOUR))
         rows, neighbours = np.r_[self.indices[back], self.rows], np.r_[self.rows[back], self.indices]
         both_ways = rows, neighbours, np.r_[self.distances[back], self.distances]
         return self._graph(*by_distance(both_ways, self._space.source.options))
@@ -178,15 +177,12 @@ def _sides(space: MeasuredTable, new: NewRows | None) -> tuple[Source, Positions
 
 @contextmanager
 def _as_one_table(source: Source) -> Iterator[None]:
-    """Let the whole table report an undefined pair between two of its parts, which names and counts it rightly."""
+    """If a search between two parts of a table fails, repeat it on the whole, whose error counts all the pairs."""
     try:
         yield
-    except DistalError as error:
-        failure = error
-    else:
-        return
-    source.nearest(1)
-    raise failure
+    except DistalError:
+        source.nearest(1)
+        raise
 
 
 def nearest(space: MeasuredTable, new: NewRows | None, k: int) -> Nearest:
@@ -195,7 +191,7 @@ def nearest(space: MeasuredTable, new: NewRows | None, k: int) -> Nearest:
     most = len(pool) - (new is None)
     if not isinstance(k, Integral) or not 1 <= k <= most:
         fix = f"Give a whole number from 1 to {most:,}." if most else "Fit more rows."
-        raise DistalError(f"{option('k', k)} does not fit the {most:,} rows that can be a row's neighbour. {fix}")
+        raise DistalError(f"{option('k', k)} is out of range: a row has {most:,} possible neighbours. {fix}")
     indices, distances = pool.nearest(int(k), None if new is None else new.source)
     if len(barred) and new is None:
         with _as_one_table(space.source):
@@ -214,6 +210,4 @@ def within(space: MeasuredTable, new: NewRows | None, radius: float) -> Within:
             theirs = pool.within(radius, space.source.take(barred))
         rows = np.r_[eligible[rows], barred[theirs[0]]]
         indices, distances = np.r_[indices, theirs[1]], np.r_[distances, theirs[2]]
-    mask = np.ones(len(space), bool)
-    mask[barred] = False
-    return Within(space, new, rows, eligible[indices] if len(barred) else indices, distances, mask)
+    return Within(space, new, rows, eligible[indices] if len(barred) else indices, distances)

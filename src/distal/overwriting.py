@@ -14,7 +14,7 @@ Name = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file or folder that was read, as it was then. It is known again after a rename or a change of directory."""
+    """A file or folder that was read, as it was then. It is recognised after a rename or a change of directory."""
 
     #: With links followed. None for standard input.
     path: Path | None

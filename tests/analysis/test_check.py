@@ -80,7 +80,7 @@ def test_gaps_can_break_a_metric_and_undefined_pairs_are_counted():
     result = distal.fit([[0, 0], [0, np.nan], [0, 9], [np.nan, 1]], "euclidean").check()
     assert not result.identity.holds
     assert result.triangle.rows[1] == 1
-    assert "passed over: 1" in result.note
+    assert "skipped: 1" in result.note
 
 
 def test_a_large_table_is_sampled_and_its_witnesses_are_positions_in_the_whole():

@@ -304,8 +304,8 @@ def test_what_is_not_a_matrix_is_never_written_over(tmp_path):
     (tmp_path / "notes.zarr" / "thesis.txt").write_text("years of work")
     zarr.create_group(tmp_path / "group.zarr").create_array("rows", data=DATA)
     for name, cause in [
-        ("notes.zarr", "is no Zarr array"),
-        ("group.zarr", "is no Zarr array"),
+        ("notes.zarr", "is not a Zarr array"),
+        ("group.zarr", "is not a Zarr array"),
         ("nowhere/d.zarr", "there is no folder"),
         ("d.csv", r"End its name in \.npy or \.zarr"),
     ]:

@@ -32,7 +32,7 @@ def adjusted_rand(first: Positions, second: Positions) -> float:
 
 
 def renumbered(labels: Positions, like: Positions) -> Positions:
-    """Renumber one partition's clusters so that most rows have the number that they have in another of as many."""
+    """Renumber a partition's clusters to agree, in as many rows as possible, with another that has the same k."""
     return np.asarray(linear_sum_assignment(_contingency(labels, like), maximize=True)[1][labels], np.intp)
 
 
@@ -47,7 +47,7 @@ def neighbour_scores(square: Floats, target: "pd.Series[Any]", voters: NDArray[n
     """Score each row by its nearest other row among the voters; the mean score is the leave-one-out agreement.
 
     For classes a row scores 1 if its neighbour's is the same. For a quantity it scores 1 less its squared error over
-    the variance, so the mean is R squared. Tied neighbours have equal say: a table sorted by class gains nothing.
+    the variance, so the mean is R squared. Tied neighbours count equally, so the order of the rows has no effect.
     """
     square = np.where(voters, square, np.inf)
     np.fill_diagonal(square, np.inf)

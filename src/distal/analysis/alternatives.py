@@ -13,7 +13,7 @@ from distal.engine.source import Positions
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
 
-#: What is tried where nothing is named. The first of each is what `fit` would use.
+#: The measures and scalings that are tried by default, by kind of table. Each list starts with the default of `fit`.
 _NUMERIC = (
     ("euclidean", "zscore"),
     ("euclidean", "range"),
@@ -74,7 +74,7 @@ def rows_of(cells: Any, positions: Positions) -> Any:
 
 
 def shuffled(cells: Any) -> Any:
-    """Return the table with each column in an order of its own, which keeps its values and undoes all structure."""
+    """Return the table with each column permuted on its own, which keeps the values and destroys any clusters."""
     rng = np.random.default_rng(0)
     if isinstance(cells, Bits):
         return Bits.from_dense(rng.permuted(cells.unpacked(), axis=0))

@@ -15,7 +15,7 @@ from distal.formulas.catalogue import resolve
 
 #: Rows whose every triple is tested. A plain Python function gets fewer, since it takes microseconds a pair.
 _MAX_ROWS, _MAX_ROWS_FOR_FUNCTION = 2000, 500
-#: The relative and the absolute error that distal promises, by bytes a number. Nothing smaller is a breach.
+#: The relative and absolute error that distal allows, by the float's size in bytes. A smaller violation is rounding.
 _ACCURACY = {8: (1e-10, 1e-12), 4: (1e-4, 1e-6)}
 
 
@@ -88,9 +88,9 @@ class _Trial:
 
 def check(source: Source, values: Any = None) -> Axioms:
     """Test the axioms. `values` tells which rows are duplicates; without it, each row is a different thing."""
-    positions = sample_rows(len(source), _MAX_ROWS_FOR_FUNCTION if _by_calls(source) else _MAX_ROWS)
+    positions = sample_rows(len(source), _MAX_ROWS_FOR_FUNCTION if source.measure.function else _MAX_ROWS)
     rows = lenient(source).take(positions)
-    # As queries against themselves the rows are measured both ways, where a square matrix mirrors one triangle.
+    # `matrix()` alone would mirror one triangle. With the rows as queries too, each pair is measured both ways.
     square = rows.matrix(lenient(source).take(positions)).astype(np.float64)
     relative, absolute = _ACCURACY[source.dtype.itemsize]
     exact = values is None or "identity" in source.measure.axioms
@@ -104,12 +104,8 @@ def check(source: Source, values: Any = None) -> Axioms:
         else f"Sampled: every pair and triple among {len(positions):,} of the {len(source):,} rows was tested."
     )
     if undefined := int(np.triu(np.isnan(square), 1).sum()):
-        note += f" Undefined pairs were passed over: {undefined:,}."
+        note += f" Undefined pairs were skipped: {undefined:,}."
     return Axioms(_identity(trial, same), _symmetry(trial), _triangle(trial), exhaustive, note)
-
-
-def _by_calls(source: Source) -> bool:
-    return getattr(source.measure, "function", None) is not None
 
 
 def _worst(excess: Floats) -> tuple[int, int] | None:
@@ -138,7 +134,7 @@ def _symmetry(trial: _Trial) -> Axiom:
 
 
 def _triangle(trial: _Trial) -> Axiom:
-    """Test every triple. All hold just when no d(x, y) is less than max over z of |d(x, z) - d(y, z)|.
+    """Test every triple: all hold if and only if d(x, y) >= max over z of |d(x, z) - d(y, z)| for every pair.
 
     That maximum is the Chebyshev distance between two rows of the matrix, so the cubic work runs on the vector tile.
     Like every other call, this takes each pair with its lower position first.

@@ -1,5 +1,6 @@
-"""What a fit says unasked: which rows have many gaps, and whether one column decides the distance."""
+"""The notes that every fit may add: which rows have many gaps, and whether one column decides the distance."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,19 @@ from distal.tables.bits import Bits
 from distal.tables.recipe import Recipe
 from distal.tables.table import LISTED
 
-#: Past this many columns, fewer rows are looked at, and none of a sparse matrix, which would have to be filled in.
+#: Past this many columns, fewer rows are sampled, and a sparse matrix is skipped, since it would be made dense.
 _WIDE_COLUMNS = 500
-_BARS = (
-    (MAX_MISSING_FOR_CENTRE, "a quarter", "medoid, centre or pick"),
-    (MAX_MISSING_FOR_NEIGHBOUR, "half", "other row's neighbour"),
+#: The share of its columns that a row may lack, that share in words, and what a row that lacks more cannot be.
+_GAP_LIMITS = (
+    (MAX_MISSING_FOR_CENTRE, "a quarter", "a cluster's centre or a pick"),
+    (MAX_MISSING_FOR_NEIGHBOUR, "half", "another row's neighbour"),
 )
+#: False while `compare` fits its choices, since it reports the effect of a dominant column itself.
+checks_dominance = ContextVar("checks_dominance", default=True)
 
 
 def gap_notes(source: Source) -> list[str]:
-    """Say how gaps are treated, and list the rows that have too many to stand for others."""
+    """Say how gaps are treated, and list the rows that have too many to be centres or neighbours."""
     lacking = source.lacking()
     if not lacking.any():
         return []
@@ -28,21 +32,22 @@ def gap_notes(source: Source) -> list[str]:
         f"With gaps in {np.count_nonzero(lacking):,} of {len(lacking):,} rows, each pair is compared on the columns "
         f"that both have: {option('missing', 'pairwise')}."
     ]
-    for limit, share, role in _BARS:
+    for limit, share, role in _GAP_LIMITS:
         if len(barred := np.delete(np.arange(len(lacking)), source.candidates(limit))):
             rows = named("row", barred, source.labels, LISTED)
-            notes.append(f"No {role}, for lack of over {share} of the columns: {rows}.")
+            lack, they = ("lacks", "it") if len(barred) == 1 else ("lack", "they")
+            notes.append(f"R{rows[1:]} {lack} over {share} of the columns, so {they} cannot be {role}.")
     return notes
 
 
 def _has_even_variances(values: Any, measure: Measure, weights: Any) -> bool:
-    """Tell at a glance that no column's variance stands out, under a measure where variance decides."""
+    """Tell cheaply that no column can dominate, for measures under which a column's share follows its variance."""
     width = values.shape[1]
     if not isinstance(values, np.ndarray):
         return bool(width > _WIDE_COLUMNS)
-    if measure.family not in ("norm", "correlation") or measure.learn or weights is not None:
+    if not (measure.is_norm or measure.is_correlation) or measure.learn or weights is not None:
         return False
-    # Up to squares, a column's share is at most about that of its variance. Higher powers magnify a lead.
+    # For p <= 2, a column's share of the distance is at most about its share of the variance. A higher p adds to it.
     bar = 0.3 if (measure.p or 2) <= 2 and width <= _WIDE_COLUMNS else min(0.1, 16 / width)
     with np.errstate(all="ignore"):
         variances = values[:: max(1, len(values) // (200 if width <= _WIDE_COLUMNS else 16))].var(axis=0)
@@ -51,11 +56,9 @@ def _has_even_variances(values: Any, measure: Measure, weights: Any) -> bool:
 
 def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
     """Warn of a column that supplies most of the distance, and return the warning as a note."""
-    if (
-        isinstance(values, Bits)
-        or source.measure.domain == "binary"
-        or _has_even_variances(values, source.measure, recipe.weights)
-    ):
+    if not checks_dominance.get() or isinstance(values, Bits) or source.measure.domain == "binary":
+        return []
+    if _has_even_variances(values, source.measure, recipe.weights):
         return []
     from distal.analysis.shares import dominant
 
@@ -65,6 +68,6 @@ def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
         fix = f"Give it a lower weight in {option('weights')}"
     else:
         fix = f"Use {option('scale', 'zscore' if source.measure.domain == 'any' else 'range')}"
-    note = f"Column {found[0]!r} supplies {found[1]:.1%} of the distance. {fix} to give the others a say."
+    note = f"Column {found[0]!r} supplies {found[1]:.1%} of the distance. {fix} to let the other columns count."
     warn(note)
     return [note]

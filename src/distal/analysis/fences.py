@@ -5,7 +5,7 @@ constant into 0 whatever it holds. Such rows look ordinary, so their values are 
 """
 
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from math import inf
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from distal.tables.table import Table, is_sparse, row_blocks, some_columns
 
 Flags = NDArray[np.bool_]
 
-#: A value is wild once it is this many spans outside the fitted values. Gower needs only one: past that, the value is
+#: A value is wild once it lies this many ranges outside the fitted values. Under Gower one is enough: the value is then
 #: as different as it can be from every fitted row.
 _WILD_RANGES = 10
 #: Where a measure ignores the size of a row, a wild value must also be this many times the row's median.
@@ -40,7 +40,7 @@ class _Fence:
 
     @classmethod
     def around(cls, moments: Moments, margin: Vector, types: list[str] | None) -> Self:
-        """Fence in the columns of numbers, this far outside their fitted values."""
+        """Return limits that lie `margin` outside the fitted values. Columns of categories have none."""
         margin = margin if types is None else np.where(np.equal(types, "numeric"), margin, inf)
         return cls(moments.low - margin, moments.high + margin)
 
@@ -63,14 +63,6 @@ class _Fence:
         return wild
 
 
-def _moments(rows: Any) -> Moments:
-    return Moments.of(Table(rows.values))
-
-
-def _crossed(fence: _Fence, rows: Any) -> Flags:
-    return fence.crossed(rows.values)
-
-
 class Fences:
     """The limits past which a new value is wild, from the fitted rows as measured and as given.
 
@@ -84,11 +76,12 @@ class Fences:
         measure = source.measure
         with np.errstate(over="ignore"):
             # A binary measure, Hamming included, takes values as categories, which have no size.
-            if measure.highest < inf and measure.family != "binary":
-                self._bounded = _for_bounded(measure, reduce(Moments.merge, source.each(_moments)), recipe.types)
+            if measure.highest < inf and not measure.counts_matches:
+                moments = reduce(Moments.merge, source.each(lambda rows: Moments.of(Table(rows.values))))
+                self._bounded = _for_bounded(measure, moments, recipe.types)
             clips = any(step.name == "shift" for step in recipe.steps)
             flattens = any(step.line is not None and not step.line[0].all() for step in recipe.steps)
-            if table is not None and (clips or flattens or by_variance or "V" in measure.options):
+            if table is not None and (clips or flattens or by_variance or measure.standardizes):
                 moments = Moments.of(self._unscaled.apply(table, []))
                 margin = _WILD_RANGES * (moments.high - moments.low) if clips else inf
                 self._flattened = _Fence.around(moments, _unless_constant(moments, margin), self._unscaled.types)
@@ -96,8 +89,8 @@ class Fences:
     def wild(self, source: Source, table: Table | None) -> Flags:
         """Tell which new rows hold a wild value, given them as measured and as matched to the fitted columns."""
         wild = np.zeros(len(source), bool)
-        if self._bounded:
-            wild |= np.concatenate(source.each(partial(_crossed, self._bounded)))
+        if fence := self._bounded:
+            wild |= np.concatenate(source.each(lambda rows: fence.crossed(rows.values)))
         if self._flattened and table is not None:
             recipe = self._unscaled if table.is_frame else replace(self._unscaled, schema=None)
             wild |= self._flattened.crossed(recipe.apply(table, []).cells)
@@ -105,18 +98,17 @@ class Fences:
 
 
 def _unless_constant(moments: Moments, margin: Vector | float) -> Vector:
-    """A constant column has no span, so the size of its value stands for one, or 1 where that is 0."""
+    """Return the margins. A constant column has no range, so its absolute value (or 1, if that is 0) stands in."""
     return np.where(moments.constant, _WILD_RANGES * np.where(moments.high == 0, 1, np.abs(moments.high)), margin)
 
 
 def _for_bounded(measure: Measure, moments: Moments, types: list[str] | None) -> _Fence:
-    if measure.family == "mixed":
+    if measure.takes_types:
         # Ranges that the user gave may be wider than the fitted values.
-        ranges = np.asarray(measure.params["ranges"], float)
+        ranges = np.asarray(measure.params[measure.learned_option], float)
         moments = replace(moments, low=np.fmin(moments.low, ranges[:, 0]), high=np.fmax(moments.high, ranges[:, 1]))
         return _Fence.around(moments, _unless_constant(moments, moments.high - moments.low), types)
-    # These measures take the columns to share a unit. A rare species' own span would make any fair count of it wild.
+    # These measures assume one unit for all columns. By its own range, an ordinary count of a rare species is wild.
     span = np.fmax.reduce(moments.high) - np.fmin.reduce(moments.low)
-    return replace(
-        _Fence.around(moments, np.full(len(moments.low), _WILD_RANGES * span), types), relative=measure.normalises
-    )
+    fence = _Fence.around(moments, np.full(len(moments.low), _WILD_RANGES * span), types)
+    return replace(fence, relative=measure.normalises)

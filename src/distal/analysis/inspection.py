@@ -14,7 +14,7 @@ from distal.cluster.choosing import heavy_ties
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Source
 from distal.errors import DistalError, named, option
 
-#: Rows among which the distances are counted.
+#: The distances and their ties are described from a sample of at most this many rows.
 _SAMPLED_ROWS = 2000
 
 
@@ -44,7 +44,7 @@ class Inspection:
 
 
 def inspect(source: Source, values: Any, types: dict[str, str], rows: pd.DataFrame) -> Inspection:
-    """Gather the diagnoses of a source, given its scaled `values`, its columns' `types` and its `rows` as read."""
+    """Gather the diagnostics of a source, given its scaled `values`, its columns' `types` and its `rows` as read."""
     if len(source) < 2:
         raise DistalError("one row has no distances to inspect. Give at least two rows.")
     table, findings = _columns(types, rows), []
@@ -93,7 +93,7 @@ def _distance_findings(distances: Floats, sampled: bool) -> list[str]:
         distinct = 1 + int((np.diff(known) > 8 * np.finfo(known.dtype).eps * known[1:]).sum())
         findings += [
             f"Distances over {pairs}: least {known[0]:.4g}, median {np.median(known):.4g}, greatest {known[-1]:.4g}.",
-            f"Ties: they take {counted(distinct, 'distinct value')}, and {int((known == 0).sum()):,} are 0.",
+            f"Ties: the distances take {counted(distinct, 'distinct value')}, and {int((known == 0).sum()):,} are 0.",
         ]
     if undefined := len(distances) - len(known):
         findings.append(

@@ -1,4 +1,4 @@
-"""What the outcomes of several choices of measure say, side by side."""
+"""The result of `compare`: the outcome of each measure and scaling, and how far they agree."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +13,7 @@ from distal.engine.source import Floats, Positions
 from distal.errors import named, option
 from distal.tables.table import Table
 
-#: Partitions whose adjusted Rand index reaches these are called about the same, and partly alike.
+#: The adjusted Rand indices from which two partitions count as nearly the same, and as similar.
 _ARI_SAME, _ARI_ALIKE = 0.9, 0.65
 #: A silhouette that is not this far above that of the shuffled table shows no structure.
 _SILHOUETTE_MARGIN = 0.05
@@ -24,12 +24,12 @@ class Outcome:
     """What one choice gave."""
 
     choice: Choice
-    #: Of the same pairs for every choice.
+    #: The distances of a sample of pairs, which is the same for every choice.
     distances: Floats
     labels: Positions
     silhouette: float
     shuffled: float
-    #: How well its neighbour predicts each row that has a target.
+    #: For each row that has a target, how well its nearest neighbour predicts that.
     scores: Floats | None
 
 
@@ -40,7 +40,7 @@ class Comparison:
     Attributes
     ----------
     table : pandas.DataFrame
-        A row a choice: its `metric` and `scale`; its `silhouette`, and that of the `shuffled` table; and its mean
+        For each choice: its `metric` and `scale`; its `silhouette`, and that of the `shuffled` table; and its mean
         agreement with the other choices, in `distances` and in `partitions`. With a target, its leave-one-out
         `agreement`, by which the rows are then sorted.
     distances, partitions : pandas.DataFrame
@@ -53,7 +53,7 @@ class Comparison:
     k : int
         The number of clusters.
     findings, notes : list of str
-        What it all says; and what was sampled, left out or skipped.
+        The conclusions, in sentences; and what was sampled, left out or skipped.
     """
 
     table: pd.DataFrame
@@ -96,13 +96,13 @@ def judge(outcomes: list[Outcome], rows: Table, target: "pd.Series[Any] | None",
             "No winner is named: silhouettes cannot be compared between measures. To rank the choices, give known "
             f"classes or values with {option('target')}."
         )
-        return Comparison(table, distances, partitions, moves, None, k, findings, notes)
-    scores = pd.DataFrame(np.column_stack([np.asarray(one.scores) for one in outcomes]), columns=names)
-    table.insert(2, "agreement", scores.mean())
-    table = table.sort_values("agreement", ascending=False, kind="stable")
-    return Comparison(
-        table, distances, partitions, moves, table.index[0], k, [_winner(scores, target), *findings], notes
-    )
+    else:
+        scores = pd.DataFrame(np.column_stack([np.asarray(one.scores) for one in outcomes]), columns=names)
+        table.insert(2, "agreement", scores.mean())
+        table = table.sort_values("agreement", ascending=False, kind="stable")
+        findings.insert(0, _winner(scores, target))
+    best = None if target is None else table.index[0]
+    return Comparison(table, distances, partitions, moves, best, k, findings, notes)
 
 
 def _names(outcomes: list[Outcome]) -> "pd.Index[str]":
@@ -148,7 +148,7 @@ def _whether_it_matters(partitions: pd.DataFrame, moved: "pd.Index[Any]", n: int
 def _structure(table: pd.DataFrame) -> str:
     clear = int((table["silhouette"] > table["shuffled"] + _SILHOUETTE_MARGIN).sum())
     return (
-        f"The silhouette passes that of the table with its columns shuffled by over {_SILHOUETTE_MARGIN} under "
+        f"The silhouette exceeds that of the table with its columns shuffled by over {_SILHOUETTE_MARGIN} under "
         f"{clear} of {counted(len(table), 'choice')}." + ("" if clear else " The clusters may be no more than chance.")
     )
 
@@ -166,6 +166,5 @@ def _winner(scores: pd.DataFrame, target: "pd.Series[Any]") -> str:
             f"{scores[best].mean():.1%} of rows share it with their nearest neighbour, against {chance:.1%} by chance"
         )
     doubt = f" Within two standard errors of it: {counted(close, 'other choice')}." if close else ""
-    return (
-        f"Best for {'the target' if target.name is None else repr(target.name)}: {best!r}, under which {result}.{doubt}"
-    )
+    name = "the target" if target.name is None else repr(target.name)
+    return f"Best for {name}: {best!r}, under which {result}.{doubt}"

@@ -19,7 +19,7 @@ from distal.engine.source import Floats, Source
 from distal.engine.sweep import checkpoint, progress, run
 from distal.errors import DistalError, named, option
 
-#: Strips are summed in this many lanes, however many threads there are, so that threads change no bit.
+#: Strips are summed in this many lanes, however many threads there are, so that the result is the same to the bit.
 _LANES = 16
 #: Held while BLAS is limited, so that callers on several threads cannot restore each other's limit.
 _BLAS_LOCK = threading.Lock()
@@ -39,11 +39,11 @@ class Ordination:
     coordinates : pandas.DataFrame
         Rows by axes, indexed as `Space.table` is. Each axis is signed so that its largest entry is positive.
     eigenvalues : numpy.ndarray
-        One an axis, largest first: uncorrected, and not divided by the number of rows, as in R's `cmdscale`.
+        One for each axis, largest first: uncorrected, and not divided by the number of rows, as in R's `cmdscale`.
     explained : numpy.ndarray
         Each eigenvalue over the sum of all of them, negative ones included.
     most_negative : float
-        The lowest eigenvalue if it is negative, else 0. Then no points in any dimension have just these distances.
+        The lowest eigenvalue if it is negative, else 0. Then no points in any dimension have exactly these distances.
     notes : list of str
         The convention of `explained`, and what the negative eigenvalues mean here.
     """
@@ -75,7 +75,7 @@ def pcoa(source: Source, k: int = 2, labels: Any = None) -> Ordination:
     if negative:
         notes.append(
             f"Some eigenvalues are negative, down to {negative:.4g} ({-negative / values[0]:.1%} of the first): "
-            "no points have just these distances, and the shares overstate the fit."
+            "no points have exactly these distances, and the shares overstate the fit."
         )
     frame = pd.DataFrame(coordinates, index=labels, columns=[f"PCo{axis + 1}" for axis in range(k)])
     return Ordination(frame, values, values / trace if trace else values, negative, notes)
@@ -108,12 +108,9 @@ def _of_distances(source: Source, k: int) -> _Spectrum:
 
     # BLAS's own threads spin between these many thin products, which is ten times slower if any core is busy.
     with _BLAS_LOCK, threadpool_limits(1, "blas"):
-        found = (
-            _dense_eigenpairs(times(np.eye(n)), k)
-            if n <= max(tuning.PCOA_DENSE_ROWS, 10 * k)
-            else _lanczos_eigenpairs(times, n, k, positive=False)
-        )
-    return *found, squares.total / (2 * n)
+        dense = n <= max(tuning.PCOA_DENSE_ROWS, 10 * k)
+        found = _dense_eigenpairs(times(np.eye(n)), k) if dense else _lanczos_eigenpairs(times, n, k, positive=False)
+    return *found, fsum(squares.sums.values()) / (2 * n)
 
 
 class _SquaredDistances:
@@ -122,15 +119,10 @@ class _SquaredDistances:
     def __init__(self, source: Source) -> None:
         n = len(source)
         self.source, self.starts = source, range(0, n, max(64, min(n // _LANES, tuning.PCOA_STRIP_DISTANCES // n)))
-        self.first_kept = (
-            n - (tuning.PCOA_KEPT_BYTES / 4) ** 0.5 if fits(1.5 * min(tuning.PCOA_KEPT_BYTES, 4 * n * n)) else n
-        )
+        has_room = fits(1.5 * min(tuning.PCOA_KEPT_BYTES, 4 * n * n))
+        self.first_kept = n - (tuning.PCOA_KEPT_BYTES / 4) ** 0.5 if has_room else n
+        #: By each strip's first row: its squares if they are kept, and their sum over both triangles.
         self.kept, self.sums = dict[int, Floats](), dict[int, float]()
-
-    @property
-    def total(self) -> float:
-        """The sum over the whole square, once a pass has been made."""
-        return fsum(self.sums.values())
 
     def times(self, block: Floats) -> Floats:
         n, options = len(block), self.source.options

@@ -1,4 +1,4 @@
-"""Seeded samples of rows and of pairs, which are the whole when the whole is small enough."""
+"""Seeded samples of rows and of pairs, which take everything where there is little enough."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ def sample_rows(n: int, most: int) -> Positions:
 def sample_pairs(n: int, most: int) -> tuple[Positions, Positions]:
     """Return the two positions of every pair of n rows, or of `most` pairs.
 
-    Each row leads a pair as often as any other, so that a few extreme rows cannot be missed or overdrawn by chance.
+    The first rows of the pairs are evenly spaced, so that a few extreme rows are not missed or repeated by chance.
     """
     if n * (n - 1) // 2 <= most:
         first, second = np.triu_indices(n, 1)
@@ -23,7 +23,5 @@ def sample_pairs(n: int, most: int) -> tuple[Positions, Positions]:
 
 
 def lenient(source: Source) -> Source:
-    """Return the source with NaN for undefined pairs, where it would raise: a diagnosis passes over them."""
-    if source.options.undefined != "raise":
-        return source
-    return source.with_undefined(np.nan)
+    """Return the source with NaN for undefined pairs, in place of an error, so that a diagnostic can skip them."""
+    return source.with_undefined(np.nan) if source.options.undefined == "raise" else source

@@ -12,15 +12,15 @@ from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError
 
-#: Terms (pairs times columns) spent on the screen in every fit, on confirming what it saw, and on `explain`.
+#: Terms (pairs times columns) spent on screening a fit for a dominant column, on confirming one, and on `explain`.
 _SCREEN_TERMS, _CONFIRM_TERMS, _EXPLAIN_TERMS = 4000, 50_000, 10_000_000
-#: Leaving out costs a pass over the columns for each column, which `fit` can afford only on narrow tables,
-#: and which `explain` avoids on wide ones where it can.
+#: Leave-one-out shares take a pass over the table for each column. `fit` computes them only for narrow tables, and
+#: `explain` avoids them for wide ones where it can.
 _NARROW_COLUMNS, _WIDE_COLUMNS = 16, 500
 
 
 def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
-    """Return each column's share of the distance. The name says how it was found, and `attrs["note"]` at length."""
+    """Return each column's share of the distance. The name and `attrs["note"]` say how it was computed."""
     if not len(columns):
         raise DistalError("a precomputed matrix has no columns to explain. Fit the table that it came from.")
     if len(source) < 2:
@@ -46,8 +46,8 @@ def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
 def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None:
     """Return the column that supplies most of the distance, and its share, if there is one.
 
-    It must pass half, and four times the mean of the others: of two columns one always has half. Leaving out
-    magnifies a lead, since the largest column hides the changes in the rest, so there it must pass nine times.
+    Its share must exceed a half, and also four times the mean of the others, since one of two columns always has half.
+    Leave-one-out shares exaggerate the largest column, which hides changes in the rest, so they need nine times.
     """
     width = len(columns)
     if width < 2 or len(source) < 3:
@@ -57,11 +57,9 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
         return None
     lead = 4 if additive else 9
     bar = max(0.5, lead / (lead + width - 1))
-    # A pair costs as much as several of its terms, so a narrow table is given fewer.
-    screen, confirm = (
-        budget * width // max(width, _NARROW_COLUMNS) if additive else budget
-        for budget in (_SCREEN_TERMS, _CONFIRM_TERMS)
-    )
+    # Each pair has a fixed cost of several terms, so a narrow table gets a smaller budget.
+    counted_width = max(width, _NARROW_COLUMNS) if additive else width
+    screen, confirm = (budget * width // counted_width for budget in (_SCREEN_TERMS, _CONFIRM_TERMS))
     if _shares(source, width, screen, additive)[0].max() < 0.8 * bar:
         return None
     shares = _shares(source, width, confirm, additive)[0]
@@ -72,9 +70,9 @@ def _is_additive(source: Source, width: int) -> bool:
     """Tell whether each column has a term of its own.
 
     Mahalanobis's terms mix the columns. So do a correlation's, through each row's mean and length, but among very many
-    columns no one has much say in those.
+    columns no single one changes those much.
     """
-    if "VI" in source.measure.options or (source.measure.family == "correlation" and width <= _WIDE_COLUMNS):
+    if source.measure.mixes_columns or (source.measure.is_correlation and width <= _WIDE_COLUMNS):
         return False
     return source.terms(*np.empty((2, 0), np.intp)) is not None
 
@@ -88,7 +86,7 @@ def _shares(source: Source, width: int, budget: int, additive: bool) -> tuple[Fl
 def _summed_terms(source: Source, width: int, budget: int) -> tuple[Floats, int]:
     first, second = sample_pairs(len(source), max(8, budget // width))
     totals, step = np.zeros(width), max(1, tuning.SHARE_TERMS_HELD // width)
-    # Terms come relative to the farthest pair of the call, so every call is given the same one, and then drops it.
+    # `terms` scales by the farthest pair that it is given. Adding the same one to every call keeps them on one scale.
     farthest = np.nan_to_num(source.paired(first, second)).argmax() if len(first) > step else 0
     for start in range(0, len(first), step):
         chosen = np.append(np.arange(start, min(start + step, len(first))), farthest)

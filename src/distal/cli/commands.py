@@ -4,7 +4,8 @@ import os
 import shlex
 import sys
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import Annotated
 
 from distal.cli import flags, messages
 from distal.cli.option_groups import MEASURES, ColumnFlags, Common, File, Model, Other, Output, ReadingFlags, Running
@@ -12,20 +13,18 @@ from distal.cli.parsing import Flag, build
 from distal.cluster.methods import METHODS
 from distal.errors import DistalError, unknown
 
-if TYPE_CHECKING:
-    from distal.clustered import ClusteredTable
-
 #: The command line as it was typed.
 invocation: ContextVar[str] = ContextVar("invocation", default="")
+_k = partial(Flag, metavar="K", names=("-k", "--k"))
 
 
 def cluster(
     file: File,
-    k: Annotated[
-        str | None, Flag("Clusters: 4, or the best of 2..8. By default, of 2..10.", "K", ("-k", "--k"))
-    ] = None,
+    k: Annotated[str | None, _k("How many clusters: 4, or the best of 2..8. By default, the best of 2..10.")] = None,
     cutoff: Annotated[float | None, Flag("Cut at this distance instead; for butina, the radius.", "D")] = None,
-    method: Annotated[str | None, Flag(", ".join(METHODS), "NAME", suggestions="distal.clustering:METHODS")] = None,
+    method: Annotated[
+        str | None, Flag(", ".join(METHODS), "NAME", suggestions="distal.cluster.methods:METHODS")
+    ] = None,
     seed: Annotated[int, Flag("For the methods that start at random. By default, 0.", "N")] = 0,
     restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None,
     report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,
@@ -68,7 +67,11 @@ def cluster(
         result.table, common.out, result.notes, options=space.source.options, answer=answer, array=result.labels
     )
     if outputs.watched(common.out):
-        messages.show(["", *_summary(result)], sys.stderr)
+        from distal.cli.preview import preview
+        from distal.plot.display import heading_and_table
+
+        heading, clusters = heading_and_table(result)
+        messages.show(["", f"{heading}:", *preview(clusters, hint=False)], sys.stderr)
 
 
 def _without_folders(paths: list[str | None]) -> str:
@@ -80,18 +83,6 @@ def _without_folders(paths: list[str | None]) -> str:
         return word.removesuffix(path) + os.path.basename(os.path.normpath(path)) if path else word
 
     return shlex.join(map(shortened, shlex.split(invocation.get())))
-
-
-def _summary(result: "ClusteredTable") -> list[str]:
-    from distal.analysis.wording import counted, printable
-    from distal.cli.preview import preview
-    from distal.plot.summary import measured, overview
-
-    heading = f"{counted(result.k, 'cluster')} by {result.method}, under {measured(result.space)}"
-    return [
-        printable(heading + ("; the 10 largest:" if result.k > 10 else ":")),
-        *preview(overview(result, 10), hint=False),
-    ]
 
 
 def matrix(file: File, other: Other = None, *, common: Common) -> None:
@@ -125,7 +116,7 @@ def matrix(file: File, other: Other = None, *, common: Common) -> None:
 def nearest(
     file: File,
     other: Other = None,
-    k: Annotated[int | None, Flag("Neighbours of each row. By default, 5.", "K", ("-k", "--k"))] = None,
+    k: Annotated[int | None, _k("Neighbours of each row. By default, 5.")] = None,
     within: Annotated[
         float | None, Flag("List all pairs at most this far apart.", "D", ("--within", "--radius"))
     ] = None,
@@ -222,9 +213,7 @@ def pick(
     outputs.emit(table.rename_axis(str(table.index.name or "")), common.out, space.notes, array=positions)
 
 
-def pcoa(
-    file: File, k: Annotated[int, Flag("How many axes. By default, 2.", "K", ("-k", "--k"))] = 2, *, common: Common
-) -> None:
+def pcoa(file: File, k: Annotated[int, _k("How many axes. By default, 2.")] = 2, *, common: Common) -> None:
     """Write coordinates for a map of the rows: their principal coordinates.
 
     Example:
@@ -239,9 +228,8 @@ def pcoa(
     found = space.pcoa(k)
     table = pd.concat([found.coordinates, space.table[space.kept]], axis=1)
     shares = ", ".join(f"{axis} {share:.1%}" for axis, share in zip(table.columns, found.explained, strict=False))
-    outputs.emit(
-        table, common.out, [*space.notes, f"Explained: {shares}.", *found.notes], array=found.coordinates.to_numpy()
-    )
+    notes = [*space.notes, f"Explained: {shares}.", *found.notes]
+    outputs.emit(table, common.out, notes, array=found.coordinates.to_numpy())
 
 
 def inspect(file: File, *, common: Common) -> None:
@@ -261,7 +249,7 @@ def inspect(file: File, *, common: Common) -> None:
 def compare(
     file: File,
     target: Annotated[str | None, Flag("Rank the measures by how well neighbours agree on this.", "COLUMN")] = None,
-    k: Annotated[int | None, Flag("Clusters in the partitions that are compared.", "K", ("-k", "--k"))] = None,
+    k: Annotated[int | None, _k("Clusters in the partitions that are compared.")] = None,
     *,
     common: Common,
 ) -> None:

@@ -53,7 +53,7 @@ def split(values: Iterable[str] | None) -> list[str]:
 
 
 def pairs(name: str, values: Iterable[str] | None, example: str) -> dict[str, str]:
-    """Read NAME=VALUE items. A comma parts two only if both have their sign, so either side may hold commas.
+    """Read NAME=VALUE items. A comma ends an item only before another NAME=, so either side may hold commas.
 
     >>> pairs("param", ["p=3,V=1,2", "mass, g=0"], "")
     {'p': '3', 'V': '1,2', 'mass, g': '0'}

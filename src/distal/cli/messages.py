@@ -1,4 +1,4 @@
-"""Errors, warnings and notes. Nothing in a label can steer the terminal."""
+"""Errors, warnings and notes. Control characters are spelled out, so a label cannot send escape codes."""
 
 import shutil
 import sys

@@ -12,7 +12,7 @@ from distal.errors import DistalError
 
 MEASURES = "distal.formulas.catalogue:CATALOGUE"
 
-#: What is to be closed when the command ends.
+#: Holds what must be closed when the command ends, such as a Dask client.
 resources: ContextVar[ExitStack] = ContextVar("resources")
 
 File = Annotated[
@@ -45,11 +45,7 @@ class Measuring:
 
     metric: Annotated[
         list[str] | None,
-        _measure(
-            "Any of `distal metrics`. By default, one that suits the columns.",
-            "NAME",
-            suggestions=MEASURES,
-        ),
+        _measure("Any of `distal metrics`. By default, one that suits the columns.", "NAME", suggestions=MEASURES),
     ] = None
     scale: Annotated[
         list[str] | None,
@@ -67,7 +63,7 @@ class Measuring:
     param: Annotated[list[str] | None, _measure("One of the measure's own options, as p=3.", "NAME=VALUE")] = None
     missing: Annotated[str | None, _measure("For gaps: pairwise (the default), drop or raise.", "RULE")] = None
     min_overlap: Annotated[int | None, _measure("The fewest columns that a pair must share.", "N")] = None
-    undefined: Annotated[str | None, _measure("The distance of an undefined pair, not an error.", "D")] = None
+    undefined: Annotated[str | None, _measure("Give undefined pairs this distance, not an error.", "D")] = None
     absent: Annotated[float | None, _measure("The value of a column that one table lacks.", "VALUE")] = None
     precomputed: Annotated[bool, _measure("FILE is a matrix of distances, or a list of pairs.")] = False
     similarity: Annotated[
@@ -88,7 +84,8 @@ class Measuring:
             **{name: getattr(self, name) for name in ("missing", "min_overlap", "absent", "dtype")},
         }
         params = flags.params(self.param)
-        for name in params.keys() & {*found, *_names(ColumnFlags), *_names(ReadingFlags), *_names(Running), *_RESERVED}:
+        flagged = (field.name for group in (ColumnFlags, ReadingFlags, Running) for field in fields(group))
+        for name in params.keys() & {*found, *flagged, *_RESERVED}:
             raise DistalError(f"{name!r} is not an option of a measure, so --param does not take it.")
         return _given(found) | params
 
@@ -109,7 +106,7 @@ class ReadingFlags:
     encoding: Annotated[str | None, _reading("The encoding, such as cp1251.", "NAME")] = None
     decimal: Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")] = None
     dates: Annotated[str | None, _reading("How to read 01/02/2024: dmy or mdy.", "ORDER")] = None
-    na: Annotated[list[str] | None, _reading("A gap's spelling, in place of the usual. Repeatable.", "TEXT")] = None
+    na: Annotated[list[str] | None, _reading("Text that means a missing value. Repeatable.", "TEXT")] = None
     header: Annotated[int | None, _reading("The line that names the columns.", "LINE")] = None
     no_header: Annotated[bool, _reading("No line names the columns.")] = False
     lines: Annotated[str | None, _reading("The lines that hold data, as 3..52 or 3..", "RANGE")] = None
@@ -129,9 +126,9 @@ class Running:
     """Where the work runs."""
 
     threads: Annotated[int | None, _running("How many to use. By default, all cores.", "N")] = None
-    progress: Annotated[bool | None, _running("A bar on long work. By default, on a terminal.")] = None
+    progress: Annotated[bool | None, _running("Show a bar during long work. By default, on a terminal.")] = None
     scheduler: Annotated[str | None, _running("Run on this Dask scheduler's workers.", "ADDRESS")] = None
-    workers: Annotated[int | None, _running("Start so many Dask workers on this machine.", "N")] = None
+    workers: Annotated[int | None, _running("Start this many Dask workers on this machine.", "N")] = None
 
     @cached_property
     def client(self) -> Any:
@@ -168,10 +165,6 @@ class Common:
     out: Output
     reading: ReadingFlags
     running: Running
-
-
-def _names(group: Any) -> list[str]:
-    return [field.name for field in fields(group)]
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def check(
 
 
 def watched(out: Output) -> bool:
-    """Tell whether someone is reading standard error as it comes, and wants more than the result."""
+    """Tell whether standard error is a terminal and --quiet is off, so that a summary is welcome."""
     return sys.stderr.isatty() and not out.quiet
 
 
@@ -93,7 +93,7 @@ def emit(
 
 
 def conclude(out: Output, n_rows: int, notes: Iterable[str], findings: Iterable[str] = ()) -> None:
-    """Say what there is to say once a result is written."""
+    """Show the notes, warnings and findings of a result that has been written."""
     messages.tell(notes, out.quiet)
     for finding in findings:
         messages.say(finding)

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass
 from difflib import get_close_matches
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, NoReturn, get_args, get_origin
 
 from distal.errors import DistalError
@@ -102,8 +102,7 @@ def _suggest(action: Any, flag: Flag) -> None:
     from shtab import FILE
 
     if flag.suggestions:
-        module, name = flag.suggestions.split(":")
-        action.choices = list(getattr(import_module(module), name))
+        action.choices = list(resolve_name(flag.suggestions))
     elif flag.metavar in _FILES:
         action.complete = FILE
 

@@ -17,15 +17,14 @@ def _width(text: str) -> int:
 
 
 def preview(frame: pd.DataFrame, most: int = _MAX_ROWS, last: int = 0, hint: bool = True) -> list[str]:
-    """Return the first rows, aligned, in as many columns as fit, and always in the `last`, which are the answer."""
+    """Return the first rows as aligned lines, with as many columns as fit. The `last` columns are always shown."""
     table, room = flat(frame.head(most)), shutil.get_terminal_size().columns
     count = table.shape[1]
     shown: dict[int, list[str]] = {}
     for position in dict.fromkeys([0, *range(max(0, count - last), count), *range(count)]):
         final = len(shown) == count - 1 and not hint
-        column = _aligned(
-            str(table.columns[position]), table.iloc[:, position], max(_MAX_CELL_WIDTH, room - 5 if final else 0)
-        )
+        widest = max(_MAX_CELL_WIDTH, room - 5 if final else 0)
+        column = _aligned(str(table.columns[position]), table.iloc[:, position], widest)
         room -= _width(column[0]) + 2
         if room < 3 and len(shown) > last:
             break

@@ -32,7 +32,7 @@ def to_means(rows: Source, means: Floats) -> tuple[Positions, Floats]:
 def _to_means(means: Floats, rows: Source) -> tuple[Positions, Floats]:
     options = Options(threads=rows.options.threads, progress=rows.options.progress)
     squared = rows.measure.geometry == "E2"
-    # The means settle how the sums round, so a row's distance does not depend on the rows that came with it.
+    # The measure is fitted to the means, so the rounding of a row's distance does not depend on the other rows.
     centres = euclidean_rows(means, options, squared=squared)
     return centres.adopt(coordinates(rows)).closest(centres)
 
@@ -53,9 +53,9 @@ def medoids_of(source: Source, labels: Positions) -> Positions:
 
 
 def largest_nearest_distance(source: Source, order: Positions) -> float:
-    """Return the largest distance from a row to its nearest, of those with few gaps, given a tree's order.
+    """Return the largest distance from a row to its nearest neighbour, among the rows that may be centres.
 
-    A row is no farther from its nearest than from the leaves beside it, which rules out nearly all without a search.
+    A row's neighbours in the tree's `order` give an upper bound, which rules out nearly all rows without a search.
     """
     if len(candidates := source.candidates(MAX_MISSING_FOR_CENTRE)) < len(source):
         source, order = source.take(candidates), np.searchsorted(candidates, order[np.isin(order, candidates)])

@@ -16,9 +16,9 @@ Wave = tuple[Positions, Positions, Positions, Floats]
 
 
 def butina(source: Source, cutoff: float) -> Partition:
-    """Let the rows take turns, those with most neighbours first and of equals the later, as in RDKit.
+    """Visit the rows by falling number of neighbours, and of tied rows the later one first, as RDKit does.
 
-    A row that is still free in its turn becomes a centre. The cost is the largest distance to a centre.
+    A row that has no cluster in its turn becomes a centre. The cost is the largest distance to a centre.
     """
     n = len(source)
     centre, distances = np.full(n, -1), np.zeros(n)

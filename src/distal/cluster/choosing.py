@@ -25,7 +25,7 @@ _WARD_ROWS, _SCORED_ROWS = 100_000, 20_000
 _WARD_MATRIX_ROWS = 30_000
 #: Kaufman and Rousseeuw (1990) find no substantial structure below this mean width.
 _WEAK_SILHOUETTE = 0.25
-#: Rows that are looked at for ties and repeats; and the ratio above which two distances differ only by rounding.
+#: Rows that are sampled to find ties and duplicates; and the ratio above which two distances differ only by rounding.
 _TIE_SAMPLE_ROWS, _TIE_RATIO = 64, 1 - 1e-9
 
 
@@ -63,7 +63,7 @@ def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, 
     scores = _scores(source, found, seed, notes) if len(found) > 1 else {}
     best = found[int(np.argmax(np.nan_to_num(list(scores.values()), nan=-2)))] if scores else found[0]
     notes += [*best.notes, *(_score_notes(best.k, scores) if scores else [])]
-    notes += heavy_ties(source) if method.feels_ties else []
+    notes += heavy_ties(source) if method.sensitive_to_ties else []
     return Solution(best, tree, choices, notes + (_tied_cut_notes(tree, best.k) if tree else []), scores)
 
 
@@ -131,7 +131,7 @@ def _ks_to_try(source: Source, k: Any, notes: list[str]) -> list[int]:
 
 
 def _cut(tree: Tree, **where: Any) -> Partition:
-    """The cost is Ward's sum of squares about the means or, for the other methods, the highest merge that is kept."""
+    """Cut a tree. The cost is Ward's sum of squares about the means or, for other methods, the highest merge kept."""
     labels, heights = tree.cut(**where), tree.linkage[:, 2]
     kept = heights[: len(labels) - 1 - labels.max()] if "k" in where else heights[heights <= where["cutoff"]]
     with np.errstate(over="ignore"):
@@ -157,7 +157,7 @@ def _score_notes(k: int, scores: dict[int, float]) -> list[str]:
 
 
 def heavy_ties(source: Source) -> list[str]:
-    """Return a note if the distances take few values, and many rows have two distinct nearest ones."""
+    """Return a note if the distances take few values, and many rows are equally near to their two nearest."""
     square, distinct = _sample_matrix(source)
     ranked = np.sort(square[distinct][:, distinct], axis=1)
     if len(ranked) < 3 or 3 * np.count_nonzero(ranked[:, 1] >= ranked[:, 2] * _TIE_RATIO) < len(ranked):
@@ -172,7 +172,7 @@ def heavy_ties(source: Source) -> list[str]:
 
 
 def _sample_matrix(source: Source) -> tuple[Floats, NDArray[np.bool_]]:
-    """Return the matrix of a few of the rows that may be centres, and which are not at 0 from an earlier one."""
+    """Return the distances among a few rows that may be centres, and flags for those that repeat no earlier one."""
     rows = source.candidates(MAX_MISSING_FOR_CENTRE)
     square = source.take(rows[:: -(-len(rows) // _TIE_SAMPLE_ROWS)]).matrix()
     return square, ~np.tril(square == 0, -1).any(axis=1)

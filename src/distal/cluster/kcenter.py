@@ -44,12 +44,9 @@ def traverse(source: Source, start: Positions, count: int) -> Positions:
 
 
 def pick(source: Source, n: int) -> Positions:
-    """Return n rows in the order picked, from one at the edge: the farthest from the first row."""
-    n, source, candidates = (
-        checked_count("n", n, len(source)),
-        defined(source),
-        source.candidates(MAX_MISSING_FOR_CENTRE),
-    )
+    """Return n rows in the order picked, starting with the row that is farthest from the first."""
+    n, source = checked_count("n", n, len(source)), defined(source)
+    candidates = source.candidates(MAX_MISSING_FOR_CENTRE)
     edge = source.closest(source.take(candidates[:1]))[1][candidates].argmax()
     return farthest_first(source, candidates[[edge]], n, "n")
 

@@ -19,7 +19,7 @@ class Method(NamedTuple):
     #: Whether a tree's heights are roots of sums of squares, which are its cost, and are not distances.
     sums_squares: bool = False
     #: Whether tied distances between rows can decide the clusters.
-    feels_ties: bool = True
+    sensitive_to_ties: bool = True
     #: Whether the table of results has each row's `centre`, and its `distance` to it.
     lists_centres: bool = False
 
@@ -29,7 +29,7 @@ METHODS = {
     "ward": Method(sums_squares=True),
     **dict.fromkeys(("centroid", "median"), Method()),
     "kmedoids": Method("medoids", "distal.cluster.kmedoids.kmedoids:kmedoids"),
-    "kmeans": Method("means", "distal.cluster.kmeans.kmeans:kmeans", feels_ties=False),
+    "kmeans": Method("means", "distal.cluster.kmeans.kmeans:kmeans", sensitive_to_ties=False),
     "kcenter": Method("medoids", "distal.cluster.kcenter:kcenter"),
     "butina": Method("medoids", "", "distal.cluster.butina:butina", cutoff_is_reach=True, lists_centres=True),
 }

@@ -50,7 +50,7 @@ class Partition:
 
     @classmethod
     def of(cls, medoids: Positions, groups: Positions, distances: Floats, reduce: Callable[[Floats], Any]) -> Self:
-        """Number the groups. A medoid is in its own, and at 0 from itself, under any measure: so none is empty."""
+        """Renumber the groups. Each medoid is put in its own group, at distance 0, so that no group is empty."""
         groups, distances = groups.copy(), distances.astype(np.float64)
         groups[medoids], distances[medoids] = np.arange(len(medoids)), 0
         labels, old = by_first_appearance(groups)

@@ -12,14 +12,14 @@ from distal.errors import DistalError, named, option
 
 
 def defined(source: Source) -> Source:
-    """Return the source with an error for each undefined pair that it would give NaN or infinity: neither clusters."""
+    """Return the source set to raise for undefined pairs if it gives them NaN or infinity, which no method can use."""
     if source.options.undefined == "raise" or math.isfinite(float(source.options.undefined)):
         return source
     return source.with_undefined("raise")
 
 
 def check_own_measure(source: Source, for_a_tree: bool) -> None:
-    """Refuse a user's measure that a few rows show to be negative or, for a tree, a formula that is one-sided."""
+    """Refuse a user's measure that a few rows show to be negative or, for a tree, a formula that is not symmetric."""
     if (measure := source.measure).builtin or len(source) < 2:
         return
     if for_a_tree and not source.symmetric and not measure.function:
@@ -43,7 +43,7 @@ def pair_cost(source: Source) -> float:
 
 
 def is_boxed(source: Source) -> bool:
-    """Tell whether a search has gone through a tree of boxes, which costs far less than a sweep."""
+    """Tell whether a search has used a box tree, which costs far less than a sweep of all pairs."""
     return isinstance(source, Rows) and source.remembers("boxes")
 
 
@@ -64,7 +64,7 @@ def too_few(name: str, count: int, distinct: int) -> DistalError:
     """Return the error for more clusters or picks than there are distinct rows."""
     return DistalError(
         f"{option(name, count)} is more than the {distinct:,} distinct row{'s' * (distinct != 1)} to choose from. Rows "
-        f"at distance 0 count as one, and a row with many gaps is no centre. Ask for at most {distinct:,}."
+        f"at distance 0 count as one, and a row with many gaps cannot be a centre. Ask for at most {distinct:,}."
     )
 
 

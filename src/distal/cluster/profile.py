@@ -10,7 +10,7 @@ from distal.engine.source import Positions
 
 
 def with_columns(table: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
-    """Return the table with these columns at its end. One of its own that has such a name gets another."""
+    """Return the table with these columns at its end. An input column of the same name is renamed."""
     taken = {name: free_name(name, table.columns) for name in added if name in table.columns}
     return (table.rename(columns=taken) if taken else table).assign(**added)
 
@@ -43,7 +43,7 @@ def _hashable(cell: Any) -> Any:
 
 
 def _commonest(column: "pd.Series[Any]", labels: Positions) -> Any:
-    """Of values that tie, the first in the table; a gap where the cluster has none."""
+    """Return each cluster's mode: of tied values the first in the table, and a gap if the cluster has no value."""
     codes, values = pd.factorize(column if column.dtype != object else column.map(_hashable))
     pairs, counts = np.unique((labels * len(values) + codes)[codes >= 0], return_counts=True)
     cluster, code = np.divmod(pairs[np.argsort(-counts, kind="stable")], max(len(values), 1))

@@ -15,13 +15,7 @@ from distal.errors import DistalError, named
 
 def silhouette(source: Source, labels: Any) -> Floats:
     """Return each row's width under these labels, which may be of any type. A row alone in its cluster gets 0."""
-    return widths(source, [_numbered(labels, source)])[:, 0]
-
-
-def _numbered(labels: Any, source: Source) -> Positions:
     values, n = np.asarray(labels), len(source)
-    if values.shape != (n,):
-        raise DistalError(f"the labels have shape {values.shape}, and there are {n:,} rows. Give one label a row.")
     if values.dtype.kind in "iub":
         codes = np.unique(values, return_inverse=True)[1]
     else:
@@ -35,7 +29,7 @@ def _numbered(labels: Any, source: Source) -> Positions:
             f"a silhouette needs at least 2 clusters and fewer than the {n:,} rows, and the labels give {k:,}. "
             "Give labels that group the rows."
         )
-    return codes
+    return widths(source, [codes])[:, 0]
 
 
 def widths(source: Source, partitions: Sequence[Positions]) -> Floats:
@@ -89,7 +83,7 @@ def _reduce(partitions: list[_Unions], rows: slice, sums: Floats) -> Floats:
 
 
 def mean_widths(source: Source, partitions: Sequence[Positions], sample: Positions | None = None) -> Floats:
-    """Return each partition's mean width, over all rows or within a sample. NaN where it has but one cluster."""
+    """Return each partition's mean width, over all rows or within a sample. NaN where it has only one cluster."""
     if sample is not None:
         source, partitions = source.take(sample), [by_first_appearance(labels[sample])[0] for labels in partitions]
     means = np.full(len(partitions), np.nan)

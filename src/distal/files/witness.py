@@ -1,6 +1,6 @@
-"""Distances kept with a result, by which the measure that made it is known again.
+"""Sample distances that are saved with a model, to check that it is loaded with the same measure.
 
-A file holds no code, and code changes with the version of Python. So a measure is known by what it computes.
+A file holds no code, and code changes with the version of Python. So a measure is recognised by its values.
 """
 
 from typing import Any

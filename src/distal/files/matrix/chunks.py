@@ -1,7 +1,7 @@
 """A Zarr array while it is written: chunks first, and last the metadata, without which no reader takes it for one.
 
-Distances hardly compress, so a chunk is a file of its plain bytes. Until the end, the folder has a mark: a folder named
-after the run, in which chunks are drafted. A run that finds its own mark resumes.
+Distances hardly compress, so a chunk is a file of its plain bytes. An unfinished store holds a mark: a subfolder named
+after the run's hash, in which chunks are drafted. A run that finds its own mark resumes.
 """
 
 import os
@@ -25,12 +25,12 @@ _METADATA = ("zarr.json", ".zarray", ".zattrs")
 
 
 def marks(folder: Path) -> list[Path]:
-    """Return what shows a folder to be an unfinished store."""
+    """Return the marks in a folder. Any one shows that it is an unfinished store."""
     return list(folder.glob("unfinished-" + "[0-9a-f]" * 32))
 
 
 def _void_mark(folder: Path) -> Path:
-    """Return the mark of no run. It keeps a folder known as unfinished while it is cleared."""
+    """Return a mark that belongs to no run, which shows a store to be unfinished while it is being cleared."""
     return folder / f"unfinished-{0:032}"
 
 
@@ -84,14 +84,14 @@ def check_folder(path: str | os.PathLike[str]) -> Path:
         if not folder.exists():
             check_writable(path if folder == target else folder)
         elif not folder.is_dir() or not (marks(folder) or _is_array(folder) or not os.listdir(folder)):
-            raise DistalError(f"cannot write {str(folder)!r}: it exists, and is no Zarr array. Choose another name.")
+            raise DistalError(f"cannot write {str(folder)!r}: it exists, and is not a Zarr array. Choose another name.")
         elif not os.access(folder, os.W_OK):
             raise DistalError(f"cannot write {str(folder)!r}: it is read-only. Choose another place.")
     return target
 
 
 def strips(block: Floats) -> Iterator[tuple[int, Floats]]:
-    """Yield runs of a block's rows, contiguous, each with its first position. Transposing so few stays in cache."""
+    """Yield runs of a block's rows, contiguous, each with its first position. A transposed run of 32 stays in cache."""
     for top in range(0, len(block), 32):
         yield top, np.ascontiguousarray(block[top : top + 32])
 
@@ -109,7 +109,7 @@ class Chunks:
 
     @classmethod
     def towards(cls, target: Path, shape: tuple[int, int], side: int, dtype: np.dtype[Any], run: str) -> Self:
-        """Plan to write in place or, if a whole array is there, beside it."""
+        """Plan to write at the target or, if a complete array is there, beside it."""
         earlier = target if not marks(target) and _is_array(target) else None
         folder = _beside(target) if earlier else target
         return cls(folder / f"unfinished-{run}", shape, (min(side, shape[0]), min(side, shape[1])), dtype, earlier)

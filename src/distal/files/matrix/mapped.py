@@ -4,7 +4,6 @@ import hashlib
 import json
 import mmap
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -27,10 +26,11 @@ class Mapped:
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
-    #: The shape of what one file holds, the bytes before that, and the file at each place in the grid.
+    #: The shape of the part that one file holds, and the bytes of header before it.
     piece: tuple[int, int]
     offset: int
-    path: Callable[[int, int], Path]
+    #: A .npy file, or a Zarr store with a file for each chunk.
+    place: Path
 
     ndim = 2
     #: The blocks in which it is best read.
@@ -51,15 +51,16 @@ class Mapped:
         return max(1, tuning.MAPPED_BYTES // (self.piece[1] * self.dtype.itemsize))
 
     def _window(self, i: int, j: int, rows: range) -> NDArray[Any]:
-        """Map some rows of one file. They are let go with the array."""
+        """Map some rows of one file. The mapping is closed when the array is freed."""
         start = self.offset + rows.start * self.piece[1] * self.dtype.itemsize
         before, count = start % mmap.ALLOCATIONGRANULARITY, len(rows) * self.piece[1]
+        path = self.place / "c" / str(i) / str(j) if self.place.is_dir() else self.place
         try:
-            with self.path(i, j).open("rb") as file:
+            with path.open("rb") as file:
                 length = before + count * self.dtype.itemsize
                 pages = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start - before)
         except (OSError, ValueError) as error:
-            raise DistalError(f"cannot read {str(self.path(i, j))!r}: {error}. Write the matrix again.") from error
+            raise DistalError(f"cannot read {str(path)!r}: {error}. Write the matrix again.") from error
         return np.frombuffer(pages, self.dtype, count, before).reshape(len(rows), -1)
 
     def _block(self, rows: range, columns: range) -> NDArray[Any]:
@@ -110,12 +111,11 @@ def _open_npy(path: Path) -> tuple[Any, dict[str, Any]]:
     matrix = np.lib.format.open_memmap(path, "r")
     if matrix.ndim != 2 or not matrix.flags.c_contiguous or not matrix.size:
         return matrix, {}
-    if (attributes := written_labels(beside := labels_file(path))) and attributes["first_row"] != first_row_digest(
-        path
-    ):
+    attributes = written_labels(beside := labels_file(path))
+    if attributes and attributes["first_row"] != first_row_digest(path):
         warn(f"{beside.name!r} was written for another matrix than {path.name!r}, so its labels are not used.")
         attributes = {}
-    return Mapped(matrix.shape, matrix.dtype, matrix.shape, matrix.offset, _Files(path, False)), attributes
+    return Mapped(matrix.shape, matrix.dtype, matrix.shape, matrix.offset, path), attributes
 
 
 def _open_zarr(folder: Path) -> tuple[Any, dict[str, Any]]:
@@ -126,17 +126,8 @@ def _open_zarr(folder: Path) -> tuple[Any, dict[str, Any]]:
     codecs = [codec.to_dict() for codec in getattr(array.metadata, "codecs", ())]
     plain = array.ndim == 2 and codecs == [{"name": "bytes", "configuration": {"endian": "little"}}]
     if plain and sum(1 for _ in folder.glob("c/*/*")) == array.nchunks:
-        return Mapped(array.shape, array.dtype, array.chunks, 0, _Files(folder, True)), dict(array.attrs)
+        return Mapped(array.shape, array.dtype, array.chunks, 0, folder), dict(array.attrs)
     return array, dict(array.attrs)
-
-
-@dataclass(frozen=True)
-class _Files:
-    place: Path
-    chunked: bool
-
-    def __call__(self, i: int, j: int) -> Path:
-        return self.place / "c" / str(i) / str(j) if self.chunked else self.place
 
 
 def written_labels(path: Path) -> dict[str, Any]:
@@ -148,7 +139,7 @@ def written_labels(path: Path) -> dict[str, Any]:
 
 
 def first_row_digest(path: Path) -> str:
-    """Return what ties labels to the .npy matrix that they were written with."""
+    """Return a hash of a .npy matrix's first row, which shows whether a file of labels was written for it."""
     return hashlib.sha256(np.lib.format.open_memmap(path, "r")[0].tobytes()).hexdigest()[:16]
 
 
@@ -158,9 +149,8 @@ def stored_labels(labels: Any, count: int) -> dict[str, Any]:
     def plain(label: Any) -> Any:
         if isinstance(label, tuple):
             return list(map(plain, label))
-        return (
-            label if isinstance(label, str | int) or (isinstance(label, float) and np.isfinite(label)) else str(label)
-        )
+        is_json = isinstance(label, str | int) or (isinstance(label, float) and np.isfinite(label))
+        return label if is_json else str(label)
 
     if labels is None:
         return {"labels": list(range(count))}

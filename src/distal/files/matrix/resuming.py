@@ -68,7 +68,7 @@ def rows_name(source: Source, unscaled: Table | None) -> bytes:
 
 
 def _measured_hashes(rows: Source) -> bytes:
-    # To know a given matrix is to read all of it, and that is all that a run does. So such a run never resumes.
+    # Hashing a precomputed matrix costs as much as copying it, so such a run gets a random name and never resumes.
     return _row_hashes(rows.values) if isinstance(rows, Rows) else os.urandom(16)
 
 

@@ -43,7 +43,7 @@ class Matrix:
     queries: Source | None = None
     #: Whether to write 1 - d.
     similarity: bool = False
-    #: What a stopped run is known by: the fit's recipe and choices, and the measured columns of each side as given.
+    #: What identifies a run that resumes: the fit's recipe and choices, and each side's measured columns as given.
     recipe: Recipe | None = None
     choices: dict[str, Any] = field(default_factory=dict)
     unscaled: Sequence[Table] = ()
@@ -54,7 +54,7 @@ class Matrix:
 
     @property
     def side(self) -> int:
-        """A side that cuts the matrix evenly, so that Zarr's padding of the last chunks is slight."""
+        """The side of a block. It divides the matrix evenly, so that Zarr's padding of the last chunks is slight."""
         return -(-(longest := max(self.shape)) // -(-longest // tuning.STORE_BLOCK_ROWS))
 
     @property
@@ -157,7 +157,7 @@ def _write_npy(matrix: Matrix, target: Path) -> None:
 
     with replacing(target) as draft:
         _stream(matrix, list(matrix.places()), partial(_block, matrix.similarity), put)
-        with draft.open("r+b") as file:  # Last, so that what a killed run leaves is no .npy file.
+        with draft.open("r+b") as file:  # Last, so that a killed run leaves no valid .npy file.
             file.write(header.getvalue())
         if labelled:
             with replacing(beside) as labels:
@@ -202,14 +202,12 @@ def _digest(matrix: Matrix) -> str:
 
 
 def _is_sound(matrix: Matrix, chunks: Chunks, done: set[tuple[int, int]]) -> bool:
-    """Test the chunks of a stopped run: all of a Python function's, and one of a formula's, which the digest knows."""
+    """Test a stopped run's chunks: all for a Python function, and one for a formula, which the digest covers."""
     source, queries = lenient(matrix.source), lenient(matrix.queries or matrix.source)
     places = [place for place in matrix.places() if place in done]
     for i, j in places if source.measure.function else places[:1]:
-        x, y = (
-            rows.take(np.arange(len(rows))[at * matrix.side :][: matrix.side])
-            for rows, at in ((queries, i), (source, j))
-        )
+        x = queries.take(np.arange(len(queries))[i * matrix.side :][: matrix.side])
+        y = source.take(np.arange(len(source))[j * matrix.side :][: matrix.side])
         block = chunks.get(i, j)[: len(x), : len(y)]
         if not holds_distances(block, x, y, matrix.similarity, above_diagonal=matrix.queries is None and i == j):
             return False

@@ -27,24 +27,20 @@ def require(holds: Any, what: str) -> None:
 
 
 def _is_array(value: Any, kinds: str, *shape: int | None) -> bool:
-    """Tell an array of one of these kinds of type and of this shape, in which None stands for any length."""
+    """Tell whether this is an array of one of these dtype kinds and of this shape, where None is any length."""
     if not isinstance(value, np.ndarray) or value.dtype.kind not in kinds or value.ndim != len(shape):
         return False
     return value.dtype.isnative and all(wanted in (None, n) for wanted, n in zip(shape, value.shape, strict=True))
 
 
 def are_positions(value: Any, among: int, count: int | None = None) -> bool:
-    """Tell an array of `count` positions among so many."""
+    """Tell whether this is an array of `count` positions from 0 to `among` - 1."""
     return _is_array(value, "i", count) and bool(((value >= 0) & (value < among)).all())
 
 
 def are_texts(value: Any) -> bool:
-    """Tell a list of text."""
+    """Tell whether this is a list of strings."""
     return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
-
-
-def _ascends(positions: Any) -> bool:
-    return bool((np.diff(positions) > 0).all())
 
 
 def check_rows(rows: Table) -> None:
@@ -53,10 +49,8 @@ def check_rows(rows: Table) -> None:
     if is_sparse(cells):
         cells.check_format()
         require(cells.has_canonical_format and cells.dtype.kind in "bf", "sparse rows")
-    require(
-        rows.is_frame or is_sparse(cells) or isinstance(cells, Bits) or _is_array(cells, "biuf", None, None), "rows"
-    )
-    require(len(rows), "rows")
+    known = rows.is_frame or is_sparse(cells) or isinstance(cells, Bits) or _is_array(cells, "biuf", None, None)
+    require(known and len(rows), "rows")
     for what, part in (("labels", rows.labels), ("kept columns", rows.annotations), ("index", given.index)):
         require(part is None or len(part) == len(rows), what)
     require(rows.names is None or (are_texts(rows.names) and len(rows.names) == cells.shape[1]), "column names")
@@ -78,7 +72,8 @@ def check_recipe(recipe: Recipe, rows: Table) -> None:
         for column in schema.columns:
             sound = column.reading in ("number", "date", "level", "hex", "bits") and are_texts(column.levels)
             require(sound and are_texts([column.type, column.unit or ""]), f"column {column.name!r}")
-    require(recipe.used is None or (are_positions(recipe.used, recipe.width) and _ascends(recipe.used)), "columns")
+    used = recipe.used
+    require(used is None or (are_positions(used, recipe.width) and (np.diff(used) > 0).all()), "columns")
     width = recipe.width if recipe.used is None else len(recipe.used)
     weights = np.ones(1) if recipe.weights is None else recipe.weights
     require(recipe.weights is None or _is_array(weights, "f", width), "weights")

@@ -75,7 +75,7 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
             "and save a sample."
         )
     own = space.recipe is not None and not measure.builtin
-    # The keywords of a user's function can be any object, and the measure that is given again must bring such ones.
+    # A user's measure may have options of any type. Those that JSON and arrays cannot hold must come with it to `load`.
     params = {name: value for name, value in measure.params.items() if np.asarray(value).dtype != object}
     if own and measure.function and params.keys() != measure.params.keys():
         raise DistalError(
@@ -84,6 +84,9 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
         )
     choices = {name: value for name, value in space.choices.items() if name not in _RUN_OPTIONS}
     dtype = None if options.dtype is None else options.dtype.name
+    for name, text in (("metric", measure.name), ("dtype", dtype)):
+        if not isinstance(choices.get(name, ""), str):
+            choices[name] = text
     document = {
         "measure": {
             "name": measure.name,
@@ -101,12 +104,7 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
         "rows": store_table(space.rows),
         "matrix": None if space.given is None else np.asarray(space.given),
         "notes": space.notes,
-        "choices": choices
-        | {
-            name: value
-            for name, value in (("metric", measure.name), ("dtype", dtype))
-            if name in choices and not isinstance(choices[name], str)
-        },
+        "choices": choices,
         "origin": space.file_name or None,
         "clustering": None if clustering is None else clustering.state(),
     }

@@ -12,14 +12,12 @@ from distal.tables.table import InputRows, Table, is_sparse
 
 def store_table(table: Table) -> dict[str, Any]:
     """Return a table's labels and cells, and where its rows stood in the input. Of other rows it has only a count."""
-    given = table.input
+    given, kept = table.input, table.annotations
     return {
         "labels": None if table.labels is None else _store_index(table.index()),
         **_store_cells(table.cells),
         "names": None if table.names is None else list(map(str, table.names)),
-        "annotations": None
-        if table.annotations is None or not table.annotations.shape[1]
-        else _store_cells(table.annotations),
+        "annotations": None if kept is None or not kept.shape[1] else _store_cells(kept),
         "input": {
             "count": given.count,
             "positions": given.positions,
@@ -93,9 +91,7 @@ def _store_column(name: Any, cells: Any) -> dict[str, Any]:
         stored = {"kind": "sparse", "values": dense[positions], "positions": positions, "length": len(dense)}
     elif dtype.kind == "M":
         moments = pd.DatetimeIndex(cells)
-        zone = (
-            None if moments.tz is None else str(getattr(moments.tz, "key", getattr(moments.tz, "zone", None)) or "UTC")
-        )
+        zone = moments.tz and str(getattr(moments.tz, "key", getattr(moments.tz, "zone", None)) or "UTC")
         stored = {"kind": "date", "values": (moments.tz_convert(None) if zone else moments).to_numpy(), "zone": zone}
     elif isinstance(dtype, np.dtype) and dtype.kind in "biufcm":
         stored = {"kind": "plain", "values": cells.to_numpy()}

@@ -39,8 +39,8 @@ def targets(path: str | PathLike[str]) -> list[Path]:
     )
 
 
-def export(clustering: ClusteredTable, path: str | PathLike[str]) -> list[Path]:
-    """Write the format that the ending names, and return the files written. A partition's CDT has no GTR."""
+def export(clustering: ClusteredTable, path: str | PathLike[str]) -> None:
+    """Write the format that the ending names. A partition's CDT has no GTR."""
     files, tree = targets(path), clustering.tree
     refuse_inputs(clustering.space.inputs, *files)
     contents: list[Iterable[str]]
@@ -56,7 +56,7 @@ def export(clustering: ClusteredTable, path: str | PathLike[str]) -> list[Path]:
     elif tree is None:
         contents = [_cdt(clustering, np.argsort(clustering.labels, kind="stable"))]
     else:
-        contents = [_cdt(clustering, tree.order), _gtr(tree.linkage, clustering.space.measure.family == "correlation")]
+        contents = [_cdt(clustering, tree.order), _gtr(tree.linkage, clustering.space.measure.is_correlation)]
     # TreeView would draw the tree of an earlier export beside the new rows.
     stale = [file.expanduser() for file in files[len(contents) :]]
     for file in stale:
@@ -68,7 +68,6 @@ def export(clustering: ClusteredTable, path: str | PathLike[str]) -> list[Path]:
                 stream.writelines(f"{line}\n" for line in lines)
     for file in stale:
         file.unlink(missing_ok=True)
-    return files[: len(contents)]
 
 
 def _cdt(clustering: ClusteredTable, order: Positions) -> Iterator[str]:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,11 +28,11 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 Advance = Callable[[int], object]
 
 
-def _unwatched(rows: int) -> None:
+def _no_progress(rows: int) -> None:
     pass
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], advance: Advance = _unwatched) -> None:
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], advance: Advance = _no_progress) -> None:
     """Write a table in the format that the path's ending names, replacing any earlier file only once it is whole.
 
     The index is the first column, unless it is just the rows' positions. `advance` is told of the rows written.
@@ -52,15 +53,11 @@ def format_of(path: str | os.PathLike[str]) -> str:
     return ending
 
 
-def _has_labels(frame: pd.DataFrame) -> bool:
-    """Tell whether a table's index says more than where each row is."""
-    return frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
-
-
 def flat(frame: pd.DataFrame, corner: str = "") -> pd.DataFrame:
     """Return the table with its labels as a column, unless it has that column already."""
     name = frame.index.name
-    if not _has_labels(frame) or (name in frame.columns and np.array_equal(frame[name], frame.index)):
+    only_counts = name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    if only_counts or (name in frame.columns and np.array_equal(frame[name], frame.index)):
         return frame
     table = frame.copy(deep=False)
     table.insert(0, name or corner, frame.index.to_series(), allow_duplicates=True)
@@ -74,7 +71,7 @@ def _blocks(frame: pd.DataFrame, advance: Advance, cells: int = tuning.WRITTEN_C
         advance(min(height, len(frame) - start))
 
 
-def write_delimited(frame: pd.DataFrame, file: IO[bytes], sep: str = ",", advance: Advance = _unwatched) -> None:
+def write_delimited(frame: pd.DataFrame, file: IO[bytes], sep: str = ",", advance: Advance = _no_progress) -> None:
     """Write UTF-8 CSV or TSV in which no text is a formula."""
     frame, mark = flat(frame), sep.encode()
     file.write(mark.join(_field(str(name)) for name in frame.columns) + b"\n")
@@ -121,15 +118,9 @@ def _field(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _delimited(sep: str, packed: bool = False) -> Callable[[pd.DataFrame, Path, Advance], None]:
-    def write(frame: pd.DataFrame, path: Path, advance: Advance) -> None:
-        with path.open("wb") as file:
-            if not packed:
-                return write_delimited(frame, file, sep, advance)
-            with gzip.GzipFile("", "wb", 4, file, mtime=0) as packing:
-                return write_delimited(frame, packing, sep, advance)  # type: ignore[arg-type]
-
-    return write
+def _delimited(sep: str, frame: pd.DataFrame, path: Path, advance: Advance, gzipped: bool = False) -> None:
+    with path.open("wb") as raw, gzip.GzipFile("", "wb", 4, raw, mtime=0) if gzipped else raw as file:
+        write_delimited(frame, file, sep, advance)  # type: ignore[arg-type]
 
 
 def _rows(frame: pd.DataFrame, advance: Advance) -> Iterator[list[Any]]:
@@ -144,9 +135,8 @@ def _distinct_names(frame: pd.DataFrame) -> list[str]:
     """Return the columns' names, numbering any repeats for the formats that cannot hold them."""
     names: dict[str, None] = {}
     for name in map(str, frame.columns):
-        names[
-            next(n for count in range(len(names) + 1) if (n := f"{name}.{count}" if count else name) not in names)
-        ] = None
+        spellings = (f"{name}.{count}" if count else name for count in range(len(names) + 1))
+        names[next(spelling for spelling in spellings if spelling not in names)] = None
     return list(names)
 
 
@@ -233,27 +223,22 @@ def _npy(frame: pd.DataFrame, path: Path, advance: Advance) -> None:
     if not numbers.shape[1]:
         raise DistalError("the result has no numbers, and .npy holds nothing else. Write .csv.")
     values = numbers.to_numpy()
-    _save(numbers.to_numpy(float, na_value=np.nan) if values.dtype == object else values, path)
+    write_array(numbers.to_numpy(float, na_value=np.nan) if values.dtype == object else values, path)
 
 
 def write_array(values: "np.ndarray[Any, Any]", path: str | os.PathLike[str]) -> None:
     """Write an array as .npy, replacing any earlier file only once it is whole."""
-    with replacing(path) as draft:
-        _save(values, draft)
-
-
-def _save(values: "np.ndarray[Any, Any]", path: Path) -> None:
-    with path.open("wb") as file:  # Given a path, NumPy would add its own ending to .NPY.
+    with replacing(path) as draft, draft.open("wb") as file:  # Given a path, NumPy would add its own ending to .NPY.
         np.save(file, values)
 
 
-_WRITERS = {
-    ".csv": _delimited(","),
-    ".tsv": _delimited("\t"),
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path, Advance], None]] = {
+    ".csv": partial(_delimited, ","),
+    ".tsv": partial(_delimited, "\t"),
     ".xlsx": _xlsx,
     ".parquet": _parquet,
     ".json": _json,
     ".npy": _npy,
-    ".csv.gz": _delimited(",", packed=True),
-    ".tsv.gz": _delimited("\t", packed=True),
+    ".csv.gz": partial(_delimited, ",", gzipped=True),
+    ".tsv.gz": partial(_delimited, "\t", gzipped=True),
 }
