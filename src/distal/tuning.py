@@ -1,6 +1,7 @@
 """Every threshold that picks a route or cuts up the work, each with its reason.
 
-None changes a result by more than rounding, or the order of ties. They were measured on two cores with AVX-512.
+None changes a result by more than rounding, or the order of ties. They were measured on two cores. Limits on input, and
+the constants that define a method or a default, stand beside their code.
 """
 
 # Caches
@@ -148,28 +149,28 @@ SCREEN_TRIAL_QUERIES, SCREEN_SETTLED_SHARE = 64, 0.7
 
 # Analysis
 
-#: Up to this order, finding every eigenvalue is quicker than iterating for a few.
+#: Up to this many rows, finding every eigenvalue is quicker than iterating for a few.
 PCOA_DENSE_ROWS = 300
 #: Distances in one strip of the matrix, and the most bytes of strips that are kept rather than computed at each pass.
 PCOA_STRIP_DISTANCES, PCOA_KEPT_BYTES = 1 << 21, 2 << 30
-#: Terms held at once.
+#: Terms that are held at once to work out the columns' shares.
 SHARE_TERMS_HELD = 100_000
 
 # Tables and files
 
 #: Cells worked on at once: as float64 they stay in the second-level cache over several passes.
 NUMPY_BLOCK_CELLS = 1 << 15
-#: A kernel makes few passes, and is so quick that Python would be most of the time for so few.
+#: Cells that a kernel takes at once. With fewer, Python's part would be most of the time.
 KERNEL_BLOCK_CELLS = 1 << 19
 #: A file up to this size is read cell by cell. Of a larger one only the first rows are, and pandas parses the rest.
 SMALL_FILE_BYTES = 1 << 17
-#: Past this many columns, typing each on its own costs more than all their cells do.
+#: Past this many columns, a file's plain numbers are converted all at once, and not a column at a time.
 WIDE_FILE_COLUMNS = 200
-#: Below this many rows, threads cost more than they save.
+#: Below this many rows, typing a file's columns on threads costs more than it saves.
 THREADED_FILE_ROWS = 100_000
-#: Cells in a block: enough to hide the cost of slicing a frame, and about 20 MB of text.
+#: Cells of a result that are written at once: enough to hide the cost of slicing a frame, and about 20 MB of text.
 WRITTEN_CELLS = 1 << 20
-#: Values turned to text at once.
+#: Cells of a .cdt file that are turned to text at once.
 CDT_CELLS = 1 << 18
 #: The most bytes of a file that are mapped at once. Pages that stayed mapped would count as this process's memory.
 MAPPED_BYTES = 32 << 20
@@ -180,7 +181,7 @@ STORE_WRITERS = 2
 
 # Dask
 
-#: Work among so few rows, taken from the rest, costs less here than the trip would.
+#: Work on a subset of up to so many rows and bytes takes less time in this process than a round trip to a worker.
 LOCAL_ROWS, LOCAL_BYTES = 6_000, 64 << 20
 #: The side of a block of distances that travels, and the most bytes of sums that do.
 SENT_BLOCK_ROWS, SENT_SUMS_BYTES = 2048, 32 << 20

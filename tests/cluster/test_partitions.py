@@ -55,8 +55,8 @@ def test_no_swap_improves_the_medoids(n, k, metric):
 def test_kmedoids_samples_where_the_matrix_does_not_fit_and_says_so(monkeypatch):
     rows = table("blobs", 1500)
     exact = distal.fit(rows, "manhattan").cluster("kmedoids", k=6)
-    monkeypatch.setattr(kmedoids, "_SAMPLE", 400)
-    monkeypatch.setattr(kmedoids, "_EXACT", 1000)
+    monkeypatch.setattr(kmedoids, "_SAMPLE_ROWS", 400)
+    monkeypatch.setattr(kmedoids, "_EXACT_ROWS", 1000)
     sampled = distal.fit(rows, "manhattan").cluster("kmedoids", k=6)
     assert "sampled" in " ".join(sampled.notes)
     assert "sampled" not in " ".join(exact.notes)

@@ -1,4 +1,4 @@
-"""The kernels' tests again, under each lower instruction set."""
+"""The kernels' tests again, under each other instruction set."""
 
 import os
 import subprocess
@@ -8,6 +8,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 import pytest
 
+import distal
 from distal import DistalError
 from distal.compiler.cpu import CPUS, host
 
@@ -25,16 +26,16 @@ SUITE = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("name", "plugins"),
-    [("avx2", []), ("baseline", []), ("baseline", ["-p", "also_for_arm"])],
-    ids=["avx2", "baseline", "arm"],
-)
-def test_the_kernels_hold(name, plugins):
+@pytest.mark.parametrize(("name", "also_for"), [("avx2", "avx512"), ("baseline", None), ("baseline", "neon")])
+def test_the_kernels_hold(name, also_for):
     if not llvm.get_host_cpu_features().get(CPUS[name].needs):
         pytest.skip(f"this processor lacks {name}")
+    # The rest of the suite runs this processor's best set, so the other of AVX2 and AVX-512 is left to test.
+    also_for = None if also_for == host().name == "avx512" else also_for
+    plugins = ["-p", "also_for"] if also_for else []
     command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *plugins, *SUITE]
-    environment = os.environ | {"DISTAL_CPU": name, "PYTHONPATH": str(TESTS)}
+    paths = os.pathsep.join([str(TESTS), str(Path(distal.__file__).parents[1])])
+    environment = os.environ | {"DISTAL_CPU": name, "ALSO_FOR": also_for or "", "PYTHONPATH": paths}
     result = subprocess.run(command, cwd=TESTS, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
 

@@ -24,7 +24,7 @@ class Board(IntEnum):
     KERNEL = 2
     END = 3
     SIZE = 4
-    #: Goes up when the helpers are wanted in Python.
+    #: Goes up whenever the helpers should return to Python.
     RECALLS = 5
 
 
@@ -37,7 +37,7 @@ def give_way() -> int:
 
 @compiled
 def relay_kernel(cpu: Cpu) -> Code:
-    """Lead `count` calls, and return when all are over. With none, help until recalled or out of `patience`."""
+    """Lead `count` calls, and return when all are over. With none, help until recalled or idle `patience` times."""
     code = Code(cpu)
     board, count, thread = code.array("board", INT), code.integer("count"), code.integer("thread")
     with code.when(count > 0):

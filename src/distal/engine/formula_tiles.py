@@ -19,7 +19,7 @@ from distal.formulas.expression import X
 from distal.pairwise.along import row_kernel
 from distal.pairwise.blocks import block_kernel, paired_kernel
 from distal.pairwise.emit import cost
-from distal.pairwise.epilogue import Account, Pairs
+from distal.pairwise.epilogue import Counters, Pairs
 from distal.pairwise.plan import Plan
 from distal.pairwise.tile import PANEL_LIMIT, Shape, tile_shape
 from distal.pairwise.transpose import transpose_kernel
@@ -55,7 +55,7 @@ class Operand:
 
 
 def prepare(values: NDArray[Any], plan: Plan, constants: Arguments, options: Options, spare: int = 0) -> Operand:
-    """Transform rows of floats or of words and sum them up, as a plan asks. `spare` leaves room for more stats."""
+    """Transform rows of floats or of bits and take their totals, as a plan asks. `spare` leaves room for more stats."""
     if plan.prepare is X and values.itemsize == plan.size and not plan.stats and not spare:
         return Operand(values, None, values)
     words, dtype = values.dtype.kind == "u", FLOAT_TYPES[plan.size]
@@ -117,13 +117,13 @@ class Blocking(NamedTuple):
         return {"packed": packed, "kept": packed + self.packed, "thread_bytes": stride}
 
     def call(self, sink: Sink, arguments: Arguments, places: Sequence[Arguments], options: Options) -> list[int]:
-        """Hand the sink a brief job's blocks, which share none of its places. Returns each thread's account."""
+        """Hand the sink a brief job's blocks, no two of which write to the same place. Return all threads' counters."""
         threads = thread_count(options) if len(places) > 1 else 1
-        accounts = (ctypes.c_int64 * (len(Account) * threads))()
-        arguments.update(self.scratch(threads), account=ctypes.addressof(accounts))
+        all_counters = (ctypes.c_int64 * (len(Counters) * threads))()
+        arguments.update(self.scratch(threads), counters=ctypes.addressof(all_counters))
         kernel = block_kernel(host(), self.plan, self.shape, sink)
         run_calls([kernel.bind({**arguments, **place}) for place in places], tuning.CALL_NS, options)
-        return accounts[:]
+        return all_counters[:]
 
 
 @lru_cache(512)
@@ -131,7 +131,6 @@ def blocking(plan: Plan, n_x: int, n_y: int, columns: int) -> Blocking:
     """Cut up a job of rows that have `columns` values in each plane."""
     cpu, column_bytes = host(), plan.size * plan.planes
     lanes = cpu.vector_bytes // plan.size
-    # Thin tiles cost a compile of their own, which only a long job repays. The smallest compiles fastest.
     thin, tiny = max(n_x, n_y) * columns > tuning.THIN_TILE_VALUES, n_x * n_y * columns < tuning.SMALLEST_TILE_TERMS
     shape = tile_shape(cpu, plan, tiny or (thin and n_x <= 2), tiny or (thin and n_y <= 2 * lanes))
     if shape.sums or plan.careful is None:
@@ -145,7 +144,7 @@ def blocking(plan: Plan, n_x: int, n_y: int, columns: int) -> Blocking:
     panels = min(
         tuning.PACKED_BYTES // (depth * column_bytes * width), -(-n_y // width), 1 if n_x <= 16 else 4096 // width
     )
-    # The kept sums grow with the rows of X. Otherwise, calls against few rows of Y are long, to spare Python's part.
+    # The kept sums grow with the rows of X. Otherwise, against few rows of Y, a call takes more rows of X.
     block_rows, most_x = width * max(1, panels), 768 if depth < columns else Tiles.most_x * (1 + 256 // (n_y + 1))
     packed = block_rows * depth * column_bytes
     kept = (most_x + shape.rows) * block_rows if depth < columns else shape.rows * width
@@ -203,9 +202,9 @@ class FormulaTiles(Tiles):
             return super().sweep(sink, arguments, blocks, pairs)
         sides = self.x.rows(slice(None)).arguments("x") | self.y.rows(slice(None)).arguments("y")
         shared = {**arguments, **self.constants, **sides, "fill": self._fill}
-        accounts = self._blocking.call(sink, shared, [placed(*block, pairs) for block in blocks], self.options)
-        for start in range(0, len(accounts), len(Account)):
-            self._take_in(accounts[start : start + len(Account)])
+        all_counters = self._blocking.call(sink, shared, [placed(*block, pairs) for block in blocks], self.options)
+        for start in range(0, len(all_counters), len(Counters)):
+            self._record(all_counters[start : start + len(Counters)])
         return None
 
     def paired(self, first: Positions, second: Positions) -> Floats:

@@ -57,7 +57,7 @@ class Rows(HeldRows, TiledSource):
         return routes.tiles_for(queries, self)
 
     def settle(self) -> None:
-        """Make now the choices that are otherwise left to the first sweep, so that copies of these rows share them."""
+        """Choose the form of the sums now, and not at the first sweep, so that copies of these rows round alike."""
         self.tiles(self.take(np.arange(min(1, len(self)))))
 
     def nearest(self, k: int, queries: Self | None = None, groups: Groups = None) -> Neighbours:

@@ -10,9 +10,9 @@ from pathlib import Path
 from distal.errors import DistalError
 
 #: Smaller allocations are not worth asking the system about; the second size holds under a resource limit.
-_TRIFLE, _TRIFLE_IF_LIMITED = 64 << 20, 1 << 20
+_UNCHECKED_BYTES, _UNCHECKED_IF_LIMITED = 64 << 20, 1 << 20
 #: What a job maps after its check has passed, for each thread: a stack, and blocks to work in.
-_THREAD = 16 << 20
+_THREAD_BYTES = 16 << 20
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 #: For versions 2 and 1 of cgroups: the files of the limit and the usage, and the prefix of subgroups' totals.
 _MEMORY_FILES = (("memory.max", "memory.current", ""), ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"))
@@ -83,12 +83,12 @@ def free_memory() -> int:
 
     held = psutil.Process().memory_info()
     limited = [*_room_in_groups(held.rss), *(limit - getattr(held, name) for name, limit in _resource_limits().items())]
-    return max(0, min([int(psutil.virtual_memory().available), *(room - _THREAD * cores() for room in limited)]))
+    return max(0, min([int(psutil.virtual_memory().available), *(room - _THREAD_BYTES * cores() for room in limited)]))
 
 
 def fits(n_bytes: float) -> bool:
     """Tell whether this many more bytes can be held. Choose by it only between routes that give the same answer."""
-    if n_bytes < _TRIFLE_IF_LIMITED or (n_bytes < _TRIFLE and not _resource_limits()):
+    if n_bytes < _UNCHECKED_IF_LIMITED or (n_bytes < _UNCHECKED_BYTES and not _resource_limits()):
         return True
     return n_bytes <= free_memory()
 

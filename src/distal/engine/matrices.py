@@ -14,10 +14,10 @@ from distal.engine.sweep import spans
 from distal.engine.tiles import Arguments, Block, FilledTiles, Listed, Sink, Tiles, placed
 from distal.errors import DistalError, option
 from distal.pairwise.epilogue import Pairs
-from distal.pairwise.sinks import Store
+from distal.pairwise.sinks import StoreSink
 from distal.pairwise.transpose import transpose_kernel
 
-STORES = {4: Store(4), 8: Store(8)}
+STORES = {4: StoreSink(4), 8: StoreSink(8)}
 
 
 def row_start(row: Any, n: int) -> Any:
@@ -44,15 +44,15 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], out: Floats | None) -
 
 
 def into(block: Floats, rows: range, columns: range) -> Arguments:
-    """Return the arguments that make a `Store` write these rows and columns into an array of just their size."""
+    """Return the arguments that make a `StoreSink` write these rows and columns into an array of just their size."""
     start = address(block) - (rows.start * len(columns) + columns.start) * block.itemsize
     return {"out": start, "stride": len(columns), "shrink": 0}
 
 
 class WrittenTiles(FilledTiles):
-    """Distances from a kernel that stores them, and leaves NaN for `listed` to mend if it is to `mend`.
+    """Distances from a kernel that stores them. With `repairs`, `listed` redoes the pairs that it leaves as NaN.
 
-    `write` takes the arguments of a `Store` with those that place a block, and tells whether it left a NaN.
+    `write` takes the arguments of a `StoreSink` with those that place a block, and tells whether it left a NaN.
     """
 
     def __init__(
@@ -63,20 +63,20 @@ class WrittenTiles(FilledTiles):
         cost: float,
         listed: Listed,
         write: Callable[[Arguments, range, range], bool],
-        mend: bool = True,
+        repairs: bool = True,
     ) -> None:
         def fill(rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
             write(into(block, rows, columns) | placed(rows, columns, pairs), rows, columns)
 
-        super().__init__(shape, dtype, options, cost, listed, fill, mend=mend)
-        self._write, self._sound = write, True
+        super().__init__(shape, dtype, options, cost, listed, fill, repairs=repairs)
+        self._write, self._in_place = write, True
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
-        # A matrix is written where it belongs, until a NaN shows that its blocks need seeing to.
-        if self._sound and sink == STORES[self.dtype.itemsize]:
+        # A matrix is written in place until the first NaN. From then on, blocks are buffered so as to be repaired.
+        if self._in_place and sink == STORES[self.dtype.itemsize]:
             if not self._write(arguments, rows, columns):
                 return
-            self._sound = False
+            self._in_place = False
         super()._feed(sink, arguments, rows, columns)
 
 

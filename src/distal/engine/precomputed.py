@@ -43,7 +43,7 @@ class Precomputed(TiledSource):
         self.dtype = options.dtype or float_type(matrix)
         self._all_labels = labels
         self._positions: Positions | None = None
-        #: Where each row starts, if a kernel can read the distances as they are.
+        #: Where each row starts in the flat matrix; None unless a kernel can read the distances as they are.
         self._starts: Positions | None = None
         if isinstance(matrix, np.ndarray) and n > 1 and is_held(matrix, self.dtype) and not measure.complement:
             self._starts = np.arange(n) * n if matrix.ndim == 2 else row_start(np.arange(n), n)
@@ -114,7 +114,7 @@ class Precomputed(TiledSource):
                 if pairs is not Pairs.UPPER and rows.stop > columns.start:
                     self._upper(columns, rows, block.T)
 
-        tiles = FilledTiles((len(queries), len(self)), self.dtype, self.options, 3, listed, fill, mend=False)
+        tiles = FilledTiles((len(queries), len(self)), self.dtype, self.options, 3, listed, fill, repairs=False)
         tiles.most_x = 128
         return tiles
 

@@ -20,9 +20,9 @@ from distal.engine.rows.checks import FLOAT32, FLOAT64, UNSEEN, as_floats, is_he
 from distal.engine.rows.fitted import Fitted
 from distal.engine.source import Floats
 from distal.engine.sweep import thread_count
-from distal.engine.tiles import Arguments, placed, shares
+from distal.engine.tiles import Arguments, placed, shrinking_bands
 from distal.formulas.measure import Domain, Measure
-from distal.pairwise.epilogue import Account, Pairs
+from distal.pairwise.epilogue import Counters, Pairs
 from distal.pairwise.plan import Kind, dense_plan
 from distal.tables.table import Table, float_type
 
@@ -47,7 +47,7 @@ class _Setup:
         threads = thread_count(_OPTIONS) if self.nanoseconds > tuning.KERNEL_THREAD_NS else 1
         if threads not in self._places:
             (n_x, n_y), pairs = self._size, self._pairs
-            bands = shares(max(n_x, n_y), 2 * self.nanoseconds / tuning.KERNEL_THREAD_NS, threads, pairs)
+            bands = shrinking_bands(max(n_x, n_y), 2 * self.nanoseconds / tuning.KERNEL_THREAD_NS, threads, pairs)
             blocks = [
                 (band, range(band.start * (pairs is Pairs.UPPER), n_y)) if n_x >= n_y else (range(n_x), band)
                 for band in bands
@@ -65,8 +65,8 @@ class _Setup:
             return None
         out = np.empty(self._shape, fitted.dtype)
         arguments.update(first.arguments("x"), **second.arguments("y"), out=address(out))
-        accounts = self.blocking.call(STORES[plan.size], arguments, self._cut(), _OPTIONS)
-        return None if any(accounts[Account.UNDEFINED :: len(Account)]) else out
+        all_counters = self.blocking.call(STORES[plan.size], arguments, self._cut(), _OPTIONS)
+        return None if any(all_counters[Counters.UNDEFINED :: len(Counters)]) else out
 
 
 @lru_cache(256)
@@ -77,7 +77,7 @@ def _setup(
         return None
     if len(x) != 2 or x[1:] != y[1:] or 0 in x + y or measure.domain not in (Domain.ANY, Domain.NON_NEGATIVE):
         return None
-    # The engine looks at a square table, and takes another form for a large one.
+    # The engine warns of a square table that looks like distances, and expands the sums of a large one.
     if x[0] == x[1] or y[0] == y[1] or repays_a_trial(measure, *y) or x[0] * y[0] * x[1] > tuning.SMALL_CALL_TERMS:
         return None
     call = _Setup(measure, dtype, x[0], y[0], x[1], pairs)
@@ -93,8 +93,8 @@ def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:
         and x.size + y.size > tuning.UNSCANNED_VALUES
     ):
         return None
-    shows = measure.family == "correlation" or (measure.family == "norm" and measure.combine == "sum")
-    if not shows or measure.learn or measure.sees != "values":
+    gaps_show = measure.family == "correlation" or (measure.family == "norm" and measure.combine == "sum")
+    if not gaps_show or measure.learn or measure.sees != "values":
         return None
     fitted, options = Fitted(measure, x.dtype, x.shape[1]), Options(undefined=nan)
     out = Rows(y, UNSEEN, fitted, options).matrix(Rows(x, UNSEEN, fitted, options))

@@ -171,6 +171,6 @@ class Source(ABC):
                 yield i, j, call(i, j, x, run(self, j))
 
     def candidates(self, limit: float) -> Positions:
-        """Return the rows that lack at most `limit` of their columns, or all if that would bar most of them."""
+        """Return the rows that lack at most `limit` of their columns, or all rows if most lack more."""
         fit = np.flatnonzero(self.lacking() <= limit)
         return fit if 2 * len(fit) >= len(self) else np.arange(len(self))

@@ -16,7 +16,7 @@ from distal.engine.sweep import checkpoint, progress, spans, thread_count
 from distal.engine.tiles import Arguments, Block, Tiles, aligned, area, placed
 from distal.pairwise.blocks import both_ways_kernel
 from distal.pairwise.epilogue import Pairs
-from distal.pairwise.sinks import Sums
+from distal.pairwise.sinks import SumSink
 from distal.pairwise.tile import PANEL_LIMIT
 
 Reduce = Callable[[slice, Floats], Floats]
@@ -30,7 +30,7 @@ def _bands(tiles: Tiles, n_cells: int) -> list[Block]:
 
 def from_square(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
     """Reduce, for each row of Y, its sums over the cells of X. They are added in X's order, whatever the threads."""
-    cells, sink = np.ascontiguousarray(cells, np.int64), Sums()
+    cells, sink = np.ascontiguousarray(cells, np.int64), SumSink()
     n_cells = int(cells.max(initial=0)) + 1
 
     def task(rows: range, columns: range) -> Floats:
@@ -43,7 +43,7 @@ def from_square(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
 
 
 def _side(tiles: Tiles) -> int:
-    """Return the side of a block that takes a millisecond, within what repays packing it and what the cache holds."""
+    """Return the side of a block of about a millisecond: large enough to repay packing, small enough for the cache."""
     return PANEL_LIMIT * int(min(max((1e6 / tiles.cost) ** 0.5 / PANEL_LIMIT, 4), 8))
 
 
@@ -55,7 +55,7 @@ def repays_a_triangle(tiles: Tiles, cells: Positions) -> bool:
 
 
 def from_triangle(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
-    """Give the bits of `from_square` for a symmetric measure, from half of the pairs.
+    """Give exactly the result of `from_square` for a symmetric measure, from half of the pairs.
 
     Each band of rows must meet the others in their order. The blocks start by antidiagonals, so they seldom wait.
     """
@@ -96,6 +96,6 @@ def from_triangle(tiles: Tiles, cells: Positions, reduce: Reduce) -> Floats:
 
 def add(tiles: Tiles, cells: Positions, held: Floats, pairs: Pairs) -> None:
     """Add to float64 sums of cells by the rows of Y, in the same order."""
-    cells, sink = np.ascontiguousarray(cells, np.int64), Sums()
+    cells, sink = np.ascontiguousarray(cells, np.int64), SumSink()
     arguments: Arguments = {"sums": address(held), "stride": tiles.n_y, "cells": address(cells)}
     tiles.run(lambda rows, columns: tiles.feed(sink, arguments, rows, columns, pairs), _bands(tiles, len(held)))

@@ -64,7 +64,7 @@ class ThreadPool:
                 self._relay({**self._arguments, "thread": number, "recalls": recalls})
 
     def _queues(self, tasks: int) -> "list[SimpleQueue[Callable[[], object] | None]]":
-        """Return the way to each helper that so many tasks can use."""
+        """Return the queues of as many helpers as so many tasks can use."""
         count = min(tasks, self._threads) - 1
         while len(self._helpers) < count:
             jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
@@ -78,13 +78,13 @@ class ThreadPool:
         self._relay = self._relay or relay_kernel(host())
         for jobs in self._queues(len(calls)):
             if jobs.empty():
-                jobs.put(int)  # does nothing, but wakes a sleeper
+                jobs.put(int)  # It does nothing, but wakes the thread.
         blocks = b"".join([call.block for call in calls])
         posted = {"kernel": calls[0].code.address, "count": len(calls), "size": len(blocks) // len(calls)}
         self._relay({**self._arguments, **posted, "blocks": ctypes.cast(blocks, ctypes.c_void_p).value or 0})  # type: ignore[arg-type]
 
     def work(self, work: Callable[[], None], tasks: int) -> None:
-        """Run a function that takes tasks until none is left, here and on each helper that comes in time."""
+        """Run a function that takes tasks until none is left, here and on each helper that is free in time."""
         claims = []
         for jobs in self._queues(tasks):
             claims.append(claim := threading.Lock())

@@ -34,7 +34,7 @@ class TiledSource(Source):
 
     @contextmanager
     def _sweep(self, queries: Self | None, twice: bool = False) -> Iterator[Tiles]:
-        """Give the tiles, then raise for the undefined pairs that were met: each of them twice, if so said."""
+        """Give the tiles, and then raise if any pair was undefined. The sweep may meet each pair `twice`."""
         asking = self if queries is None else queries
         tiles = self.tiles(asking)
         if self.options.undefined == "raise":
@@ -113,13 +113,13 @@ class TiledSource(Source):
     def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
         if len(cells) != len(self) or np.min(cells) < 0:
             raise IndexError("each row needs a cell, numbered from 0")
-        # The way depends on the threads, and only a built-in measure is sure to round alike both ways round.
+        # The choice depends on the threads, so it must change no bit. Only a built-in measure is sure not to.
         one_triangle = self.measure.builtin and self.symmetric and sums.repays_a_triangle(self.tiles(self), cells)
         with self._sweep(None, twice=not one_triangle) as tiles:
             return (sums.from_triangle if one_triangle else sums.from_square)(tiles, cells, reduce)
 
     def add_sums(self, held: Floats, cells: Positions, queries: Self | None = None) -> None:
-        """Go on with sums that other rows began: add each query's distances to `held[its cell]`, for each row."""
+        """Continue sums that other blocks began: add each query's distances to `held[its cell]`, for each row."""
         if len(cells) != len(self if queries is None else queries) or not 0 <= cells.min() <= cells.max() < len(held):
             raise IndexError("each query needs a cell, numbered from 0")
         matrices.allocate((len(held), len(self)), np.dtype(float), held)

@@ -1,4 +1,4 @@
-"""Blocks of distances between two sets of rows, handed to a sink. How they are worked out is a subclass's affair."""
+"""Blocks of distances between two sets of rows, handed to a sink. Each subclass is one way to compute them."""
 
 import ctypes
 import threading
@@ -20,12 +20,12 @@ from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, run, run_spans, spans, thread_count
 from distal.pairwise.blocks import filled_kernel
-from distal.pairwise.epilogue import Account, Pairs
-from distal.pairwise.sinks import Every, Near
+from distal.pairwise.epilogue import Counters, Pairs
+from distal.pairwise.sinks import DenseSink, LimitedSink
 from distal.pairwise.tile import PANEL_LIMIT
 
 T = TypeVar("T")
-Sink = Every | Near
+Sink = DenseSink | LimitedSink
 Arguments = dict[str, Any]
 Block = tuple[range, range]
 
@@ -46,8 +46,8 @@ def area(blocks: Iterable[Block]) -> int:
     return sum(len(rows) * len(columns) for rows, columns in blocks)
 
 
-def shares(count: int, worth: float, threads: int, pairs: Pairs) -> list[range]:
-    """Cut the rows of a brief job into bands that dwindle, so that the threads end together even if one comes late.
+def shrinking_bands(count: int, worth: float, threads: int, pairs: Pairs) -> list[range]:
+    """Cut the rows of a brief job into ever smaller bands, so that the threads end together even if one starts late.
 
     The whole square is `worth` so many tasks. In a triangle, the first rows have the most pairs. Each band packs the
     other side anew, so none is thin.
@@ -80,8 +80,8 @@ class _Scratch(threading.local):
     """Each thread's working memory, kept between calls."""
 
     def __init__(self) -> None:
-        self.account = (ctypes.c_int64 * 4)()
-        self.account_address = ctypes.addressof(self.account)
+        self.counters = (ctypes.c_int64 * 4)()
+        self.counters_address = ctypes.addressof(self.counters)
         self._size = self._address = 0
 
     def room(self, n_bytes: int) -> int:
@@ -96,10 +96,10 @@ scratch = _Scratch()
 
 
 def leaves_nan(kernel: MachineCode, arguments: Arguments) -> bool:
-    """Call a kernel that stores NaN for the pairs that are undefined or in doubt, and tell whether there were any."""
-    scratch.account[Account.UNDEFINED] = 0
-    kernel({**arguments, "account": scratch.account_address, "fill": nan})
-    return bool(scratch.account[Account.UNDEFINED])
+    """Call a kernel that stores NaN for the pairs that are undefined or inexact, and tell whether there were any."""
+    scratch.counters[Counters.UNDEFINED] = 0
+    kernel({**arguments, "counters": scratch.counters_address, "fill": nan})
+    return bool(scratch.counters[Counters.UNDEFINED])
 
 
 class Tiles(ABC):
@@ -110,7 +110,7 @@ class Tiles(ABC):
     #: The most rows of either side that one call may take.
     most_x: int = tuning.ROWS_PER_CALL
     most_y: int = 1 << 30
-    #: Whether Y costs enough to pack that a task had better keep to a few of its rows.
+    #: Whether the rows are so long that packing Y is costly, and a task should keep to a few of its rows.
     deep: bool = False
     #: Whether the rows of Y are out of their order, and a kernel is given their `y_names`.
     renamed: bool = False
@@ -122,7 +122,7 @@ class Tiles(ABC):
         #: For each call that met undefined pairs: the first of them, and how many.
         self.undefined: list[tuple[int, int, int]] = []
         self.redone = 0
-        #: Called at the first undefined pair, to end the sweep early where a row is to blame.
+        #: Called at the first undefined pair. It raises at once if some row has no distance to any other.
         self.on_undefined: Callable[[], None] | None = None
         self._fill = nan if options.undefined == "raise" else float(options.undefined)
 
@@ -137,14 +137,14 @@ class Tiles(ABC):
     def _call(
         self, kernel: MachineCode, arguments: Arguments, name: Callable[[int, int], Sequence[int]] | None = None
     ) -> None:
-        """Call a kernel and take in its account. `name` maps the numbers of rows that were gathered for it."""
-        account = scratch.account
-        arguments["account"], arguments["fill"], account[0], account[3] = scratch.account_address, self._fill, 0, 0
+        """Call a kernel and record its counters. `name` maps a pair of rows that were copied for it back to ours."""
+        counters = scratch.counters
+        arguments["counters"], arguments["fill"], counters[0], counters[3] = scratch.counters_address, self._fill, 0, 0
         kernel(arguments)
-        self._take_in(account[:], name)
+        self._record(counters[:], name)
 
-    def _take_in(self, account: list[int], name: Callable[[int, int], Sequence[int]] | None = None) -> None:
-        count, row, other, redone = account
+    def _record(self, counters: list[int], name: Callable[[int, int], Sequence[int]] | None = None) -> None:
+        count, row, other, redone = counters
         self.redone += redone
         if count:
             row, other = name(row, other) if name else (row, other)
@@ -169,7 +169,7 @@ class Tiles(ABC):
                 self._feed(sink, {**arguments, **placed(*block, pairs)}, *block)
 
     def sweep(self, sink: Sink, arguments: Arguments, blocks: Sequence[Block], pairs: Pairs) -> None:
-        """Feed the sink blocks that share none of its places, on all threads."""
+        """Feed the sink blocks on all threads. No two of them may write to the same place."""
         self.run(lambda rows, columns: self.feed(sink, arguments, rows, columns, pairs), blocks)
 
     def relays(self, blocks: Sequence[Block]) -> bool:
@@ -191,18 +191,18 @@ class Tiles(ABC):
         share = int(min(most, max(count // (tuning.TASKS_PER_THREAD * threads), min(least, count / threads))))
         return max(1, min(most, PANEL_LIMIT * max(1, share // PANEL_LIMIT)))
 
-    def _bands(self, count: int, across: int, least_most: int, pairs: Pairs) -> list[range]:
+    def _bands(self, count: int, across: int, usual_size: int, pairs: Pairs) -> list[range]:
         """Cut one side into bands."""
         nanoseconds, threads = count * across * self.cost, thread_count(self.options)
         if self.relays([(range(self.n_x), range(self.n_y))]):
-            return shares(count, 2 * nanoseconds / tuning.KERNEL_THREAD_NS, threads, pairs)
+            return shrinking_bands(count, 2 * nanoseconds / tuning.KERNEL_THREAD_NS, threads, pairs)
         if self.small:
             return spans(count, max(1, count))
         if nanoseconds < tuning.BRIEF_NS:  # Each further task would cost a wait for the GIL.
-            return shares(
+            return shrinking_bands(
                 count, min(2 * nanoseconds / tuning.THREAD_NS, threads * (1 + (pairs is Pairs.UPPER))), threads, pairs
             )
-        return spans(count, self.band(count, max(least_most, int(tuning.CALL_NS / self.cost / max(1, across))), across))
+        return spans(count, self.band(count, max(usual_size, int(tuning.CALL_NS / self.cost / max(1, across))), across))
 
     def by_rows(self, pairs: Pairs = Pairs.ALL) -> list[Block]:
         """Cut the job into bands of X's rows, each against all of Y."""
@@ -236,7 +236,7 @@ Listed = Callable[[Positions, Positions], Floats]
 class FilledTiles(Tiles):
     """Distances that no register tile yields. `fill` gives them by blocks, or `listed` by pairs, or both.
 
-    With both, `listed` mends the NaNs that `fill` leaves. What is NaN after that is undefined.
+    With both, `listed` repairs the NaNs that `fill` leaves. What is NaN after that is undefined.
     """
 
     def __init__(
@@ -248,11 +248,11 @@ class FilledTiles(Tiles):
         listed: Listed,
         fill: Fill | None = None,
         *,
-        mend: bool = True,
+        repairs: bool = True,
         serial: bool = False,
     ) -> None:
         super().__init__(*shape, dtype, replace(options, threads=1) if serial else options)
-        self._listed, self._fill_block, self._mend, self._pair_cost = listed, fill, mend, cost
+        self._listed, self._fill_block, self._repairs, self._pair_cost = listed, fill, repairs, cost
         # Whatever the real cost, a call's block must stay in cache.
         self.cost = max(cost, tuning.CALL_NS / tuning.CACHED_VALUES)
         self.most_x = 64
@@ -267,7 +267,7 @@ class FilledTiles(Tiles):
         block = memory[:-PANEL_LIMIT].reshape(len(rows), len(columns))
         if self._fill_block:
             self._fill_block(rows, columns, pairs, block)
-        if self._mend and np.isnan(block.max()):
+        if self._repairs and np.isnan(block.max()):
             i, j = np.nonzero(np.isnan(block))
             ahead = (j + columns.start) - (i + rows.start)
             counted = slice(None) if pairs is Pairs.ALL else ahead > 0 if pairs is Pairs.UPPER else ahead != 0

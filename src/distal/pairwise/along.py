@@ -1,6 +1,6 @@
 """Formulas worked out along one row or one pair, with a column in each lane and a pass for each layer of sums.
 
-This transforms rows, sums them up, and redoes with care the pairs that a tile flags.
+This transforms rows, takes their own totals, and redoes in float64 the pairs that a tile flags as suspect.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ class Along:
         self._finished: dict[Expr, Value] = {}
 
     def _lanes(self, *terms: Expr) -> int:
-        # Two registers a step hide the wait for a sum; long terms do so by themselves.
+        # Two registers a step hide the latency of an addition. A long term hides it anyway.
         return self._native * (2 if cost(*terms) < 12 else 1)
 
     def _scope(self, lanes: int, column: Value, mask: Value | None) -> Scope:

@@ -7,11 +7,11 @@ from distal.formulas.expression import node
 from distal.pairwise.emit import cost
 from distal.pairwise.epilogue import Epilogue, Pairs
 from distal.pairwise.plan import Plan
-from distal.pairwise.sinks import Every, Near, Sums
+from distal.pairwise.sinks import DenseSink, LimitedSink, SumSink
 from distal.pairwise.tile import Shape, Tile
 
 
-def _own(code: Code, name: str, size: int) -> Pointer:
+def _thread_scratch(code: Code, name: str, size: int) -> Pointer:
     return code.at(code.integer(name) + code.thread * code.integer("thread_bytes"), FLOATS[size])
 
 
@@ -19,7 +19,7 @@ def _pack(code: Code, plan: Plan, shape: Shape, block: Value, stop: Value, first
     """Lay the rows from `block` to `stop` out as panels: by panel, then plane, then column, then row."""
     element, width, columns = FLOATS[plan.size], shape.width, code.integer("columns")
     with code.loop(block, stop, width) as j:
-        panel = _own(code, "packed", plan.size) + (j - block) * plan.planes * count
+        panel = _thread_scratch(code, "packed", plan.size) + (j - block) * plan.planes * count
         with code.when(j + width > stop), code.loop(0, count * plan.planes * width, shape.lanes or 1) as at:
             (panel + at).store(code.constant(0, element, shape.lanes))
         for plane in range(plan.planes):
@@ -35,14 +35,14 @@ def _pack(code: Code, plan: Plan, shape: Shape, block: Value, stop: Value, first
 
 
 @compiled
-def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code:
+def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: DenseSink | LimitedSink) -> Code:
     """Hand the sink each pair of a row from `i_start` to `i_stop` with one from `j_start` to `j_stop`.
 
     `packed` has room for `block_rows` rows of `depth` columns. `kept` has room for the sums of one tile or, if there
     are more columns than that, of `block_rows` by all rows of X. Each thread has both, `thread_bytes` apart.
     """
     code, width = Code(cpu), shape.width
-    packed, room = (_own(code, name, plan.size) for name in ("packed", "kept"))
+    packed, room = (_thread_scratch(code, name, plan.size) for name in ("packed", "kept"))
     epilogue, upper = Epilogue(code, plan), code.integer("pairs").equals(Pairs.UPPER)
     columns, depth, block_rows = map(code.integer, ("columns", "depth", "block_rows"))
     i_start, j_stop = code.integer("i_start"), code.integer("j_stop")
@@ -59,7 +59,7 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: Every | Near) -> Code
                 panel = packed + ((j - block) * plan.planes * count - first * width)
                 slot = ((i - i_start) * block_rows + (j - block) * shape.rows) * len(shape.sums)
                 kept = room + (columns > depth).choose(slot, 0)
-                if isinstance(sink, Every):
+                if isinstance(sink, DenseSink):
                     with code.loop(i, i + shape.rows) as row:
                         sink.expect(code, row, j + width, width)
                 Tile(code, plan, shape, rows, [panel] * shape.rows, count * width).sum(kept, first, first + count)
@@ -87,8 +87,8 @@ def paired_kernel(cpu: Cpu, plan: Plan) -> Code:
 
 
 @compiled
-def triangle_kernel(cpu: Cpu, size: int, sink: Near) -> Code:
-    """Hand the sink, for i < j, `cells[starts[i] + j]` over the sum of both rows' stats. It reads a panel past."""
+def triangle_kernel(cpu: Cpu, size: int, sink: LimitedSink) -> Code:
+    """Hand the sink, for i < j, `cells[starts[i] + j]` over the sum of both rows' stats. `cells` must be padded."""
     code, width = Code(cpu), cpu.vector_bytes // 2
     epilogue = Epilogue(code, Plan(8, node("filled") / (node("x_stats", tag=0) + node("y_stats", tag=0)), builtin=True))
     epilogue.begin(sink)
@@ -103,7 +103,7 @@ def triangle_kernel(cpu: Cpu, size: int, sink: Near) -> Code:
 
 
 @compiled
-def filled_kernel(cpu: Cpu, size: int, sink: Every | Near) -> Code:
+def filled_kernel(cpu: Cpu, size: int, sink: DenseSink | LimitedSink) -> Code:
     """Hand the sink distances that were worked out elsewhere: `filled[i * filled_stride + j]`, padded by a vector."""
     code = Code(cpu)
     epilogue = Epilogue(code, Plan(size, node("filled")))
@@ -121,10 +121,10 @@ def both_ways_kernel(cpu: Cpu, size: int) -> Code:
     code, side = Code(cpu), cpu.vector_bytes // 8
     filled, stride = code.array("filled", FLOATS[size]), code.integer("filled_stride")
     rows, columns = ((code.integer(f"{index}_start"), code.integer(f"{index}_stop"), side) for index in "ij")
-    for mirrored, givers, takers in ((False, rows, columns), (True, columns, rows)):
-        with code.loop(*givers) as giver, code.loop(*takers) as taker:
-            i, j = (taker, giver) if mirrored else (giver, taker)
+    for mirrored, sources, targets in ((False, rows, columns), (True, columns, rows)):
+        with code.loop(*sources) as source, code.loop(*targets) as target:
+            i, j = (target, source) if mirrored else (source, target)
             square = [(filled + ((i + r) * stride + j)).load(side) for r in range(side)]
             for offset, line in enumerate(transposed(square) if mirrored else square):
-                Sums().take(code, giver + offset, taker, line, None)
+                SumSink().take(code, source + offset, target, line, None)
     return code

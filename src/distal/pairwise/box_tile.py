@@ -16,7 +16,7 @@ from distal.formulas.expression import X, Y, node, substitute
 from distal.formulas.operations import maximum, minimum
 from distal.pairwise.epilogue import Epilogue
 from distal.pairwise.plan import Plan
-from distal.pairwise.sinks import Near
+from distal.pairwise.sinks import LimitedSink
 from distal.pairwise.tile import Shape, Tile
 
 FAN = 16
@@ -26,7 +26,7 @@ LEVELS = 16
 
 
 @compiled
-def box_kernel(cpu: Cpu, plan: Plan, bound: Plan, sink: Near, search: Callable[..., int]) -> Code:
+def box_kernel(cpu: Cpu, plan: Plan, bound: Plan, sink: LimitedSink, search: Callable[..., int]) -> Code:
     """Hand the sink the pairs within its limits, for the rows from `next_row` up to `i_stop`, which it advances.
 
     `search` walks the tree for one row, and calls the tiles.

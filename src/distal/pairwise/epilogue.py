@@ -1,4 +1,4 @@
-"""From a tile's sums to its sink: the finish, the repair of suspect pairs, and the account of undefined ones."""
+"""From a tile's sums to its sink: finishing each distance, redoing inexact pairs, and counting undefined ones."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from distal.formulas.expression import ONE, Expr, node
 from distal.pairwise.along import Along
 from distal.pairwise.emit import Scope, fraction
 from distal.pairwise.plan import Plan
-from distal.pairwise.sinks import Every, Near
+from distal.pairwise.sinks import DenseSink, LimitedSink
 from distal.pairwise.variants import ranked_by
 
 #: A limit is widened by this much, to cover the rounding of the finish that it skips.
@@ -27,8 +27,8 @@ class Pairs(IntEnum):
     UPPER = 2
 
 
-class Account(IntEnum):
-    """The places in a thread's `account`: the count of undefined pairs, the first of them, and the count redone."""
+class Counters(IntEnum):
+    """The places in a thread's `counters`: its undefined pairs, the two rows of the first, and its redone pairs."""
 
     UNDEFINED = 0
     ROW = 1
@@ -37,7 +37,7 @@ class Account(IntEnum):
 
 
 #: Gives the address of a sum, for the first pair of a run along j.
-Sums = Callable[[Expr], Pointer]
+SumFinder = Callable[[Expr], Pointer]
 
 
 class Epilogue:
@@ -48,14 +48,14 @@ class Epilogue:
         self.element, self.lanes = FLOATS[plan.size], lanes or code.cpu.vector_bytes // plan.size
         self._key, self._undo = ranked_by(plan.distance)
 
-    def _account(self) -> Pointer:
-        return self.code.array("account", INT) + self.code.thread * len(Account)
+    def _counters(self) -> Pointer:
+        return self.code.array("counters", INT) + self.code.thread * len(Counters)
 
     def _stat(self, leaf: Expr, i: Value, j: Value, lanes: int | None = None) -> Value:
         stats = self.code.array(leaf.op, self.element) + self.code.integer(f"{leaf.op}_stride") * int(leaf.tag)
         return stats[i] if leaf.op == "x_stats" else (stats + j).load(lanes)
 
-    def _scope(self, sums: Sums, i: Value, j: Value, offset: Value | int, lanes: int | None) -> Scope:
+    def _scope(self, sums: SumFinder, i: Value, j: Value, offset: Value | int, lanes: int | None) -> Scope:
         def leaf(expr: Expr) -> Value:
             is_stat = expr.op in ("x_stats", "y_stats")
             return self._stat(expr, i, j + offset, lanes) if is_stat else (sums(expr) + offset).load(lanes)
@@ -63,7 +63,7 @@ class Epilogue:
         return Scope(self.code, self.element, lanes, leaf)
 
     def _redone(self, i: Value, j: Value) -> Value:
-        """Work a pair out with care. A plan without a careful form leaves NaN, for the caller to see to."""
+        """Work a pair out again from the rows as given. Without a careful formula it is NaN, for the caller to redo."""
         if self.plan.careful is None:
             return self.code.constant(math.nan, self.element)
         code, given = self.code, FLOATS[self.plan.given_size]
@@ -74,20 +74,20 @@ class Epilogue:
                 return code.array(f"exact_{leaf.op}", DOUBLE)
             return code.array(f"{leaf.op}_given", given) + (i if leaf.op == "x" else j) * columns
 
-        self._account()[Account.REDONE] += 1
+        self._counters()[Counters.REDONE] += 1
         along = Along(code, DOUBLE, columns, find)
         return along.numbers(self.plan.careful, stat=lambda leaf: self._stat(leaf, i, j))[0].to(self.element)
 
     def _undefined(self, i: Value, j: Value) -> Value:
-        """Count an undefined pair, keep it if it is the first, and return what it gets."""
-        account = self._account()
-        count, row, other = account[Account.UNDEFINED], account[Account.ROW], account[Account.OTHER]
+        """Count an undefined pair, record it if it is the first, and return the distance that such pairs get."""
+        counters = self._counters()
+        count, row, other = counters[Counters.UNDEFINED], counters[Counters.ROW], counters[Counters.OTHER]
         first = count.equals(0) | (i < row) | (i.equals(row) & (j < other))
-        account[Account.UNDEFINED] = count + 1
-        account[Account.ROW], account[Account.OTHER] = first.choose(i, row), first.choose(j, other)
+        counters[Counters.UNDEFINED] = count + 1
+        counters[Counters.ROW], counters[Counters.OTHER] = first.choose(i, row), first.choose(j, other)
         return self.code.real("fill").to(self.element)
 
-    def one(self, sums: Sums, i: Value, j: Value, offset: Value | int = 0) -> Value:
+    def one(self, sums: SumFinder, i: Value, j: Value, offset: Value | int = 0) -> Value:
         """Return the distance of the pair (i, j + offset)."""
         scope = self._scope(sums, i, j, offset, None)
         distance = Variable(scope.number(self.plan.distance))
@@ -98,14 +98,14 @@ class Epilogue:
             distance.value = self._undefined(i, j + offset)
         return distance.value
 
-    def begin(self, sink: Every | Near) -> None:
+    def begin(self, sink: DenseSink | LimitedSink) -> None:
         """Let the sink get ready for a block."""
-        if isinstance(sink, Near):
+        if isinstance(sink, LimitedSink):
             sink.begin(self.code, self.element, self._as_limit)
 
-    def run(self, sink: Every | Near, sums: Sums, i: Value, j: Value, width: int) -> None:
+    def run(self, sink: DenseSink | LimitedSink, sums: SumFinder, i: Value, j: Value, width: int) -> None:
         """Hand the sink the pairs from (i, j) to (i, j + width)."""
-        if isinstance(sink, Near):
+        if isinstance(sink, LimitedSink):
             self._run_near(sink, sums, i, j, width)
         else:
             self._run_every(sink, sums, i, j, width)
@@ -120,15 +120,15 @@ class Epilogue:
         limit = self._undo(node("limit") + abs(node("limit")) * _SLACK[self.plan.size])
         return Scope(self.code, self.element, None, lambda _: distance).number(limit)
 
-    def keys(self, sums: Sums, i: Value, j: Value) -> Value:
+    def keys(self, sums: SumFinder, i: Value, j: Value) -> Value:
         """Return a vector of values that rank pairs as their distances do."""
         return self._scope(sums, i, j, 0, self.lanes).number(self._key)
 
-    def limits(self, sink: Near, i: Value, j: Value) -> Value:
+    def limits(self, sink: LimitedSink, i: Value, j: Value) -> Value:
         """Return the keys past which a sink has no use for these pairs."""
         return sink.limit(self.code, self.element, i, j, self.lanes, self._as_limit)
 
-    def _run_near(self, sink: Near, sums: Sums, i: Value, j: Value, width: int) -> None:
+    def _run_near(self, sink: LimitedSink, sums: SumFinder, i: Value, j: Value, width: int) -> None:
         code, hits = self.code, self.code.constant(0)
         for offset in range(0, width, self.lanes):
             scope = self._scope(sums, i, j, offset, self.lanes)
@@ -141,9 +141,9 @@ class Epilogue:
         with code.each_bit(hits) as lane, code.when(self._counted(i, j + lane), likely=True):
             sink.take(code, i, j + lane, self.one(sums, i, j, lane), self._as_limit)
 
-    def _run_every(self, sink: Every, sums: Sums, i: Value, j: Value, width: int) -> None:
+    def _run_every(self, sink: DenseSink, sums: SumFinder, i: Value, j: Value, width: int) -> None:
         code, lanes, pairs, stop = self.code, self.lanes, self.code.integer("pairs"), self.code.integer("j_stop")
-        # The rows that count all of these pairs are told by two bounds, which serve a whole tile.
+        # Two bounds on i, shared by the whole tile, tell whether every pair of this run counts.
         whole, never = j + width <= stop, 1 << 62
         before = whole.choose(pairs.equals(Pairs.ALL).choose(never, j), 0)
         inside = (i < before) | (i >= (whole & (pairs < Pairs.UPPER)).choose(j + width, never))
@@ -152,20 +152,20 @@ class Epilogue:
         def finished(offset: Value | int) -> tuple[Value, Value]:
             scope = self._scope(sums, i, j, offset, lanes)
             distances = scope.number(self.plan.distance)
-            odd = ~distances.ordered(distances)
-            return distances, odd if self.plan.suspect is None else odd | scope.condition(self.plan.suspect)
+            suspect = ~distances.ordered(distances)
+            return distances, suspect if self.plan.suspect is None else suspect | scope.condition(self.plan.suspect)
 
         if width > lanes:
-            # Nearly every run is whole and sound, and then takes one test and one address.
+            # Nearly every run is complete and has no suspect pair, and then takes a single test.
             with code.when(inside, likely=True):
-                vectors, odds = zip(*map(finished, range(0, width, lanes)), strict=True)
-                with code.when(reduce(or_, odds).mask().equals(0), likely=True):
+                vectors, suspects = zip(*map(finished, range(0, width, lanes)), strict=True)
+                with code.when(reduce(or_, suspects).mask().equals(0), likely=True):
                     for index, distances in enumerate(vectors):
                         sink.take(code, i, j + index * lanes, distances, None)
                     left.value = code.constant(0)
         with code.loop(0, left.value, lanes) as offset:
-            (distances, odd), at = finished(offset), j + offset
-            plain = inside & odd.mask().equals(0)
+            (distances, suspect), at = finished(offset), j + offset
+            plain = inside & suspect.mask().equals(0)
             with code.when(plain, likely=True):
                 sink.take(code, i, at, distances, None)
             with code.when(~plain, likely=False):
@@ -173,6 +173,6 @@ class Epilogue:
                 counted = above | pairs.equals(Pairs.ALL) | (below & (pairs < Pairs.UPPER))
                 counted &= code.lanes_below(stop - at, lanes)
                 patch.store(distances)
-                with code.each_bit((odd & counted).mask()) as lane:
+                with code.each_bit((suspect & counted).mask()) as lane:
                     patch[lane] = self.one(sums, i, j, offset + lane)
                 sink.take(code, i, at, patch.load(lanes), counted)

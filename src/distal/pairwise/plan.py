@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     careful: Expr | None = None
     #: Bytes in a value of the rows as given.
     given_size: int = 8
-    #: How a row is prepared, and what it sums up alone: formulas of the row as given.
+    #: How a row is prepared, and the totals that need no other row. Both are formulas of the row as given.
     prepare: Expr = X
     stats: tuple[Expr, ...] = ()
     #: A prepared row is this many runs of columns, one after another.
@@ -50,11 +50,11 @@ class Kind(NamedTuple):
     """What a plan for dense rows depends on."""
 
     size: int
-    #: Whether the rows were worked out first. They are then given in float64.
+    #: Whether the rows were computed from the user's, as ranks are. They are then given in float64.
     rounded: bool = False
     weighted: bool = False
     gaps: bool = False
-    #: "safe": no sum can leave the range. "wide": one may, and it will show. "extreme": it might not show.
+    #: "safe": no sum can overflow or underflow. "wide": one may, and the result shows it. "extreme": it might not.
     #: "unseen": the rows of a correlation are to be read only once, so they are not scanned, nor transformed.
     range: str = "safe"
     #: "differences", or the cheaper form of `variants.EXPANSIONS`, on rows as they are ("expanded") or "centred".
@@ -94,14 +94,14 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
         return Plan(rows.size, as_expr(nan), ONE, careful, given_size)
 
     if rows.range == "unseen" and measure.pairwise_complete:
-        sums, spoilt = measure.pairwise_complete(X, Y, TOLERANCE)
+        sums, inexact = measure.pairwise_complete(X, Y, TOLERANCE)
         large = ~(total(X * X) * total(Y * Y) < 1e30)
-        return Plan(rows.size, weigh(measure.finished(sums), False), weigh(spoilt | large, False), careful, given_size)
+        return Plan(rows.size, weigh(measure.finished(sums), False), weigh(inexact | large, False), careful, given_size)
 
     sums, doubts = traced.sums, []
     if redo_transform and measure.pairwise_complete:
-        sums, spoilt = measure.pairwise_complete(X, Y, TOLERANCE)
-        doubts.append(spoilt)
+        sums, inexact = measure.pairwise_complete(X, Y, TOLERANCE)
+        doubts.append(inexact)
     elif measure.builtin and measure.extensive and (transformed or rows.rounded):
         # Rows that were rounded after their transform, and are not of unit length.
         doubts.append(sums[0] < _ROUNDING[rows.size] * (total(X * X) + total(Y * Y)))
@@ -180,8 +180,8 @@ def sparse_plan(measure: Measure, weighted: bool) -> Plan | None:
         if not measure.pairwise_complete:
             return None
         # Centring would fill the row in, so it is left to the sums, as it is over gaps.
-        (sums, spoilt), prepare = measure.pairwise_complete(X, Y, TOLERANCE), unit(X)
-        doubts.append(variants.on_sparse(spoilt)[0])
+        (sums, inexact), prepare = measure.pairwise_complete(X, Y, TOLERANCE), unit(X)
+        doubts.append(variants.on_sparse(inexact)[0])
     distance, cancelled = variants.on_sparse(variants.separated(measure.finished(sums)))
     if weighted or measure.family != "binary":  # counts are exact
         doubts += cancelled

@@ -16,7 +16,7 @@ from distal.formulas.measure import Measure
 from distal.formulas.operations import maximum, minimum, sqrt, where
 from distal.pairwise.epilogue import Epilogue, Pairs
 from distal.pairwise.plan import Plan
-from distal.pairwise.sinks import Every
+from distal.pairwise.sinks import DenseSink
 from distal.pairwise.variants import MIN_OVERLAP, SHARED
 
 #: The sums of a pair, over its centred ranks.
@@ -31,7 +31,7 @@ def rank_plan(measure: Measure) -> Plan:
 
 
 class _Ranking:
-    """Twice a row's centred ranks against a panel of weights, by steps. Two take turns, to hide each other's waits."""
+    """Twice a row's centred ranks, against a panel of weights. Two are interleaved, to hide each other's latency."""
 
     def __init__(self, code: Code, side: str, row: Value, panel: Pointer, lanes: int | None, below: Pointer) -> None:
         self._order, self._starts, self._stops = (
@@ -109,7 +109,7 @@ def room_needed(columns: int, lanes: int) -> int:
 
 
 @compiled
-def rank_block_kernel(cpu: Cpu, plan: Plan, sink: Every) -> Code:
+def rank_block_kernel(cpu: Cpu, plan: Plan, sink: DenseSink) -> Code:
     """Like `block_kernel`. The weights of both sides are in `x_panels` and `y_panels`, a vector of rows wide."""
     code = Code(cpu)
     epilogue, columns = Epilogue(code, plan), code.integer("columns")

@@ -16,7 +16,7 @@ from distal.compiler.values import Array, widened
 from distal.pairwise.shortlist import ShortlistArrays
 
 
-class Every(ABC):
+class DenseSink(ABC):
     """A sink of all distances."""
 
     @abstractmethod
@@ -27,7 +27,7 @@ class Every(ABC):
         """Get ready for so many distances from (i, j) on, which are about to be worked out."""
 
 
-class Near(ABC):
+class LimitedSink(ABC):
     """A sink of the pairs within a limit. `as_limit` turns a distance into the value that limits are kept in."""
 
     def begin(self, code: Code, element: Type, as_limit: Callable[[Value], Value]) -> None:  # noqa: B027
@@ -45,7 +45,7 @@ class Near(ABC):
 
 
 @dataclass(frozen=True)
-class Store(Every):
+class StoreSink(DenseSink):
     """Writes `out[i * stride + j]`. With `shrink` 1 each row is one shorter, as in a condensed matrix."""
 
     size: int
@@ -64,7 +64,7 @@ class Store(Every):
 
 
 @dataclass(frozen=True)
-class Closest(Every):
+class ClosestSink(DenseSink):
     """Keeps for each j the first i at the least distance."""
 
     def take(self, code: Code, i: Value, j: Value, distances: Value, mask: Value | None) -> None:
@@ -76,7 +76,7 @@ class Closest(Every):
 
 
 @dataclass(frozen=True)
-class Sums(Every):
+class SumSink(DenseSink):
     """Adds each distance to `sums[cells[i] * stride + j]`, in float64."""
 
     def take(self, code: Code, i: Value, j: Value, distances: Value, mask: Value | None) -> None:
@@ -85,8 +85,8 @@ class Sums(Every):
 
 
 @dataclass(frozen=True)
-class Within(Near):
-    """Lists the pairs at most `radius` apart. It counts on in `found` past the `room` that it has."""
+class WithinSink(LimitedSink):
+    """Lists the pairs at most `radius` apart. `found` counts them all, even once the `room` is full."""
 
     def limit(
         self, code: Code, element: Type, i: Value, j: Value, lanes: int, as_limit: Callable[[Value], Value]
@@ -104,7 +104,7 @@ class Within(Near):
 
 
 @dataclass(frozen=True)
-class Nearest(Near):
+class NearestSink(LimitedSink):
     """Keeps the k nearest for each i and, if `both`, for each j. If `grouped`, it skips a row's own group."""
 
     both: bool
@@ -112,7 +112,7 @@ class Nearest(Near):
     #: Whether the rows of Y are out of their order, and go by `y_names`.
     renamed: bool
     pooled: bool
-    #: Whether the lists start with a farthest distance, which their limits do not yet know of.
+    #: Whether the lists start with a largest distance, from which the limits must first be set.
     seeded: bool = False
 
     def begin(self, code: Code, element: Type, as_limit: Callable[[Value], Value]) -> None:

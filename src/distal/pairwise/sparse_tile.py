@@ -11,11 +11,11 @@ from distal.pairwise.along import Along
 from distal.pairwise.emit import Scope
 from distal.pairwise.epilogue import Epilogue, Pairs
 from distal.pairwise.plan import Plan
-from distal.pairwise.sinks import Every
+from distal.pairwise.sinks import DenseSink
 
 
 @compiled
-def sparse_kernel(cpu: Cpu, plan: Plan, sink: Every) -> Code:
+def sparse_kernel(cpu: Cpu, plan: Plan, sink: DenseSink) -> Code:
     """Like `block_kernel`, for X by rows and Y by columns. Only the columns that a pair shares are visited.
 
     `kept` has room for each sum of a row's pairs, in runs of `kept_stride`.

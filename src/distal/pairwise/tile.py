@@ -44,7 +44,7 @@ class Shape(NamedTuple):
 def tile_shape(cpu: Cpu, plan: Plan, few_x: bool = False, few_y: bool = False) -> Shape:
     """Return the squarest tile that the registers hold, or a thin one if a side has too few rows to fill it."""
     sums = plan.sums()
-    # A long term keeps the processor busy by itself, and needs registers of its own.
+    # A long term needs registers of its own, and fewer running sums to keep the processor busy.
     each = cost(*sums) / max(1, len(sums))
     room = cpu.accumulators // (1 if each < 5 else 2 if each < 14 else 4)
     cells = max(1, room // max(1, len(sums)))

@@ -93,7 +93,7 @@ def careful(measure: Measure, gaps: bool, rescale: bool) -> Expr:
 def unguarded(formula: Expr, size: int) -> Expr:
     """Drop the test for 0 from each ratio over f(x) + g(y), whose parts are not negative, and which is 0/0 if so.
 
-    Instead f(x) is raised to a value that is lost in rounding beside any other that a safe range has.
+    Instead f(x) is raised to a tiny value, which changes no other sum while the values are in the safe range.
     """
 
     def rule(expr: Expr) -> Expr | None:
@@ -121,7 +121,7 @@ def separated(formula: Expr) -> Expr:
 
 
 def _expansions() -> dict[Expr, tuple[Expr, Expr]]:
-    """Totals that take an instruction less as own + shared, where each row works out its part of `own` alone."""
+    """Rewrite totals as each row's own total plus a total over the pair, which takes one instruction less a column."""
     squares, products = total(X * X) + total(Y * Y), total(X * Y)
     # abs(x - y) is 2 max(x, y) - x - y. Only the magnitudes say how much the rounding can be.
     spans = 2 * total(maximum(X, Y)) - (total(X) + total(Y)), total(abs(X)) + total(abs(Y))
@@ -134,12 +134,12 @@ def _expansions() -> dict[Expr, tuple[Expr, Expr]]:
     }
 
 
-#: For such a total: its cheaper form, and the size beside which it must not be small.
+#: For such a total: its cheaper form, and a magnitude. Where the total is small beside that, it has lost digits.
 EXPANSIONS = _expansions()
 
 
 def on_sparse(formula: Expr) -> tuple[Expr, list[Expr]]:
-    """Return a formula whose sums over a pair cover only the columns where neither is 0, and when it is spoilt."""
+    """Return a formula whose sums over a pair cover only the columns where neither is 0, and when it is inexact."""
     doubts = []
 
     def rule(expr: Expr) -> Expr | None:

@@ -18,7 +18,7 @@ from distal.engine.search import nearest
 from distal.engine.sweep import run, spans
 from distal.engine.tiles import Arguments, Sink, Tiles
 from distal.pairwise.blocks import triangle_kernel
-from distal.pairwise.sinks import Near
+from distal.pairwise.sinks import LimitedSink
 from distal.pairwise.tile import PANEL_LIMIT
 
 
@@ -39,7 +39,7 @@ class _CostTiles(Tiles):
         self._arguments |= {"x_stats_stride": 0, "y_stats_stride": 0}
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
-        assert isinstance(sink, Near)
+        assert isinstance(sink, LimitedSink)
         self._call(triangle_kernel(host(), self._clusters.cells.itemsize, sink), arguments | self._arguments)
 
     def paired(self, first: Ints, second: Ints) -> Floats:

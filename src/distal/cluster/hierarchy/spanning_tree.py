@@ -108,7 +108,7 @@ def _facing(source: Source, component: Positions) -> Positions:
     """Return the rows that could end the shortest edge between two components; all, unless there are coordinates.
 
     Along the line between two components' means, no pair is farther apart than it is in space. So a row is out if it
-    lies farther along that line from the whole other component than the two foremost rows are from each other.
+    lies farther along that line from the other component than the two most advanced rows are from each other.
     """
     numbers = np.unique(component, return_inverse=True)[1]
     if numbers.max() >= tuning.FACING_COMPONENTS or (given := source.points()) is None:

@@ -20,7 +20,7 @@ from distal.errors import DistalError, option
 
 #: scikit-learn's rule: stop once the centres' squared shifts sum to this share of the mean column variance.
 _TOLERANCE, _ITERATIONS = 1e-4, 300
-#: Rounds in which seeds are drawn; the least in a round; and the most that are then set against each other.
+#: The rounds in which candidate seeds are drawn, the fewest in a round, and the most that swaps then choose from.
 _ROUNDS, _DRAWS, _POOL = 4, 16, 2_000
 
 
@@ -54,7 +54,7 @@ def best_starts(points: Points, ks: list[int], seed: int, restarts: int | None, 
     with progress(options, "k-means", len(ks) * tries * _ITERATIONS) as advance:
         for k in ks:
             rng = np.random.default_rng(seed)
-            starts = (_descend(points, _seeds(points, k, rng), advance) for _ in range(tries))
+            starts = (_lloyd(points, _seeds(points, k, rng), advance) for _ in range(tries))
             found.append(min(starts, key=attrgetter("cost")))
     origin, scale = points.frame
     return [replace(p, cost=p.cost / scale / scale, means=np.asarray(p.means) / scale + origin) for p in found]
@@ -72,16 +72,16 @@ def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
     the whole pool, each weighted by the points nearest to it, are then found by swaps.
     """
     n, pool, weights = points.shape[0], np.empty((0, points.shape[1])), np.empty(0, np.intp)
-    nearest, away, odds = np.zeros(n, np.intp), np.full(n, np.inf), np.arange(1.0, n + 1)
+    nearest, least, odds = np.zeros(n, np.intp), np.full(n, np.inf), np.arange(1.0, n + 1)
     swapping, rounds = _ROUNDS * k <= _POOL, 0
     while odds[-1] > 0 and (np.count_nonzero(weights) < k or (swapping and rounds < _ROUNDS)):
         chances = 1 - rng.random(max(k, _DRAWS) if swapping else k // _DRAWS)
         drawn = points.at(np.unique(np.searchsorted(odds, chances * odds[-1])))
         positions, squares = _closest(points, drawn)
-        nearest = np.where(squares < away, positions + len(pool), nearest)
-        pool, odds = np.concatenate([pool, drawn]), np.minimum(away, squares, out=away).cumsum()
+        nearest = np.where(squares < least, positions + len(pool), nearest)
+        pool, odds = np.concatenate([pool, drawn]), np.minimum(least, squares, out=least).cumsum()
         weights, rounds = np.bincount(nearest, minlength=len(pool)), rounds + 1
-    pool, weights = pool[weights > 0], weights[weights > 0]  # A point drawn with its equal stands for nothing.
+    pool, weights = pool[weights > 0], weights[weights > 0]  # A duplicate is nearest to no point.
     if len(pool) < k:
         raise too_few("k", k, len(pool))
     if not swapping:
@@ -92,7 +92,7 @@ def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
     return pool[medoids.rows]
 
 
-def _descend(points: Points, seeds: Floats, advance: Callable[[float], None]) -> Partition:
+def _lloyd(points: Points, seeds: Floats, advance: Callable[[float], None]) -> Partition:
     """Iterate from these centres. The labels are those of the last centres, and the cost is about their own means."""
     (n, columns), k, centres = points.shape, len(seeds), Centres(seeds)
     mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / n, np.inf, 0

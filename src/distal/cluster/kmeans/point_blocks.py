@@ -110,7 +110,7 @@ class PointBlock:
         return self._arrays.labels
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy shares the points, and has its own standing to the centres."""
+        """A copy shares the points, and has its own labels, margins and sums."""
         own = {name: getattr(self._arrays, name).copy() for name in ("labels", "margins", "squares")}
         arrays, tallies = self._arrays._replace(**own), tuple(array.copy() for array in self._tallies)
         return vars(self) | {"_arrays": arrays, "_tallies": tallies, "_step": None}

@@ -16,22 +16,22 @@ from distal.engine.machine import fits
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
 from distal.engine.sweep import checkpoint, progress, run
 
-#: Up to this many rows one start is classic PAM's, so that the result is never worse than its.
-_CLASSIC = 600
+#: Up to this many rows one start is classic PAM's, so that the result is never worse than PAM's.
+_PAM_ROWS = 600
 #: Swaps are made among about so many candidates; and a pass narrows its candidates by this factor.
 _SHORTLIST, _NARROWING = 256, 32
 #: Past this many rows, the medoids come from samples. It is fixed, so that the answer is the same on any machine.
-_EXACT = 40_000
+_EXACT_ROWS = 40_000
 #: The rows in a sample, and the number of samples.
-_SAMPLE, _SAMPLES = 6_000, 5
+_SAMPLE_ROWS, _SAMPLES = 6_000, 5
 
 
 class _Distances:
     """From rows to candidates: read off the matrix or worked out each time, which gives the same bits."""
 
     def __init__(self, source: Source, starts: int) -> None:
-        # A start reads each pair in both orders about one and a half times. The matrix needs each in one order, once.
-        hold = len(source) <= 4 * _CLASSIC or pair_cost(source) * (1.5 * starts - 0.5) > tuning.MATRIX_CELL_NS
+        # Each start reads the whole square about 1.5 times, while filling the matrix computes half of it once.
+        hold = len(source) <= 4 * _PAM_ROWS or pair_cost(source) * (1.5 * starts - 0.5) > tuning.MATRIX_CELL_NS
         hold = hold and fits(1.2 * len(source) ** 2 * source.dtype.itemsize)
         self.source, self._matrix = source, source.matrix() if hold else None
 
@@ -84,10 +84,10 @@ def kmedoids(source: Source, ks: list[int], seed: int, restarts: int | None) -> 
     n, candidates = len(source), source.candidates(MAX_MISSING_FOR_CENTRE)
     if max(ks) > len(candidates):
         raise too_few("k", max(ks), len(candidates))
-    if n <= _SAMPLE or (source.local and n <= _EXACT):
+    if n <= _SAMPLE_ROWS or (source.local and n <= _EXACT_ROWS):
         return [_partition(source, medoids) for medoids in _best(source, ks, seed, restarts)]
     # CLARA (Kaufman and Rousseeuw, 1990): each sample's medoids are judged on all rows.
-    size, count = min(max(_SAMPLE, 4 * max(ks)), len(candidates)), restarts or _SAMPLES
+    size, count = min(max(_SAMPLE_ROWS, 4 * max(ks)), len(candidates)), restarts or _SAMPLES
     best, rng = dict[int, Partition](), np.random.default_rng(seed)
     for _ in range(count):
         sample = np.sort(rng.choice(candidates, size, replace=False))
@@ -112,39 +112,44 @@ def _partition(source: Source, medoids: Positions) -> Partition:
 
 def _best(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Positions]:
     n, candidates, found = len(source), source.candidates(MAX_MISSING_FOR_CENTRE), []
-    tries = restarts or min(max(1_000 // n, 1 + (n <= _CLASSIC)), 8)
+    tries = restarts or min(max(1_000 // n, 1 + (n <= _PAM_ROWS)), 8)
     distances = _Distances(source, tries * len(ks))
     with progress(source.options, "k-medoids", tries * len(ks)) as advance:
         for k in ks:
             starts, rng = list[Medoids](), np.random.default_rng(seed)
             for attempt in range(tries):
-                classic = attempt == 0 and n <= _CLASSIC
-                starts.append(_classic(distances, candidates, k) if classic else _faster(distances, candidates, k, rng))
+                classic = attempt == 0 and n <= _PAM_ROWS
+                starts.append(_pam(distances, candidates, k) if classic else _faster_pam(distances, candidates, k, rng))
                 advance(1)
             found.append(min(starts, key=lambda medoids: medoids.cost).rows)
     return found
 
 
-def _classic(distances: _Distances, candidates: Positions, k: int) -> Medoids:
+def _pam(distances: _Distances, candidates: Positions, k: int) -> Medoids:
     medoids = swaps.build(columns := distances.to(candidates), candidates, k)
     swaps.improve(medoids, columns, candidates, eager=False)
     return medoids
 
 
-def _faster(distances: _Distances, candidates: Positions, k: int, rng: np.random.Generator) -> Medoids:
+def _faster_pam(distances: _Distances, candidates: Positions, k: int, rng: np.random.Generator) -> Medoids:
     n, length, start = len(distances.source), max(_SHORTLIST, 4 * k), rng.choice(candidates, k, replace=False)
     medoids = Medoids.of(start, distances.to(start))
     if len(candidates) > 2 * length:
         # Random candidates bring the medoids near their places, and a sample of the rows then shows which to try.
-        _settle(distances, medoids, np.sort(rng.choice(candidates, length // 2, replace=False)), length)
+        _swap_until_stable(distances, medoids, np.sort(rng.choice(candidates, length // 2, replace=False)), length)
         sample = np.sort(rng.choice(n, min(n, max(n // 16, 64 * k)), replace=False))
-        _settle(distances, medoids, _leading(candidates, *distances.costs(medoids, sample, candidates), length), length)
-    _settle(distances, medoids, candidates, length)
+        _swap_until_stable(
+            distances,
+            medoids,
+            _most_promising(candidates, *distances.costs(medoids, sample, candidates), length),
+            length,
+        )
+    _swap_until_stable(distances, medoids, candidates, length)
     return medoids
 
 
-def _settle(distances: _Distances, medoids: Medoids, candidates: Positions, length: int) -> None:
-    """Swap until none of these candidates lowers the cost. Few ever do, so a pass over many only finds the leaders."""
+def _swap_until_stable(distances: _Distances, medoids: Medoids, candidates: Positions, length: int) -> None:
+    """Swap until none of these candidates lowers the cost. Of many, one pass first picks out the promising few."""
     if len(candidates) <= 2 * length:
         swaps.improve(medoids, distances.to(candidates), candidates)
         return
@@ -152,10 +157,10 @@ def _settle(distances: _Distances, medoids: Medoids, candidates: Positions, leng
     while medoids.cost < before:
         before, (costs, replaced) = medoids.cost, distances.costs(medoids, np.arange(len(medoids.first)), candidates)
         if costs.min() < (1 - swaps.GAIN) * before:
-            _settle(distances, medoids, _leading(candidates, costs, replaced, length), length)
+            _swap_until_stable(distances, medoids, _most_promising(candidates, costs, replaced, length), length)
 
 
-def _leading(candidates: Positions, costs: Floats, replaced: Positions, length: int) -> Positions:
+def _most_promising(candidates: Positions, costs: Floats, replaced: Positions, length: int) -> Positions:
     """Return the best few candidates for each medoid's place."""
     order = np.lexsort((costs, replaced))
     ranks = np.arange(len(order)) - np.searchsorted(replaced[order], replaced[order])

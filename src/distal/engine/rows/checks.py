@@ -51,7 +51,7 @@ class Facts(NamedTuple):
 
 
 BIT_FACTS = Facts(1, 0, 1, False)
-#: For values that were not scanned, under a measure whose result shows whatever a scan would find.
+#: Stands for values that were not scanned, because a gap or an infinity would show in the result anyway.
 UNSEEN = Facts(inf, -inf, 0, False)
 _EXTREMES = tuple(apply("peak", term) for term in (X, -X, where(X == 0, -inf, -abs(X)), ~apply("present", X, X)))
 

@@ -23,12 +23,12 @@ from distal.pairwise.plan import Plan
 def dense_tiles(x: HeldRows, y: HeldRows) -> Tiles:
     """The route that takes any formula on any rows."""
     if y.fitted.learned and y.fitted.learned.recode_differences:
-        return mended(x, y, partial(_by_differences, x, y), 0.1 * y.fitted.n_columns)
+        return repaired(x, y, partial(_by_differences, x, y), 0.1 * y.fitted.n_columns)
     return by_floats(x, y, x.facts.gaps or y.facts.gaps)
 
 
-def mended(x: HeldRows, y: HeldRows, listed: Listed, cost: float) -> Tiles:
-    """Measure rows as complete floats, and leave to `listed` the pairs that come out as NaN or in doubt."""
+def repaired(x: HeldRows, y: HeldRows, listed: Listed, cost: float) -> Tiles:
+    """Measure rows as complete floats, and leave to `listed` the pairs that come out as NaN or inexact."""
     tiles = by_floats(x, y.with_undefined(nan), gaps=False, redo=False)
 
     def write(arguments: Arguments, rows: range, columns: range) -> bool:
@@ -63,7 +63,7 @@ def prepared_side(rows: HeldRows, key: Any, row_bytes: int, make: Callable[[Inde
 
 
 def float_kind(x: HeldRows, y: HeldRows, gaps: bool) -> tuple[plans.Kind, float]:
-    """Return what the plan for these rows as floats depends on, and the least sound sum."""
+    """Return what the plan for these rows as floats depends on, and the least sum that has not underflowed."""
     fitted = y.fitted
     size = fitted.dtype.itemsize
     span, floor = fitted.range(y.seen_facts if x is y else x.seen_facts.joined(y.seen_facts), size)
@@ -81,7 +81,7 @@ def float_plan(x: HeldRows, y: HeldRows, gaps: bool) -> tuple[Plan, dict[str, fl
 
 
 def by_floats(x: HeldRows, y: HeldRows, gaps: bool, redo: bool = True) -> Tiles:
-    """Return tiles over the rows as floats. Without `redo`, a pair in doubt is NaN."""
+    """Return tiles over the rows as floats. Without `redo`, an inexact pair is NaN."""
     (plan, constants), n_columns = float_plan(x, y, gaps), y.fitted.n_columns
     if y.sizes is not None:
         plan = plans.ward_plan(plan)

@@ -29,7 +29,7 @@ class Fitted:
     columns: Any = None
     weights: NDArray[np.float64] | None = None
     min_overlap: int = 1
-    #: What a weight of 1 has become in `weights`.
+    #: The factor by which `weights` have been scaled.
     unit_weight: float = 1
     learned: Learned | None = None
     #: The first fitted row. Coordinates that must be rescaled are taken from there, so that an offset costs no digits.
@@ -59,7 +59,7 @@ class Fitted:
 
     @property
     def rounds_rows(self) -> bool:
-        """Whether the formula sees rows that were worked out first, and so are held in float64."""
+        """Whether the formula sees rows computed from the user's, such as ranks, which are held in float64."""
         return self.measure.sees == "ranks" or (self.learned is not None and self.learned.factors is None)
 
     def _by_column(self, size: int) -> Arguments:
@@ -75,7 +75,7 @@ class Fitted:
         return arguments
 
     def range(self, facts: Facts, size: int) -> tuple[str, float]:
-        """Say whether sums over such values stay in range, as `pairwise.plan.Kind` has it; and the least sound sum."""
+        """Return the `Kind.range` of sums over such values, and the least sum that has not underflowed."""
         measure, (digits, reach, _) = self.measure, _FORMATS[size]
         room = reach - 2 - log2(self.n_columns) - self._heaviest
         if size == 4 and (max(-self._lightest, self._heaviest) > 60 or self.n_columns > 1000 * tuning.BLOCK_COLUMNS[4]):

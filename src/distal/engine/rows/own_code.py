@@ -33,7 +33,7 @@ def own_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
             distances[pairs] = block[0]
         return distances
 
-    return FilledTiles(*job, measure.tile.nanoseconds(y.fitted.n_columns), listed, fill, mend=False)
+    return FilledTiles(*job, measure.tile.nanoseconds(y.fitted.n_columns), listed, fill, repairs=False)
 
 
 def _by_function(x: HeldRows, y: HeldRows, first: Positions, second: Positions) -> Floats:

@@ -11,7 +11,7 @@ from distal.compiler.jit import address, addresses
 from distal.compiler.kernel import Doubles, Int32s, Ints
 from distal.engine.matrices import STORES, WrittenTiles
 from distal.engine.options import Options
-from distal.engine.rows.dense import mended
+from distal.engine.rows.dense import repaired
 from distal.engine.rows.fitted import Fitted
 from distal.engine.rows.held import ALL, HeldRows
 from distal.engine.rows.ranking import sort_rows
@@ -103,7 +103,7 @@ def rank_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
     fitted, job, listed = y.fitted, ((len(x), len(y)), y.dtype, y.options), on_ordered(x, y, _by_pairs)
     # Where nearly all rows are complete, they keep the dense tile, in which a gap gives NaN.
     if sum((rows.lacking() > 0).sum() / max(1, len(rows)) for rows in (x, y)) < tuning.RERANKED_SHARE:
-        return mended(x, y, listed, 0.3 * fitted.n_columns)
+        return repaired(x, y, listed, 0.3 * fitted.n_columns)
     if not all(isinstance(rows.values, np.ndarray) for rows in (x, y)):
         return FilledTiles(*job, 3 * fitted.n_columns, listed)
     x_panels, y_panels = (rows.remembered("panels", _ordered(rows).panels) for rows in (x, y))
@@ -113,4 +113,4 @@ def rank_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
         own = _arguments(fitted, _ordered(x), _ordered(y), weights, x_panels.shape[2]) | {"n_x": len(x), "n_y": len(y)}
         return leaves_nan(code, {**arguments, **own, **addresses(x_panels=x_panels, y_panels=y_panels)})
 
-    return WrittenTiles(*job, 0.4 * fitted.n_columns, listed, write, mend=False)
+    return WrittenTiles(*job, 0.4 * fitted.n_columns, listed, write, repairs=False)

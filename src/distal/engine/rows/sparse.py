@@ -42,7 +42,7 @@ def _along(rows: Any, source: HeldRows, each: Expr | None, stats: tuple[Expr, ..
 
 
 def _merged(x: HeldRows, y: HeldRows, first: Positions, second: Positions) -> Floats:
-    """Work listed pairs out with care. As the two parts of a complex row, their cells line up."""
+    """Work listed pairs out in float64. Adding one row to i times the other lines their entries up."""
     careful = variants.weigh(variants.careful(y.measure, gaps=False, rescale=True), y.fitted.weights is not None)
     size = max(1, int(2e5 / (1 + x.values.nnz / len(x) + y.values.nnz / len(y))))
     cuts = [slice(span.start, span.stop) for span in spans(len(first), size)]
@@ -61,7 +61,7 @@ def _prepared(rows: HeldRows, plan: Plan) -> tuple[Any, Floats]:
 
 
 def _by_columns(rows: Any) -> tuple[Positions | None, Any]:
-    """Return an index of rows by columns. Hashed features number billions, so it may cover just those listed."""
+    """Return the rows by columns. Of very many columns, as with hashed features, only those in use are kept."""
     if rows.shape[1] <= 4 * rows.nnz:
         return None, rows.tocsc()
     used, places = np.unique(rows.indices, return_inverse=True)
@@ -74,9 +74,9 @@ def _arrays(x: Any, used: Positions | None, y: Any, weights: Floats | None) -> d
     if used is not None:
         places, weights = np.searchsorted(used, x.indices), None if weights is None else weights[used]
         places[np.append(used, -1)[places] != x.indices] = len(used)
-    # One more entry, so that the kernel may look at the first even if there is none.
     numbers = {"x_starts": x.indptr, "x_columns": places, "y_starts": y.indptr}
     arrays = {name: array.astype(np.int64, copy=False) for name, array in numbers.items()}
+    # One more entry, so that the kernel may look at the first even if there is none.
     arrays["y_rows"] = np.append(y.indices.astype(np.uint32), np.uint32(0))
     return arrays | {"x": x.data, "y": y.data, "weight": weights}
 

@@ -28,7 +28,7 @@ from distal.engine.tiles import Arguments, Sink, Tiles, as_panels
 from distal.pairwise.box_tile import FAN, LEVELS, box_kernel
 from distal.pairwise.epilogue import Pairs
 from distal.pairwise.plan import Plan, dense_plan, ward_plan
-from distal.pairwise.sinks import Near
+from distal.pairwise.sinks import LimitedSink
 from distal.pairwise.tile import PANEL_LIMIT
 
 
@@ -127,7 +127,7 @@ class _BoxTree:
         }
         self.numbers = {"levels": len(counts), "box_places": len(points) + -len(points) % FAN, "y_stats_stride": 0}
         if self.operand.stats is not None:
-            # A bound reads only Ward's share, and is least for the largest.
+            # The only stat that a bound reads is Ward's weight, and the largest weight gives the least distance.
             stats = np.array(
                 [_then_boxes(own, _upwards(own, np.maximum)) for own in self.operand.stats[:, : len(points)]]
             )
@@ -160,7 +160,7 @@ class BoxTiles(Tiles):
             self._feed(sink, {**arguments, **place, "budget": self._budget}, rows, columns)
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
-        assert isinstance(sink, Near)
+        assert isinstance(sink, LimitedSink)
         arguments.update(self._tiles.constants, **self._x.arguments("x"), **self._tree.numbers)
         arguments.update({name: address(array) for name, array in self._tree.arrays.items()})
         self._call(box_kernel(host(), self._tiles.plan, self._bound, sink, search_boxes), arguments)
@@ -202,7 +202,7 @@ def _crowding(queries: HeldRows, y: HeldRows, x_points: Floats, y_points: Floats
 
 
 def box_tiles(x: HeldRows | None, y: HeldRows, k: int = 1) -> BoxTiles | None:
-    """Return the search through boxes, where it holds and pays. None for x stands for y's own rows."""
+    """Return the search through boxes, if it is valid here and saves time. None for x stands for y's own rows."""
     queries, measure, n_columns = y if x is None else x, y.measure, y.fitted.n_columns
     if (
         len(y) < max(tuning.BOX_ROWS, 8 * k)

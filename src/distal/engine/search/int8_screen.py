@@ -104,7 +104,7 @@ class _Screen:
         return rows, distances, np.flatnonzero(~(distances[:, -1] < bounds[:, -1]))
 
     def search(self) -> Neighbours | None:
-        """Return the nearest rows, or None if the bounds are too loose on these rows to be worth the while."""
+        """Return the nearest rows, or None if the bounds are too loose on these rows to save time."""
         k, n_x = self._k, len(self._queries)
         trial = np.arange(tuning.SCREEN_TRIAL_QUERIES) * n_x // tuning.SCREEN_TRIAL_QUERIES
         counts = (count for count in (2 * k + 6, 5 * k + 10, 12 * k + 24) if 30 * count < len(self._y))
@@ -129,7 +129,7 @@ class _Screen:
 
 
 def screened(x: HeldRows | None, y: HeldRows, k: int) -> Neighbours | None:
-    """Return the k nearest rows of y, where the screen holds and pays. None for x stands for y's own rows."""
+    """Return the k nearest rows of y, if the screen is valid and saves time. None for x stands for y's own rows."""
     queries, measure, fitted = y if x is None else x, y.measure, y.fitted
     wide = fitted.n_columns * fitted.dtype.itemsize >= tuning.SCREEN_ROW_BYTES and fitted.n_columns <= 30_000
     least = (

@@ -14,7 +14,7 @@ from distal.engine.tiles import Arguments, Block, Tiles, area
 from distal.errors import option
 from distal.pairwise.epilogue import Pairs
 from distal.pairwise.shortlist import MARGIN, NO_ROW, ShortlistArrays, offer_lists, trim_pools
-from distal.pairwise.sinks import Closest, Nearest
+from distal.pairwise.sinks import ClosestSink, NearestSink
 from distal.pairwise.tile import PANEL_LIMIT
 from distal.tables.table import row_blocks
 
@@ -95,7 +95,7 @@ class _Search:
         self._tiles, self._pairs, self._sink = (
             tiles,
             pairs,
-            Nearest(len(lists) == 2, groups is not None, tiles.renamed, lists[0].pooled, lists[0].seeded),
+            NearestSink(len(lists) == 2, groups is not None, tiles.renamed, lists[0].pooled, lists[0].seeded),
         )
         self._groups = [
             np.concatenate([numbers, np.zeros(PANEL_LIMIT, int)], dtype=np.int64) for numbers in groups or ()
@@ -127,7 +127,7 @@ def merged(of: Tiles, parts: Sequence[Neighbours], k: int) -> Neighbours:
 
 
 def _bands(tiles: Tiles, count: int, each: int) -> list[range]:
-    """Cut rows into even bands: a multiple of `each` for every thread, unless they would be too thin to pay."""
+    """Cut rows into even bands, a multiple of `each` for every thread, unless the job is too short to share."""
     if tiles.n_x * tiles.n_y * tiles.cost < tuning.KERNEL_THREAD_NS:
         return [range(count)]
     step = each * thread_count(tiles.options)
@@ -136,7 +136,7 @@ def _bands(tiles: Tiles, count: int, each: int) -> list[range]:
 
 
 def _inside(bands: list[range]) -> Iterator[list[Block]]:
-    """Yield the rounds within each band. Adjacent rows go first, or in a sorted table each in turn would be nearest."""
+    """Yield the rounds within each band. Adjacent rows go first: in a sorted table, they give the tightest limits."""
     size = 4 * PANEL_LIMIT
     yield [(band[at : at + size],) * 2 for band in bands for at in range(0, len(band), size)]
     while size < len(bands[0]):
@@ -191,6 +191,6 @@ def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs, ceilings: Floats 
 def closest(tiles: Tiles) -> Neighbours:
     """Find the nearest row of X for each row of Y."""
     best, least = np.full(tiles.n_y, -1, np.int64), np.full(tiles.n_y, np.nan, tiles.dtype)
-    sink, arguments = Closest(), {"best": address(best), "least": address(least)}
+    sink, arguments = ClosestSink(), {"best": address(best), "least": address(least)}
     tiles.sweep(sink, arguments, tiles.by_columns(), Pairs.ALL)
     return best, least

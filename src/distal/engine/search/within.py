@@ -9,7 +9,7 @@ from distal.engine.machine import require_memory
 from distal.engine.search.ordering import Found, grouped
 from distal.engine.tiles import Tiles
 from distal.pairwise.epilogue import Pairs
-from distal.pairwise.sinks import Within
+from distal.pairwise.sinks import WithinSink
 
 
 def require_room(count: float, radius: float, in_order: bool = True) -> None:
@@ -26,8 +26,8 @@ def joined(parts: Sequence[Found]) -> Found:
 
 def within(tiles: Tiles, radius: float, pairs: Pairs) -> Found:
     """List the pairs at most `radius` apart: by query and then by row, unless the tiles have renamed those."""
-    sink, whole = Within(), tiles.n_x * tiles.n_y / (2 if pairs is Pairs.UPPER else 1)
-    # What has been swept and found so far. It sizes the next task's lists, and foresees a result past memory.
+    sink, whole = WithinSink(), tiles.n_x * tiles.n_y / (2 if pairs is Pairs.UPPER else 1)
+    # What has been swept and found so far. It sizes the next task's lists, and warns of a result too large to hold.
     swept, counts = [1], [0]
 
     def task(rows: range, columns: range) -> Found:
