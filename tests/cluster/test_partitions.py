@@ -204,7 +204,7 @@ def test_kmeans_labels_are_exact_where_float32_cannot_tell_the_centres_apart(d, 
 def test_kmeans_refills_a_cluster_that_empties():
     points = LocalPoints(np.array([[0.0], [1], [10], [11], [30]]), 3, Options())
     seeds = (np.array([[0.0], [15], [1000]]) - points.frame.origin) * points.frame.scale
-    assert_array_equal(kmeans._descend(points, seeds, lambda _: None).labels, [0, 0, 1, 1, 2])
+    assert_array_equal(kmeans._lloyd(points, seeds, lambda _: None).labels, [0, 0, 1, 1, 2])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -144,7 +144,8 @@ def test_a_killed_run_is_not_taken_for_whole_and_zarr_resumes(tmp_path, name, mo
     np.save(tmp_path / "rows", DATA)
     script = f"""
 import os, time, numpy, distal
-from distal.files import stores
+from distal.files.matrix import stores
+from distal import tuning
 tuning.STORE_BLOCK_ROWS, block = 16, stores._block
 stores._block = lambda s, i, *rest: block(s, i, *rest) if i < 1 else (time.sleep(0.3), os.kill(os.getpid(), 9))
 distal.fit(numpy.load("rows.npy")).write("{name}")
@@ -236,7 +237,8 @@ def test_a_run_resumes_on_another_instruction_set(tmp_path, monkeypatch):
     TABLE.to_csv(tmp_path / "rows.csv")
     script = f"""
 import distal
-from distal.files import stores
+from distal.files.matrix import stores
+from distal import tuning
 tuning.STORE_BLOCK_ROWS, block = 16, stores._block
 stores._block = lambda s, i, *rest: block(s, i, *rest) if i < 1 else 1 / 0
 for number, options in enumerate({fits}):
