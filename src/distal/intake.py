@@ -96,7 +96,7 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
         if found.lacking:
             rows = replace(rows, cells=rows.cells.drop(columns=list(found.lacking)))
     elif space.rows.names is not None and (rows.is_frame or rows.names is not None):
-        from distal.tables.named_matrices import in_fitted_order
+        from distal.tables.matching import in_fitted_order
 
         rows, matrix = in_fitted_order(space.rows, rows, notes)
         carried = without(list(rows.named_columns) if rows.named_columns is not None else [], space.rows.names)

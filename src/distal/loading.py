@@ -13,7 +13,7 @@ from distal.tables.table import Table, as_table, listed, without
 from distal.tables.weights import by_name
 
 if TYPE_CHECKING:
-    from distal.files.read.annotated import AnnotatedSheet
+    from distal.files.read.sheet import Sheet
 
 #: The reading options that concern cells, and so hold for data frames and for new rows too.
 CELL_OPTIONS = ("decimal", "dates", "na", "verbatim")
@@ -24,9 +24,6 @@ class Input:
     """A table, and what reading it brought to light."""
 
     table: Table
-    #: The column of labels and those to keep: the user's, with those that the data declares.
-    id: Any = None
-    keep: Any = ()
     notes: list[str] = field(default_factory=list)
     #: The reading options that were given.
     choices: dict[str, Any] = field(default_factory=dict)
@@ -35,6 +32,9 @@ class Input:
     origin: str | None = None
     #: Whether a column's name may show that it identifies the rows.
     has_header: bool = True
+    #: The column of labels and those to keep: the user's, with those that the data declares.
+    id: Any = None
+    keep: Any = ()
 
 
 def cell_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -60,8 +60,7 @@ def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> An
         return read_table(
             data,
             id=None if options.get("id") is None else str(options["id"]),
-            keep=listed(options.get("keep")) + [name for name, weight in weights.items() if weight == 0],
-            categories=levelled,
+            keep=[*listed(options.get("keep")), *levelled, *(name for name in weights if weights[name] == 0)],
             matrix=matrix,
             fitted_layer=options.get("fitted_layer"),
             **{name: value for name, value in options.items() if name in READING_OPTIONS},
@@ -109,15 +108,19 @@ def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **colu
         table = as_table(data, one_row=one_row)
         rules = cell_options(options) if table.is_frame else {}
         others = {name: value for name, value in options.items() if name not in rules and name != "layer"}
-        return Input(replace(table, rules=rules), id, keep, choices=rules | choices, others=others)
-    from distal.files.read.reading import READING_OPTIONS
-
+        return Input(replace(table, rules=rules), choices=rules | choices, others=others, id=id, keep=keep)
     table, id, keep = _with_roles(data, id, listed(keep), columns.get("types"), columns.get("weights"))
-    others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
     if not table.is_frame and columns.get("id") is not None:
         choices["id"] = columns["id"]
-    has_header = data.has_header and not data.all_measured
-    return Input(table, id, keep, list(data.notes), data.choices | choices, others, data.origin or None, has_header)
+    return _from_sheet(data, table, options, choices, id=id, keep=keep)
+
+
+def _from_sheet(sheet: "Sheet", table: Table, options: dict[str, Any], choices: dict[str, Any], **roles: Any) -> Input:
+    from distal.files.read.sheet import READING_OPTIONS
+
+    others = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    has_header, origin = sheet.has_header and not sheet.all_measured, sheet.origin or None
+    return Input(table, list(sheet.notes), sheet.choices | choices, others, origin, has_header, **roles)
 
 
 def read_distances(data: Any, similarity: bool, options: dict[str, Any]) -> tuple[Input, dict[str, Any]]:
@@ -129,10 +132,8 @@ def read_distances(data: Any, similarity: bool, options: dict[str, Any]) -> tupl
         return Input(Table(data)), options
     import pandas as pd
 
-    from distal.files.read.distances import as_matrix
-    from distal.files.read.reading import READING_OPTIONS
+    from distal.files.read.distances import as_matrix, square
     from distal.tables.pairs import from_pairs, pairs_in
-    from distal.tables.square import square
 
     gaps_allowed = options.get("undefined", "raise") != "raise"
     if triples:
@@ -140,17 +141,15 @@ def read_distances(data: Any, similarity: bool, options: dict[str, Any]) -> tupl
         return Input(Table(data) if pairs is None else from_pairs(pairs, similarity, gaps_allowed)), options
     if is_sheet(data) and (data := as_matrix(data, similarity)).values is not None:
         labels = None if isinstance(data.frame.index, pd.RangeIndex) else data.frame.index
-        given = Input(
-            Table(data.values, labels), notes=list(data.notes), choices=data.choices, origin=data.origin or None
-        )
-        return given, {name: value for name, value in options.items() if name not in READING_OPTIONS}
+        given = _from_sheet(data, Table(data.values, labels), options, {})
+        return given, given.others
     given = read(data, options)
     pairs = pairs_in(given.table.cells) if given.table.is_frame else None
     table = square(given.table, given.has_header) if pairs is None else from_pairs(pairs, similarity, gaps_allowed)
     return replace(given, table=table), given.others
 
 
-def _with_roles(sheet: "AnnotatedSheet", id: Any, keep: list[str], types: Any, weights: Any) -> tuple[Table, Any, Any]:
+def _with_roles(sheet: "Sheet", id: Any, keep: list[str], types: Any, weights: Any) -> tuple[Table, Any, Any]:
     """Return a sheet's table, its column of labels and those to keep. What the user says of a column wins."""
     from distal.tables.roles import find_columns
 

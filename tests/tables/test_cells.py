@@ -8,13 +8,14 @@ import pytest
 
 from distal import DistalError
 from distal.tables import tokens
-from distal.tables.conversion import read_column
+from distal.tables.column_reader import ColumnReader
 from distal.tables.dates import date
 from distal.tables.numerals import numeral
+from distal.tables.table import Table
 
 
 def read(cells):
-    return read_column(pd.Series(cells, name="c", dtype=object), lambda row: f"row {row}")
+    return ColumnReader(Table(pd.DataFrame({"c": cells}, dtype=object))).values("c")
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_random_numbers_read_back_in_each_style(thousands, decimal):
     generator = np.random.default_rng(0)
     values = (generator.normal(size=300) * 10.0 ** generator.integers(0, 10, 300)).round(2)
     style = {ord(","): thousands, ord("."): decimal}
-    assert read([f"{value:,.2f}".translate(style) for value in values]).values.tolist() == values.tolist()
+    assert read([f"{value:,.2f}".translate(style) for value in values]).tolist() == values.tolist()
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_random_numbers_read_back_in_each_style(thousands, decimal):
 )
 def test_dates_read_as_strptime_reads_them(form):
     texts = [(datetime(1999, 1, 1) + timedelta(hours=173.5 * step)).strftime(form) for step in range(100)]
-    assert read(texts).values.tolist() == [datetime.strptime(text, form) for text in texts]
+    assert read(texts).tolist() == [datetime.strptime(text, form) for text in texts]
 
 
 def test_time_zones_become_utc():
@@ -75,7 +76,7 @@ def test_time_zones_become_utc():
 
 
 def test_numbers_and_text_in_one_column_of_a_frame():
-    assert read([1.234, "2,5", np.int64(3), None]).values.tolist()[:3] == [1.234, 2.5, 3]
+    assert read([1.234, "2,5", np.int64(3), None]).tolist()[:3] == [1.234, 2.5, 3]
     with pytest.raises(DistalError, match="'True' in row 2"):
         read([1.5, 2.5, True])
 
@@ -86,12 +87,12 @@ def test_stray_token_is_found_outside_the_sample():
 
 
 def test_numbers_are_found_in_a_nearly_empty_column():
-    assert read([None] * 4321 + ["1,5"] + [None] * 999).values.sum() == 1.5
+    assert read([None] * 4321 + ["1,5"] + [None] * 999).sum() == 1.5
 
 
 @pytest.mark.parametrize("levels", [["AA", "Aa", "aa"], ["+", "-"], ["none", "some"], ["Na+", "K+"]])
 def test_levels_that_look_like_gaps_or_like_each_other_stay(levels):
-    assert read(levels * 5).values.tolist() == levels * 5
+    assert read(levels * 5).tolist() == levels * 5
 
 
 def test_disarming_can_always_be_undone():

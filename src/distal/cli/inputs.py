@@ -8,8 +8,8 @@ from distal.cli import flags
 from distal.cli.option_groups import ColumnFlags, Common, ReadingFlags, Running
 from distal.errors import DistalError
 from distal.files.matrix.stores import is_store
-from distal.files.read.annotated import AnnotatedSheet
 from distal.files.read.reshaping import column_named, transposed_like
+from distal.files.read.sheet import Sheet
 from distal.fitting import fit, precomputed
 from distal.loading import opened, opened_like
 from distal.space import Space
@@ -19,10 +19,10 @@ from distal.tables.table import without
 _FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
 
 
-def read(path: str, columns: ColumnFlags, reading: ReadingFlags, **options: Any) -> AnnotatedSheet:
+def read(path: str, columns: ColumnFlags, reading: ReadingFlags, **options: Any) -> Sheet:
     """Read a table ahead of `fit`, since what a comma means in --keep depends on its columns."""
     keep = _perhaps_kept(columns)
-    return cast(AnnotatedSheet, opened(path, options | reading.keywords() | {"id": columns.id, "keep": keep}))
+    return cast(Sheet, opened(path, options | reading.keywords() | {"id": columns.id, "keep": keep}))
 
 
 def collection(path: str, columns: ColumnFlags, running: Running) -> Any:
@@ -44,27 +44,23 @@ def _perhaps_kept(columns: ColumnFlags) -> list[str]:
     return [*(columns.keep or ()), *flags.split(columns.keep)]
 
 
-def _kept(columns: ColumnFlags, *sheets: AnnotatedSheet) -> list[str]:
+def _kept(columns: ColumnFlags, *sheets: Sheet) -> list[str]:
     """Return the names in --keep. A comma parts two, unless a column has it in its name."""
     known = {tokens.column_key(name) for sheet in sheets for name in sheet.columns} if columns.keep else set()
     groups = ([value] if tokens.column_key(value) in known else flags.split([value]) for value in columns.keep or ())
     return [name for group in groups for name in group]
 
 
-def roles(columns: ColumnFlags, *sheets: AnnotatedSheet) -> dict[str, Any]:
+def roles(columns: ColumnFlags, *sheets: Sheet) -> dict[str, Any]:
     """Return `id`, `keep` and `transpose` for `fit`."""
     return {"id": columns.id, "keep": _kept(columns, *sheets), "transpose": columns.transpose}
 
 
-def read_new(path: str, space: Space, columns: ColumnFlags, reading: ReadingFlags) -> AnnotatedSheet:
+def read_new(path: str, space: Space, columns: ColumnFlags, reading: ReadingFlags) -> Sheet:
     """Read new rows for a saved fit, as the fitted ones were read."""
-    given = {
-        "id": columns.id,
-        "keep": _perhaps_kept(columns),
-        "transpose": columns.transpose,
-    }
+    given = {"id": columns.id, "keep": _perhaps_kept(columns), "transpose": columns.transpose}
     options = reading.keywords() | {name: value for name, value in given.items() if value}
-    sheet: AnnotatedSheet = opened_like(path, space.choices, space.columns, options)
+    sheet: Sheet = opened_like(path, space.choices, space.columns, options)
     if not columns.id or sheet.is_transposed:
         return sheet
     name = column_named(sheet.frame, columns.id)
@@ -76,7 +72,7 @@ def fit_options(common: Common) -> dict[str, Any]:
     return common.measuring.keywords() | common.running.keywords(common.out.quiet)
 
 
-def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> AnnotatedSheet:
+def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> Sheet:
     """Read the table that `options` will be fitted to."""
     return read(path, common.columns, common.reading, types=options.get("types"), weights=options.get("weights"))
 
@@ -88,7 +84,7 @@ def fitted(path: str, common: Common) -> Space:
 
 def fitted_with(
     path: str, other: str | None, common: Common, *, writes_similarity: bool = False
-) -> tuple[Space, AnnotatedSheet | None]:
+) -> tuple[Space, Sheet | None]:
     """Fit a file, and read the rows that are to be compared with it."""
     if path == other == "-":
         raise DistalError("standard input can be read only once. Give one of the tables as a file.")

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from distal.errors import DistalError, named, option
 from distal.tables import tokens
-from distal.tables.cells import distinct, is_text
-from distal.tables.conversion import Converted, read_column, read_words
+from distal.tables.cells import distinct, is_text, kind_of
+from distal.tables.conversion import Converted, read_as, read_words
 from distal.tables.faults import ColumnError, Leeway, refusal
 from distal.tables.table import Table
 from distal.tables.transcript import restored, transcript_of
@@ -49,7 +49,10 @@ class ColumnReader:
         if cells.dtype == object:
             distinct(cells)  # refuses lists
         cells = cells.astype(object) if cells.dtype == "category" else cells
-        self._read[name] = read_column(cells, self.place, self.rules, codes, lambda: self._quoted(name))
+        if (kind := kind_of(cells, self.rules, codes)) == "text":
+            self._read[name] = read_words(cells, self.place, self.rules, lambda: self._quoted(name))
+        else:
+            self._read[name] = read_as(kind, cells, self.place, self.rules)
         return self._read[name].values
 
     def words(self, name: str, levels: Collection[str] | None = None) -> "pd.Series[Any]":
@@ -65,9 +68,8 @@ class ColumnReader:
             # A fitted column that has gaps, and no level NA, has settled what NA means.
             if self._fitted is None or name not in self._fitted.dtypes or not self._fitted.column(name).hasnans:
                 raise
-            self._read[name] = read_words(
-                cells, self.place, replace(self.rules, na=frozenset(fault.gaps)), levels=levels
-            )
+            rules = replace(self.rules, na=frozenset(fault.gaps))
+            self._read[name] = read_words(cells, self.place, rules, lambda: None, levels)
         return self._read[name].values
 
     def recall(self, name: str) -> None:

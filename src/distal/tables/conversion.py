@@ -44,9 +44,7 @@ class _Cells:
     def __init__(self, column: "pd.Series[Any]", place: Place) -> None:
         self.column, self.place = column, place
         self.codes, distinct = column.factorize()
-        self.distinct: list[Any] = [
-            cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in distinct.tolist()
-        ]
+        self.distinct = [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in distinct.tolist()]
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
@@ -63,32 +61,12 @@ class _Cells:
         return ColumnError(name, f"{shown!r} in {place}, column {name!r}, {cause}", fix, **more)
 
 
-def read_column(
-    column: "pd.Series[Any]",
-    place: Place,
-    rules: Rules | None = None,
-    codes: bool = True,
-    quoting: Quoting = lambda: None,
-) -> Converted:
-    """Read a column as what most of its cells are. `place` names the row at a position, for errors.
-
-    Digits with leading zeros are text if the column may hold `codes`.
-
-    >>> read_column(pd.Series(["1,5", "n/a", "2"], name="size"), str).values.tolist()
-    [1.5, nan, 2.0]
-    >>> read_column(pd.Series(["1", "2", "c. 3"], name="size"), lambda row: f"row {row}")
-    Traceback (most recent call last):
-    distal.tables.faults.ColumnError: 'c. 3' in row 2, column 'size', is not a number, as most of that column is. ...
-    """
-    rules = rules or Rules()
-    if column.dtype.kind in "iuf":
-        return Converted(column)
-    kind = kind_of(column, rules, codes)
-    return read_words(column, place, rules, quoting) if kind == "text" else read_as(kind, column, place, rules)
-
-
 def read_as(kind: Kind, column: "pd.Series[Any]", place: Place, rules: Rules) -> Converted:
-    """Read a column of numbers or of dates."""
+    """Read a column of numbers or of dates. `place` names the row at a position, for errors.
+
+    >>> read_as("number", pd.Series(["1,5", "n/a", "2"]), str, Rules()).values.tolist()
+    [1.5, nan, 2.0]
+    """
     return (_numbers if kind == "number" else _dates)(_Cells(column, place), rules)
 
 
@@ -208,11 +186,7 @@ def _dates(cells: _Cells, rules: Rules) -> Converted:
 
 
 def read_words(
-    column: "pd.Series[Any]",
-    place: Place,
-    rules: Rules,
-    quoting: Quoting = lambda: None,
-    levels: Collection[str] | None = None,
+    column: "pd.Series[Any]", place: Place, rules: Rules, quoting: Quoting, levels: Collection[str] | None = None
 ) -> Converted:
     """Read text: empty the gaps, and give each category one spelling.
 
@@ -259,11 +233,8 @@ def _one_spelling(column: "pd.Series[Any]", typed: dict[Any, str]) -> dict[str, 
     """Map each spelling of a category to its commonest. Names of rows, and genotypes, are left as they are."""
     keys = {text: tokens.level(text) for text in typed.values()}
     levels = set(keys.values())
-    if (
-        len(levels) == len(keys)
-        or tokens.nearly_unique(len(levels), len(column))
-        or all(map(_GENOTYPE.fullmatch, levels))
-    ):
+    are_names = tokens.nearly_unique(len(levels), len(column))
+    if len(levels) == len(keys) or are_names or all(map(_GENOTYPE.fullmatch, levels)):
         return {text: text for text in keys}
     chosen: dict[str, str] = {}
     return {text: chosen.setdefault(keys[text], text) for text in column.map(typed).value_counts().index}

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from distal.errors import DistalError, named, option
+from distal.errors import DistalError, option
+from distal.tables.table import columns_named
 
 #: So many columns get a sentence each, and so many stray tokens may be offered as spellings of a gap.
 _DESCRIBED, _TOKENS = 8, 8
@@ -60,12 +61,10 @@ def refusal(
     """
     sentences = [f"{fault.finding}." for fault in faults[:_DESCRIBED]]
     if rest := [fault.column for fault in faults[_DESCRIBED:]]:
-        sentences.append(f"There are bad cells in {named('column', range(len(rest)), rest, 30)} too.")
+        sentences.append(f"There are bad cells in {columns_named(rest)} too.")
     if leeway and (names := leeway.categories):
-        sentences.append(
-            f"{leeway.numeric_measure} measures numbers, and there "
-            f"{'is text' if leeway.are_text else 'are categories'} in {named('column', range(len(names)), names, 30)}."
-        )
+        found = "is text" if leeway.are_text else "are categories"
+        sentences.append(f"{leeway.numeric_measure} measures numbers, and there {found} in {columns_named(names)}.")
     sentences += dict.fromkeys(fault.fix for fault in faults if fault.fix)
     if gaps is None:
         if codes := [fault.column for fault in faults if fault.kind == "code"]:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from distal.errors import DistalError, named, option, unknown
+from distal.errors import DistalError, option, unknown
 from distal.formulas.measure import Measure
 from distal.tables.cells import is_text
 from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Schema
 from distal.tables.summaries import Vector
-from distal.tables.table import LISTED, Table, listed, without
+from distal.tables.table import Table, columns_named, listed, without
 from distal.tables.transcript import released
 from distal.tables.weights import by_name, given_weights
 
@@ -55,7 +55,7 @@ def lay_out(
     ids, later_id = _located("id", [] if id is None else [id], table, index, new_columns)
     kept, later_kept = _located("keep", listed(keep), table, index, new_columns)
     if later := later_id + later_kept:
-        notes.append(f"Expected in new rows only: {named('column', range(len(later)), later, LISTED)}.")
+        notes.append(f"Expected in new rows only: {columns_named(later)}.")
     label, kept = (ids[0] if ids else None), [name for name in kept if name not in ids]
     mapping = by_name(weights) or {}
     free = without(table.cells.columns, ids + kept)
@@ -100,12 +100,10 @@ def _nothing_to_measure(table: Table, set_aside: list[str], measure: Measure | N
 
 def _renamed(what: str, given: Mapping[Any, Any] | None, table: Table) -> dict[str, Any]:
     """Return an option that goes by column, under the columns' own names."""
-    found = find_columns(given or {}, table.cells.columns)
-    for name in given or {}:
+    found, by_column = find_columns(given or {}, table.cells.columns), {}
+    for name, value in (given or {}).items():
         if str(name) not in found:
             raise unknown(f"column in {option(what)}:", name, table.cells.columns)
-    by_column = {}
-    for name, value in (given or {}).items():
         if (column := found[str(name)]) in by_column:
             raise DistalError(f"{option(what)} names column {column!r} twice. Give it one value.")
         by_column[column] = value

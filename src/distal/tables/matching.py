@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distal.errors import DistalError, named, option, warn
+from distal.errors import DistalError, option, warn
 from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.inference import lay_out
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Column, Schema
-from distal.tables.table import LISTED, Table, without
+from distal.tables.table import Table, columns_named, some_columns, without
 from distal.tables.transcript import released, renamed
 
 
@@ -37,7 +37,7 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
     found = find_columns(dict.fromkeys([*schema.names, *schema.kept, *schema.ignored, *ids]), new.cells.columns)
     if names := {theirs: ours for ours, theirs in found.items() if ours != theirs}:
         new = renamed(new, names)
-        notes.append(f"Matched but for case and punctuation: {_columns(list(names))} of the new rows.")
+        notes.append(f"Matched but for case and punctuation: {columns_named(list(names))} of the new rows.")
     if schema.new_id is not None and schema.new_id not in (*found, getattr(new.labels, "name", None)):
         warn(f"{option('id', schema.new_id)} is a column of neither the fitted rows nor the new ones.")
     others = [name for name in new.cells.columns if name not in found]
@@ -53,10 +53,12 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
         added = tuple(column for column in columns if column.reading == "number")
         new = new.updated({column.name: typed.column(column.name) for column in added})
     elif numbers := [name for name in roles.free if new.cells[name].dtype.kind in "biuf"]:
-        notes.append(f"Carried along, since the fitted rows do not measure it: {_columns(numbers)} of the new rows.")
+        notes.append(
+            f"Carried along, since the fitted rows do not measure it: {columns_named(numbers)} of the new rows."
+        )
     for side, lone in (("new", lacking), ("fitted", [column.name for column in added])):
         if lone:
-            notes.append(f"The {side} rows lack {_columns(lone)}, taken there as {option('absent', absent)}.")
+            notes.append(f"The {side} rows lack {columns_named(lone)}, taken there as {option('absent', absent)}.")
     present = replace(schema, columns=tuple(column for column in schema.columns if column.name in found))
     new = released(tidied(present, new, notes, fitted), [*schema.names, *(column.name for column in added)])
     return Match(filled(new, lacking, absent), tuple(lacking), added)
@@ -70,17 +72,13 @@ def filled(table: Table, names: list[str], value: float | None) -> Table:
     return replace(table, cells=pd.concat([table.cells, columns], axis=1))
 
 
-def _columns(names: list[str]) -> str:
-    return named("column", range(len(names)), names, LISTED)
-
-
 def _lack(lacking: list[str], schema: Schema, unmatched: list[str]) -> DistalError:
-    fix = f" They have {named('column', range(len(unmatched)), unmatched, 8)} besides." if unmatched else ""
+    fix = f" They have {columns_named(unmatched, 8)} besides." if unmatched else ""
     fix += " Add or rename what is missing"
     counts = all(column.reading == "number" for column in schema.columns if column.name in lacking)
     if counts and len(lacking) < len(schema.names):
         fix += f", or fit with {option('absent', 0)} if a column that is not there means a count of 0"
-    return DistalError(f"the new rows lack the fitted {_columns(lacking)}.{fix}.")
+    return DistalError(f"the new rows lack the fitted {columns_named(lacking)}.{fix}.")
 
 
 def _named_by_position(schema: Schema, fitted: Table, new: Table) -> Table:
@@ -93,7 +91,7 @@ def _named_by_position(schema: Schema, fitted: Table, new: Table) -> Table:
         if len(names) == width:
             return replace(new, cells=pd.DataFrame(new.cells, columns=names))
     raise DistalError(
-        f"the new rows have {width:,} columns and no names for them. Give the fitted {_columns(schema.names)}, in "
+        f"the new rows have {width:,} columns and no names for them. Give the fitted {columns_named(schema.names)}, in "
         "that order or in a data frame."
     )
 
@@ -103,9 +101,28 @@ def as_matrix(new: Table, width: int, measure: Any, notes: list[str]) -> tuple[T
     positions = [str(position) for position in range(width)]
     numbered = set(positions) <= set(new.cells.columns)
     others = without(new.cells.columns, positions) if numbered else ()
-    layout = lay_out(
-        replace(new, cells=new.cells[[*positions, *others]]) if numbered else new, measure, [], keep=others
-    )
+    new = replace(new, cells=new.cells[[*positions, *others]]) if numbered else new
+    layout = lay_out(new, measure, [], keep=others)
     if layout.schema.categories:
-        raise DistalError(f"the new rows hold text in {_columns(layout.schema.categories)}, and the fit has numbers.")
+        raise DistalError(
+            f"the new rows hold text in {columns_named(layout.schema.categories)}, and the fit has numbers."
+        )
     return layout.table, Table(encode(layout.schema, layout.table, notes), layout.table.labels)
+
+
+def in_fitted_order(fitted: Table, new: Table, notes: list[str]) -> tuple[Table, Table]:
+    """Return new rows, and their values in the order of a fitted sparse matrix's named columns, such as genes."""
+    names = list(fitted.names or ())
+    if new.is_frame:
+        schema = Schema(tuple(map(Column, names)))
+        new = match(schema, fitted, new, None, notes).table
+        return new, Table(encode(schema, new, notes), new.labels)
+    if (theirs := list(new.names or ())) == names:
+        return new, new
+    positions = pd.Index(theirs).get_indexer(pd.Index(names))
+    if (lacking := (positions < 0).nonzero()[0]).size:
+        missing = columns_named([names[position] for position in lacking])
+        raise DistalError(f"the new rows lack the fitted {missing}. Fit on those that both have.")
+    if extra := new.cells.shape[1] - len(names):
+        notes.append(f"Left out {extra:,} of the new rows' columns, which the fitted rows do not have.")
+    return new, replace(new, cells=some_columns(new.cells, positions).sorted_indices(), names=names)

@@ -13,7 +13,7 @@ from distal.tables import tokens
 from distal.tables.cells import is_text, kind_of, sample_of
 from distal.tables.column_reader import ColumnReader
 from distal.tables.schema import Column
-from distal.tables.table import LISTED, Table, without
+from distal.tables.table import Table, columns_named, without
 from distal.tables.transcript import restored
 
 #: In fewer rows than this, categories that all differ are no surprise.
@@ -35,6 +35,16 @@ def find_columns(wanted: Iterable[Any], columns: Collection[str]) -> dict[str, s
                 loose.setdefault(tokens.column_key(name), ([], []))[side].append(name)
         found |= {ours[0]: theirs[0] for key, (ours, theirs) in loose.items() if key and len(ours) == len(theirs) == 1}
     return found
+
+
+def may_label(name: object) -> bool:
+    """Tell whether a column's name alone suggests labels, so that a reader need not convert its cells."""
+    return tokens.is_identifier(name)
+
+
+def labels_transposed(first: "pd.Series[Any]", has_header: bool) -> bool:
+    """Tell whether the first column of a table that is to be transposed holds the labels of its rows."""
+    return first.dtype.kind not in "iufb" or (has_header and tokens.names_rows(first.name))
 
 
 def labelled_by(table: Table, name: str) -> Table:
@@ -76,7 +86,7 @@ class Roles:
 
     def find_labels(self, categories: bool | None, has_header: bool = True) -> None:
         """Set aside the identifiers and a first column of names. The first of them labels rows that have no labels."""
-        labelled = self.id is not None or _has_names(self.table.labels)
+        labelled = self._has_labels
         for name in [name for name in self._identifiers if name in self.free] if has_header else ():
             self._set_aside(name, "identifies the rows")
         first = next(filter(self.holds_words, self._texts()), None)
@@ -86,7 +96,7 @@ class Roles:
     def _first_counts_rows(self) -> bool:
         """Tell whether a file that has no other labels starts with a column that runs from 1 to n."""
         table, first = self.table, self.table.cells.columns[0]
-        if table.rules is not None or self.id is not None or _has_names(table.labels) or len(table) < _FEW // 2:
+        if table.rules is not None or self._has_labels or len(table) < _FEW // 2:
             return False
         numbers = table.dtypes[first].kind in "iuf" and first not in self.claimed
         if not numbers or len(self.free) < 2 or self.free[0] != first:
@@ -99,11 +109,7 @@ class Roles:
 
     @cached_property
     def _identifiers(self) -> list[str]:
-        return [
-            name
-            for name in self.free
-            if name not in self.claimed and self._is_identifier(name, self.table.dtypes[name])
-        ]
+        return [name for name in self.free if name not in self.claimed and self._is_identifier(name)]
 
     def _texts(self) -> list[str]:
         return [name for name in self.free if name not in self.claimed and is_text(self.table.dtypes[name])]
@@ -134,8 +140,7 @@ class Roles:
         """Keep these columns out of the distance, with a note."""
         if names:
             self.kept, self.free = self.kept + names, without(self.free, names)
-            columns = named("column", range(len(names)), names, LISTED)
-            self.notes.append(f"Not measured, {why}: {columns} ({option('keep', self.kept)}).")
+            self.notes.append(f"Not measured, {why}: {columns_named(names)} ({option('keep', self.kept)}).")
 
     def _find_fingerprint(self, names: list[str]) -> None:
         heads = {name: np.asarray(self.table.column(name).array[: 10 * _FEW]).tolist() for name in names}
@@ -155,7 +160,7 @@ class Roles:
             )
 
     def _set_aside(self, name: str, why: str) -> None:
-        if self.id is not None or _has_names(self.table.labels):
+        if self._has_labels:
             self.carry([name], f"since it {why}")
         else:
             self.id = name
@@ -171,8 +176,9 @@ class Roles:
         distinct, present = self._distinct(name)
         return 2 * present > len(self.table) and tokens.nearly_unique(distinct, present)
 
-    def _is_identifier(self, name: str, dtype: Any) -> bool:
-        if not tokens.is_identifier(name) or (dtype.kind == "f" and (self.table.column(name).dropna() % 1).any()):
+    def _is_identifier(self, name: str) -> bool:
+        dtype = self.table.dtypes[name]
+        if not may_label(name) or (dtype.kind == "f" and (self.table.column(name).dropna() % 1).any()):
             return False
         return dtype.kind != "b" and self._is_unique(name)
 
@@ -197,9 +203,9 @@ class Roles:
             return self._is_unique(name)
         return not categories and self._distinct(name)[0] >= 0.8 * len(self.table)
 
-
-def _has_names(labels: Any) -> bool:
-    """Tell labels that someone chose from the numbers that filtering or shuffling a frame leaves behind."""
-    return labels is not None and (
-        labels.name is not None or not np.issubdtype(np.asarray(labels[:1]).dtype, np.integer)
-    )
+    @property
+    def _has_labels(self) -> bool:
+        """Whether someone chose labels. The numbers that filtering or shuffling a frame leaves behind do not count."""
+        if (labels := self.table.labels) is None or self.id is not None:
+            return self.id is not None
+        return labels.name is not None or not np.issubdtype(np.asarray(labels[:1]).dtype, np.integer)

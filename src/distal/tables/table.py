@@ -186,6 +186,11 @@ class Table:
             raise DistalError(f"the value in {cell}{more} {complaint}")
 
 
+def columns_named(names: Sequence[Any], most: int = LISTED) -> str:
+    """Name these columns for a message."""
+    return named("column", range(len(names)), names, most)
+
+
 def listed(names: Any) -> list[str]:
     """Return an option that may be absent, one value or several, as a list of text."""
     return [] if names is None else [str(name) for name in ([names] if np.isscalar(names) else names)]
@@ -195,6 +200,23 @@ def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
     """Return the names that are not unwanted, in their order. There may be many thousands of both."""
     barred = set(unwanted)
     return [name for name in names if name not in barred]
+
+
+def distinct_names(names: Iterable[Any], taken: Iterable[str] = ()) -> list[str]:
+    """Return names as text, with a number after each repeat, since a column needs a name of its own.
+
+    >>> distinct_names(["a", "b", "a", 7], taken=["b"])
+    ['a', 'b (2)', 'a (2)', '7']
+    """
+    texts, counts = list(map(str, names)), dict.fromkeys(taken, 1)
+    used = {*texts, *counts}
+    for position, text in enumerate(texts):
+        counts[text] = counts.get(text, 0) + 1
+        if counts[text] > 1:
+            while f"{text} ({counts[text]})" in used:
+                counts[text] += 1
+            texts[position] = f"{text} ({counts[text]})"
+    return texts
 
 
 def is_sparse(data: object) -> bool:
@@ -216,12 +238,10 @@ def float_type(values: Any) -> np.dtype[Any]:
 
 def some_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
     """Return these columns of an array, a sparse matrix or `Bits`."""
+    if isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous:
+        return matrix.take(positions, axis=1)
     if not isinstance(matrix, Bits):
-        return (
-            matrix.take(positions, axis=1)
-            if not is_sparse(matrix) and matrix.flags.c_contiguous
-            else matrix[:, positions]
-        )
+        return matrix[:, positions]
     parts = [np.packbits(matrix[rows].unpacked().take(positions, 1), axis=1) for rows in row_blocks(matrix.shape, 256)]
     return Bits(np.concatenate(parts), len(positions))
 

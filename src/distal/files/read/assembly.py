@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,26 +22,24 @@ from distal.tables import tokens
 from distal.tables.cells import Rules, as_date, as_numeral, as_typed, kind_of, text_of
 from distal.tables.conversion import read_as
 from distal.tables.faults import ColumnError
+from distal.tables.roles import may_label
+from distal.tables.table import listed
 from distal.tables.transcript import INTEGER, FileColumn, Transcript, as_labels, as_written
 
 
 @dataclass(frozen=True)
 class Uses:
-    """What the caller will do with some columns, as `read_table` describes. Each is a set of `tokens.column_key`."""
+    """The columns that are known, before a file is read, to be wanted as they were typed, by `tokens.column_key`."""
 
-    id: frozenset[str]
-    text: frozenset[str]
-    keep: frozenset[str]
-    categories: frozenset[str]
+    #: The labels; the columns that must stay text; and those that are kept, or measured as categories.
+    id: frozenset[str] = frozenset()
+    text: frozenset[str] = frozenset()
+    keep: frozenset[str] = frozenset()
 
-    @property
-    def names_any(self) -> bool:
-        """Whether anything is known of the columns."""
-        return bool(self.id or self.text or self.keep or self.categories)
-
-    def carries(self, key: str) -> bool:
-        """Tell whether a column is wanted as it was typed."""
-        return key in self.keep or key in self.text or key in self.categories
+    def adding(self, id: Any, text: Any, keep: Any) -> Self:
+        """Return these uses with more columns, each given as None, a name or several."""
+        id, text, keep = (set(map(tokens.column_key, listed(names))) for names in (id, text, keep))
+        return replace(self, id=self.id | id, text=self.text | text, keep=self.keep | keep)
 
 
 def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
@@ -56,13 +54,10 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
         body = replace(body, odd={at: row for at, row in body.odd.items() if at in body.frame.index})
     cells, margin_notes = margins.without_blanks_and_footnotes(body, grid, layout, reading.lines is None, rules)
     if not len(cells):
-        raise DistalError(
-            f"there are no rows of data in {option('lines', reading.lines)}. Give the first and the last."
-        )
+        raise DistalError(f"there are no rows in {option('lines', reading.lines)}. Give the first and the last.")
     labelled = margins.summary_labels(cells) if reading.lines is None else {}
-    heading.refuse_ragged(
-        body, cells.index.drop(list(labelled)) if labelled else cells.index, names, grid, layout, reading.pad
-    )
+    unlabelled = cells.index.drop(list(labelled)) if labelled else cells.index
+    heading.refuse_ragged(body, unlabelled, names, grid, layout, reading.pad)
     columns, name_notes = heading.name_the_rest(cells, names, grid, layout)
     if name_notes and len(columns) < cells.shape[1]:  # A row that had only a remark beside the table is now blank.
         cells = cells[cells[list(columns)].notna().any(axis=1)]
@@ -76,13 +71,17 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
             frame, read = typist.table(cells.drop(index=totals))
         if frame.dtypes.iloc[0].kind == "O" and len(frame) < tuning.THREADED_FILE_ROWS:
             margins.refuse_subtotals(frame.iloc[:, 0], grid)
-    notes = [*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes]
-    notes = [f"{note[0].upper()}{note[1:]}." for note in notes]
+    notes = sentences([*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes])
     original = _Original(grid, layout, len(names), frame.index, rules)
     frame.index = pd.RangeIndex(len(frame))
     verbatim = [name for name in columns.values() if uses.text and tokens.column_key(name) in uses.text]
     transcript = Transcript(rules, verbatim, original.place, read, original)
-    return Sheet(frame, notes, layout.header is not None, place=original.place, transcript=transcript)
+    return Sheet(frame, notes, layout.header is not None, transcript=transcript)
+
+
+def sentences(phrases: list[str]) -> list[str]:
+    """Return the reader's notes with a capital and a full stop."""
+    return [f"{phrase[0].upper()}{phrase[1:]}." for phrase in phrases]
 
 
 @dataclass(frozen=True)
@@ -140,15 +139,15 @@ def _with_habits(rules: Rules, grid: Grid, layout: Layout) -> Rules:
 def _plain_columns(names: list[str], layout: Layout, rules: Rules, uses: Uses) -> list[bool]:
     """Tell which columns start with nothing but bare numbers, and cannot need their text."""
     rows = [row for row in layout.sample[: max(5, 5000 // len(names))] if len(row) >= len(names)]
-    found = []
+    found, carried = [], uses.keep | uses.text
     for column, name in enumerate(names):
         cells = [row[column] for row in rows]
-        key = tokens.column_key(name) if uses.names_any else ""
-        if (uses.id and key in uses.id) or (column < 10 and layout.header is not None and tokens.is_identifier(name)):
+        key = tokens.column_key(name) if uses.id or carried else None
+        if key in uses.id or (column < 10 and layout.header is not None and may_label(name)):
             # Only in the first column can a 007 further down be found without reading all as text.
             found.append(column == 0 and _are_integers(cells))
         else:
-            found.append(not (uses.names_any and uses.carries(key)) and are_bare(cells, rules))
+            found.append(key not in carried and are_bare(cells, rules))
     return found
 
 
@@ -200,9 +199,9 @@ class _Typist:
         if key in self.uses.text:
             return as_typed(cells), carried
         # A long column of identifiers is slow to convert, and seldom measured.
-        if key in self.uses.id or tokens.is_identifier(cells.name):
+        if key in self.uses.id or may_label(cells.name):
             return as_labels(cells), carried
-        if self.uses.carries(key):
+        if key in self.uses.keep:
             return as_written(cells), carried
         if (kind := kind_of(cells, self.rules)) != "text":
             with suppress(ColumnError):  # It is raised again if the column is measured.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from distal import tuning
 from distal.errors import DistalError, option
-from distal.files.read.dialect import UTF8, decoded, encoding_notes, records, separator
+from distal.files.read.dialect import UTF8, decoded, encoding_notes, open_binary, records, separator
 from distal.files.read.eurostat import is_eurostat, without_flags
 from distal.files.read.grid import Grid, stripped
 from distal.files.read.large import LargeGrid
@@ -20,7 +20,7 @@ _CELLS = 20_000
 
 def delimited_grid(source: Path | bytes, reading: Reading) -> Grid:
     """Return the cells of a text file, given as its path or its contents."""
-    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+    with open_binary(source) as file:
         if not is_eurostat(start := file.read(1024)):
             return _decoded_grid(source, reading)
         data, notes = without_flags(start + file.read())
@@ -44,8 +44,8 @@ def _decoded_grid(source: Path | bytes, reading: Reading) -> Grid:
     if text.count("\0", 0, 4096) > min(len(text), 4096) // 3:
         raise DistalError(f"it is not text, or is UTF-16 without a mark. Save it as CSV, or give {option('encoding')}.")
     cut = re.compile(rf"(?:[^\r\n]*+[\r\n]++){{1,{ROWS}}}").match(text, tuning.SMALL_FILE_BYTES)
-    large = cut is not None and cut.end() < len(text)
-    grid = _grid(text[: cut.end()], text.encode(), reading) if cut and large else _grid(text, None, reading)
+    head = text[: cut.end()] if cut else text
+    grid = _grid(head, text.encode() if len(head) < len(text) else None, reading)
     grid.notes[:0] = [] if reading.encoding else encoding_notes(encoding)
     return grid
 

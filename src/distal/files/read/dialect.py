@@ -5,7 +5,9 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import mode
+from typing import IO
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -21,6 +23,16 @@ _SEPARATORS = "\t;|,"
 _OTHERS = bytes(set(range(128)) - set(_SEPARATORS.encode()))
 _QUOTED = re.compile(r'(?<![^,;\t| \r\n])"[^"]*+(?:""[^"]*+)*+"')
 _WAS_QUOTED = "\ue000"  # a character for private use
+
+
+def open_binary(source: Path | bytes) -> IO[bytes]:
+    """Open a file that is given as its path or as its contents."""
+    return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+
+
+def contents(source: Path | bytes) -> bytes:
+    """Return all the bytes of such a file."""
+    return source.read_bytes() if isinstance(source, Path) else source
 
 
 def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:

@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 
 from distal.engine.machine import require_memory
-from distal.files.read.annotated import AnnotatedSheet
+from distal.errors import DistalError
 from distal.files.read.grid import Grid, Row, is_blank
+from distal.files.read.sheet import Sheet
 from distal.tables.cells import as_numeral, is_text, text_of
+from distal.tables.columns import encode, tidied
 from distal.tables.pairs import pairs_in
-from distal.tables.table import is_sparse, listed
+from distal.tables.roles import labelled_by
+from distal.tables.schema import Column, Schema
+from distal.tables.table import Table, is_sparse, listed
 
 
-def skbio_sheet(matrix: Any) -> AnnotatedSheet:
+def skbio_sheet(matrix: Any) -> Sheet:
     """Return scikit-bio's DistanceMatrix as a sheet."""
     about = pd.DataFrame(index=pd.Index(matrix.ids))
-    return AnnotatedSheet.beside(matrix.redundant_form(), about, matrix.ids, holds_distances=True)
+    return Sheet.beside(matrix.redundant_form(), about, matrix.ids, holds_distances=True)
 
 
 def header_of_labels(grid: Grid) -> int | None:
@@ -36,11 +40,8 @@ def header_of_labels(grid: Grid) -> int | None:
         # A symmetric matrix without labels also repeats its first row down its side, but has no corner to spare.
         has_corner = len(below[0]) > len(row) or (not as_numeral(row[0]) and _diagonal([row, *below]) != {None})
         side = [text_of(cells[0]) for cells in below]
-        if (
-            has_corner
-            and len(set(side)) == len(side)
-            and set(side) <= set(map(text_of, row[len(below[0]) == len(row) :]))
-        ):
+        header = set(map(text_of, row[len(below[0]) == len(row) :]))
+        if has_corner and len(set(side)) == len(side) and set(side) <= header:
             return grid.number(at)
         if len(_diagonal(below)) == 1 and _diagonal(below) <= {0, 1, None} and len(_diagonal([row, *below])) > 1:
             return grid.number(at)
@@ -56,17 +57,17 @@ def _diagonal(rows: list[Row]) -> set[Any]:
     return {number.point or number.comma or 0 if (number := as_numeral(cell)) else cell for cell in cells}
 
 
-def as_matrix(sheet: AnnotatedSheet, similarity: bool = False) -> AnnotatedSheet:
+def as_matrix(sheet: Sheet, similarity: bool = False) -> Sheet:
     """Return a sheet with its labels as typed, without describing columns, and with an empty half filled in."""
     if sheet.values is not None:
         return _of_values(sheet, similarity)
     frame = sheet.frame.drop(columns=list(sheet.keep))
     if (pairs := pairs_in(frame)) is not None:
-        sheet = AnnotatedSheet.of(sheet.settled(frame.columns.drop(pairs.columns[2])))
+        sheet = sheet.settled(frame.columns.drop(pairs.columns[2]))
         return replace(sheet, id=None, keep=(), frame=sheet.frame[pairs.columns])
     labelled = frame.shape[1] > len(frame) or is_text(frame.dtypes.iloc[0])
     label = sheet.id or (frame.columns[0] if labelled else None)
-    sheet = AnnotatedSheet.of(sheet.settled([*listed(label), *sheet.keep]))
+    sheet = sheet.settled([*listed(label), *sheet.keep])
     frame, notes = sheet.frame.drop(columns=list(sheet.keep)), list(sheet.notes)
     numbers = [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf" and name != label]
     if len(numbers) == len(frame) and frame[numbers].isna().any(axis=None):
@@ -76,7 +77,7 @@ def as_matrix(sheet: AnnotatedSheet, similarity: bool = False) -> AnnotatedSheet
     return replace(sheet, frame=frame, notes=notes, id=None, keep=(), all_measured=False)
 
 
-def _of_values(sheet: AnnotatedSheet, similarity: bool) -> AnnotatedSheet:
+def _of_values(sheet: Sheet, similarity: bool) -> Sheet:
     values = sheet.values
     if is_sparse(values):
         require_memory(8 * values.shape[0] * values.shape[1], "the matrix", "Give fewer rows.")
@@ -98,3 +99,22 @@ def _fill(values: Any, similarity: bool) -> list[str]:
             values[empty] = values.T[empty]
             notes.append("Filled the empty triangle from the other.")
     return notes
+
+
+def square(table: Table, has_header: bool = True) -> Table:
+    """Return a frame as a matrix whose columns follow its rows.
+
+    A first column that is text, or one too many, has the labels. Without row labels, the header gives them.
+    """
+    first = table.cells.columns[0]
+    if table.cells.shape[1] == len(table) + 1 or (table.labels is None and is_text(table.cells[first].dtype)):
+        table = labelled_by(table, first)
+    names, rows = list(table.cells.columns), [str(label) for label in table.index()]
+    if sorted(rows) == sorted(names):
+        names = rows
+    elif table.labels is None and has_header and len(names) == len(table):
+        table = replace(table, labels=pd.Index(names))
+    if not names:
+        raise DistalError("the matrix has labels but no distances. Give each label a row of numbers.")
+    schema = Schema(tuple(map(Column, names)))
+    return Table(encode(schema, tidied(schema, table, []), []), table.labels, given=table.given)

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from distal import tuning
-from distal.files.read.dialect import quoted_cells
+from distal.files.read.dialect import contents, quoted_cells
 from distal.tables.cells import Rules
 from distal.tables.tokens import PADDING
 
@@ -83,7 +83,7 @@ class Grid:
 
     def quoted(self, column: int) -> NDArray[np.bool_] | None:
         """Tell for each row whether its cell in a column is in quotes. Return None if the file has no quotes."""
-        data = self.source.read_bytes() if isinstance(self.source, Path) else self.source
+        data = contents(self.source)
         return quoted_cells(data.decode("utf-8-sig", "replace"), self.sep, column) if b'"' in data else None
 
     def columns(self, first: int, width: int, wanted: list[int], rules: Rules) -> pd.DataFrame:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from distal.engine.machine import require_memory
 from distal.errors import DistalError, option, require_extra, unknown
-from distal.files.read.annotated import AnnotatedSheet, numbered
-from distal.tables.table import is_sparse
+from distal.files.read.sheet import Sheet
+from distal.tables.table import distinct_names, is_sparse
 
 
-def read_h5ad(source: Path | bytes, layer: str | None) -> AnnotatedSheet:
+def read_h5ad(source: Path | bytes, layer: str | None) -> Sheet:
     """Read an HDF5 file, which must be AnnData."""
     anndata = require_extra("anndata", "an .h5ad file", "anndata")
     import h5py
@@ -37,7 +37,7 @@ def read_h5ad(source: Path | bytes, layer: str | None) -> AnnotatedSheet:
     return replace(anndata_sheet(data, layer), is_users_frame=False)
 
 
-def anndata_sheet(data: Any, layer: str | None) -> AnnotatedSheet:
+def anndata_sheet(data: Any, layer: str | None) -> Sheet:
     """Return a copy of X, of a layer or of an entry in `obsm`, beside `obs`."""
     places = {f"{group}/{key}": (group, key) for group in ("layers", "obsm") for key in getattr(data, group) if key}
     others = [key for _, key in places.values()] + ["raw"] * (data.raw is not None)
@@ -62,14 +62,14 @@ def anndata_sheet(data: Any, layer: str | None) -> AnnotatedSheet:
     if values is None:
         raise DistalError(f"the AnnData has no X. {instead if others else 'Give it one'}.")
     note = f"Read as AnnData: {what} is measured, and obs is kept." + (f" {instead}." if others and not layer else "")
-    return AnnotatedSheet.beside(
+    return Sheet.beside(
         _in_memory(values, what),
         data.obs.copy(),
         var.index,
         notes=[note],
         is_users_frame=True,
         choices={} if layer is None else {"layer": layer},
-        column_annotations=var.set_axis(numbered(var.index)),
+        column_annotations=var.set_axis(distinct_names(var.index)),
     )
 
 

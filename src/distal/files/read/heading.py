@@ -20,15 +20,10 @@ def _name(cell: Any) -> str:
     return "" if cell is None else " ".join(text_of(cell).split())
 
 
-def _usual_width(layout: Layout) -> int:
-    """Return how many cells most rows have."""
-    return Counter(map(len, layout.sample)).most_common(1)[0][0]
-
-
 def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
     """Return a name for each column, empty where the header has none, and notes."""
     if layout.header is None:
-        return [""] * _usual_width(layout), []
+        return [""] * layout.width, []
     names, notes = [_name(cell) for cell in grid.rows[layout.header]], []
     if _lacks_corner(len(names), layout):
         names.insert(0, "")
@@ -89,7 +84,7 @@ def _lacks_corner(n_names: int, layout: Layout) -> bool:
 def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Grid, layout: Layout, pad: bool) -> None:
     """Refuse the first of `rows` with too many cells or too few: its values may be in the wrong columns."""
     n_names = _extent([name or None for name in names]) or len(names)
-    usual = _usual_width(layout)
+    usual = layout.width
     for position, row in body.odd.items():
         if is_blank(row) or position not in rows:
             continue
@@ -115,8 +110,7 @@ def name_the_rest(
     frame: pd.DataFrame, names: list[str], grid: Grid, layout: Layout
 ) -> tuple[dict[int, str], list[str]]:
     """Return the table's columns by position. One with no name gets one, unless it is empty or a note at the side."""
-    found: dict[int, str] = {}
-    notes = []
+    found, notes = dict[int, str](), []
     last = _extent([name or None for name in names])
     for column, name in enumerate(names):
         cells = frame[column].dropna() if not name else None

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from distal import tuning
 from distal.engine.machine import cores, require_memory
-from distal.files.read.dialect import decoded, encoding_notes, records
+from distal.files.read.dialect import decoded, encoding_notes, open_binary, records
 from distal.files.read.grid import Body, Grid, Row, decimal_mark, is_blank, stripped
 from distal.tables.cells import Rules, have_one_width
 from distal.tables.tokens import GAPS, GAPS_AMONG_NUMBERS
@@ -43,7 +43,7 @@ class LargeGrid(Grid):
 
     def walk(self) -> Iterator[tuple[int, list[str]]]:
         """Yield all the rows, with their lines. A byte that is not UTF-8 is left for pandas to find."""
-        with self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source) as file:
+        with open_binary(self.source) as file:
             yield from records(io.TextIOWrapper(file, "utf-8-sig", "replace", newline=""), self.sep)
 
     def number(self, position: int) -> int:
@@ -90,11 +90,8 @@ class LargeGrid(Grid):
         mixed = [c for c, dtype in enumerate(frame.dtypes) if not _is_as_expected(frame, c, dtype, plain[c])]
         if plain[0] and 0 not in mixed and self._may_hide_labels(frame[0], [row[0] for row in rows if row]):
             mixed.insert(0, 0)
-        mixed += [
-            c
-            for c in range(min(width, tuning.WIDE_FILE_COLUMNS))
-            if plain[c] and c not in mixed and _may_hide_codes(frame, c, rows)
-        ]
+        leading = range(min(width, tuning.WIDE_FILE_COLUMNS))
+        mixed += [c for c in leading if plain[c] and c not in mixed and _may_hide_codes(frame, c, rows)]
         if mixed:
             again = self._parsed(first, width, mixed, mixed, rules, usecols=mixed)
             assert again is not None

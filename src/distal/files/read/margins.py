@@ -50,9 +50,8 @@ def summary_labels(frame: pd.DataFrame) -> dict[int, tuple[Any, str]]:
         for position in ends:
             row = frame.iloc[:, :5].loc[position].dropna()
             word = tokens.level(text_of(row.iloc[0])).rstrip(":") if len(row) else ""
-            if not (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word)):
-                break
-            if (frame[row.index[0]] == row.iloc[0]).sum() > 1:
+            is_summary = _TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word)
+            if not is_summary or (frame[row.index[0]] == row.iloc[0]).sum() > 1:
                 break
             found[position] = (row.index[0], word)
     return found if len(found) < len(frame) - 1 else {}

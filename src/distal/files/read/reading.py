@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,20 +16,16 @@ from numpy.typing import NDArray
 
 from distal.engine.machine import in_units, require_memory
 from distal.errors import DistalError, option, require_extra, unknown
-from distal.files.read import sheet as plain
-from distal.files.read.annotated import AnnotatedSheet
 from distal.files.read.assembly import Uses, assemble
 from distal.files.read.delimited import delimited_grid
+from distal.files.read.dialect import contents, open_binary
 from distal.files.read.distances import header_of_labels
 from distal.files.read.formats.known import read_known
 from distal.files.read.grid import Grid
 from distal.files.read.json_rows import is_json, json_grid
-from distal.files.read.sheet import Reading
+from distal.files.read.sheet import READING_OPTIONS, Reading, Sheet
 from distal.tables.frames import from_arrow
 from distal.tables.table import listed
-from distal.tables.tokens import column_key
-
-READING_OPTIONS = (*plain.READING_OPTIONS, "layer")
 
 #: The most that a gzip file may unpack to; and past `_SURELY_FINE`, the most as a multiple of its own size.
 MAX_UNPACKED, MAX_RATIO = 2_000_000_000, 300
@@ -43,47 +39,40 @@ def read_table(
     path: str | os.PathLike[str],
     *,
     id: str | None = None,
-    text: Iterable[str] = (),
     keep: Iterable[str] = (),
-    categories: Iterable[str] = (),
     matrix: bool = False,
-    layer: str | None = None,
     fitted_layer: str | None = None,
     **reading_options: Any,
-) -> AnnotatedSheet:
+) -> Sheet:
     """Read the table in a file of any kind that docs/files.md lists, which may be gzipped.
 
     Parameters
     ----------
     path : path
         The file, or "-" for standard input. Its first bytes decide its kind, whatever its name.
-    id, text, keep, categories : column names
-        The columns that will label the rows, that must stay text, that will be carried along, and that will be
-        measured as categories. None of them has to be all numbers. Names that the file lacks are ignored.
+    id, keep : column names
+        The column that will label the rows, and those that will be kept or measured as categories. They are read as
+        they were typed. Names that the file lacks are ignored.
     matrix : bool
         Whether the file holds distances, so that a first line of numbers may be their labels.
-    layer, fitted_layer : str, optional
-        Which of the file's several tables to read. New rows get the fitted one, if their file has several.
+    fitted_layer : str, optional
+        For new rows, the `layer` of the fit. It is ignored if their file holds a single table.
     **reading_options
         Overrides for what would be inferred: any of `READING_OPTIONS`.
     """
     for name in reading_options.keys() - READING_OPTIONS:
         raise unknown("option", name, READING_OPTIONS)
     reading, origin = Reading(**reading_options), os.fspath(path)
-    uses = Uses(_keys(id), _keys([*listed(text), *listed(reading.verbatim)]), _keys(keep), _keys(categories))
-    wanted = next(iter(listed(layer) or listed(fitted_layer)), None)
+    uses, layer = Uses().adding(id, reading.verbatim, keep), reading.layer
+    reading = replace(reading, layer=next(iter(listed(layer) or listed(fitted_layer)), None))
     try:
-        sheet = _read(_source(origin), reading, uses, matrix, wanted)
+        sheet = _read(_source(origin), reading, uses, matrix)
         if layer is not None and "layer" not in sheet.choices:
             raise DistalError(f"it holds a single table, so {option('layer')} has nothing to pick. Leave that out.")
     except (DistalError, OSError) as error:
         raise _about(origin, error) from None
     given = {name: value for name, value in reading_options.items() if value != getattr(Reading(), name)}
-    return replace(sheet, origin=origin, choices=sheet.choices | given)
-
-
-def _keys(names: Any) -> frozenset[str]:
-    return frozenset(map(column_key, listed(names)))
+    return replace(sheet, origin=origin, choices=given | sheet.choices)
 
 
 def _about(origin: str, error: Exception) -> DistalError:
@@ -105,18 +94,14 @@ def _source(origin: str) -> Path | bytes:
     return _unpacked(source) if _start(source).startswith(_GZIP) else source
 
 
-def _opened(source: Path | bytes) -> IO[bytes]:
-    return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
-
-
 def _start(source: Path | bytes) -> bytes:
-    with _opened(source) as file:
+    with open_binary(source) as file:
         return file.read(64)
 
 
 def _unpacked(source: Path | bytes) -> bytes:
     unpacked, instead = io.BytesIO(), "Unpack it first, if it is really that large."
-    with _opened(source) as packed, gzip.open(packed) as file:
+    with open_binary(source) as packed, gzip.open(packed) as file:
         try:
             while block := file.read(1 << 25):
                 size = unpacked.tell() + unpacked.write(block)
@@ -131,43 +116,35 @@ def _unpacked(source: Path | bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def _read(source: Path | bytes, reading: Reading, uses: Uses, matrix: bool, layer: str | None) -> AnnotatedSheet:
+def _read(source: Path | bytes, reading: Reading, uses: Uses, matrix: bool) -> Sheet:
     start = _start(source)
     if start.startswith(_NPY):
         array = _array(source)
-        frame = pd.DataFrame(array, copy=True)
-        names = [str(name) for name in frame.columns]
-        return AnnotatedSheet(frame.set_axis(names, axis=1), has_header=bool(array.dtype.names))
+        return Sheet(pd.DataFrame(array, copy=True).rename(columns=str), has_header=bool(array.dtype.names))
     if start.startswith(_PARQUET) and not start[4:8].isalnum():
-        return AnnotatedSheet(_parquet(source))
+        return Sheet(_parquet(source))
     if start.startswith(_HDF5):
         from distal.files.read.h5ad import read_h5ad
 
-        return read_h5ad(source, layer)
+        return read_h5ad(source, reading.layer)
     if is_json(start):
-        return AnnotatedSheet.of(assemble(json_grid(_contents(source)), replace(reading, header=1), uses))
+        return assemble(json_grid(contents(source)), replace(reading, header=1), uses)
     grid: Grid | None = None
     if start.startswith(_WORKBOOKS):
         from distal.files.read.workbooks import workbook_grid
 
-        grid = workbook_grid(_contents(source), reading)
-    if known := read_known(grid or source, reading, uses, layer):
+        grid = workbook_grid(contents(source), reading)
+    if known := read_known(grid or source, reading, uses):
         return known
     grid = grid or delimited_grid(source, reading)
     if matrix and reading.header is None:
         reading = replace(reading, header=header_of_labels(grid))
-    return AnnotatedSheet.of(assemble(grid, reading, uses))
-
-
-def _contents(source: Path | bytes) -> bytes:
-    return source.read_bytes() if isinstance(source, Path) else source
+    return assemble(grid, reading, uses)
 
 
 def _array(source: Path | bytes) -> NDArray[Any]:
     try:
-        array: NDArray[Any] = (
-            np.load(source, mmap_mode="r") if isinstance(source, Path) else np.load(io.BytesIO(source))
-        )
+        array: NDArray[Any] = np.load(source, "r") if isinstance(source, Path) else np.load(io.BytesIO(source))
     except (ValueError, EOFError) as error:
         raise DistalError(f"it is damaged, or holds Python objects ({error}). Save an array of numbers.") from None
     if array.ndim not in (1, 2):
@@ -180,7 +157,7 @@ def _parquet(source: Path | bytes) -> pd.DataFrame:
     from pyarrow import ArrowException, parquet
 
     try:
-        with _opened(source) as opened, parquet.ParquetFile(opened) as file:
+        with open_binary(source) as raw, parquet.ParquetFile(raw) as file:
             size = 8 * file.metadata.num_rows * file.metadata.num_columns
             require_memory(2 * size, "reading it", "Save only the rows and columns that you need.")
             return from_arrow(file.read())

@@ -2,16 +2,19 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from distal.engine.machine import require_memory
 from distal.errors import DistalError, option, unknown
+from distal.tables.bits import Bits
 from distal.tables.cells import is_text
 from distal.tables.column_reader import ColumnReader
-from distal.tables.table import Table, as_table, without
+from distal.tables.table import InputRows, Table, as_table, distinct_names, is_sparse, without
 from distal.tables.transcript import FileTable, Transcript, released
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "pipe": "|"}
@@ -31,6 +34,7 @@ class Reading:
     lines: str | None = None
     pad: bool = False
     verbatim: Iterable[str] = ()
+    layer: str | None = None
 
     def __post_init__(self) -> None:
         if self.sep is not None:
@@ -59,13 +63,9 @@ class Reading:
 READING_OPTIONS = tuple(entry.name for entry in fields(Reading))
 
 
-def _by_number(position: int) -> str:
-    return f"row {position + 1}"
-
-
 @dataclass(frozen=True)
 class Sheet:
-    """A file's table, with numbers and dates in their own types.
+    """A file's table, with numbers and dates in their own types, and any roles that its format gives the columns.
 
     Words are as they were typed, and so is a column of numbers with a bad cell. Either matters only if it is measured.
     """
@@ -78,18 +78,68 @@ class Sheet:
     origin: str = ""
     #: The reading options that were given; the same file gives the same inferences for the rest.
     choices: dict[str, Any] = field(default_factory=dict)
-    #: Where the row at a position stands in the file, such as "line 7".
-    place: Callable[[int], str] = _by_number
     #: What the reader knows of the cells. It holds for as long as the rows and the columns' names stay as they are.
     transcript: Transcript | None = None
+    #: The column that labels the rows, and those that describe them.
+    id: str | None = None
+    keep: tuple[str, ...] = ()
+    #: Whether all the other columns are measurements, even those with names such as "ID_1".
+    all_measured: bool = False
+    #: The measurements, where they come as an array, a sparse matrix or `Bits`. The frame then only describes the rows.
+    values: Any = None
+    value_names: Sequence[str] | None = None
+    #: What describes the measured columns, indexed by their names. It is kept once they are turned into rows.
+    column_annotations: pd.DataFrame | None = None
+    #: Whether `values` are the distances between the rows.
+    holds_distances: bool = False
+    is_transposed: bool = False
+    #: Whether the frame is the user's own, whose index the results keep.
+    is_users_frame: bool = False
+
+    @classmethod
+    def beside(cls, values: Any, about: pd.DataFrame, names: Iterable[Any] | None = None, **fields: Any) -> Self:
+        """Return a matrix as a sheet. `about` has the rows' labels for its index, and the columns to keep."""
+        unique = None if names is None else distinct_names(names)
+        about = about.set_axis(distinct_names(about.columns, unique or ()), axis=1)
+        return cls(about, keep=tuple(about.columns), all_measured=True, values=values, value_names=unique, **fields)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of all the columns that have one."""
+        return [*map(str, self.frame.columns), *(self.value_names or ())]
+
+    def merged(self) -> Self:
+        """Return the sheet with its `values` as columns of the frame."""
+        if (values := self.values) is None:
+            return self
+        if not isinstance(values, np.ndarray):
+            instead = "Leave out the options that need a column for each."
+            require_memory(16 * values.shape[0] * values.shape[1], "a dense copy of the rows", instead)
+            values = values.unpacked() if isinstance(values, Bits) else values.toarray()
+        names = self.value_names or [str(position) for position in range(values.shape[1])]
+        measured = pd.DataFrame(values, columns=pd.Index(list(names), dtype=object), copy=False)
+        parts = [self.frame.reset_index(drop=True), measured]
+        return replace(self, frame=pd.concat(parts, axis=1).set_axis(self.frame.index), values=None, value_names=None)
+
+    def labelled(self, name: str) -> Table:
+        """Return the table of sparse rows or bits, with one of the describing columns for its labels."""
+        return replace(replace(self, frame=self.frame.set_index(name)).table(), given=self._given())
 
     def table(self) -> Table:
-        """Return the table, for a fit or as new rows."""
-        table = as_table(self.frame, owned=True)
-        transcript = replace(self.transcript or Transcript.under(self.choices), origin=self.origin)
-        return FileTable(table.cells, table.labels, rules=None, transcript=transcript)
+        """Return the table, for a fit or as new rows. Sparse rows and bits stay so, with the frame beside them."""
+        if not (is_sparse(self.values) or isinstance(self.values, Bits)):
+            table = as_table(self.merged().frame, owned=True)
+            transcript = replace(self.transcript or Transcript.under(self.choices), origin=self.origin)
+            return FileTable(table.cells, table.labels, rules=None, given=self._given(), transcript=transcript)
+        index, about = self.frame.index, self.frame.reset_index(drop=True)
+        labels = None if isinstance(index, pd.RangeIndex) else index
+        annotations = about if about.shape[1] else None
+        return replace(as_table(self.values), labels=labels, names=self.value_names, annotations=annotations)
 
-    def settled(self, unmeasured: Iterable[str] = ()) -> "Sheet":
+    def _given(self) -> InputRows | None:
+        return InputRows(len(self.frame), index=self.frame.index, columns=self.keep) if self.is_users_frame else None
+
+    def settled(self, unmeasured: Iterable[str] = ()) -> Self:
         """Return the sheet with these columns as they were typed, and the others read as a fit would read them.
 
         This is for a sheet whose rows are about to be rearranged, which the transcript cannot follow.

@@ -6,9 +6,10 @@ a header is a row that breaks that pattern.
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from statistics import median_high
+from statistics import median_high, mode
 from typing import Any
 
 from distal.errors import DistalError, option
@@ -35,6 +36,8 @@ class Layout:
     numbers: list[int]
     dates: list[int]
     notes: list[str]
+    #: How many cells most rows have.
+    width: int
 
 
 def _kind(cell: Any, rules: Rules) -> str:
@@ -45,6 +48,11 @@ def _kind(cell: Any, rules: Rules) -> str:
     if isinstance(cell, str) and len(cell) >= 16 and cell.isalnum() and tokens.fingerprint([cell]):
         return FINGERPRINT
     return NUMBER if as_numeral(cell) else DATE if as_date(cell) else WORD
+
+
+def _values(cells: Iterable[Any]) -> list[float]:
+    """Return the numbers among these cells, under whichever decimal mark they allow."""
+    return [number.point or number.comma or 0.0 for number in filter(None, map(as_numeral, cells))]
 
 
 class _Top:
@@ -77,13 +85,16 @@ class _Top:
     def values(self, at: int) -> int:
         return sum(self.kinds[at][column] == kind for column, kind in self.typed.items())
 
+    def distinct(self, at: int) -> int:
+        return len(set(self.rows[at][:COLUMNS]) - {None})
+
     def is_wide(self, at: int) -> bool:
         """Tell a row of the table from a title or an export's details, which have a cell or two."""
         return self.filled(at) >= self.usual or self.filled(at) > max(2, self.usual // 2)
 
     def numbers(self, at: int) -> list[float]:
         cells = (self.rows[at][c] for c, kind in self.typed.items() if c > self.left and self.kinds[at][c] == kind)
-        return [number.point or number.comma or 0.0 for number in filter(None, map(as_numeral, cells))]
+        return _values(cells)
 
 
 def find_layout(grid: Grid, reading: Reading, rules: Rules) -> Layout:
@@ -119,18 +130,16 @@ def find_layout(grid: Grid, reading: Reading, rules: Rules) -> Layout:
     if not below:
         raise DistalError(f"there are no rows of data under the header in {grid.place(first)}. Export the table again.")
     numbers, dates = ([column for column, kind in top.typed.items() if kind == wanted] for wanted in (NUMBER, DATE))
-    return Layout(header, below[0], [grid.rows[at] for at in below], numbers, dates, notes)
+    sample = [grid.rows[at] for at in below]
+    return Layout(header, below[0], sample, numbers, dates, notes, mode(map(len, sample)))
 
 
 def _end_of_preamble(grid: Grid) -> int:
     """Pass over most of an instrument's long list of settings, which would otherwise be taken for the table."""
     wide = [len(row) - row.count(None) > 2 for row in grid.rows[: 10 * ROWS]]
     start = wide.index(True) if any(wide) else 0
-    return start - 5 if start > 20 and 2 * sum(wide) > len(wide) - start > 5 and _is_all_words(grid.rows[start]) else 0
-
-
-def _is_all_words(row: Row) -> bool:
-    return not any(map(as_numeral, row[:COLUMNS]))
+    is_long = start > 20 and 2 * sum(wide) > len(wide) - start > 5
+    return start - 5 if is_long and not _values(grid.rows[start][:COLUMNS]) else 0
 
 
 def _first_row(top: _Top) -> tuple[int, bool]:
@@ -140,9 +149,7 @@ def _first_row(top: _Top) -> tuple[int, bool]:
     wordy = [at for at in rows if at < data and top.words(at)]
     if headers := [at for at in wordy if top.is_wide(at)] or [at for at in wordy if top.words(at) == len(top.typed)]:
         # Rows of group names or of units repeat themselves or have holes, and a header does neither.
-        return max(
-            headers, key=lambda at: (top.words(at) + top.values(at), len(set(top.rows[at][:COLUMNS]) - {None}))
-        ), True
+        return max(headers, key=lambda at: (top.words(at) + top.values(at), top.distinct(at))), True
     if not top.typed:
         first = next(at for at in rows if top.filled(at) >= top.usual)
         return first, not _recurs(top, first)
@@ -213,10 +220,9 @@ def _shape(cell: Any) -> str:
 
 def _label_rows(side: Row, header: Row) -> bool:
     """Tell whether the numbers under a blank corner are labels, and not a column whose first value is missing."""
-    numbers = [number.point or number.comma or 0.0 for number in filter(None, map(as_numeral, side))]
     whole = any(all(text_of(cell).isdigit() for cell in cells) for cells in (side, header))
     mirrored = set(side) <= set(header) or set(header) <= set(side)
-    return len(set(side)) == len(side) and (whole or mirrored or (len(side) > 3 and _ordered(numbers)))
+    return len(set(side)) == len(side) and (whole or mirrored or (len(side) > 3 and _ordered(_values(side))))
 
 
 def _ordered(values: list[float]) -> bool:

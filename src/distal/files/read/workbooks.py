@@ -50,14 +50,12 @@ def _sheet_named(names: list[str], wanted: str | int) -> str:
 def _first_table(book: CalamineWorkbook) -> tuple[str, list[Row]]:
     """Pass over hidden sheets, charts, and covers and notes, which have next to no numbers."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    largest: tuple[str, list[Row]] = ("", [])
-    most = -1
+    largest, most = ("", list[Row]()), -1
     for name in [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]:
         rows = _rows(book, name)
         filled = [[cell for cell in row[:100] if cell is not None] for row in rows[:100]]
-        if sum(len(row) > 1 and any(map(as_numeral, row)) for row in filled) >= (
-            3 if max(map(len, filled), default=0) > 2 else 6
-        ):
+        enough = 3 if max(map(len, filled), default=0) > 2 else 6
+        if sum(len(row) > 1 and any(map(as_numeral, row)) for row in filled) >= enough:
             return name, rows
         if (size := sum(map(len, filled))) > most:
             largest, most = (name, rows), size

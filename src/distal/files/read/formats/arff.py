@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from distal.errors import DistalError
-from distal.files.read.annotated import AnnotatedSheet
 from distal.files.read.dialect import decoded
-from distal.files.read.formats.text import Declaration, Text
+from distal.files.read.formats.text import Declaration, Text, csv_cell
+from distal.files.read.sheet import Sheet
 
 _QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*\""""
 _ATTRIBUTE = re.compile(rf"\s*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)", re.IGNORECASE)
@@ -30,7 +30,7 @@ class _Attribute:
     levels: Sequence[str] = ()
 
 
-def arff(text: Text) -> Declaration | AnnotatedSheet:
+def arff(text: Text) -> Declaration | Sheet:
     """The attributes are declared one a line, and the rows follow @data. Strings are kept."""
     if not (mark := re.search(rb"(?im)^[ \t]*@data\b.*", text.data)):
         raise DistalError("this ARFF file has no @data line. Export it again.")
@@ -44,7 +44,7 @@ def arff(text: Text) -> Declaration | AnnotatedSheet:
         return _sparse(attributes, text.lines, len(above))
     body = _as_csv_rows(body if body.isascii() else decoded(body)[0].encode())
     sep = "," if b"," in top[0] or len(attributes) == 1 else "\t" if b"\t" in top[0] else " "
-    header = sep.join(_csv_cell(attribute.name) for attribute in attributes)
+    header = sep.join(csv_cell(attribute.name) for attribute in attributes)
     return Declaration(
         len(above),
         len(above) + 1,
@@ -81,10 +81,6 @@ def _unquoted(value: str) -> str:
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value[1:-1])
 
 
-def _csv_cell(value: str) -> str:
-    return '"' + value.replace('"', '""') + '"'
-
-
 def _as_csv_rows(body: bytes) -> bytes:
     body = re.sub(rb"\n[ \t]*%.*", b"\n", body) if b"%" in body else body
     if any(sign in body for sign in (b'"', b"\\", b"%", b"{")):
@@ -93,10 +89,10 @@ def _as_csv_rows(body: bytes) -> bytes:
 
 
 def _as_csv(found: str) -> str:
-    return "" if found[0] in "%," else _csv_cell(_unquoted(found)) + " " * found.endswith(" ")
+    return "" if found[0] in "%," else csv_cell(_unquoted(found)) + " " * found.endswith(" ")
 
 
-def _sparse(attributes: list[_Attribute], lines: list[str], above: int) -> AnnotatedSheet:
+def _sparse(attributes: list[_Attribute], lines: list[str], above: int) -> Sheet:
     """Read rows such as {1 X, 3 Y}. A value that is left out is 0, which for a nominal attribute is its first level."""
     from scipy.sparse import csr_array
 
@@ -135,7 +131,7 @@ def _sparse(attributes: list[_Attribute], lines: list[str], above: int) -> Annot
         column[rows[given]] = [None if cell == "?" else _unquoted(cell) for cell in cells[given]]
         others[attribute.name] = pd.Categorical(column) if attribute.type == "nominal" else column
     about = pd.DataFrame(others, index=pd.RangeIndex(len(numbers)))
-    sheet = AnnotatedSheet.beside(matrix, about, _names(attributes, "numeric"))
+    sheet = Sheet.beside(matrix, about, _names(attributes, "numeric"))
     strings = tuple(_names(attributes, "string"))
     # Categories and dates are measured, which takes a column for each attribute.
     return sheet if len(strings) == len(others) else replace(sheet.merged(), keep=strings)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from distal.engine.machine import require_memory
 from distal.errors import DistalError, option
-from distal.files.read.annotated import AnnotatedSheet
 from distal.files.read.formats.text import Text
+from distal.files.read.sheet import Sheet
 from distal.tables.bits import Bits
 
 #: The most rows or columns that a Matrix Market file may claim. Each takes memory, even if it has no entry.
@@ -28,7 +28,7 @@ _SHAPES: tuple[Callable[[int, int], range], ...] = (
 _FIRST_NUMBER = re.compile(r"\s(?=[-+]?\.?\d[\d.eE+-]*(?:\s|$))")
 
 
-def fps(text: Text) -> AnnotatedSheet:
+def fps(text: Text) -> Sheet:
     """Under the lines that start with #, each has a fingerprint in hexadecimal, its id, and perhaps more fields."""
     start = next((at for at, line in enumerate(text.lines) if not line.startswith("#")), len(text.lines))
     sep = text.sep if any(text.sep in line for line in text.lines[start : start + 1]) else None
@@ -46,10 +46,10 @@ def fps(text: Text) -> AnnotatedSheet:
         packed[:, -1] <<= spare
         bits = Bits(packed, n_bits)
     about = fields.iloc[:, 2:].rename(columns=lambda at: f"column{at + 1}")
-    return AnnotatedSheet.beside(bits, about.set_axis(labels))
+    return Sheet.beside(bits, about.set_axis(labels))
 
 
-def matrix_market(text: Text) -> AnnotatedSheet:
+def matrix_market(text: Text) -> Sheet:
     """A sparse or dense matrix with no labels, which SciPy reads."""
     from scipy.io import mminfo, mmread
 
@@ -63,14 +63,14 @@ def matrix_market(text: Text) -> AnnotatedSheet:
         raise
     except (ValueError, OverflowError, RuntimeError) as error:
         raise DistalError(f"it is a damaged Matrix Market file ({str(error).rstrip('.')}). Save it again.") from None
-    return AnnotatedSheet.beside(values, pd.DataFrame(index=pd.RangeIndex(values.shape[0])))
+    return Sheet.beside(values, pd.DataFrame(index=pd.RangeIndex(values.shape[0])))
 
 
 class _Misfit(Exception):
     """The lines do not have the shape that was tried. The argument is the first that does not."""
 
 
-def phylip(text: Text) -> AnnotatedSheet:
+def phylip(text: Text) -> Sheet:
     """The number of rows, then each one's name and distances, which may go on over several lines.
 
     Nothing in the file says whether it is square or a triangle, or how a name ends, so each way is tried. A wrong way
@@ -95,7 +95,7 @@ def phylip(text: Text) -> AnnotatedSheet:
             if shape is not _SHAPES[0]:
                 square[columns.start : columns.stop, at] = values
         about = pd.DataFrame(index=pd.Index(names))
-        return AnnotatedSheet.beside(square, about, names, holds_distances=True)
+        return Sheet.beside(square, about, names, holds_distances=True)
     raise DistalError(
         f"its first line announces a PHYLIP matrix of {n:,} rows, but "
         + (f"line {reached} does not fit one, square or triangular" if reached <= lines[-1][0] else "it ends early")

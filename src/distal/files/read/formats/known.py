@@ -5,22 +5,20 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 
-from distal.errors import named
-from distal.files.read.annotated import AnnotatedSheet
-from distal.files.read.assembly import Uses, assemble
+from distal.files.read.assembly import Uses, assemble, sentences
 from distal.files.read.delimited import delimited_grid
-from distal.files.read.dialect import decoded, encoding_notes, separator
+from distal.files.read.dialect import contents, decoded, encoding_notes, open_binary, separator
 from distal.files.read.formats.text import Declaration, Text
 from distal.files.read.grid import Grid, Row
-from distal.files.read.sheet import Reading
+from distal.files.read.sheet import Reading, Sheet
 from distal.tables import tokens
 from distal.tables.cells import text_of
-from distal.tables.table import listed
+from distal.tables.table import columns_named, listed
 
 
 @dataclass(frozen=True)
@@ -37,73 +35,72 @@ class Format:
     #: Whether a plain table could have the signature by chance, so that `header` or `lines` says that it is one.
     tentative: bool = False
 
-    def read(self, text: Text) -> Declaration | AnnotatedSheet | None:
+    def read(self, text: Text) -> Declaration | Sheet | None:
         """Say where the rows lie and what the columns are for, or read a file that is no table.
 
         Return None if a closer look shows that the file is not of this kind.
         """
-        module, _, function = self.reader.partition(".")
-        found: Declaration | AnnotatedSheet | None = getattr(import_module(f"{__package__}.{module}"), function)(text)
+        found: Declaration | Sheet | None = resolve_name(f"{__package__}.{self.reader}")(text)
         return found
 
 
 _COMMENTS = r"\A(?:#.*\n|\n)*"
 #: The first entry that fits is taken, so MetaPhlAn and QIIME, which share headers with BIOM, come before it.
 FORMATS = (
-    Format("a GCT file", r"\A#1\.[23]\n\d+\s+\d+", "gene_expression.gct"),
+    Format("a GCT file", r"\A#1\.[23]\n\d+\s+\d+", "gene_expression:gct"),
     Format(
-        "a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", "gene_expression.geo_series_matrix"
+        "a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", "gene_expression:geo_series_matrix"
     ),
     Format(
         "a PCL or CDT file",
         r"\A.*\t(?i:GWEIGHT)\t|\AGID\t.*\n(?:AID|GENE\d+X)\t|^EWEIGHT(?:\t|$)",
-        "gene_expression.cluster_table",
+        "gene_expression:cluster_table",
     ),
     Format(
         "featureCounts' output",
         _COMMENTS + r"Geneid\tChr\tStart\tEnd\tStrand\tLength\t",
-        "gene_expression.feature_counts",
+        "gene_expression:feature_counts",
     ),
     Format(
         "HTSeq's counts",
         r"^(?:__no_feature|__not_aligned|(?:__)?alignment_not_unique)(?:\t|$)",
-        "gene_expression.htseq",
+        "gene_expression:htseq",
     ),
     Format(
         "a MetaPhlAn profile",
         r"\A#mpa_v|\A#SampleID\tMetaphlan|^#?clade_name\t|^[kd]__[^\t|\n]+\t.*\n(?:.*\n){0,6}[kd]__[^\t|\n]+\|p__",
-        "microbiome.metaphlan",
+        "microbiome:metaphlan",
         layered=True,
     ),
     Format(
         "QIIME metadata",
         rf"^#q2:\w+\b|{_COMMENTS}#Sample ?ID\t|{_COMMENTS}(?i:(?:sample|feature)-id)\t(?:.*\n)+#",
-        "microbiome.qiime_metadata",
+        "microbiome:qiime_metadata",
     ),
-    Format("a BIOM table", rf"\A# Constructed from biom file|{_COMMENTS}#OTU ?ID\t", "microbiome.biom"),
+    Format("a BIOM table", rf"\A# Constructed from biom file|{_COMMENTS}#OTU ?ID\t", "microbiome:biom"),
     Format(
-        "mothur's shared file", r"\A(?i:label\s+Group\s+num(?:Otus|ASVs))\s", "microbiome.mothur_shared", layered=True
+        "mothur's shared file", r"\A(?i:label\s+Group\s+num(?:Otus|ASVs))\s", "microbiome:mothur_shared", layered=True
     ),
     Format(
         "a Qualtrics export",
         r"^\{'?ImportId'?:|\AStartDate\tEndDate\t.*\nStart Date\t|\AV1\tV2\t.*\nResponseID\t",
-        "typed_headers.qualtrics",
+        "typed_headers:qualtrics",
     ),
     Format(
         "Orange's tab format",
         r"\A.*\n(?:.*\t)?(?:[cdst]|continuous|discrete|string|text|time)(?:\t.*)?\n\t*(?:$|[cmwi]|\S+=)"
         r"|\A.*\n.*\n\t*(?:class|meta)\b",
-        "typed_headers.orange",
+        "typed_headers:orange",
     ),
-    Format("Orange's tab format", r"\A(?:.*\t)?(?:[cmi][CDTS]?|[CDTS][cmi]?)#[^\s\d]", "typed_headers.orange_prefixed"),
-    Format("an ARFF file", r"\A(?:%.*\n|\n)*(?i:@relation)\b|^(?i:@attribute)\s", "arff.arff"),
-    Format("FPS fingerprints", r"\A#(?:FPS1$|num_bits=)", "bare_matrices.fps"),
-    Format("a Matrix Market file", r"\A(?i:%%MatrixMarket)\s", "bare_matrices.matrix_market"),
+    Format("Orange's tab format", r"\A(?:.*\t)?(?:[cmi][CDTS]?|[CDTS][cmi]?)#[^\s\d]", "typed_headers:orange_prefixed"),
+    Format("an ARFF file", r"\A(?:%.*\n|\n)*(?i:@relation)\b|^(?i:@attribute)\s", "arff:arff"),
+    Format("FPS fingerprints", r"\A#(?:FPS1$|num_bits=)", "bare_matrices:fps"),
+    Format("a Matrix Market file", r"\A(?i:%%MatrixMarket)\s", "bare_matrices:matrix_market"),
     Format(
         "a PHYLIP matrix of distances",
         r"\A\n*[1-9]\d{0,8}\n+(?:[^\t\n]+\n+)?"
         r"(?:[^\t\n]+[ \t]+(?:-?\.?\d|NA\b)|[A-Za-z][^\t\n]{9}\d+\.\d)[\d.eE+\- \tNAna]*$",
-        "bare_matrices.phylip",
+        "bare_matrices:phylip",
         tentative=True,
     ),
 )
@@ -129,7 +126,7 @@ def _ends(source: Path | bytes | Grid) -> tuple[bytes, bytes]:
     if isinstance(source, Grid):
         first = [row[: 50 if at < 8 else 2] for at, row in enumerate(source.rows[:_LINES])]
         return _as_tsv(first), _as_tsv([row[:2] for row in source.rows[-8:]])
-    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+    with open_binary(source) as file:
         start = file.read(_BYTES)
         file.seek(max(0, file.seek(0, io.SEEK_END) - _BYTES // 8))
         return start, file.read()
@@ -142,12 +139,12 @@ def _as_tsv(rows: Sequence[Row]) -> bytes:
     return text.getvalue().encode()
 
 
-def read_known(source: Path | bytes | Grid, reading: Reading, uses: Uses, layer: str | None) -> AnnotatedSheet | None:
+def read_known(source: Path | bytes | Grid, reading: Reading, uses: Uses) -> Sheet | None:
     """Read a text file or a workbook's sheet, if it is in a known format and the user has not placed it otherwise."""
     start, end = _ends(source)
     outline = _outline(start, end)
     for format in (format for format in FORMATS if re.search(format.signature, outline, re.MULTILINE)):
-        text, notes = _text(source, start, reading, layer)
+        text, notes = _text(source, start, reading)
         placed = reading.header is not None or reading.lines is not None
         if (format.tentative and placed) or (found := format.read(text)) is None:
             continue
@@ -156,34 +153,26 @@ def read_known(source: Path | bytes | Grid, reading: Reading, uses: Uses, layer:
                 continue
             found = _declared(found, text, replace(reading, encoding=None), uses)
         found = _labelled(found)
-        choices = {"layer": layer} if layer is not None and format.layered else {}
+        choices = {"layer": reading.layer} if reading.layer is not None and format.layered else {}
         return replace(found, notes=[*notes, _summary(format, found), *found.notes], choices=choices)
     return None
 
 
-def _text(source: Path | bytes | Grid, start: bytes, reading: Reading, layer: str | None) -> tuple[Text, list[str]]:
+def _text(source: Path | bytes | Grid, start: bytes, reading: Reading) -> tuple[Text, list[str]]:
     """Return the file as `Text` needs it, and notes."""
     if isinstance(source, Grid):
-        return Text(_as_tsv(source.rows), "\t", layer), _sentences(source.notes)
+        return Text(_as_tsv(source.rows), "\t", reading.layer), sentences(source.notes)
     notes = []
     if reading.encoding or b"\0" in start or b"\n" not in start:
-        text, encoding = decoded(source.read_bytes() if isinstance(source, Path) else source, reading.encoding)
+        text, encoding = decoded(contents(source), reading.encoding)
         source = text.replace("\r\n", "\n").replace("\r", "\n").encode()
         start, notes = source[:_BYTES], [] if reading.encoding else encoding_notes(encoding)
     tabbed = 2 * start.count(b"\t") >= start.count(b"\n") - start.count(b"\n#")
     sep = reading.sep or ("\t" if tabbed else separator(start[: _BYTES // 8].decode(errors="replace")))
-    return Text(source, sep, layer), _sentences(notes)
+    return Text(source, sep, reading.layer), sentences(notes)
 
 
-def _sentences(notes: list[str]) -> list[str]:
-    return [f"{note[0].upper()}{note[1:]}." for note in notes]
-
-
-def _keys(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(map(tokens.column_key, names))
-
-
-def _declared(declared: Declaration, text: Text, reading: Reading, uses: Uses) -> AnnotatedSheet:
+def _declared(declared: Declaration, text: Text, reading: Reading, uses: Uses) -> Sheet:
     """Have the reader of plain tables read the rows from where they lie. The user's own options win."""
     own_lines, gaps = reading.lines is not None, declared.gaps if reading.na is None else reading.na
     reading = replace(
@@ -193,13 +182,7 @@ def _declared(declared: Declaration, text: Text, reading: Reading, uses: Uses) -
         lines=reading.lines if own_lines else f"{declared.first}..",
         pad=reading.pad or declared.pad,
     )
-    ids = [] if declared.id is None else [declared.id]
-    uses = replace(
-        uses,
-        id=uses.id | _keys(ids),
-        text=uses.text | _keys(declared.nominal),
-        keep=uses.keep | _keys(declared.keep),
-    )
+    uses = uses.adding(declared.id, declared.nominal, declared.keep)
     source = text.source if declared.source is None else declared.source
     sheet = assemble(source if isinstance(source, Grid) else delimited_grid(source, reading), reading, uses)
     by_key = {tokens.column_key(name): name for name in sheet.frame.columns}
@@ -208,7 +191,7 @@ def _declared(declared: Declaration, text: Text, reading: Reading, uses: Uses) -
         found = (name if name in sheet.frame else by_key.get(tokens.column_key(name)) for name in names)
         return [name for name in found if name is not None]
 
-    id, keep, notes = next(iter(columns(ids)), None), columns(declared.keep), list(declared.notes)
+    id, keep, notes = next(iter(columns(listed(declared.id))), None), columns(declared.keep), list(declared.notes)
     keep += [name for name in columns(declared.keep_if_text) if sheet.frame[name].dtype.kind == "O"]
     if nominal := columns(declared.nominal):
         levels = {name: sheet.frame[name].mask(sheet.frame[name].isin(list(gaps))) for name in nominal}
@@ -217,10 +200,10 @@ def _declared(declared: Declaration, text: Text, reading: Reading, uses: Uses) -
         chosen, more = declared.select(sheet.frame[id])
         notes += more
         if chosen is not None and not chosen.all():
-            sheet = sheet.settled([*listed(id), *keep, *(name for key, name in by_key.items() if key in uses.keep)])
+            sheet = sheet.settled([*listed(id), *keep])
             sheet = replace(sheet, frame=sheet.frame[chosen].reset_index(drop=True))
     return replace(
-        AnnotatedSheet.of(sheet),
+        sheet,
         notes=sheet.notes + notes,
         id=id,
         keep=tuple(keep),
@@ -229,7 +212,7 @@ def _declared(declared: Declaration, text: Text, reading: Reading, uses: Uses) -
     )
 
 
-def _labelled(sheet: AnnotatedSheet) -> AnnotatedSheet:
+def _labelled(sheet: Sheet) -> Sheet:
     """Where a format names no column of labels, take the first describing column of text that differs in each row."""
     if sheet.id is None and isinstance(sheet.frame.index, pd.RangeIndex):
         for name in sheet.keep:
@@ -239,8 +222,8 @@ def _labelled(sheet: AnnotatedSheet) -> AnnotatedSheet:
     return sheet
 
 
-def _summary(format: Format, sheet: AnnotatedSheet) -> str:
+def _summary(format: Format, sheet: Sheet) -> str:
     roles = [f"Column {sheet.id!r} labels the rows."] if sheet.id else []
     if sheet.keep:
-        roles.append(f"Kept and not measured: {named('column', range(len(sheet.keep)), sheet.keep, 8)}.")
+        roles.append(f"Kept and not measured: {columns_named(sheet.keep, 8)}.")
     return " ".join([f"Read as {format.name}.", *roles])

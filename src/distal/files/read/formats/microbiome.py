@@ -1,6 +1,7 @@
 """Tables of microbial communities: BIOM as text, QIIME's metadata, MetaPhlAn's profiles and mothur's shared file."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from itertools import chain, product, takewhile
 from typing import Any
@@ -136,8 +137,9 @@ def mothur_shared(text: Text) -> Declaration:
     chosen = text.layer or found[0]
     first = labels.index(chosen)
     above = max(at for at in range(first) if labels[at] == header)
+    declared = Declaration(above + 1, first + 1, names[1], [names[0], names[2]])
     if len(found) == 1 and labels.count(header) == 1:
-        return Declaration(above + 1, first + 1, names[1], [names[0], names[2]])
+        return declared
     # Older versions write one header, as wide as the first label's rows.
     width = len(lines[first].rstrip(b"\r " + sep).split(sep))
     cells = lines[above].rstrip(b"\r " + sep).split(sep)
@@ -146,11 +148,4 @@ def mothur_shared(text: Text) -> Declaration:
     table[above] = sep.join(cells)
     others = ", ".join(repr(label) for label in found[:12] if label != chosen)
     note = f"Read the rows of label {chosen!r} ({option('layer', chosen)}); the file also has {others}."
-    return Declaration(
-        above + 1,
-        first + 1,
-        names[1],
-        [names[0], names[2]],
-        source=b"\n".join(table).rstrip(b"\r\n") + b"\n",
-        notes=[note] if others else [],
-    )
+    return replace(declared, source=b"\n".join(table).rstrip(b"\r\n") + b"\n", notes=[note] if others else [])

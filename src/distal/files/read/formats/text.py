@@ -1,7 +1,6 @@
 """What a format's entry is given, and what it gives back."""
 
 import csv
-import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from distal.files.read.dialect import decoded
+from distal.files.read.dialect import contents, decoded, open_binary
 from distal.files.read.grid import Grid, stripped
 from distal.tables.cells import as_numeral
 
@@ -35,8 +34,7 @@ class Text:
     @cached_property
     def data(self) -> bytes:
         """All the bytes, less any byte-order mark. Asking for them costs a large file its quickest way in."""
-        data = self.source.read_bytes() if isinstance(self.source, Path) else self.source
-        return data.removeprefix(b"\xef\xbb\xbf")
+        return contents(self.source).removeprefix(b"\xef\xbb\xbf")
 
     @cached_property
     def lines(self) -> list[str]:
@@ -46,7 +44,7 @@ class Text:
     def rows(self, blank: bool = False) -> Iterator[Line]:
         """Yield the rows from the first on, reading no further than is asked for."""
         csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
-        with self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source) as file:
+        with open_binary(self.source) as file:
             lines = (line.decode() if line.isascii() else decoded(line)[0] for line in file)
             reader, number = csv.reader(lines, delimiter=self.sep, skipinitialspace=True), 1
             for row in reader:
@@ -82,6 +80,11 @@ class Declaration:
     select: "Callable[[pd.Series[Any]], tuple[Any, list[str]]] | None" = None
     column_annotations: pd.DataFrame | None = None
     notes: Sequence[str] = ()
+
+
+def csv_cell(text: str) -> str:
+    """Return text in the quotes of CSV."""
+    return '"' + text.replace('"', '""') + '"'
 
 
 def text_columns(names: Sequence[str], rows: Iterator[Line]) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from itertools import islice, zip_longest
 
 from distal.files.read.dialect import decoded
-from distal.files.read.formats.text import Declaration, Text
+from distal.files.read.formats.text import Declaration, Text, csv_cell
 from distal.tables import tokens
 
 _ORANGE_TYPES = {"c": "C", "continuous": "C", "d": "D", "discrete": "D", "t": "T", "time": "T", "": ""}
@@ -52,7 +52,7 @@ def orange_prefixed(text: Text) -> Declaration | None:
     if not any(prefix for prefix, _ in parts):
         return None
     body = decoded(text.data)[0].split("\n", header.number)[header.number :]
-    names = text.sep.join('"' + name.replace('"', '""') + '"' for _, name in parts)
+    names = text.sep.join(csv_cell(name) for _, name in parts)
     source = "\n".join([*[""] * (header.number - 1), names, *body]).encode()
     return _orange_columns(header.number, header.number + 1, columns, source)
 
