@@ -196,7 +196,7 @@ class TestPairs:
             ([("a", "b", 1)], "rows 'a' and 'b' is listed twice"),
             ([("b", "a", 9)], "rows 'b' and 'a' has 1 one way and 9 the other"),
             ([("c", "c", 1)], "rows 'c' and 'c' has the value 1, and must have 0"),
-            ([("c", "a", "far")], "rows 'c' and 'a' has the value 'far', which is no number"),
+            ([("c", "a", "far")], "rows 'c' and 'a' has the value 'far', which is not a number"),
             ([("c", None, 1)], "pair 4 of the list lacks a label"),
             ([("c", "d")], r"item 3 of the list is \('c', 'd'\)"),
         ],

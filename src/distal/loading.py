@@ -21,7 +21,7 @@ CELL_OPTIONS = ("decimal", "dates", "na", "verbatim")
 
 @dataclass(frozen=True)
 class Input:
-    """A table, and what reading it brought to light."""
+    """A table, with the notes and options from reading it."""
 
     table: Table
     notes: list[str] = field(default_factory=list)
@@ -43,7 +43,7 @@ def cell_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def is_sheet(data: Any) -> bool:
-    """Tell what `opened` has read, without importing pandas."""
+    """Tell whether this is a `Sheet`, without importing pandas."""
     return hasattr(type(data), "holds_distances")
 
 
@@ -53,7 +53,8 @@ def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> An
     `matrix` says that a file holds distances.
     """
     if isinstance(data, str | os.PathLike):
-        from distal.files.read.reading import READING_OPTIONS, read_table
+        from distal.files.read.reading import read_table
+        from distal.files.read.sheet import READING_OPTIONS
 
         types, weights = options.get("types"), by_name(options.get("weights")) or {}
         levelled = [name for name, type in types.items() if type != "numeric"] if isinstance(types, Mapping) else []
@@ -77,7 +78,7 @@ def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> An
 
 
 def opened_like(data: Any, choices: Mapping[str, Any], measured: Sequence[Any], options: Mapping[str, Any]) -> Any:
-    """Open new rows as the fitted ones were, and turn them if those were turned. `options` override the `choices`.
+    """Open new rows as the fitted ones were, and transpose them if those were. `options` override the `choices`.
 
     `measured` has the names of the fitted columns.
     """
@@ -94,7 +95,7 @@ def opened_like(data: Any, choices: Mapping[str, Any], measured: Sequence[Any], 
 
 
 def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **columns: Any) -> Input:
-    """Read a file or copy a table, under those of the options that say how, and what `fit` was told of its columns."""
+    """Read a file or copy a table, under the reading options. `columns` has `id`, `keep`, `types` and `weights`."""
     data, id, keep = opened(data, {**options, **columns}), columns.get("id"), columns.get("keep", ())
     options, choices = dict(options), dict[str, Any]()
     if options.pop("transpose", False):

@@ -152,7 +152,7 @@ def test_bad_option_is_refused(read, options):
         read("a,b\n1,2\n", **options)
 
 
-def test_each_inference_is_noted_with_an_option_that_repeats_it(read):
+def test_each_inference_is_noted_with_an_option_that_repeats_it(read, tmp_path):
     text = "Títle\n\nn;a;d\n;kg;\nA;1,5;13/01/2024\nB;n/a;02/01/2024\nC;2;03/01/2024\nTotal;3,5;\n".encode("cp1252")
     options = {"encoding": "cp1252", "sep": ";", "header": 3, "lines": "5..7", "decimal": ",", "dates": "dmy"}
     inferred, told = read(text), read(text, **options, na=["n/a"])
@@ -161,7 +161,7 @@ def test_each_inference_is_noted_with_an_option_that_repeats_it(read):
     assert columns(inferred) == columns(told)
     assert told.notes == []
     assert told.choices == options | {"na": ["n/a"]}
-    assert inferred.place(1) == "line 6"
+    assert read_table(tmp_path / "t.csv").transcript.place(1) == "line 6"
 
 
 def test_missing_file_suggests_its_neighbour(tmp_path):
@@ -280,7 +280,7 @@ class TestOtherFormats:
 
 class TestLimits:
     def test_gzip_that_unpacks_too_far(self, read, monkeypatch):
-        monkeypatch.setattr(reading, "_SURELY_FINE", 1000)
+        monkeypatch.setattr(reading, "_RATIO_APPLIES_PAST", 1000)
         with pytest.raises(DistalError, match=r"limit is 2.0 GB or 300 times"):
             read(gzip.compress(b"0," * 1_000_000))
 

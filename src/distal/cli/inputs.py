@@ -16,6 +16,7 @@ from distal.space import Space
 from distal.tables import tokens
 from distal.tables.table import without
 
+#: The flags that apply to a table of rows, and not to a matrix of distances.
 _FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
 
 
@@ -40,12 +41,12 @@ def collection(path: str, columns: ColumnFlags, running: Running) -> Any:
 
 
 def _perhaps_kept(columns: ColumnFlags) -> list[str]:
-    """Return all that --keep may mean, before the columns are known."""
+    """Return each value of --keep both whole and split at its commas, as the columns are not yet known."""
     return [*(columns.keep or ()), *flags.split(columns.keep)]
 
 
 def _kept(columns: ColumnFlags, *sheets: Sheet) -> list[str]:
-    """Return the names in --keep. A comma parts two, unless a column has it in its name."""
+    """Return the names in --keep. A comma separates two, unless a column has it in its name."""
     known = {tokens.column_key(name) for sheet in sheets for name in sheet.columns} if columns.keep else set()
     groups = ([value] if tokens.column_key(value) in known else flags.split([value]) for value in columns.keep or ())
     return [name for group in groups for name in group]
@@ -68,7 +69,7 @@ def read_new(path: str, space: Space, columns: ColumnFlags, reading: ReadingFlag
 
 
 def fit_options(common: Common) -> dict[str, Any]:
-    """Return the keywords that the flags give `fit`, but for the columns' roles."""
+    """Return the keywords that the flags give `fit`, except the columns' roles."""
     return common.measuring.keywords() | common.running.keywords(common.out.quiet)
 
 

@@ -77,7 +77,7 @@ def _matched(table: Table, index: "pd.Index[Any]", what: str) -> NDArray[np.intp
     """Return the position in a Series' index of each row of the table."""
     given, labels = table.input, table.index()
     own = pd.Index(given.taken) if given.index is None else given.index
-    # The rows answer to the input's index and to their labels. An index that has the name of just one means that one.
+    # A Series may be indexed by the input's index or by the labels. If it has the name of one, only that is tried.
     keys = [key for key in (own, labels) if any(key.names) and key.names == index.names] or [own, labels]
     if keys[0] is own and len(index) == given.count and index[given.taken].equals(own):
         return given.taken
@@ -85,7 +85,7 @@ def _matched(table: Table, index: "pd.Index[Any]", what: str) -> NDArray[np.intp
         return np.arange(len(table))
     if given.is_array and labels.name is None and labels.equals(own):
         raise DistalError(
-            f"the index of {what} does not count the rows, and the rows of the data have no labels to match it to. "
+            f"the index of {what} is not 0, 1, 2, ..., and the rows of the data have no labels to match it to. "
             f"{_BY_POSITION}"
         )
     found = [_positions(index, key, what) for key in ([labels] if given.is_array else keys)]

@@ -20,12 +20,12 @@ from distal.tables.numerals import Numeral, numeral
 Kind = Literal["number", "date", "text"]
 
 #: A long column is judged by this many cells before any work is spent on all of them.
-_SAMPLE = 200
+_SAMPLE_CELLS = 200
 
 
 @dataclass(frozen=True)
-class Rules:
-    """What the user has said about cells, and what the rest of the table suggests where a column leaves it open."""
+class CellRules:
+    """The user's options for cells, and the rest of the table's conventions, for a column that is ambiguous."""
 
     decimal: str | None = None
     dates: str | None = None
@@ -82,24 +82,29 @@ def distinct(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[Any]]:
         codes, values = cells.array.factorize() if is_text(cells.dtype) else cells.factorize()
     except TypeError:
         finding = f"column {cells.name!r} holds lists or other collections"
-        raise ColumnError(str(cells.name), finding, "DaskSource them over columns.") from None
+        raise ColumnError(str(cells.name), finding, "Give each of their items a column.") from None
     return codes, values.tolist()
 
 
 def sample_of(column: "pd.Series[Any]") -> list[Any]:
-    """Return a few runs of stripped cells from all over a column, or all of a short one."""
-    cells, run = column.array, _SAMPLE // 20
-    starts = range(0, len(cells), len(cells) // 20) if len(cells) > 2 * _SAMPLE else range(0, len(cells), run)
-    if len(cells) <= 500 * _SAMPLE:
+    """Return stripped cells from 20 evenly spaced places in a column, or all the cells of a short one."""
+    cells, run = column.array, _SAMPLE_CELLS // 20
+    starts = range(0, len(cells), len(cells) // 20) if len(cells) > 2 * _SAMPLE_CELLS else range(0, len(cells), run)
+    if len(cells) <= 500 * _SAMPLE_CELLS:
         positions = np.add.outer(np.array(starts, np.intp), np.arange(run)).ravel()
         found = cells.take(positions[positions < len(cells)]).to_numpy(object)
     else:  # To take cells from all over a long column, Arrow would first join its chunks.
         found = np.concatenate([cells[at : at + run].to_numpy(object) for at in starts])
-    return [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in found[pd.notna(found)].tolist()]
+    return stripped_cells(found[pd.notna(found)].tolist())
 
 
-def kind_of(column: "pd.Series[Any]", rules: Rules, codes: bool = True) -> Kind:
-    """Tell what at least half of a column's cells are, gaps aside. Unless `codes`, 007 is a number."""
+def stripped_cells(cells: Iterable[Any]) -> list[Any]:
+    """Return the cells, with no padding round those that are text."""
+    return [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in cells]
+
+
+def kind_of(column: "pd.Series[Any]", rules: CellRules, codes: bool = True) -> Kind:
+    """Tell what at least half of a column's cells are, gaps aside. 007 is text if `codes`, else a number."""
     cells = sample_of(column)
     if all(rules.is_gap(cell, among_numbers=True) for cell in cells):
         cells = sample_of(column.drop_duplicates())
@@ -117,7 +122,7 @@ def kind_of(column: "pd.Series[Any]", rules: Rules, codes: bool = True) -> Kind:
 
 def _holds_codes(column: "pd.Series[Any]", sample: Iterable[Any]) -> bool:
     numerals = [text_of(cell) for cell in sample if as_numeral(cell)]
-    if len(column) > 2 * _SAMPLE and have_one_width(numerals) and pd.api.types.infer_dtype(column) == "string":
+    if len(column) > 2 * _SAMPLE_CELLS and have_one_width(numerals) and pd.api.types.infer_dtype(column) == "string":
         # Among digits of one width, a single leading zero anywhere shows them to be codes.
         padded = column[column.str.fullmatch(f"0[0-9]{{{len(numerals[0]) - 1}}}", na=False)]
         numerals += padded.iloc[:1].tolist()
@@ -125,13 +130,13 @@ def _holds_codes(column: "pd.Series[Any]", sample: Iterable[Any]) -> bool:
 
 
 def have_one_width(texts: Collection[str]) -> bool:
-    """Tell whether these are all digits, and as many in each, as codes are."""
+    """Tell whether these are strings of digits that all have one length, as postcodes do."""
     return all(map(str.isdigit, texts)) and len(widths := set(map(len, texts))) == 1 and widths != {1}
 
 
 def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Return a column as text, in which only an empty cell is missing."""
-    if len(column) > _SAMPLE and _is_tidy(column):
+    if len(column) > _SAMPLE_CELLS and _is_tidy(column):
         return column
     codes, cells = column.factorize()
     texts = np.array([*(text_of(cell) or None for cell in cells.tolist()), None], object)
@@ -151,7 +156,7 @@ def _is_tidy(column: "pd.Series[Any]") -> bool:
 
 
 def _is_tidy_chunk(cells: Any) -> bool:
-    """Look at the bytes of an Arrow array of text: only a cell's first and last, unless some are not ASCII."""
+    """Do as `_is_tidy` for an Arrow array. If it is all ASCII, only each cell's first and last byte matter."""
     cells = (cells.drop_null() if cells.null_count else cells).cast("large_string")
     if not len(cells):
         return True

@@ -1,4 +1,4 @@
-"""The reading of a table's measured columns, which gathers their notes and faults to tell them together."""
+"""Reads a table's measured columns, and collects their notes and faults so as to report them together."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -14,7 +14,7 @@ from distal.errors import DistalError, named, option
 from distal.tables import tokens
 from distal.tables.cells import distinct, is_text, kind_of
 from distal.tables.conversion import Converted, read_as, read_words
-from distal.tables.faults import ColumnError, Leeway, refusal
+from distal.tables.faults import ColumnError, FitArguments, refusal
 from distal.tables.table import Table
 from distal.tables.transcript import restored, transcript_of
 
@@ -35,7 +35,7 @@ class ColumnReader:
         return bool(self._verbatim) and tokens.column_key(name) in self._verbatim
 
     def values(self, name: str, codes: bool = True) -> "pd.Series[Any]":
-        """Return a column as the numbers, dates or categories that it holds. Unless `codes`, 007 is a number."""
+        """Return a column as the numbers, dates or categories that it holds. 007 is text if `codes`, else a number."""
         cells = self.table.column(name)
         if cells.dtype.kind == "c":
             raise ColumnError(name, f"column {name!r} holds complex numbers", "Give their parts as separate columns.")
@@ -61,11 +61,11 @@ class ColumnReader:
         if not is_text(cells.dtype):
             return cells
         if cells.dtype == object:
-            distinct(cells)
+            distinct(cells)  # refuses lists
         try:
             self._read[name] = read_words(cells, self.place, self.rules, lambda: self._quoted(name), levels)
         except ColumnError as fault:
-            # A fitted column that has gaps, and no level NA, has settled what NA means.
+            # If the fitted column has gaps and no level NA, then NA in new rows is a gap.
             if self._fitted is None or name not in self._fitted.dtypes or not self._fitted.column(name).hasnans:
                 raise
             rules = replace(self.rules, na=frozenset(fault.gaps))
@@ -73,7 +73,7 @@ class ColumnReader:
         return self._read[name].values
 
     def recall(self, name: str) -> None:
-        """Take up what a file's reader found when it converted a column."""
+        """Record the notes and unit that a file's reader found when it converted a column."""
         if (column := self.transcript.columns.get(name)) and column.converted:
             self._read[name] = column.converted
 
@@ -87,19 +87,19 @@ class ColumnReader:
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """Keep a column's fault for `conclude`, and go on."""
+        """Catch a column's fault, for `conclude` to report with the others."""
         try:
             yield
         except ColumnError as fault:
             self.faults.append(fault)
 
-    def conclude(self, notes: list[str], leeway: Leeway | None = None) -> None:
+    def conclude(self, notes: list[str], arguments: FitArguments | None = None) -> None:
         """Refuse all the bad columns at once or, if there are none, note what was inferred."""
-        if self.faults or (leeway and leeway.categories):
+        if self.faults or (arguments and arguments.categories):
             gaps = {*(self.rules.na or self.rules.gaps)}.union(
                 *(read.gaps for read in self._read.values()), *(fault.gaps for fault in self.faults)
             )
-            message = refusal(self.faults, gaps if self._fitted is None else None, self.transcript.verbatim, leeway)
+            message = refusal(self.faults, gaps if self._fitted is None else None, self.transcript.verbatim, arguments)
             origin = "standard input" if self.transcript.origin == "-" else repr(self.transcript.origin)
             raise DistalError(f"in {origin}, {message}" if self.faults and self.transcript.origin else message)
         columns_of_note = defaultdict(list)

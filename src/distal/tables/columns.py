@@ -15,7 +15,7 @@ from distal.tables.bits import Bits
 from distal.tables.cells import distinct, is_text
 from distal.tables.column_reader import ColumnReader
 from distal.tables.conversion import units_agree
-from distal.tables.faults import ColumnError, Leeway
+from distal.tables.faults import ColumnError, FitArguments
 from distal.tables.schema import Column, Schema, level_name
 from distal.tables.table import LISTED, Table, as_table
 
@@ -36,7 +36,7 @@ def infer_columns(
 ) -> tuple[tuple[Column, ...], Table]:
     """Type the named columns. Return them, and the table with numbers, dates and gaps in the place of their text.
 
-    One error lists all that cannot be read, or that `measure` cannot take. Its advice keeps `kept` as they are.
+    One error lists all that cannot be read, or that `measure` cannot take. A `keep` that it suggests includes `kept`.
     """
     reader, columns, read = ColumnReader(table), [], {}
     for name in names:
@@ -52,7 +52,7 @@ def infer_columns(
     categories = [column.name for column in levelled if numeric_only]
     categories += [fault.column for fault in reader.faults if numeric_only and fault.kind == "code"]
     bad = list(dict.fromkeys([*(fault.column for fault in reader.faults), *categories]))
-    leeway = Leeway(
+    arguments = FitArguments(
         names,
         kept,
         types,
@@ -61,7 +61,7 @@ def infer_columns(
         are_text=all(is_text(table.dtypes[name]) for name in categories),
         may_label=len(bad) == 1 and table.labels is None and table.column(bad[0]).astype(str).is_unique,
     )
-    reader.conclude(notes, leeway)
+    reader.conclude(notes, arguments)
     if not numeric_only and (levelled or measure is not None):
         columns = [_letter_as_level(column, read, types) for column in columns]
     return tuple(columns), table.updated(read)
@@ -80,13 +80,13 @@ def _infer(name: str, given: Any, reader: ColumnReader) -> tuple[Column, "Series
         if given is None and not _flag_pair(cells):
             given = "nominal"
     if given == "nominal" or (given is None and reader.is_verbatim(name)):
-        # A frame has nulls for its gaps, and a file only words.
+        # A frame marks its gaps as nulls, so its words are all levels. A file can only spell its gaps.
         literal = reader.is_verbatim(name) or reader.transcript.original is None or cells.dtype == "category"
         return Column(name, "nominal", "level"), _with_gaps(cells, _is_blank) if literal else reader.words(name)
     cells = reader.values(name, codes=given is None)
     if (given is None and _flag_pair(cells)) or (given == "binary" and _first_not_a_flag(cells) is None):
         pair = _flag_pair(cells) or ()
-        return Column(name, "binary", levels=pair if pair in _LETTER_PAIRS else ()), _with_gaps(cells, _says_nothing)
+        return Column(name, "binary", levels=pair if pair in _LETTER_PAIRS else ()), _with_gaps(cells, _spells_a_gap)
     if given in ("binary", "ordinal") or (given is None and is_text(cells.dtype)):
         return Column(name, given or "nominal", "level"), cells
     column = Column(name, given or "numeric", "date" if cells.dtype.kind == "M" else "number", unit=reader.unit(name))
@@ -94,7 +94,7 @@ def _infer(name: str, given: Any, reader: ColumnReader) -> tuple[Column, "Series
 
 
 def _letter_as_level(column: Column, read: Mapping[str, "Series"], types: Mapping[str, Any]) -> Column:
-    """Among categories, take a column of one letter, such as a site that is T in every sequence, for one more."""
+    """Make a category of a flag that has one letter throughout, such as a site that is T in every sequence."""
     lone = column.reading == "number" and column.levels and len(distinct(read[column.name])[1]) == 1
     return Column(column.name, "nominal", "level") if lone and column.name not in types else column
 
@@ -106,7 +106,7 @@ def _with_gaps(cells: "Series", is_gap: Callable[[str], bool]) -> "Series":
     return cells.mask(cells.isin(gaps)) if gaps else cells
 
 
-def _says_nothing(text: str) -> bool:
+def _spells_a_gap(text: str) -> bool:
     return tokens.is_missing(text, among_numbers=True)
 
 
@@ -131,7 +131,7 @@ def _first_not_a_flag(cells: "Series", fitted: Sequence[str] | None = None) -> i
     for code, value in enumerate(values):
         pair = next((pair for pair in _LETTER_PAIRS if tokens.level(str(value)) in pair), letters)
         letters = letters or (pair if fitted is None else ())
-        if (letters and pair != letters) or (tokens.truth(value) is None and not _says_nothing(str(value))):
+        if (letters and pair != letters) or (tokens.truth(value) is None and not _spells_a_gap(str(value))):
             return int(np.argmax(codes == code))
     return None
 
@@ -156,7 +156,7 @@ def _checked(column: Column, cells: "Series", reader: ColumnReader, letters: Seq
     else:
         _check_unit(column, cells, reader)
     if row is None:
-        return _with_gaps(cells, _says_nothing)
+        return _with_gaps(cells, _spells_a_gap)
     (cell,) = cells.iloc[row : row + 1].tolist()
     fix = "Mend the cell, or fit with another type for the column."
     raise ColumnError(name, f"{cell!r} in {reader.place(row)}, column {name!r} is not {wanted}", fix)

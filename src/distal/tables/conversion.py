@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from distal.errors import option
 from distal.tables import tokens
-from distal.tables.cells import Kind, Rules, as_date, as_numeral, is_text, kind_of, text_of
+from distal.tables.cells import CellRules, Kind, as_date, as_numeral, is_text, kind_of, stripped_cells, text_of
 from distal.tables.faults import ColumnError
 from distal.tables.numerals import Numeral
 
 Place = Callable[[int], str]
-#: Tells which cells of a column were in quotes, or returns None if that settles nothing.
+#: Tells which cells of a column were in quotes, or returns None if the file's quoting cannot tell text from gaps.
 Quoting = Callable[[], NDArray[np.bool_] | None]
 _Parsed = TypeVar("_Parsed")
 #: Levels in which case carries the meaning, as in the genotypes AA, Aa and aa.
@@ -38,13 +38,13 @@ class Converted:
     unit: str = ""
 
 
-class _Cells:
+class _DistinctCells:
     """A column as its distinct cells, each of which is read once."""
 
     def __init__(self, column: "pd.Series[Any]", place: Place) -> None:
         self.column, self.place = column, place
         self.codes, distinct = column.factorize()
-        self.distinct = [cell.strip(tokens.PADDING) if isinstance(cell, str) else cell for cell in distinct.tolist()]
+        self.distinct = stripped_cells(distinct.tolist())
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
@@ -61,13 +61,13 @@ class _Cells:
         return ColumnError(name, f"{shown!r} in {place}, column {name!r}, {cause}", fix, **more)
 
 
-def read_as(kind: Kind, column: "pd.Series[Any]", place: Place, rules: Rules) -> Converted:
+def read_as(kind: Kind, column: "pd.Series[Any]", place: Place, rules: CellRules) -> Converted:
     """Read a column of numbers or of dates. `place` names the row at a position, for errors.
 
-    >>> read_as("number", pd.Series(["1,5", "n/a", "2"]), str, Rules()).values.tolist()
+    >>> read_as("number", pd.Series(["1,5", "n/a", "2"]), str, CellRules()).values.tolist()
     [1.5, nan, 2.0]
     """
-    return (_numbers if kind == "number" else _dates)(_Cells(column, place), rules)
+    return (_numbers if kind == "number" else _dates)(_DistinctCells(column, place), rules)
 
 
 def interpreted(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -80,13 +80,13 @@ def interpreted(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """
     if is_text(column.dtype) and column.dtype != "category":
         with suppress(ColumnError, TypeError):  # TypeError: its cells are lists
-            if (kind := kind_of(column, Rules())) != "text":
-                return read_as(kind, column, str, Rules()).values
+            if (kind := kind_of(column, CellRules())) != "text":
+                return read_as(kind, column, str, CellRules()).values
     return column
 
 
 def _parsed(
-    cells: _Cells, read: Callable[[Any], _Parsed | None], kind: str, rules: Rules
+    cells: _DistinctCells, read: Callable[[Any], _Parsed | None], kind: str, rules: CellRules
 ) -> tuple[dict[int, _Parsed], list[str]]:
     """Read each distinct cell, and return the spellings of the gaps apart."""
     found, gaps, strays = {}, [], []
@@ -103,15 +103,16 @@ def _parsed(
     return found, gaps
 
 
-def _most_proven(cells: _Cells, proofs: dict[int, str | None]) -> str | None:
+def _majority(cells: _DistinctCells, choices: dict[int, str | None]) -> str | None:
+    """Return the decimal mark, order or unit that the most rows have, given that of each distinct cell."""
     votes = Counter[str]()
-    for code, proof in proofs.items():
-        if proof:
-            votes[proof] += int(cells.counts[code])
+    for code, choice in choices.items():
+        if choice:
+            votes[choice] += int(cells.counts[code])
     return max(votes, key=votes.__getitem__, default=None)
 
 
-def _numbers(cells: _Cells, rules: Rules) -> Converted:
+def _numbers(cells: _DistinctCells, rules: CellRules) -> Converted:
     found, gaps = _parsed(cells, as_numeral, "number", rules)
     mark, notes = _decimal_mark(cells, found, rules)
     values = np.full(len(cells.distinct) + 1, np.nan)
@@ -123,18 +124,18 @@ def _numbers(cells: _Cells, rules: Rules) -> Converted:
             raise cells.refuse(code, f"is not a number where the decimal mark is {mark!r}", fix)
         values[code] = value
     if unit := _unit(cells, found):
-        notes.append(f"read the numbers as they stand, without their {unit!r}")
+        notes.append(f"dropped the {unit!r} from the numbers, and did not rescale them")
     return Converted(cells.spread(values), tuple(notes), gaps, unit)
 
 
-def _decimal_mark(cells: _Cells, found: dict[int, Numeral], rules: Rules) -> tuple[str, list[str]]:
+def _decimal_mark(cells: _DistinctCells, found: dict[int, Numeral], rules: CellRules) -> tuple[str, list[str]]:
     if rules.decimal:
         return rules.decimal, []
     marked = [code for code, number in found.items() if number.point != number.comma]
     if not marked:
         return ".", []
     commas = any("," in cells.distinct[code] for code in marked)
-    mark = _most_proven(cells, {code: found[code].mark for code in marked}) or rules.likely_decimal
+    mark = _majority(cells, {code: found[code].mark for code in marked}) or rules.likely_decimal
     if len(mark) != 1:
         # 1.234 is far more often a fraction than a thousand, unless the table gives cause for doubt; 1,234 is not.
         if commas or mark:
@@ -147,14 +148,14 @@ def _decimal_mark(cells: _Cells, found: dict[int, Numeral], rules: Rules) -> tup
     return mark, [f"read commas as thousands separators ({option('decimal', mark)})"] if commas else []
 
 
-def _unit(cells: _Cells, found: dict[int, Numeral]) -> str:
+def _unit(cells: _DistinctCells, found: dict[int, Numeral]) -> str:
     """Return the one sign or unit that the numbers carry. Two would put them on different scales."""
     if not any(number.unit for number in found.values()):
         return ""
     # Zero is zero in any unit.
     units = {code: number.unit for code, number in found.items() if number.unit or number.point or number.comma}
-    sign = _most_proven(cells, dict(units)) or ""
-    commonest = _most_proven(cells, {code: unit or " " for code, unit in units.items()}) or ""
+    sign = _majority(cells, dict(units)) or ""
+    commonest = _majority(cells, {code: unit or " " for code, unit in units.items()}) or ""
     usual = sign if units_agree(sign, "") else commonest.strip()
     for code, unit in units.items():
         if not units_agree(unit, usual):
@@ -168,25 +169,25 @@ def units_agree(first: str, second: str) -> bool:
     return first == second or (not (first and second) and unicodedata.category((first + second)[-1]) == "Sc")
 
 
-def _dates(cells: _Cells, rules: Rules) -> Converted:
+def _dates(cells: _DistinctCells, rules: CellRules) -> Converted:
     found, gaps = _parsed(cells, as_date, "date", rules)
-    open_ = [code for code, day in found.items() if day.dmy != day.mdy]
-    order = rules.dates or _most_proven(cells, {code: found[code].order for code in open_}) or rules.likely_dates
-    if open_ and not order:
+    ambiguous = [code for code, day in found.items() if day.dmy != day.mdy]
+    order = rules.dates or _majority(cells, {code: found[code].order for code in ambiguous}) or rules.likely_dates
+    if ambiguous and not order:
         fix = f"Give {option('dates', 'dmy')} if the day comes first, or {option('dates', 'mdy')} if the month does."
-        raise cells.refuse(open_[0], "is a date that can be read two ways", fix)
+        raise cells.refuse(ambiguous[0], "is a date that can be read two ways", fix)
     moments: list[Any] = [None] * (len(cells.distinct) + 1)
     first = "month" if order == "mdy" else "day"
     for code, day in found.items():
         moments[code] = day.under(order or "dmy")
         if moments[code] is None:
             raise cells.refuse(code, f"is not a date where the {first} comes first", "Write the whole column one way.")
-    notes = [f"read dates with the {first} first ({option('dates', order)})"] if open_ and not rules.dates else []
+    notes = [f"read dates with the {first} first ({option('dates', order)})"] if ambiguous and not rules.dates else []
     return Converted(cells.spread(pd.DatetimeIndex(moments, dtype="M8[us]").to_numpy()), tuple(notes), gaps)
 
 
 def read_words(
-    column: "pd.Series[Any]", place: Place, rules: Rules, quoting: Quoting, levels: Collection[str] | None = None
+    column: "pd.Series[Any]", place: Place, rules: CellRules, quoting: Quoting, levels: Collection[str] | None = None
 ) -> Converted:
     """Read text: empty the gaps, and give each category one spelling.
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from distal.errors import DistalError, option
 from distal.tables.table import columns_named
 
-#: So many columns get a sentence each, and so many stray tokens may be offered as spellings of a gap.
-_DESCRIBED, _TOKENS = 8, 8
+#: The most columns that get a sentence each, and the most stray tokens that are offered as spellings of a gap.
+_MAX_DESCRIBED, _MAX_TOKENS = 8, 8
 
 
 class ColumnError(DistalError):
@@ -27,13 +27,13 @@ class ColumnError(DistalError):
         self.column, self.finding, self.fix = column, finding, fix
         #: "stray": words among numbers or dates. "code": NA, which may be a gap or a code. "cell": anything else.
         self.kind = kind
-        #: The cells that would do no harm if they were gaps, and the column's usual spellings of one.
+        #: The offending cells, which `na` could declare to be gaps, and the spellings of a gap that the column has.
         self.tokens, self.gaps = tokens, gaps
 
 
 @dataclass(frozen=True)
-class Leeway:
-    """What the user is free to change in a fit. The advice repeats the options that it would replace."""
+class FitArguments:
+    """What a fit was asked for. A suggested option must repeat these values, since it replaces the one given."""
 
     #: The columns that are to be measured, and those that are kept.
     measured: Sequence[str]
@@ -52,52 +52,54 @@ def refusal(
     faults: Sequence[ColumnError],
     gaps: Collection[str] | None,
     verbatim: Collection[str] = (),
-    leeway: Leeway | None = None,
+    arguments: FitArguments | None = None,
 ) -> str:
     """Describe every bad column, and offer the options that would mend them all.
 
     `gaps` are the spellings that the table's columns were found to use, which `na` must go on naming. They are
     None for new rows, which take their options from the fit.
     """
-    sentences = [f"{fault.finding}." for fault in faults[:_DESCRIBED]]
-    if rest := [fault.column for fault in faults[_DESCRIBED:]]:
+    sentences = [f"{fault.finding}." for fault in faults[:_MAX_DESCRIBED]]
+    if rest := [fault.column for fault in faults[_MAX_DESCRIBED:]]:
         sentences.append(f"There are bad cells in {columns_named(rest)} too.")
-    if leeway and (names := leeway.categories):
-        found = "is text" if leeway.are_text else "are categories"
-        sentences.append(f"{leeway.numeric_measure} measures numbers, and there {found} in {columns_named(names)}.")
+    if arguments and (names := arguments.categories):
+        found = "is text" if arguments.are_text else "are categories"
+        sentences.append(f"{arguments.numeric_measure} measures numbers, and there {found} in {columns_named(names)}.")
     sentences += dict.fromkeys(fault.fix for fault in faults if fault.fix)
     if gaps is None:
         if codes := [fault.column for fault in faults if fault.kind == "code"]:
             sentences.append(f"Empty it if it is a gap, or else fit with {option('verbatim', [*verbatim, *codes])}.")
-    elif offers := [*_about_gaps(faults, gaps, verbatim, leeway), *(_about_roles(faults, leeway) if leeway else ())]:
+    elif offers := _about_gaps(faults, gaps, verbatim, arguments) + _about_roles(faults, arguments):
         start = "Or give" if any(fault.fix for fault in faults) else "Give"
         sentences.append(f"{start} {', or '.join(offers)}.")
     return " ".join(sentences)
 
 
 def _about_gaps(
-    faults: Sequence[ColumnError], gaps: Collection[str], verbatim: Collection[str], leeway: Leeway | None
+    faults: Sequence[ColumnError], gaps: Collection[str], verbatim: Collection[str], arguments: FitArguments | None
 ) -> list[str]:
-    if not faults or (leeway and leeway.categories) or any(fault.kind == "cell" for fault in faults):
+    if not faults or (arguments and arguments.categories) or any(fault.kind == "cell" for fault in faults):
         return []
     offers, tokens = [], sorted({token for fault in faults for token in fault.tokens})
     if all(fault.kind == "code" for fault in faults):
         offers.append(f"{option('verbatim', [*verbatim, *(fault.column for fault in faults)])} if it is a code")
-    if len(tokens) <= _TOKENS:
+    if len(tokens) <= _MAX_TOKENS:
         offers.append(f"{option('na', sorted({*gaps, *tokens} - {''}))} if such cells are gaps")
     return offers
 
 
-def _about_roles(faults: Sequence[ColumnError], leeway: Leeway) -> list[str]:
+def _about_roles(faults: Sequence[ColumnError], arguments: FitArguments | None) -> list[str]:
+    if arguments is None:
+        return []
     names = [fault.column for fault in faults]
-    bad, offers = list(dict.fromkeys([*names, *leeway.categories])), []
+    bad, offers = list(dict.fromkeys([*names, *arguments.categories])), []
     them = "them" if len(bad) > 1 else "it"
     if all(fault.kind == "stray" for fault in faults):
-        gower = [option("metric", "gower")] if leeway.numeric_measure else []
-        types = [option("types", {**leeway.types, **dict.fromkeys(names, "nominal")})] if names else []
+        gower = [option("metric", "gower")] if arguments.numeric_measure else []
+        types = [option("types", {**arguments.types, **dict.fromkeys(names, "nominal")})] if names else []
         offers.append(f"{' with '.join(types + gower)} to compare {them} as categories")
-    if len(bad) < len(leeway.measured):
-        if leeway.may_label:
+    if len(bad) < len(arguments.measured):
+        if arguments.may_label:
             offers.append(f"{option('id', bad[0])} if it names the rows")
-        offers.append(f"{option('keep', [*leeway.kept, *bad])} to carry {them} along unmeasured")
+        offers.append(f"{option('keep', [*arguments.kept, *bad])} to keep {them} unmeasured")
     return offers

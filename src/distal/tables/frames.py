@@ -10,7 +10,7 @@ import pandas as pd
 
 from distal.errors import DistalError
 
-_INDEX = "__index_level_0__"
+_ARROW_INDEX = "__index_level_0__"
 
 
 def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
@@ -25,7 +25,7 @@ def as_frame(data: Any, one_row: bool = False) -> pd.DataFrame:
     elif not isinstance(data, list | tuple | np.ndarray) and (foreign := _foreign(data)) is not None:
         frame = pd.DataFrame({column.name: _from_foreign(column) for column in foreign.iter_columns()}, copy=True)
         # Arrow holds a pandas index that has no name as a column, which must not be measured.
-        return frame.set_index(_INDEX).rename_axis(None) if _INDEX in frame else frame
+        return frame.set_index(_ARROW_INDEX).rename_axis(None) if _ARROW_INDEX in frame else frame
     elif hasattr(data, "read"):
         raise DistalError("an open file is not a table. Give its path, or read it into a data frame first.")
     try:

@@ -20,8 +20,8 @@ from distal.tables.weights import by_name, given_weights
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A frame as it will be fitted."""
+class TypedFrame:
+    """A frame whose columns have their roles and types, ready to be fitted."""
 
     #: Labelled, and with its measured columns tidied.
     table: Table
@@ -44,8 +44,8 @@ def lay_out(
     weights: Any = None,
     has_header: bool = True,
     new_columns: Collection[str] | None = (),
-) -> Layout:
-    """Settle each column's role and type. `id` and `keep` may also name `new_columns`; None stands for any name."""
+) -> TypedFrame:
+    """Settle each column's role and type. `id` and `keep` may name `new_columns` too: any column, if that is None."""
     index = [str(name) for name in getattr(table.labels, "names", ()) if name is not None]
     if types is not None and not isinstance(types, Mapping):
         raise DistalError(
@@ -55,7 +55,7 @@ def lay_out(
     ids, later_id = _located("id", [] if id is None else [id], table, index, new_columns)
     kept, later_kept = _located("keep", listed(keep), table, index, new_columns)
     if later := later_id + later_kept:
-        notes.append(f"Expected in new rows only: {columns_named(later)}.")
+        notes.append(f"The fitted rows have no {columns_named(later)}, which only new rows are expected to have.")
     label, kept = (ids[0] if ids else None), [name for name in kept if name not in ids]
     mapping = by_name(weights) or {}
     free = without(table.cells.columns, ids + kept)
@@ -84,7 +84,7 @@ def lay_out(
     columns, table = infer_columns(table, names, types, notes, measure, listed(keep))
     table = released(table, names)
     schema = Schema(columns, roles.id, tuple(kept), (*idle, *later_kept), *later_id)
-    return Layout(table, schema, len(columns), None if vector is None else vector[vector > 0], types)
+    return TypedFrame(table, schema, len(columns), None if vector is None else vector[vector > 0], types)
 
 
 def _nothing_to_measure(table: Table, set_aside: list[str], measure: Measure | None) -> DistalError:
@@ -124,8 +124,8 @@ def _located(
     return list(dict.fromkeys(found[name] for name in names if name in found)), later
 
 
-def _of_fingerprints(table: Table, schema: Schema, weights: Any, notes: list[str]) -> Layout:
+def _of_fingerprints(table: Table, schema: Schema, weights: Any, notes: list[str]) -> TypedFrame:
     table = released(tidied(schema, table, notes), schema.names)
     first = np.flatnonzero(table.cells[schema.names[0]].notna())[:1]
     width = encode(schema, table.take(first), notes).shape[1]
-    return Layout(table, schema, width, given_weights(weights, width, None), {})
+    return TypedFrame(table, schema, width, given_weights(weights, width, None), {})

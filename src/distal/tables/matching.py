@@ -16,7 +16,7 @@ from distal.tables.transcript import released, renamed
 
 
 @dataclass(frozen=True)
-class Match:
+class MatchedRows:
     """New rows that are labelled and tidy, and whose measured columns have the fitted names."""
 
     table: Table
@@ -25,11 +25,11 @@ class Match:
     added: tuple[Column, ...] = ()
 
 
-def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes: list[str]) -> Match:
+def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes: list[str]) -> MatchedRows:
     """Match columns by name, or those of an array by position."""
     if not new.is_frame:
         new = _named_by_position(schema, fitted, new)
-        # An array has no way to write a unit.
+        # An array cannot state a unit, so none is checked.
         schema = replace(schema, columns=tuple(replace(column, unit=None) for column in schema.columns))
     elif schema.is_fingerprint and new.cells.shape[1] == 1:
         new = replace(new, cells=new.cells.set_axis(schema.names, axis=1))
@@ -37,7 +37,7 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
     found = find_columns(dict.fromkeys([*schema.names, *schema.kept, *schema.ignored, *ids]), new.cells.columns)
     if names := {theirs: ours for ours, theirs in found.items() if ours != theirs}:
         new = renamed(new, names)
-        notes.append(f"Matched but for case and punctuation: {columns_named(list(names))} of the new rows.")
+        notes.append(f"Case and punctuation were ignored to match {columns_named(list(names))} of the new rows.")
     if schema.new_id is not None and schema.new_id not in (*found, getattr(new.labels, "name", None)):
         warn(f"{option('id', schema.new_id)} is a column of neither the fitted rows nor the new ones.")
     others = [name for name in new.cells.columns if name not in found]
@@ -54,14 +54,14 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
         new = new.updated({column.name: typed.column(column.name) for column in added})
     elif numbers := [name for name in roles.free if new.cells[name].dtype.kind in "biuf"]:
         notes.append(
-            f"Carried along, since the fitted rows do not measure it: {columns_named(numbers)} of the new rows."
+            f"Kept and not measured, since the fit does not measure it: {columns_named(numbers)} of the new rows."
         )
     for side, lone in (("new", lacking), ("fitted", [column.name for column in added])):
         if lone:
             notes.append(f"The {side} rows lack {columns_named(lone)}, taken there as {option('absent', absent)}.")
     present = replace(schema, columns=tuple(column for column in schema.columns if column.name in found))
     new = released(tidied(present, new, notes, fitted), [*schema.names, *(column.name for column in added)])
-    return Match(filled(new, lacking, absent), tuple(lacking), added)
+    return MatchedRows(filled(new, lacking, absent), tuple(lacking), added)
 
 
 def filled(table: Table, names: list[str], value: float | None) -> Table:

@@ -12,10 +12,10 @@ from distal.tables.cells import is_text, text_of
 from distal.tables.table import Table
 
 #: The columns of the table that `within` and `nearest` give.
-_OWN = ["row", "neighbour", "distance"]
+_NEIGHBOUR_COLUMNS = ["row", "neighbour", "distance"]
 _NOT_PAIRS = "If these are observations and not pairs, give them to fit instead."
 #: The most pairs that a list may leave out for `undefined` to fill: 8 GB of them.
-_MOST_PAIRS = 1_000_000_000
+_MAX_FILLED_PAIRS = 1_000_000_000
 
 
 def pairs_in(data: Any) -> pd.DataFrame | None:
@@ -24,16 +24,16 @@ def pairs_in(data: Any) -> pd.DataFrame | None:
         if (odd := next((at for at, row in enumerate(data) if length_hint(row) != 3), None)) is not None:
             raise DistalError(f"item {odd} of the list is {data[odd]!r:.60}. Give each as (a, b, distance).")
         data = pd.DataFrame(data if isinstance(data, np.ndarray) else list(data)).infer_objects()
-    frame: pd.DataFrame = data[_OWN] if set(_OWN) <= set(data.columns) else data
-    if frame.shape[1] != 3 or list(frame.columns) == _OWN:
+    frame: pd.DataFrame = data[_NEIGHBOUR_COLUMNS] if set(_NEIGHBOUR_COLUMNS) <= set(data.columns) else data
+    if frame.shape[1] != 3 or list(frame.columns) == _NEIGHBOUR_COLUMNS:
         return frame if frame.shape[1] == 3 else None
     first, second = frame.iloc[:, 0], frame.iloc[:, 1]
     if is_text(first.dtype) and pd.to_numeric(second.astype(object), errors="coerce").isna().sum() > len(frame) / 2:
         return frame if second.notna().sum() > len(frame) / 2 else None
     a, b, labels = _numbered(frame)
-    if len(frame) > 3:  # A label recurs, and a measurement seldom does.
+    if len(frame) > 3:  # The labels of pairs repeat, whereas measurements seldom do.
         return frame if len(labels) <= len(frame) + 1 or is_text(first.dtype) else None
-    # So few rows are a matrix, unless they list each pair of their labels once.
+    # Up to three rows are taken for a matrix, unless they list each pair of their labels once.
     distinct = {frozenset(pair) for pair in np.c_[a, b][(a != b) & (a >= 0) & (b >= 0)].tolist()}
     return frame if len(distinct) == len(frame) == len(labels) * (len(labels) - 1) // 2 else None
 
@@ -65,7 +65,7 @@ def from_pairs(pairs: pd.DataFrame, similarity: bool, gaps_allowed: bool) -> Tab
 
     if (unlabelled := (a < 0) | (b < 0)).any():
         raise DistalError(f"pair {unlabelled.argmax() + 1:,} of the list lacks a label. Give each pair both.")
-    refuse(np.isnan(values) & given.notna().to_numpy(), "has the value {value!r}, which is no number. Mend it.")
+    refuse(np.isnan(values) & given.notna().to_numpy(), "has the value {value!r}, which is not a number. Mend it.")
     refuse(pd.Index(a * n + b).duplicated(), f"is listed twice. List it once. {_NOT_PAIRS}")
     other = f"If the values are {'distances' if own else 'similarities'}, say {option('similarity', not own)}."
     refuse((a == b) & (np.abs(values - own) > 1e-7), f"has the value {{value}}, and must have {own:g}. {other}")
@@ -76,11 +76,11 @@ def from_pairs(pairs: pd.DataFrame, similarity: bool, gaps_allowed: bool) -> Tab
     earlier[apart] = values[apart][first][again]
     if (differs := ~np.isclose(values, earlier, 1e-7, 0, equal_nan=True)).any():
         refuse(differs, f"has {earlier[differs.argmax()]:.10g} one way and {{value}} the other. Give it one value.")
-    if len(listed) < count and not (gaps_allowed and count <= _MOST_PAIRS):
+    if len(listed) < count and not (gaps_allowed and count <= _MAX_FILLED_PAIRS):
         lacking = int(np.append(listed != np.arange(len(listed)), True).argmax())
         starts = np.cumsum(np.arange(n, 0, -1)) - np.arange(n, 0, -1) - np.arange(n)
         row = int(np.searchsorted(starts, lacking, "right")) - 1
-        fill = f", or give the rest a distance with {option('undefined', 1)}" if count <= _MOST_PAIRS else ""
+        fill = f", or give the rest a distance with {option('undefined', 1)}" if count <= _MAX_FILLED_PAIRS else ""
         raise DistalError(
             f"the list lacks {count - len(listed):,} of the {count:,} pairs of its {n:,} labels, such as "
             f"{named('row', [row, row + 1 + lacking - starts[row]], labels)}. List them all{fill}. {_NOT_PAIRS}"

@@ -16,8 +16,10 @@ from distal.tables.schema import Column
 from distal.tables.table import Table, columns_named, without
 from distal.tables.transcript import restored
 
-#: In fewer rows than this, categories that all differ are no surprise.
-_FEW = 20
+#: From this many rows on, a column whose text differs in each row names them. In fewer it may be a category.
+_ROWS_TO_TELL_NAMES = 20
+#: In fewer rows than this, a column may run from 1 to n, or be constant, by chance.
+_ROWS_TO_TELL_PATTERNS = 10
 
 
 def find_columns(wanted: Iterable[Any], columns: Collection[str]) -> dict[str, str]:
@@ -63,7 +65,7 @@ class Roles:
     table: Table
     id: str | None
     kept: list[str]
-    #: The columns that may yet be measured.
+    #: The columns that have no role yet. Those that remain are measured.
     free: list[str]
     #: Those that the user gave a type or a weight, which are measured whatever they look like.
     claimed: Collection[str] = ()
@@ -81,7 +83,7 @@ class Roles:
         if self.fingerprint:
             if self.free and self.table.dtypes[self.free[0]].kind in "iu" and self._is_unique(self.free[0]):
                 self._set_aside(self.free[0], "numbers the rows")
-            self.carry(self.free, "beside the fingerprint")
+            self.carry(self.free, "since the fingerprint is measured alone")
             self.free = [self.fingerprint.name]
 
     def find_labels(self, categories: bool | None, has_header: bool = True) -> None:
@@ -96,7 +98,7 @@ class Roles:
     def _first_counts_rows(self) -> bool:
         """Tell whether a file that has no other labels starts with a column that runs from 1 to n."""
         table, first = self.table, self.table.cells.columns[0]
-        if table.rules is not None or self._has_labels or len(table) < _FEW // 2:
+        if table.rules is not None or self._has_labels or len(table) < _ROWS_TO_TELL_PATTERNS:
             return False
         numbers = table.dtypes[first].kind in "iuf" and first not in self.claimed
         if not numbers or len(self.free) < 2 or self.free[0] != first:
@@ -119,20 +121,20 @@ class Roles:
         cells = self.table.cells
         suspects = set(cells.columns[cells.iloc[:1].isna().to_numpy()[0]]).difference(self.claimed)
         empty = [name for name in self.free if name in suspects and cells[name].isna().all()]
-        self.carry(empty, "for want of any value")
+        self.carry(empty, "since every cell is empty")
 
     def carry_remarks(self) -> None:
         """Set aside text that is constant or nearly all gaps, where that alone would make a table of numbers mixed."""
         words = [name for name in self._texts() if self.holds_words(name)]
-        idle = all(map(self._is_idle, words))
-        if idle and len(words) < len(self.free) and len(self.table) >= _FEW // 2:
-            self.carry(words, "as text that is constant or nearly empty")
+        uninformative = all(map(self._is_constant_or_sparse, words))
+        if uninformative and len(words) < len(self.free) and len(self.table) >= _ROWS_TO_TELL_PATTERNS:
+            self.carry(words, "since the text is constant or nearly all gaps")
 
-    def _is_idle(self, name: str) -> bool:
+    def _is_constant_or_sparse(self, name: str) -> bool:
         cells = self.table.column(name).dropna()
         counts = (cells.astype(str) if cells.dtype == object else cells).value_counts()
-        # A spelling of a gap that matters here is among the commonest values.
-        gaps = [value for value in counts.index[:_FEW] if value == "-" or self._reader.rules.is_gap(value)]
+        # Only a spelling of a gap that is among the commonest values can change the answer.
+        gaps = [value for value in counts.index[:20] if value == "-" or self._reader.rules.is_gap(value)]
         present = counts[counts > 0].drop(gaps, errors="ignore")
         return len(present) <= 1 or 10 * present.sum() <= len(self.table)
 
@@ -143,7 +145,7 @@ class Roles:
             self.notes.append(f"Not measured, {why}: {columns_named(names)} ({option('keep', self.kept)}).")
 
     def _find_fingerprint(self, names: list[str]) -> None:
-        heads = {name: np.asarray(self.table.column(name).array[: 10 * _FEW]).tolist() for name in names}
+        heads = {name: np.asarray(self.table.column(name).array[:200]).tolist() for name in names}
         found = [(name, reading) for name in names if (reading := tokens.fingerprint(heads[name]))]
         if len(found) > 1:
             kept = [*self.kept, *(name for name, _ in found[1:])]
@@ -196,7 +198,7 @@ class Roles:
         return text and not tokens.flag_pair(sample)
 
     def _are_names(self, name: str, categories: bool | None, labelled: bool) -> bool:
-        many = len(self.table) >= _FEW
+        many = len(self.table) >= _ROWS_TO_TELL_NAMES
         if labelled:
             return categories is None and many and self._is_unique(name)
         if many or (name == self.table.cells.columns[0] and self.table.dtypes[name] != "category"):

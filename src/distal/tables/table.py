@@ -30,7 +30,7 @@ class InputRows:
     #: If the data was a frame: its index at those positions, and the names of its columns.
     index: "pd.Index[Any] | None" = None
     columns: Sequence[str] = ()
-    #: Whether the data was an array, whose rows have no index and no lines of a file to be known by.
+    #: Whether the data was an array or a list, and so has neither an index nor line numbers.
     is_array: bool = False
 
     @property
@@ -92,7 +92,7 @@ class Table:
         return dict(zip(self.cells.columns.tolist(), self.cells.dtypes.tolist(), strict=True))
 
     def column(self, name: str) -> "pd.Series[Any]":
-        """Return a column of a frame, to read only. pandas takes as long to hand it out as most uses of it take."""
+        """Return a column of a frame, not to be changed. It is cached, since pandas is slow to look one up."""
         if name not in self._columns:
             self._columns[name] = self.cells[name]
         return self._columns[name]
@@ -112,7 +112,7 @@ class Table:
         return replace(self, cells=frame)
 
     def part(self, names: list[str]) -> "pd.DataFrame":
-        """Return these columns of a frame, to read only."""
+        """Return these columns of a frame, not to be changed."""
         frame: pd.DataFrame = self.cells
         return frame if frame.columns.tolist() == names else frame[names]
 
@@ -142,7 +142,7 @@ class Table:
         labels, frame = frame.index, frame.reset_index(drop=True)
         name = labels.name or ("" if "" in columns and "" not in frame else None)
         if name is None and not labels.equals(index) and not labels.equals(pd.Index(self.input.taken)):
-            name = "label"  # They are the header of a matrix, or were given apart from it.
+            name = "label"  # The labels came from a matrix's header, or from the option `labels`.
         are_the_index = name == index.name and name not in columns and labels.equals(index)
         if name is not None and name not in frame and not are_the_index:
             if index.name is not None and str(index.name) not in columns:  # `labelled_by` has made a column of it.

@@ -67,7 +67,7 @@ def column_key(name: object) -> str:
 
 
 def is_missing(text: str, among_numbers: bool = False) -> bool:
-    """Tell whether a cell is a usual spelling of a gap. A label never is.
+    """Tell whether a cell is a usual spelling of a gap. Do not ask this of a label, for which NA is a name.
 
     >>> is_missing("N/A"), is_missing("none"), is_missing("none", among_numbers=True)
     (True, False, True)

@@ -1,7 +1,7 @@
 """What a file's reader knows beyond the values of its columns, so that what is not measured comes out as it went in.
 
 A reader converts every column that looks like numbers or dates, before anyone knows which will be measured. Once the
-roles are settled, the others are taken from the file again, and the transcript is let go.
+roles are settled, the others are read from the file again, and the transcript is dropped.
 """
 
 import re
@@ -14,7 +14,7 @@ import orjson
 import pandas as pd
 from numpy.typing import NDArray
 
-from distal.tables.cells import Rules, as_typed, sample_of, text_of
+from distal.tables.cells import CellRules, as_typed, sample_of, text_of
 from distal.tables.conversion import Converted, Place
 from distal.tables.table import Table, listed, without
 
@@ -25,14 +25,14 @@ _SHORT = r"(?:0|-?(?:[1-9][0-9]*(?:\.[0-9]*[1-9])?|0\.0{0,3}[1-9](?:[0-9]*[1-9])
 _ISO_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?: [0-9:]{8})?")
 
 
-class Original(Protocol):
+class FileCells(Protocol):
     """The rows of a table as they stand in its file. Columns go by their positions there."""
 
     def cells(self, columns: list[int]) -> "list[pd.Series[Any]]":
         """Return these columns, unconverted."""
 
     def quoted(self, column: int) -> NDArray[np.bool_] | None:
-        """Tell which cells of a column are in quotes, or return None if the file's quoting says nothing."""
+        """Tell which cells of a column are in quotes, or return None if the file quotes all cells or none."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class FileColumn:
     """A column as the reader left it."""
 
     position: int
-    #: Whether its values would be written out as they were typed, and whether they were left so on purpose.
+    #: Whether writing its values gives back the file's text, and whether it was left unconverted for its role.
     faithful: bool = False
     carried: bool = False
-    #: What converting it brought to light, if that took more than parsing bare numbers.
+    #: The notes, gaps and unit of its conversion, unless it held only bare numbers.
     converted: Converted | None = None
 
 
@@ -51,12 +51,12 @@ class FileColumn:
 class Transcript:
     """How a table's cells are to be read. Only a file's has more than the first two fields."""
 
-    rules: Rules
+    rules: CellRules
     #: The columns whose text is taken as it stands.
     verbatim: Collection[str] = ()
     place: Place | None = None
     columns: Mapping[str, FileColumn] = field(default_factory=dict)
-    original: Original | None = None
+    original: FileCells | None = None
     #: The file's path, for messages.
     origin: str = ""
 
@@ -64,7 +64,7 @@ class Transcript:
     def under(cls, options: Mapping[str, Any]) -> "Transcript":
         """Return the transcript of a table of which only the user's options are known."""
         gaps = None if options.get("na") is None else frozenset(listed(options["na"]))
-        return cls(Rules(options.get("decimal"), options.get("dates"), gaps), listed(options.get("verbatim")))
+        return cls(CellRules(options.get("decimal"), options.get("dates"), gaps), listed(options.get("verbatim")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ def restored(table: Table, names: Collection[str], labels: bool = False) -> Tabl
 
 
 def released(table: Table, measured: Collection[str]) -> Table:
-    """Restore every column that is not measured, and let go of the file."""
+    """Restore every column that is not measured, and drop the transcript, which holds the file."""
     if not isinstance(table, FileTable):
         return table
     return replace(table, transcript=None, cells=restored(table, without(table.cells.columns, measured)).cells)

@@ -17,9 +17,9 @@ from distal.errors import DistalError, option
 from distal.files.read import heading, margins
 from distal.files.read.grid import Grid, are_bare
 from distal.files.read.sheet import Reading, Sheet
-from distal.files.read.table_start import Layout, find_layout
+from distal.files.read.table_start import TableStart, find_table_start
 from distal.tables import tokens
-from distal.tables.cells import Rules, as_date, as_numeral, as_typed, kind_of, text_of
+from distal.tables.cells import CellRules, as_date, as_numeral, as_typed, kind_of, text_of
 from distal.tables.conversion import read_as
 from distal.tables.faults import ColumnError
 from distal.tables.roles import may_label
@@ -28,7 +28,7 @@ from distal.tables.transcript import INTEGER, FileColumn, Transcript, as_labels,
 
 
 @dataclass(frozen=True)
-class Uses:
+class ColumnUses:
     """The columns that are known, before a file is read, to be wanted as they were typed, by `tokens.column_key`."""
 
     #: The labels; the columns that must stay text; and those that are kept, or measured as categories.
@@ -42,11 +42,11 @@ class Uses:
         return replace(self, id=self.id | id, text=self.text | text, keep=self.keep | keep)
 
 
-def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
+def assemble(grid: Grid, reading: Reading, uses: ColumnUses) -> Sheet:
     """Find the table in a grid and type its columns."""
     rules = Transcript.under(vars(reading)).rules
-    layout = find_layout(grid, reading, rules)
-    rules = _with_habits(rules, grid, layout)
+    layout = find_table_start(grid, reading, rules)
+    rules = _with_conventions(rules, grid, layout)
     names, notes = heading.column_names(grid, layout)
     body = grid.body(layout.first, len(names), _plain_columns(names, layout, rules, uses), rules)
     if (last := reading.span[1]) is not None:
@@ -62,17 +62,17 @@ def assemble(grid: Grid, reading: Reading, uses: Uses) -> Sheet:
     if name_notes and len(columns) < cells.shape[1]:  # A row that had only a remark beside the table is now blank.
         cells = cells[cells[list(columns)].notna().any(axis=1)]
 
-    typist = _Typist(grid, layout, columns, rules, uses)
-    frame, read = typist.table(_without_labels(cells, labelled))
+    converter = _ColumnConverter(grid, layout, columns, rules, uses)
+    frame, read = converter.table(_without_labels(cells, labelled))
     if reading.lines is None:
         totals, total_notes = margins.summary_rows(frame, labelled, grid)
         margin_notes += total_notes
         if totals or labelled:
-            frame, read = typist.table(cells.drop(index=totals))
+            frame, read = converter.table(cells.drop(index=totals))
         if frame.dtypes.iloc[0].kind == "O" and len(frame) < tuning.THREADED_FILE_ROWS:
             margins.refuse_subtotals(frame.iloc[:, 0], grid)
     notes = sentences([*grid.notes, *layout.notes, *notes, *margin_notes, *name_notes])
-    original = _Original(grid, layout, len(names), frame.index, rules)
+    original = _GridCells(grid, layout, len(names), frame.index, rules)
     frame.index = pd.RangeIndex(len(frame))
     verbatim = [name for name in columns.values() if uses.text and tokens.column_key(name) in uses.text]
     transcript = Transcript(rules, verbatim, original.place, read, original)
@@ -85,14 +85,14 @@ def sentences(phrases: list[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Original:
+class _GridCells:
     """The rows of a grid that make the table."""
 
     grid: Grid
-    layout: Layout
+    layout: TableStart
     width: int
     rows: "pd.Index[int]"
-    rules: Rules
+    rules: CellRules
 
     def place(self, position: int) -> str:
         return self.grid.place(self.rows[position])
@@ -120,8 +120,8 @@ def _without_labels(cells: pd.DataFrame, labelled: dict[int, tuple[Any, str]]) -
     return cells
 
 
-def _with_habits(rules: Rules, grid: Grid, layout: Layout) -> Rules:
-    """Learn how the table writes numbers, dates and gaps, for the columns that leave it open."""
+def _with_conventions(rules: CellRules, grid: Grid, layout: TableStart) -> CellRules:
+    """Learn how the table writes numbers, dates and gaps, to settle the columns that are ambiguous on their own."""
     numbers, dates = (
         {row[column] for row in layout.sample for column in columns if column < len(row)}
         for columns in (layout.numbers, layout.dates)
@@ -136,8 +136,8 @@ def _with_habits(rules: Rules, grid: Grid, layout: Layout) -> Rules:
     )
 
 
-def _plain_columns(names: list[str], layout: Layout, rules: Rules, uses: Uses) -> list[bool]:
-    """Tell which columns start with nothing but bare numbers, and cannot need their text."""
+def _plain_columns(names: list[str], layout: TableStart, rules: CellRules, uses: ColumnUses) -> list[bool]:
+    """Tell which columns the parser may convert: they start with bare numbers, and are not wanted as typed."""
     rows = [row for row in layout.sample[: max(5, 5000 // len(names))] if len(row) >= len(names)]
     found, carried = [], uses.keep | uses.text
     for column, name in enumerate(names):
@@ -156,14 +156,14 @@ def _are_integers(cells: list[Any]) -> bool:
 
 
 @dataclass(frozen=True)
-class _Typist:
-    """Converts a body's columns of numbers and dates, but for those that are known to be wanted as typed."""
+class _ColumnConverter:
+    """Converts a body's columns of numbers and dates, except those that are known to be wanted as typed."""
 
     grid: Grid
-    layout: Layout
+    layout: TableStart
     names: dict[int, str]
-    rules: Rules
-    uses: Uses
+    rules: CellRules
+    uses: ColumnUses
 
     def table(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, FileColumn]]:
         raw = cells if len(self.names) == cells.shape[1] else cells[list(self.names)]
@@ -184,7 +184,7 @@ class _Typist:
         return frame, columns
 
     def _mark_faithful(self, frame: pd.DataFrame, columns: dict[str, FileColumn]) -> None:
-        """Spare a large file a second reading for the sake of row numbers, or of a column with nothing in it."""
+        """Mark row numbers and empty columns as unchanged, so that a large file is not read again to restore them."""
         sample = [row for row in self.layout.sample if len(row) > max(self.names)]
         for at, (name, dtype) in enumerate(frame.dtypes.iloc[: tuning.WIDE_FILE_COLUMNS].items()):
             position = columns[str(name)].position

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from distal import tuning
 from distal.errors import DistalError, option
+from distal.files.read import eurostat
 from distal.files.read.dialect import UTF8, decoded, encoding_notes, open_binary, records, separator
-from distal.files.read.eurostat import is_eurostat, without_flags
 from distal.files.read.grid import Grid, stripped
 from distal.files.read.large import LargeGrid
 from distal.files.read.sheet import Reading
-from distal.files.read.table_start import ROWS
+from distal.files.read.table_start import SAMPLE_ROWS
 
-_CELLS = 20_000
+_SAMPLE_CELLS = 20_000
 
 
 def delimited_grid(source: Path | bytes, reading: Reading) -> Grid:
     """Return the cells of a text file, given as its path or its contents."""
     with open_binary(source) as file:
-        if not is_eurostat(start := file.read(1024)):
+        if not eurostat.SIGNATURE.match(start := file.read(1024)):
             return _decoded_grid(source, reading)
-        data, notes = without_flags(start + file.read())
+        data, notes = eurostat.without_flags(start + file.read())
     grid = _decoded_grid(data, replace(reading, sep=reading.sep or "\t"))
     grid.notes += notes
     return grid
@@ -33,7 +33,7 @@ def _decoded_grid(source: Path | bytes, reading: Reading) -> Grid:
     if isinstance(source, Path):
         with source.open("rb") as file:
             start = file.read(tuning.SMALL_FILE_BYTES) + file.readline()
-            start += b"".join(islice(file, max(0, ROWS - start.count(b"\n"))))
+            start += b"".join(islice(file, max(0, SAMPLE_ROWS - start.count(b"\n"))))
             # pandas reads on all cores only from a path, and only UTF-8.
             if file.peek(1) and b"\0" not in start and not reading.encoding:
                 head, encoding = decoded(start)
@@ -43,7 +43,7 @@ def _decoded_grid(source: Path | bytes, reading: Reading) -> Grid:
     text, encoding = decoded(source, reading.encoding)
     if text.count("\0", 0, 4096) > min(len(text), 4096) // 3:
         raise DistalError(f"it is not text, or is UTF-16 without a mark. Save it as CSV, or give {option('encoding')}.")
-    cut = re.compile(rf"(?:[^\r\n]*+[\r\n]++){{1,{ROWS}}}").match(text, tuning.SMALL_FILE_BYTES)
+    cut = re.compile(rf"(?:[^\r\n]*+[\r\n]++){{1,{SAMPLE_ROWS}}}").match(text, tuning.SMALL_FILE_BYTES)
     head = text[: cut.end()] if cut else text
     grid = _grid(head, text.encode() if len(head) < len(text) else None, reading)
     grid.notes[:0] = [] if reading.encoding else encoding_notes(encoding)
@@ -65,8 +65,8 @@ def _grid(head: str, source: Path | bytes | None, reading: Reading) -> Grid:
     grid = LargeGrid([], [], "line", likely, notes, source, sep)
     above = max(reading.header or 0, reading.span[0])
     rows = grid.walk() if above > 1 else records(io.StringIO(head, newline=""), sep, whole=False)
-    # Of very wide rows a few show enough.
+    # The wider the rows, the fewer are needed to find the header and the columns' kinds.
     width = 1 + head.count(sep) // (1 + head.count("\n") + head.count("\r"))
-    found = list(islice(rows, above + min(5 * ROWS, max(12, _CELLS // width))))
+    found = list(islice(rows, above + min(5 * SAMPLE_ROWS, max(12, _SAMPLE_CELLS // width))))
     grid.rows, grid.numbers = [stripped(row) for _, row in found], [line for line, _ in found]
     return grid

@@ -18,9 +18,9 @@ from distal.errors import DistalError, option
 UTF8 = "utf-8"
 #: In order of trust: bytes that are valid UTF-8 are next to never anything else.
 _ENCODINGS = {"utf_8": UTF8, "utf_16": "utf-16", "cp1252": "cp1252"}
-#: Likewise: a comma is the likeliest of them to be part of a cell.
+#: In order of trust too: a comma is the likeliest of them to be part of a cell.
 _SEPARATORS = "\t;|,"
-_OTHERS = bytes(set(range(128)) - set(_SEPARATORS.encode()))
+_NOT_SEPARATORS = bytes(set(range(128)) - set(_SEPARATORS.encode()))
 _QUOTED = re.compile(r'(?<![^,;\t| \r\n])"[^"]*+(?:""[^"]*+)*+"')
 _WAS_QUOTED = "\ue000"  # a character for private use
 
@@ -62,7 +62,9 @@ def separator(head: str) -> str:
     lines = [line for line in text.splitlines()[:500] if line.strip(" " + _SEPARATORS)]
     spaced = 2 * sum(any(mark in line for mark in _SEPARATORS) for line in lines) < len(lines)
     shapes = [
-        " " * (len(line.split()) - 1) if spaced else line.encode("ascii", "ignore").translate(None, _OTHERS).decode()
+        " " * (len(line.split()) - 1)
+        if spaced
+        else line.encode("ascii", "ignore").translate(None, _NOT_SEPARATORS).decode()
         for line in lines
     ]
     usual = mode([shape for shape in shapes[len(shapes) // 2 :] if shape] or [""])

@@ -37,7 +37,7 @@ def header_of_labels(grid: Grid) -> int | None:
         names = [text_of(cell) for cell in row if cell is not None]
         if len(below) < 2 or len(set(names)) < len(names) or not any(map(as_numeral, names)):
             continue
-        # A symmetric matrix without labels also repeats its first row down its side, but has no corner to spare.
+        # A symmetric matrix without labels also repeats its first row down its side, but has no corner cell.
         has_corner = len(below[0]) > len(row) or (not as_numeral(row[0]) and _diagonal([row, *below]) != {None})
         side = [text_of(cells[0]) for cells in below]
         header = set(map(text_of, row[len(below[0]) == len(row) :]))

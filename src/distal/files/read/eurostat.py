@@ -3,13 +3,9 @@
 import re
 
 #: The header's first cell lists the dimensions of the rows, and after a backslash that of the columns.
-_SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?\w+(?:,\w+)*\\\w+ *\t")
+#: Flags are taken off only in such a file: elsewhere 12.3 m has a unit.
+SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?\w+(?:,\w+)*\\\w+ *\t")
 _FLAGS = re.compile(rb"(?<=[0-9:]) [A-Za-z@|]{0,8}(?=[\t\r\n]|\Z)")
-
-
-def is_eurostat(start: bytes) -> bool:
-    """Tell from a file's first bytes whether it has this layout. Elsewhere 12.3 m has a unit, and no flag."""
-    return _SIGNATURE.match(start) is not None
 
 
 def without_flags(data: bytes) -> tuple[bytes, list[str]]:

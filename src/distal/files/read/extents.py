@@ -18,7 +18,7 @@ from distal.errors import DistalError
 #: The most cells that a sheet may span, empty ones included.
 MAX_CELLS = 50_000_000
 #: The bytes that a cell of the rectangle takes: 32 in calamine for its value and 24 for its formula, and 8 in Python.
-_CELL = 64
+_BYTES_PER_CELL = 64
 
 _SAVE_AS_CSV = "Save the sheet as CSV, which has no such limit."
 _DELETE_STRAYS = "Delete any stray cells far from the table, or save the table alone as CSV."
@@ -34,12 +34,13 @@ _DIMENSIONS = re.compile(
 )
 
 
-def inspected(data: bytes, max_unpacked: int) -> list[str]:
-    """Refuse a workbook that is past the limits or the memory. Return notes on what else the search came across."""
+def check_extents(data: bytes, max_unpacked: int) -> list[str]:
+    """Refuse a workbook that is past the limits or the memory. Return a note if it has uncalculated formulas."""
     if not data.startswith(b"PK"):
         # All the sheets of an xls are loaded at once. None can span more than 65,536 rows by 256 columns.
         spans = (struct.unpack("<IIHH", record) for record in _DIMENSIONS.findall(data))
-        require_memory(_CELL * sum(rows * columns for _, rows, _, columns in spans), "reading it", _DELETE_STRAYS)
+        cells = sum(rows * columns for _, rows, _, columns in spans)
+        require_memory(_BYTES_PER_CELL * cells, "reading it", _DELETE_STRAYS)
         return []
     notes = set[str]()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -63,7 +64,7 @@ def _check_span(height: int, width: int) -> None:
             f"a sheet spans {height:,} rows by {width:,} columns, and the limit is {MAX_CELLS:,} cells. "
             + _DELETE_STRAYS
         )
-    require_memory(_CELL * height * width, f"a sheet of {height:,} rows by {width:,} columns", _DELETE_STRAYS)
+    require_memory(_BYTES_PER_CELL * height * width, f"a sheet of {height:,} rows by {width:,} columns", _DELETE_STRAYS)
 
 
 def _check_by_references(archive: zipfile.ZipFile, member: zipfile.ZipInfo, notes: set[str]) -> bool:
@@ -94,7 +95,7 @@ def _column_number(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters[:7].upper())))
 
 
-class _Extent(ABC):
+class _SheetExtent(ABC):
     """The last row and column that hold something, found by following a sheet's XML from cell to cell."""
 
     def __init__(self) -> None:
@@ -123,7 +124,7 @@ class _Extent(ABC):
         _check_span(self.height, self.width)
 
 
-class _XlsxExtent(_Extent):
+class _XlsxExtent(_SheetExtent):
     """A row or cell without a reference follows the one before it."""
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -137,7 +138,7 @@ class _XlsxExtent(_Extent):
             self.fill()
 
 
-class _OdsExtent(_Extent):
+class _OdsExtent(_SheetExtent):
     """A row or cell may stand for any number of equal ones. All the sheets are loaded at once."""
 
     #: The cells that the sheets before this one span.
@@ -158,4 +159,4 @@ class _OdsExtent(_Extent):
         super().finish()
         self.earlier += self.height * self.width
         # calamine copies each rectangle once as it expands the repeated rows.
-        require_memory(2 * _CELL * self.earlier, "reading all its sheets", _DELETE_STRAYS)
+        require_memory(2 * _BYTES_PER_CELL * self.earlier, "reading all its sheets", _DELETE_STRAYS)

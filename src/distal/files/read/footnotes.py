@@ -1,7 +1,7 @@
 """The lines of notes under a table.
 
-A note has no value in the columns of numbers and dates. Neither has a label that is followed by gaps or by stray
-tokens, so the notes start at a row with some further sign of being one.
+A note has no value in the columns of numbers and dates. But a row of data may have none either, if its label is
+followed by gaps or stray tokens. So the notes must start with a further sign, such as "Source:" or a blank row.
 """
 
 import re
@@ -11,23 +11,23 @@ import pandas as pd
 
 from distal import tuning
 from distal.files.read.grid import Row, stripped
-from distal.files.read.table_start import Layout
-from distal.tables.cells import Rules, as_date, as_numeral, text_of
+from distal.files.read.table_start import TableStart
+from distal.tables.cells import CellRules, as_date, as_numeral, text_of
 
 _FOOTNOTE = re.compile(
     r"(?:data )?(?:sources?|notes?|quelle)\b.*|[*†©#] .*|```|\(\d+ rows.*\)", re.IGNORECASE | re.DOTALL
 )
 _SENTENCE = re.compile(r".*: .*|(?:\S++ ){2,}+\S+\.|(?:\S++ ){6,}.*", re.DOTALL)
 #: The most lines of notes that are looked for.
-_MOST = 200
+_MAX_NOTE_LINES = 200
 
 #: The cells of a row that are not empty, by column.
-Cells = dict[int, Any]
+FilledCells = dict[int, Any]
 
 
-def count_footnotes(frame: pd.DataFrame, blank: set[int], layout: Layout, rules: Rules) -> int:
+def count_footnotes(frame: pd.DataFrame, blank: set[int], layout: TableStart, rules: CellRules) -> int:
     """Count the rows of notes at the end of a body. `blank` has the positions of the blank rows that it had."""
-    ending = frame.iloc[-_MOST:, : tuning.WIDE_FILE_COLUMNS].to_numpy(object)
+    ending = frame.iloc[-_MAX_NOTE_LINES:, : tuning.WIDE_FILE_COLUMNS].to_numpy(object)
     typed, width = {*layout.numbers, *layout.dates}, frame.shape[1]
     data, count, heading = [_filled(row[: tuning.WIDE_FILE_COLUMNS]) for row in layout.sample[:5]], 0, 0
     for back in range(1, len(ending)):
@@ -52,24 +52,24 @@ def count_footnotes(frame: pd.DataFrame, blank: set[int], layout: Layout, rules:
     return count
 
 
-def _filled(row: Row) -> Cells:
+def _filled(row: Row) -> FilledCells:
     return {column: cell for column, cell in enumerate(row) if not pd.isna(cell)}
 
 
-def _is_detail(cells: Cells, data: Cells) -> bool:
+def _is_detail(cells: FilledCells, data: FilledCells) -> bool:
     """Tell a name and its value, such as "Last update:" and a date, from a row of data."""
     name, label = text_of(cells[min(cells)]), text_of(data.get(min(cells), ""))
     return len(cells) == 2 and len(name) > 1 and name.endswith(":") and not label.endswith(":")
 
 
-def _is_scattered(cells: Cells, data: Cells) -> bool:
+def _is_scattered(cells: FilledCells, data: FilledCells) -> bool:
     """Tell whether words in the columns of numbers were typed as a note: in a few cells, as phrases or unlabelled."""
     labels = min(data, default=0)
     phrases = any(" " in text_of(cell) for column, cell in cells.items() if column != labels)
     return len(cells) < len(data) and (labels not in cells or phrases or len(cells) == 1)
 
 
-def _is_prose(cells: Cells, data: list[Cells], heads_notes: bool) -> bool:
+def _is_prose(cells: FilledCells, data: list[FilledCells], heads_notes: bool) -> bool:
     """Tell a cell that is alone in its row from the label of a row that has no values."""
     ((column, text),) = cells.items()
     labels = [text_of(row.get(column, "")) for row in data]

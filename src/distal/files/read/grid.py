@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from distal import tuning
 from distal.files.read.dialect import contents, quoted_cells
-from distal.tables.cells import Rules
+from distal.tables.cells import CellRules
 from distal.tables.tokens import PADDING
 
 Row = list[Any]
@@ -30,12 +30,12 @@ def stripped(row: Sequence[Any]) -> Row:
     return [cell.strip(PADDING) or None if isinstance(cell, str) else cell for cell in row]
 
 
-def decimal_mark(rules: Rules) -> str:
+def decimal_mark(rules: CellRules) -> str:
     """Return the mark under which bare numbers are parsed."""
     return "," if (rules.decimal or rules.likely_decimal) == "," else "."
 
 
-def are_bare(cells: Row, rules: Rules) -> bool:
+def are_bare(cells: Row, rules: CellRules) -> bool:
     """Tell whether stripped cells are all gaps or numbers that can be read only one way."""
     texts = [cell for cell in cells if isinstance(cell, str)]
     if not rules.decimal and len(rules.likely_decimal) > 1 and "." in "".join(texts):
@@ -86,12 +86,12 @@ class Grid:
         data = contents(self.source)
         return quoted_cells(data.decode("utf-8-sig", "replace"), self.sep, column) if b'"' in data else None
 
-    def columns(self, first: int, width: int, wanted: list[int], rules: Rules) -> pd.DataFrame:
+    def columns(self, first: int, width: int, wanted: list[int], rules: CellRules) -> pd.DataFrame:
         """Return some of the `width` columns from row `first` on, with none of their text converted."""
         cells = [[row[column] if column < len(row) else None for column in wanted] for row in self.rows[first:]]
         return pd.DataFrame(cells, pd.RangeIndex(first, len(self.rows)), wanted, dtype=object)
 
-    def body(self, first: int, width: int, plain: Sequence[bool], rules: Rules) -> Body:
+    def body(self, first: int, width: int, plain: Sequence[bool], rules: CellRules) -> Body:
         """Return the rows from `first` on. Columns marked `plain` may come back as numbers already."""
         rows = self.rows[first:]
         odd = {position: row for position, row in enumerate(rows, first) if len(row) != width or is_blank(row)}
@@ -110,7 +110,7 @@ class Grid:
         return Body(frame, odd)
 
 
-def _bare_value(cell: Any, rules: Rules) -> float:
+def _bare_value(cell: Any, rules: CellRules) -> float:
     if cell is None or rules.is_gap(cell, among_numbers=True):
         return np.nan
     return float(cell.replace(",", ".") if isinstance(cell, str) else cell)

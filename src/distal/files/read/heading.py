@@ -7,8 +7,9 @@ import pandas as pd
 
 from distal.errors import DistalError, named, option
 from distal.files.read.grid import Body, Grid, Row, is_blank
-from distal.files.read.table_start import Layout
+from distal.files.read.table_start import TableStart
 from distal.tables.cells import as_numeral, text_of
+from distal.tables.table import distinct_names
 
 
 def _extent(row: Row) -> int:
@@ -20,7 +21,7 @@ def _name(cell: Any) -> str:
     return "" if cell is None else " ".join(text_of(cell).split())
 
 
-def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
+def column_names(grid: Grid, layout: TableStart) -> tuple[list[str], list[str]]:
     """Return a name for each column, empty where the header has none, and notes."""
     if layout.header is None:
         return [""] * layout.width, []
@@ -38,21 +39,12 @@ def column_names(grid: Grid, layout: Layout) -> tuple[list[str], list[str]]:
         ]
     if len(layout.sample) > 1 and all(a == _name(row[0]) for a, row in zip(names[1:], layout.sample, strict=False)):
         # A matrix has its rows' labels for a header, and those may repeat.
-        names = _numbered(names)
+        names = [name and distinct for name, distinct in zip(names, distinct_names(names), strict=True)]
     _refuse_repeats(names, grid, layout, layout.header)
     return names, notes
 
 
-def _numbered(names: list[str]) -> list[str]:
-    """Tell repeated names apart as distal does in Parquet and JSON: a, a.1, a.2."""
-    seen, numbered = Counter[str](), []
-    for name in names:
-        numbered.append(f"{name}.{seen[name]}" if name and seen[name] else name)
-        seen[name] += 1
-    return numbered
-
-
-def _refuse_repeats(names: list[str], grid: Grid, layout: Layout, header: int) -> None:
+def _refuse_repeats(names: list[str], grid: Grid, layout: TableStart, header: int) -> None:
     columns = defaultdict(list)
     for column, name in enumerate(names, 1):
         columns[name].append(column)
@@ -71,7 +63,7 @@ def _refuse_repeats(names: list[str], grid: Grid, layout: Layout, header: int) -
         )
 
 
-def _lacks_corner(n_names: int, layout: Layout) -> bool:
+def _lacks_corner(n_names: int, layout: TableStart) -> bool:
     """Tell whether the rows start with names that the header leaves out, rather than having a cell too many."""
     rows = [row for row in layout.sample if len(row) == n_names + 1]
     if 2 * len(rows) <= len(layout.sample) or all(row[-1] is None for row in rows):
@@ -81,7 +73,9 @@ def _lacks_corner(n_names: int, layout: Layout) -> bool:
     return len({row[0] for row in rows}) == len(rows) and not split_number
 
 
-def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Grid, layout: Layout, pad: bool) -> None:
+def refuse_ragged(
+    body: Body, rows: "pd.Index[int]", names: list[str], grid: Grid, layout: TableStart, pad: bool
+) -> None:
     """Refuse the first of `rows` with too many cells or too few: its values may be in the wrong columns."""
     n_names = _extent([name or None for name in names]) or len(names)
     usual = layout.width
@@ -107,7 +101,7 @@ def refuse_ragged(body: Body, rows: "pd.Index[int]", names: list[str], grid: Gri
 
 
 def name_the_rest(
-    frame: pd.DataFrame, names: list[str], grid: Grid, layout: Layout
+    frame: pd.DataFrame, names: list[str], grid: Grid, layout: TableStart
 ) -> tuple[dict[int, str], list[str]]:
     """Return the table's columns by position. One with no name gets one, unless it is empty or a note at the side."""
     found, notes = dict[int, str](), []

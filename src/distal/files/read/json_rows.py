@@ -1,6 +1,5 @@
 """JSON as distal writes it, a list with an object for each row, to a grid of cells."""
 
-import re
 from itertools import chain
 from typing import Any
 
@@ -9,13 +8,6 @@ import orjson
 from distal.engine.machine import require_memory
 from distal.errors import DistalError
 from distal.files.read.grid import Grid, stripped
-
-_SIGNATURE = re.compile(rb'\s*\[\s*(?:\{\s*"|\]\s*\Z)')
-
-
-def is_json(start: bytes) -> bool:
-    """Tell from a file's first bytes whether it is a list of objects."""
-    return _SIGNATURE.match(start) is not None
 
 
 def json_grid(data: bytes) -> Grid:

@@ -24,11 +24,11 @@ from distal import tuning
 from distal.engine.machine import cores, require_memory
 from distal.files.read.dialect import decoded, encoding_notes, open_binary, records
 from distal.files.read.grid import Body, Grid, Row, decimal_mark, is_blank, stripped
-from distal.tables.cells import Rules, have_one_width
+from distal.tables.cells import CellRules, have_one_width
 from distal.tables.tokens import GAPS, GAPS_AMONG_NUMBERS
 
 #: Before 3.1, pandas rounds a float correctly only if asked to.
-_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+_EXACT_FLOATS = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 _PADDED_START = re.compile(rb'\n"?0\d')
 #: What pandas would not leave as text.
 _CONVERTIBLE = re.compile(r"[-+]?[\d.,]*(e[-+]?\d+)?|[-+]?inf(inity)?|nan|true|false", re.IGNORECASE)
@@ -53,7 +53,7 @@ class LargeGrid(Grid):
             self._lines = [line for line, _ in self.walk()]
         return self._lines[position]
 
-    def body(self, first: int, width: int, plain: Sequence[bool], rules: Rules) -> Body:
+    def body(self, first: int, width: int, plain: Sequence[bool], rules: CellRules) -> Body:
         size = self.source.stat().st_size if isinstance(self.source, Path) else len(self.source)
         require_memory(2 * size, "reading it", "Split the file, or save only the columns that you need.")
         try:
@@ -66,14 +66,14 @@ class LargeGrid(Grid):
             self.notes[:0] = encoding_notes(encoding)
             return self._body(first, width, plain, rules)
 
-    def columns(self, first: int, width: int, wanted: list[int], rules: Rules) -> pd.DataFrame:
+    def columns(self, first: int, width: int, wanted: list[int], rules: CellRules) -> pd.DataFrame:
         frame = self._parsed(first, width, wanted, wanted, rules, usecols=wanted)
         return self._walked().columns(first, width, wanted, rules) if frame is None else frame
 
     def _walked(self) -> Grid:
         return Grid([stripped(row) for _, row in self.walk()], [])
 
-    def _body(self, first: int, width: int, plain: Sequence[bool], rules: Rules) -> Body:
+    def _body(self, first: int, width: int, plain: Sequence[bool], rules: CellRules) -> Body:
         rows = self.rows[first:]
         text = [column for column in range(width) if not plain[column]]
         # Naming a column's type slows pandas down, and one that starts with words stays text anyway.
@@ -100,13 +100,13 @@ class LargeGrid(Grid):
         return Body(frame, odd)
 
     def _parsed(
-        self, first: int, width: int, text: list[int], forced: list[int], rules: Rules, **more: Any
+        self, first: int, width: int, text: list[int], forced: list[int], rules: CellRules, **more: Any
     ) -> pd.DataFrame | None:
-        # Gaps by column are slow in a wide table. There, a spelling that the first rows lack is met by reading again.
+        # Listing gaps by column is slow in a wide table. There, a column with a rarer spelling is read again as text.
         usual = (*GAPS, *GAPS_AMONG_NUMBERS) if width <= tuning.WIDE_FILE_COLUMNS else ()
         gaps = ["", *(rules.na if rules.na is not None else {*rules.gaps, *usual})]
         by_column = text and any(gaps)
-        more |= _EXACT
+        more |= _EXACT_FLOATS
         more["na_values"] = dict.fromkeys(range(width), gaps) | {column: [""] for column in text} if by_column else gaps
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -118,7 +118,7 @@ class LargeGrid(Grid):
                     names=range(width),
                     skiprows=first,
                     skip_blank_lines=False,
-                    # It costs a fifth of the time. Among plain numbers, a cell that needs it is read again as text.
+                    # This adds a fifth to the time, so it is off for plain numbers. A padded one is read again as text.
                     skipinitialspace=bool(text) or "usecols" in more or self.sep == " ",
                     compression=None,
                     dtype=dict.fromkeys(forced, "str") or None,
@@ -171,7 +171,7 @@ class LargeGrid(Grid):
         return frame.iloc[:, :width] if frame.shape[1] > width else frame
 
     def _separators(self, frame: pd.DataFrame, first: int, texts: list[int]) -> int:
-        """Return how many the file has if no row is short."""
+        """Return how many separators the file has if no row is short."""
         above = sum(self.sep.join(cell or "" for cell in row).count(self.sep) for row in self.rows[:first])
         holders = (frame[c] for c in texts if any(self.sep in (row[c] or "") for row in self.rows[first:]))
         quoted = sum(int(column.astype("str").str.count(re.escape(self.sep)).sum()) for column in holders)

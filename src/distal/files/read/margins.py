@@ -10,18 +10,18 @@ from distal import tuning
 from distal.errors import DistalError, option
 from distal.files.read.footnotes import count_footnotes
 from distal.files.read.grid import Body, Grid, is_blank
-from distal.files.read.table_start import Layout
+from distal.files.read.table_start import TableStart
 from distal.tables import tokens
-from distal.tables.cells import Rules, text_of
+from distal.tables.cells import CellRules, text_of
 
-#: These always mean a summary. The others may be names (Max, SD), and count only if the arithmetic bears them out.
+#: These always mean a summary. The others may be names (Max, SD), and count only if the numbers agree.
 _TOTAL = re.compile(r"(?:grand |sub-? ?|column )?totals?|totale|sum|summe|gesamt|insgesamt|合計|итого")
 _STATISTIC = re.compile(r"mean|average|avg|median|min(?:imum)?|max(?:imum)?|sd|std|st\.? ?dev|count|n|all|overall")
 _SUBTOTALS = [spell(word) for word in ("total", "subtotal", "grand total") for spell in (str, str.title, str.upper)]
 
 
 def without_blanks_and_footnotes(
-    body: Body, grid: Grid, layout: Layout, footnotes: bool, rules: Rules
+    body: Body, grid: Grid, layout: TableStart, footnotes: bool, rules: CellRules
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the body less its blank rows and, if asked, the lines of text below it."""
     blank = {position for position, row in body.odd.items() if is_blank(row)}
@@ -65,7 +65,7 @@ def summary_rows(typed: pd.DataFrame, labelled: dict[int, tuple[Any, str]], grid
     else:
         rest = numbers.drop(index=list(labelled))
         statistics = rest.agg(["sum", "mean", "median", "min", "max", "std", "count"]) if rest.shape[1] else rest
-        rows = [at for at in sorted(labelled) if _is_borne_out(numbers.loc[[at]], statistics, labelled[at][1])]
+        rows = [at for at in sorted(labelled) if _matches_a_statistic(numbers.loc[[at]], statistics, labelled[at][1])]
     kept = typed.index.drop(rows) if rows else typed.index
     for at in kept.intersection(list(labelled)):
         if _TOTAL.fullmatch(labelled[at][1]):
@@ -78,7 +78,7 @@ def summary_rows(typed: pd.DataFrame, labelled: dict[int, tuple[Any, str]], grid
     return rows, [_left_out(grid, [at], "which sums up the other rows", kept) for at in rows]
 
 
-def _is_borne_out(row: pd.DataFrame, statistics: pd.DataFrame, word: str) -> bool:
+def _matches_a_statistic(row: pd.DataFrame, statistics: pd.DataFrame, word: str) -> bool:
     values = row.to_numpy(float)[0]
     given = ~np.isnan(values)
     if not given.any():

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterable
@@ -16,23 +17,23 @@ from numpy.typing import NDArray
 
 from distal.engine.machine import in_units, require_memory
 from distal.errors import DistalError, option, require_extra, unknown
-from distal.files.read.assembly import Uses, assemble
+from distal.files.read.assembly import ColumnUses, assemble
 from distal.files.read.delimited import delimited_grid
 from distal.files.read.dialect import contents, open_binary
 from distal.files.read.distances import header_of_labels
 from distal.files.read.formats.known import read_known
 from distal.files.read.grid import Grid
-from distal.files.read.json_rows import is_json, json_grid
+from distal.files.read.json_rows import json_grid
 from distal.files.read.sheet import READING_OPTIONS, Reading, Sheet
 from distal.tables.frames import from_arrow
 from distal.tables.table import listed
 
-#: The most that a gzip file may unpack to; and past `_SURELY_FINE`, the most as a multiple of its own size.
+#: The most that a gzip file may unpack to; and, past `_RATIO_APPLIES_PAST` bytes, as a multiple of its own size.
 MAX_UNPACKED, MAX_RATIO = 2_000_000_000, 300
-_SURELY_FINE = 200_000_000
+_RATIO_APPLIES_PAST = 200_000_000
 
 _GZIP, _PARQUET, _NPY, _WORKBOOKS = b"\x1f\x8b", b"PAR1", b"\x93NUMPY", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_HDF5 = b"\x89HDF"
+_HDF5, _JSON = b"\x89HDF", re.compile(rb'\s*\[\s*(?:\{\s*"|\]\s*\Z)')
 
 
 def read_table(
@@ -63,7 +64,7 @@ def read_table(
     for name in reading_options.keys() - READING_OPTIONS:
         raise unknown("option", name, READING_OPTIONS)
     reading, origin = Reading(**reading_options), os.fspath(path)
-    uses, layer = Uses().adding(id, reading.verbatim, keep), reading.layer
+    uses, layer = ColumnUses().adding(id, reading.verbatim, keep), reading.layer
     reading = replace(reading, layer=next(iter(listed(layer) or listed(fitted_layer)), None))
     try:
         sheet = _read(_source(origin), reading, uses, matrix)
@@ -105,7 +106,7 @@ def _unpacked(source: Path | bytes) -> bytes:
         try:
             while block := file.read(1 << 25):
                 size = unpacked.tell() + unpacked.write(block)
-                if size > min(MAX_UNPACKED, max(_SURELY_FINE, MAX_RATIO * packed.tell())):
+                if size > min(MAX_UNPACKED, max(_RATIO_APPLIES_PAST, MAX_RATIO * packed.tell())):
                     raise DistalError(
                         f"it unpacks to over {in_units(size)}, and the limit is {in_units(MAX_UNPACKED)} or "
                         f"{MAX_RATIO} times its own size. {instead}"
@@ -116,7 +117,7 @@ def _unpacked(source: Path | bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def _read(source: Path | bytes, reading: Reading, uses: Uses, matrix: bool) -> Sheet:
+def _read(source: Path | bytes, reading: Reading, uses: ColumnUses, matrix: bool) -> Sheet:
     start = _start(source)
     if start.startswith(_NPY):
         array = _array(source)
@@ -127,7 +128,7 @@ def _read(source: Path | bytes, reading: Reading, uses: Uses, matrix: bool) -> S
         from distal.files.read.h5ad import read_h5ad
 
         return read_h5ad(source, reading.layer)
-    if is_json(start):
+    if _JSON.match(start):
         return assemble(json_grid(contents(source)), replace(reading, header=1), uses)
     grid: Grid | None = None
     if start.startswith(_WORKBOOKS):

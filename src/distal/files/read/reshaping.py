@@ -1,4 +1,4 @@
-"""A table turned round, so that its columns are the rows that are compared."""
+"""A table transposed, so that its columns are the rows that are compared."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -31,10 +31,10 @@ def transposed(data: Any, id: Any = None, keep: Collection[str] = ()) -> Any:
     sheet = _as_sheet(data)
     if not isinstance(sheet, Sheet):
         if id is not None or keep:
-            raise DistalError(f"a matrix is turned whole, so it takes no {option('id')} or {option('keep')}. Slice it.")
+            raise DistalError(f"an array is transposed whole, without {option('id')} or {option('keep')}. Slice it.")
         return _turned(sheet)
     about = sheet.column_annotations
-    # A name that no column has yet may be one that the turned table will have.
+    # A name that no column has yet may be one that the transposed table will have.
     present = find_columns(keep, sheet.columns)
     later, left_out = without(keep, present), list(present.values())
     if sheet.values is None or not set(left_out) <= set(sheet.keep):
@@ -64,7 +64,7 @@ def transposed(data: Any, id: Any = None, keep: Collection[str] = ()) -> Any:
 
 
 def transposed_like(data: Any, id: Any, keep: Collection[str], fitted: Sequence[Any]) -> Any:
-    """Turn new rows as the fitted ones were turned, unless they have some of the `fitted` columns already."""
+    """Transpose new rows as the fitted ones were, unless they have some of the `fitted` columns already."""
     cells = data.values() if isinstance(data, Mapping) else data
     if isinstance(data, Mapping | np.ndarray | pd.Series | list | tuple) and not any(map(is_list_like, cells)):
         return data  # a single row

@@ -67,7 +67,7 @@ READING_OPTIONS = tuple(entry.name for entry in fields(Reading))
 class Sheet:
     """A file's table, with numbers and dates in their own types, and any roles that its format gives the columns.
 
-    Words are as they were typed, and so is a column of numbers with a bad cell. Either matters only if it is measured.
+    Words are as they were typed, and so is a column of numbers with a bad cell: they are checked only if measured.
     """
 
     frame: pd.DataFrame
@@ -88,7 +88,7 @@ class Sheet:
     #: The measurements, where they come as an array, a sparse matrix or `Bits`. The frame then only describes the rows.
     values: Any = None
     value_names: Sequence[str] | None = None
-    #: What describes the measured columns, indexed by their names. It is kept once they are turned into rows.
+    #: What describes the measured columns, indexed by their names. It is kept if the sheet is transposed.
     column_annotations: pd.DataFrame | None = None
     #: Whether `values` are the distances between the rows.
     holds_distances: bool = False

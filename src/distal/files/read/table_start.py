@@ -16,17 +16,17 @@ from distal.errors import DistalError, option
 from distal.files.read.grid import Grid, Row, is_blank
 from distal.files.read.sheet import Reading
 from distal.tables import tokens
-from distal.tables.cells import Rules, as_date, as_numeral, text_of
+from distal.tables.cells import CellRules, as_date, as_numeral, text_of
 
-#: How much of the grid is looked at.
-ROWS, COLUMNS = 60, 100
+#: How much of the grid is searched for the start of the table.
+SAMPLE_ROWS, SAMPLE_COLUMNS = 60, 100
 
 EMPTY, GAP, WORD, NUMBER, DATE, FINGERPRINT = " -w9df"
 _IN_UNITS_ROW = re.compile(r"[(\[].*[)\]]|units?:?|text|string|name|label|category|unitless|%", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableStart:
     """The positions of the header, if there is one, and of the first row of data."""
 
     header: int | None
@@ -40,7 +40,7 @@ class Layout:
     width: int
 
 
-def _kind(cell: Any, rules: Rules) -> str:
+def _kind(cell: Any, rules: CellRules) -> str:
     if cell is None:
         return EMPTY
     if rules.is_gap(cell, among_numbers=True):
@@ -55,13 +55,13 @@ def _values(cells: Iterable[Any]) -> list[float]:
     return [number.point or number.comma or 0.0 for number in filter(None, map(as_numeral, cells))]
 
 
-class _Top:
+class _FirstRows:
     """The first rows that are not blank, by position."""
 
-    def __init__(self, grid: Grid, rules: Rules, start: int) -> None:
+    def __init__(self, grid: Grid, rules: CellRules, start: int) -> None:
         filled = ((at, row) for at, row in enumerate(grid.rows) if at >= start and not is_blank(row))
-        self.rows = dict(islice(filled, ROWS))
-        width = min(COLUMNS, max(map(len, self.rows.values())))
+        self.rows = dict(islice(filled, SAMPLE_ROWS))
+        width = min(SAMPLE_COLUMNS, max(map(len, self.rows.values())))
         self.kinds = {at: "".join(_kind(c, rules) for c in row[:width]).ljust(width) for at, row in self.rows.items()}
         later = list(self.kinds.values())[min(len(self.rows) // 2, 20) :]
         later = [kinds for kinds in later if len(kinds.replace(EMPTY, "")) > 1] or later
@@ -86,7 +86,7 @@ class _Top:
         return sum(self.kinds[at][column] == kind for column, kind in self.typed.items())
 
     def distinct(self, at: int) -> int:
-        return len(set(self.rows[at][:COLUMNS]) - {None})
+        return len(set(self.rows[at][:SAMPLE_COLUMNS]) - {None})
 
     def is_wide(self, at: int) -> bool:
         """Tell a row of the table from a title or an export's details, which have a cell or two."""
@@ -97,14 +97,14 @@ class _Top:
         return _values(cells)
 
 
-def find_layout(grid: Grid, reading: Reading, rules: Rules) -> Layout:
+def find_table_start(grid: Grid, reading: Reading, rules: CellRules) -> TableStart:
     """Find the header and the first row of data."""
     start = next((at for at, number in enumerate(grid.numbers) if number >= (reading.header or 0)), len(grid.rows))
     if reading.header and (start == len(grid.rows) or is_blank(grid.rows[start])):
         raise DistalError(f"{option('header', reading.header)} is an empty {grid.noun}. Give the one with the names.")
     if all(map(is_blank, grid.rows)):
         raise DistalError("there is nothing in it. Check that the export that made it succeeded.")
-    top, notes = _Top(grid, rules, start if reading.header else _end_of_preamble(grid)), []
+    top, notes = _FirstRows(grid, rules, start if reading.header else _end_of_preamble(grid)), []
     if reading.header is None:
         first, is_header = _first_row(top)
         line = grid.number(first)
@@ -114,7 +114,7 @@ def find_layout(grid: Grid, reading: Reading, rules: Rules) -> Layout:
         if not is_header:
             notes.append(f"found no header; give {option('header', line)} if {grid.place(first)} names the columns")
         elif top.values(first):
-            notes.append(f"took {grid.place(first)} for the header, numbers and all ({option('header', line)})")
+            notes.append(f"took {grid.place(first)} for a header of numbers ({option('header', line)})")
     else:
         first, is_header = min(top.rows), bool(reading.header)
     header = first if is_header else None
@@ -131,18 +131,18 @@ def find_layout(grid: Grid, reading: Reading, rules: Rules) -> Layout:
         raise DistalError(f"there are no rows of data under the header in {grid.place(first)}. Export the table again.")
     numbers, dates = ([column for column, kind in top.typed.items() if kind == wanted] for wanted in (NUMBER, DATE))
     sample = [grid.rows[at] for at in below]
-    return Layout(header, below[0], sample, numbers, dates, notes, mode(map(len, sample)))
+    return TableStart(header, below[0], sample, numbers, dates, notes, mode(map(len, sample)))
 
 
 def _end_of_preamble(grid: Grid) -> int:
     """Pass over most of an instrument's long list of settings, which would otherwise be taken for the table."""
-    wide = [len(row) - row.count(None) > 2 for row in grid.rows[: 10 * ROWS]]
+    wide = [len(row) - row.count(None) > 2 for row in grid.rows[: 10 * SAMPLE_ROWS]]
     start = wide.index(True) if any(wide) else 0
     is_long = start > 20 and 2 * sum(wide) > len(wide) - start > 5
-    return start - 5 if is_long and not _values(grid.rows[start][:COLUMNS]) else 0
+    return start - 5 if is_long and not _values(grid.rows[start][:SAMPLE_COLUMNS]) else 0
 
 
-def _first_row(top: _Top) -> tuple[int, bool]:
+def _first_row(top: _FirstRows) -> tuple[int, bool]:
     """Return the position of the table's first row, and whether that is a header."""
     rows = _past_details(top)
     data = next((at for at in rows if top.is_wide(at) and top.values(at) and not top.words(at)), rows[-1] + 1)
@@ -164,8 +164,8 @@ def _may_lack_corner(row: Row) -> bool:
     return not as_numeral(row[0]) or text_of(row[0]).lstrip("-").isdigit()
 
 
-def _past_details(top: _Top) -> list[int]:
-    """Skip what a blank row parts from a header. In a table of two columns nothing else tells details from data."""
+def _past_details(top: _FirstRows) -> list[int]:
+    """Skip an export's details, if a blank row separates them from a header. In two columns that is the only sign."""
     rows = list(top.rows)
     for index, (above, at) in enumerate(pairwise(rows[:20]), 1):
         if top.filled(above) > 2:
@@ -175,18 +175,18 @@ def _past_details(top: _Top) -> list[int]:
     return rows
 
 
-def _recurs(top: _Top, first: int) -> bool:
+def _recurs(top: _FirstRows, first: int) -> bool:
     """Tell whether a row of words is like those below it: a header's names are not among their columns' levels."""
     below = [row for at, row in top.rows.items() if at > first]
     votes = []
-    for column, cell in enumerate(top.rows[first][:COLUMNS]):
+    for column, cell in enumerate(top.rows[first][:SAMPLE_COLUMNS]):
         levels = Counter(row[column] for row in below if column < len(row) and row[column] is not None)
         if cell is not None and not tokens.nearly_unique(len(levels), levels.total()):
             votes.append(cell in levels)
     return 2 * sum(votes) > len(votes)
 
 
-def _is_header_of_numbers(top: _Top, first: int) -> bool:
+def _is_header_of_numbers(top: _FirstRows, first: int) -> bool:
     """Tell years, doses, wavelengths or positions that head the columns from a first row of data."""
     names, below = top.numbers(first), [at for at in top.rows if at > first]
     others = [top.numbers(at) for at in below]
@@ -197,7 +197,7 @@ def _is_header_of_numbers(top: _Top, first: int) -> bool:
     # In a table without a header, id_1 is followed by id_2.
     if labelled and corner is not None and tokens.names_rows(corner) and _shape(corner) not in map(_shape, side):
         return True
-    cells = [cell for cell in row[top.left + 1 : COLUMNS] if cell is not None]
+    cells = [cell for cell in row[top.left + 1 : SAMPLE_COLUMNS] if cell is not None]
     if len(set(cells)) < len(cells):
         return False
     if corner is None:
@@ -233,13 +233,15 @@ def _years(values: list[float]) -> bool:
     return all(value.is_integer() and 1800 <= value <= 2100 for value in values)
 
 
-def _holds_units(top: _Top, at: int) -> bool:
+def _holds_units(top: _FirstRows, at: int) -> bool:
     """Tell a row of units from a row of bad data, which has a name or a category like any other."""
     dashes = all(cell is None or not text_of(cell).strip("-=\u2013\u2014") for cell in top.rows[at])
     if dashes or top.values(at) or not top.words(at):
         return dashes and top.usual > 1
     cells = {
-        column: text_of(cell) for column, cell in enumerate(top.rows[at][:COLUMNS]) if top.kinds[at][column] == WORD
+        column: text_of(cell)
+        for column, cell in enumerate(top.rows[at][:SAMPLE_COLUMNS])
+        if top.kinds[at][column] == WORD
     }
     if any(column not in top.typed and not _IN_UNITS_ROW.fullmatch(text) for column, text in cells.items()):
         return False

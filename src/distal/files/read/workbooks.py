@@ -9,7 +9,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from distal.errors import DistalError, option, unknown
-from distal.files.read.extents import inspected
+from distal.files.read.extents import check_extents
 from distal.files.read.grid import Grid, Row, stripped
 from distal.files.read.sheet import Reading
 from distal.tables import tokens
@@ -22,7 +22,7 @@ MAX_UNPACKED = 1_000_000_000
 def workbook_grid(data: bytes, reading: Reading) -> Grid:
     """Return the cells of the sheet that was asked for, or else of the first that holds a table."""
     try:
-        notes = inspected(data, MAX_UNPACKED)
+        notes = check_extents(data, MAX_UNPACKED)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             if reading.sheet is not None:
                 rows = _rows(book, _sheet_named(book.sheet_names, reading.sheet))

@@ -1,1 +1,1 @@
-"""Formats that announce themselves. Each is one entry of `catalogue.FORMATS`."""
+"""Formats that announce themselves. Each is one entry of `known.FORMATS`."""

@@ -10,13 +10,13 @@ import pandas as pd
 
 from distal.errors import DistalError
 from distal.files.read.dialect import decoded
-from distal.files.read.formats.text import Declaration, Text, csv_cell
+from distal.files.read.formats.text import Declaration, FormatFile, csv_cell
 from distal.files.read.sheet import Sheet
 
 _QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*\""""
 _ATTRIBUTE = re.compile(rf"\s*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)", re.IGNORECASE)
 _LEVEL = re.compile(rf"{_QUOTED}|[^\s,{{}}][^,}}]*")
-#: What CSV would write otherwise: a quoted value, a comment, or the weight that may follow a row.
+#: What must be rewritten to make a row CSV: a quoted value, a comment, or the weight that may follow a row.
 _NOT_CSV = re.compile(rf"(?<![^\s,])(?:{_QUOTED})[ ]*|%.*|,[ \t]*\{{[\d.eE+-]*\}}")
 _ENTRY = re.compile(rf"(\d+)\s+({_QUOTED}|[^\s,}}]+)\s*[,}}]\s*")
 _ESCAPES = {"n": " ", "r": " ", "t": " "}
@@ -30,7 +30,7 @@ class _Attribute:
     levels: Sequence[str] = ()
 
 
-def arff(text: Text) -> Declaration | Sheet:
+def arff(text: FormatFile) -> Declaration | Sheet:
     """The attributes are declared one a line, and the rows follow @data. Strings are kept."""
     if not (mark := re.search(rb"(?im)^[ \t]*@data\b.*", text.data)):
         raise DistalError("this ARFF file has no @data line. Export it again.")
@@ -84,12 +84,12 @@ def _unquoted(value: str) -> str:
 def _as_csv_rows(body: bytes) -> bytes:
     body = re.sub(rb"\n[ \t]*%.*", b"\n", body) if b"%" in body else body
     if any(sign in body for sign in (b'"', b"\\", b"%", b"{")):
-        return _NOT_CSV.sub(lambda found: _as_csv(found[0]), body.decode()).encode()
+        return _NOT_CSV.sub(_as_csv, body.decode()).encode()
     return body.replace(b"'", b'"')
 
 
-def _as_csv(found: str) -> str:
-    return "" if found[0] in "%," else csv_cell(_unquoted(found)) + " " * found.endswith(" ")
+def _as_csv(found: re.Match[str]) -> str:
+    return "" if found[0][0] in "%," else csv_cell(_unquoted(found[0])) + " " * found[0].endswith(" ")
 
 
 def _sparse(attributes: list[_Attribute], lines: list[str], above: int) -> Sheet:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from distal.engine.machine import require_memory
 from distal.errors import DistalError, option
-from distal.files.read.formats.text import Text
+from distal.files.read.formats.text import FormatFile
 from distal.files.read.sheet import Sheet
 from distal.tables.bits import Bits
 
@@ -28,7 +28,7 @@ _SHAPES: tuple[Callable[[int, int], range], ...] = (
 _FIRST_NUMBER = re.compile(r"\s(?=[-+]?\.?\d[\d.eE+-]*(?:\s|$))")
 
 
-def fps(text: Text) -> Sheet:
+def fps(text: FormatFile) -> Sheet:
     """Under the lines that start with #, each has a fingerprint in hexadecimal, its id, and perhaps more fields."""
     start = next((at for at, line in enumerate(text.lines) if not line.startswith("#")), len(text.lines))
     sep = text.sep if any(text.sep in line for line in text.lines[start : start + 1]) else None
@@ -49,7 +49,7 @@ def fps(text: Text) -> Sheet:
     return Sheet.beside(bits, about.set_axis(labels))
 
 
-def matrix_market(text: Text) -> Sheet:
+def matrix_market(text: FormatFile) -> Sheet:
     """A sparse or dense matrix with no labels, which SciPy reads."""
     from scipy.io import mminfo, mmread
 
@@ -70,7 +70,7 @@ class _Misfit(Exception):
     """The lines do not have the shape that was tried. The argument is the first that does not."""
 
 
-def phylip(text: Text) -> Sheet:
+def phylip(text: FormatFile) -> Sheet:
     """The number of rows, then each one's name and distances, which may go on over several lines.
 
     Nothing in the file says whether it is square or a triangle, or how a name ends, so each way is tried. A wrong way

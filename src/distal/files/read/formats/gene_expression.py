@@ -9,7 +9,7 @@ import pandas as pd
 
 from distal.errors import DistalError, named, option
 from distal.files.read.dialect import decoded
-from distal.files.read.formats.text import Declaration, Text, annotations, text_columns
+from distal.files.read.formats.text import Declaration, FormatFile, annotations, text_columns
 from distal.tables import tokens
 
 #: HTSeq's counts of the reads that it gave to no gene. Old versions wrote no underscores in front.
@@ -18,7 +18,7 @@ _CLUSTER_ROWS = ("AID", "EWEIGHT", "EORDER")
 _GEO_DESCRIPTIONS = re.compile(r"!Sample_(title|source_name_ch\d|characteristics_ch\d)")
 
 
-def gct(text: Text) -> Declaration:
+def gct(text: FormatFile) -> Declaration:
     """The second line counts the rows and samples, and in version 1.3 the columns and rows that describe them."""
     rows = text.rows()
     _, sizes, header = next(rows), next(rows), next(rows, None)
@@ -49,7 +49,7 @@ def gct(text: Text) -> Declaration:
     )
 
 
-def cluster_table(text: Text) -> Declaration | None:
+def cluster_table(text: FormatFile) -> Declaration | None:
     """PCL and CDT. All columns up to GWEIGHT describe the genes, and all rows up to EWEIGHT the arrays."""
     header, *below = islice(text.rows(), 30)
     names, marks = header.cells, [row.cells[0].upper() for row in below]
@@ -74,7 +74,7 @@ def cluster_table(text: Text) -> Declaration | None:
     )
 
 
-def geo_series_matrix(text: Text) -> Declaration:
+def geo_series_matrix(text: FormatFile) -> Declaration:
     """The table lies between two marks. The lines above it may hold unpaired quotes, so each is split on its own."""
     data = text.data
     begin = data.find(b"!series_matrix_table_begin")
@@ -111,7 +111,7 @@ def geo_series_matrix(text: Text) -> Declaration:
     )
 
 
-def feature_counts(text: Text) -> Declaration | None:
+def feature_counts(text: FormatFile) -> Declaration | None:
     """Six columns place each gene. Any that --extraAttributes asked for come next, and then the counts."""
     rows, extra = text.rows(), list[str]()
     for header in rows:
@@ -124,7 +124,7 @@ def feature_counts(text: Text) -> Declaration | None:
     return None
 
 
-def htseq(text: Text) -> Declaration:
+def htseq(text: FormatFile) -> Declaration:
     """Counts by gene, usually with no header, and five rows that count the reads that belong to no gene."""
     rows = text.rows()
     top = next(rows)

@@ -10,10 +10,10 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from distal.files.read.assembly import Uses, assemble, sentences
+from distal.files.read.assembly import ColumnUses, assemble, sentences
 from distal.files.read.delimited import delimited_grid
 from distal.files.read.dialect import contents, decoded, encoding_notes, open_binary, separator
-from distal.files.read.formats.text import Declaration, Text
+from distal.files.read.formats.text import Declaration, FormatFile
 from distal.files.read.grid import Grid, Row
 from distal.files.read.sheet import Reading, Sheet
 from distal.tables import tokens
@@ -28,20 +28,13 @@ class Format:
     name: str
     #: A regular expression that is searched for in the file's outline, as `_outline` makes it.
     signature: str
-    #: The module of this package and the function in it, which is imported only for a file with the signature.
+    #: As module:function, imported only for a file with the signature. It returns a `Declaration` for a table, a
+    #: `Sheet` for any other file, or None if a closer look shows that the file is not of this kind.
     reader: str
     #: Whether a file can hold several tables, of which the option `layer` picks one.
     layered: bool = False
     #: Whether a plain table could have the signature by chance, so that `header` or `lines` says that it is one.
     tentative: bool = False
-
-    def read(self, text: Text) -> Declaration | Sheet | None:
-        """Say where the rows lie and what the columns are for, or read a file that is no table.
-
-        Return None if a closer look shows that the file is not of this kind.
-        """
-        found: Declaration | Sheet | None = resolve_name(f"{__package__}.{self.reader}")(text)
-        return found
 
 
 _COMMENTS = r"\A(?:#.*\n|\n)*"
@@ -106,7 +99,7 @@ FORMATS = (
 )
 
 #: How much of a file is searched for a signature: bytes at its start, lines, and characters of a line.
-_BYTES, _LINES, _CHARACTERS = 1 << 20, 600, 200
+_OUTLINE_BYTES, _OUTLINE_LINES, _OUTLINE_WIDTH = 1 << 20, 600, 200
 #: No signature has quotes or characters past ASCII. Without them and NULs, text is the same in any usual encoding.
 _DROPPED = b'"' + bytes(range(128, 256))
 _TO_TABS = bytes.maketrans(b",;", b"\t\t")
@@ -115,20 +108,20 @@ _TO_TABS = bytes.maketrans(b",;", b"\t\t")
 def _outline(start: bytes, end: bytes) -> str:
     """Return the beginnings of a file's first and last lines, with tabs between the cells and no padding."""
     start, end = start.replace(b"\0", b""), end.replace(b"\0", b"")
-    first = b"\n".join(start.split(b"\n", _LINES)[:_LINES]).splitlines()[:_LINES]
+    first = b"\n".join(start.split(b"\n", _OUTLINE_LINES)[:_OUTLINE_LINES]).splitlines()[:_OUTLINE_LINES]
     last = b"\n".join(end.rsplit(b"\n", 9)[-9:]).splitlines()[-8:]
     # Past the first few lines, a signature needs only a line's first cell.
-    cut = (line[: _CHARACTERS if at < 8 else _CHARACTERS // 4] for at, line in enumerate([*first, *last]))
+    cut = (line[: _OUTLINE_WIDTH if at < 8 else _OUTLINE_WIDTH // 4] for at, line in enumerate([*first, *last]))
     return "".join(line.translate(_TO_TABS, _DROPPED).decode().strip(" ").rstrip() + "\n" for line in cut)
 
 
 def _ends(source: Path | bytes | Grid) -> tuple[bytes, bytes]:
     if isinstance(source, Grid):
-        first = [row[: 50 if at < 8 else 2] for at, row in enumerate(source.rows[:_LINES])]
+        first = [row[: 50 if at < 8 else 2] for at, row in enumerate(source.rows[:_OUTLINE_LINES])]
         return _as_tsv(first), _as_tsv([row[:2] for row in source.rows[-8:]])
     with open_binary(source) as file:
-        start = file.read(_BYTES)
-        file.seek(max(0, file.seek(0, io.SEEK_END) - _BYTES // 8))
+        start = file.read(_OUTLINE_BYTES)
+        file.seek(max(0, file.seek(0, io.SEEK_END) - _OUTLINE_BYTES // 8))
         return start, file.read()
 
 
@@ -139,14 +132,15 @@ def _as_tsv(rows: Sequence[Row]) -> bytes:
     return text.getvalue().encode()
 
 
-def read_known(source: Path | bytes | Grid, reading: Reading, uses: Uses) -> Sheet | None:
-    """Read a text file or a workbook's sheet, if it is in a known format and the user has not placed it otherwise."""
+def read_known(source: Path | bytes | Grid, reading: Reading, uses: ColumnUses) -> Sheet | None:
+    """Read a text file or a workbook's sheet if it is in a known format, unless `header` or `lines` contradicts it."""
     start, end = _ends(source)
     outline = _outline(start, end)
     for format in (format for format in FORMATS if re.search(format.signature, outline, re.MULTILINE)):
         text, notes = _text(source, start, reading)
         placed = reading.header is not None or reading.lines is not None
-        if (format.tentative and placed) or (found := format.read(text)) is None:
+        read = resolve_name(f"{__package__}.{format.reader}")
+        if (format.tentative and placed) or (found := read(text)) is None:
             continue
         if isinstance(found, Declaration):
             if reading.header not in (None, found.header):
@@ -158,21 +152,21 @@ def read_known(source: Path | bytes | Grid, reading: Reading, uses: Uses) -> She
     return None
 
 
-def _text(source: Path | bytes | Grid, start: bytes, reading: Reading) -> tuple[Text, list[str]]:
-    """Return the file as `Text` needs it, and notes."""
+def _text(source: Path | bytes | Grid, start: bytes, reading: Reading) -> tuple[FormatFile, list[str]]:
+    """Return the file as `FormatFile` needs it, and notes."""
     if isinstance(source, Grid):
-        return Text(_as_tsv(source.rows), "\t", reading.layer), sentences(source.notes)
+        return FormatFile(_as_tsv(source.rows), "\t", reading.layer), sentences(source.notes)
     notes = []
     if reading.encoding or b"\0" in start or b"\n" not in start:
         text, encoding = decoded(contents(source), reading.encoding)
         source = text.replace("\r\n", "\n").replace("\r", "\n").encode()
-        start, notes = source[:_BYTES], [] if reading.encoding else encoding_notes(encoding)
+        start, notes = source[:_OUTLINE_BYTES], [] if reading.encoding else encoding_notes(encoding)
     tabbed = 2 * start.count(b"\t") >= start.count(b"\n") - start.count(b"\n#")
-    sep = reading.sep or ("\t" if tabbed else separator(start[: _BYTES // 8].decode(errors="replace")))
-    return Text(source, sep, reading.layer), sentences(notes)
+    sep = reading.sep or ("\t" if tabbed else separator(start[: _OUTLINE_BYTES // 8].decode(errors="replace")))
+    return FormatFile(source, sep, reading.layer), sentences(notes)
 
 
-def _declared(declared: Declaration, text: Text, reading: Reading, uses: Uses) -> Sheet:
+def _declared(declared: Declaration, text: FormatFile, reading: Reading, uses: ColumnUses) -> Sheet:
     """Have the reader of plain tables read the rows from where they lie. The user's own options win."""
     own_lines, gaps = reading.lines is not None, declared.gaps if reading.na is None else reading.na
     reading = replace(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from distal.errors import DistalError, named, option, unknown
-from distal.files.read.formats.text import Declaration, Line, Text, text_columns
+from distal.files.read.formats.text import Declaration, FormatFile, Line, text_columns
 from distal.files.read.grid import Grid, stripped
 from distal.tables import tokens
 
@@ -26,7 +26,7 @@ _DEPTHS = {"d": 0} | {letter: depth for depth, letter in enumerate("kpcofgst")}
 _UNASSIGNED = ("UNCLASSIFIED", "UNKNOWN")
 
 
-def biom(text: Text) -> Declaration | None:
+def biom(text: FormatFile) -> Declaration | None:
     """What `biom convert --to-tsv` writes: counts by sample, and then any metadata, such as the taxonomy."""
     rows = text.rows()
     for header in rows:
@@ -35,7 +35,7 @@ def biom(text: Text) -> Declaration | None:
     return None
 
 
-def qiime_metadata(text: Text) -> Declaration | None:
+def qiime_metadata(text: FormatFile) -> Declaration | None:
     """A line that starts with # is a comment, wherever it stands, unless it is the header or a #q2: directive."""
     rest, rows, table = text.rows(), list[Line](), list[Line]()
 
@@ -76,7 +76,7 @@ def qiime_metadata(text: Text) -> Declaration | None:
     )
 
 
-def metaphlan(text: Text) -> Declaration | None:
+def metaphlan(text: FormatFile) -> Declaration | None:
     """One sample's profile, or several merged. Each rank adds up to 100 on its own, so only one is measured."""
     rows = text.rows()
     above = list(takewhile(lambda row: not _is_clade(row.cells[0]) and row.number < 20, text.rows()))
@@ -124,7 +124,7 @@ def _one_rank(labels: "pd.Series[Any]", layer: str | None) -> tuple[Any, list[st
     return chosen, notes
 
 
-def mothur_shared(text: Text) -> Declaration:
+def mothur_shared(text: FormatFile) -> Declaration:
     """A row for each group under each label. Each label, such as 0.03, has OTUs of its own, so only one is read."""
     sep, lines = text.sep.encode(), text.data.split(b"\n")
     labels = [line[:100].partition(sep)[0].strip(b'" \r').decode(errors="replace") for line in lines]

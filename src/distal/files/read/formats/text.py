@@ -23,7 +23,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Text:
+class FormatFile:
     """A file whose signature is known. It is in UTF-8 or Windows-1252, and its lines end in a line feed."""
 
     source: Path | bytes
@@ -33,7 +33,7 @@ class Text:
 
     @cached_property
     def data(self) -> bytes:
-        """All the bytes, less any byte-order mark. Asking for them costs a large file its quickest way in."""
+        """All the bytes, less any byte-order mark. A large table is read faster without them, from its path."""
         return contents(self.source).removeprefix(b"\xef\xbb\xbf")
 
     @cached_property

@@ -4,7 +4,7 @@ import re
 from itertools import islice, zip_longest
 
 from distal.files.read.dialect import decoded
-from distal.files.read.formats.text import Declaration, Text, csv_cell
+from distal.files.read.formats.text import Declaration, FormatFile, csv_cell
 from distal.tables import tokens
 
 _ORANGE_TYPES = {"c": "C", "continuous": "C", "d": "D", "discrete": "D", "t": "T", "time": "T", "": ""}
@@ -14,7 +14,7 @@ _ORANGE_PREFIX = re.compile(r"([cmi][CDTS]?|[CDTS][cmi]?)#(.+)", re.DOTALL)
 _ORANGE_GAPS = ("?", "~", ".", "nan", "NA")
 
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']: ?["']([^"']*)""")
-#: An answer. What is not one is the record of the response, embedded data, a display order, a timer or the browser.
+#: The ImportId of an answer, as opposed to the record of the response, embedded data, a display order or a timer.
 _ANSWER = re.compile(r"(?:\w+_)?QID\d+(?!.*_(?:DO|(?:FIRST|LAST)_CLICK|PAGE_SUBMIT|CLICK_COUNT)$).*")
 _BROWSER = re.compile(r".*_(?:BROWSER|VERSION|OS|RESOLUTION|FILE_\w+)")
 #: Qualtrics' record of a response, by `tokens.column_key`.
@@ -24,7 +24,7 @@ _RECORD = re.compile(
 )
 
 
-def orange(text: Text) -> Declaration | None:
+def orange(text: FormatFile) -> Declaration | None:
     """Three rows give the names, types and flags. A class, meta, weight, ignored or string column is kept."""
     if len(top := list(islice(text.rows(blank=True), 3))) < 3:
         return None
@@ -44,7 +44,7 @@ def orange(text: Text) -> Declaration | None:
     return _orange_columns(header.number, flags.number + 1, columns, None)
 
 
-def orange_prefixed(text: Text) -> Declaration | None:
+def orange_prefixed(text: FormatFile) -> Declaration | None:
     """The same in one row, with the flag and the type before each name, as in cD#species."""
     header = next(text.rows())
     parts = [found.groups() if (found := _ORANGE_PREFIX.fullmatch(cell)) else ("", cell) for cell in header.cells]
@@ -71,7 +71,7 @@ def _orange_columns(header: int, first: int, columns: list[tuple[str, str, bool]
     )
 
 
-def qualtrics(text: Text) -> Declaration | None:
+def qualtrics(text: FormatFile) -> Declaration | None:
     """Under the names come the questions and then, except in a workbook, each column's ImportId."""
     header, *below = islice(text.rows(), 3)
     names = header.cells
@@ -97,7 +97,7 @@ def qualtrics(text: Text) -> Declaration | None:
     )
 
 
-def _with_several_choices(text: Text, names: list[str]) -> list[str]:
+def _with_several_choices(text: FormatFile, names: list[str]) -> list[str]:
     """Return the columns with a cell such as 1,3, which lists the choices that were ticked and is not 1.3."""
     if text.sep == ";" or not re.search(rb'["\t]\d+,\d' if text.sep == "," else rb"\d,\d", text.data):
         return []
