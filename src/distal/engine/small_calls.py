@@ -73,7 +73,7 @@ class _Setup:
 def _setup(
     measure: Measure, dtype: np.dtype[Any], x: tuple[int, ...], y: tuple[int, ...], pairs: Pairs
 ) -> _Setup | None:
-    if not measure.has_formula or measure.learn or measure.sees != "values" or measure.family == "binary":
+    if not measure.has_formula or measure.learn or measure.sees != "values" or measure.counts_matches:
         return None
     if len(x) != 2 or x[1:] != y[1:] or 0 in x + y or measure.domain not in (Domain.ANY, Domain.NON_NEGATIVE):
         return None
@@ -93,7 +93,7 @@ def _unscanned(measure: Measure, x: Floats, y: Floats) -> Floats | None:
         and x.size + y.size > tuning.UNSCANNED_VALUES
     ):
         return None
-    gaps_show = measure.family == "correlation" or (measure.family == "norm" and measure.combine == "sum")
+    gaps_show = measure.is_correlation or (measure.is_norm and measure.combine == "sum")
     if not gaps_show or measure.learn or measure.sees != "values":
         return None
     fitted, options = Fitted(measure, x.dtype, x.shape[1]), Options(undefined=nan)

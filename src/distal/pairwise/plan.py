@@ -183,7 +183,7 @@ def sparse_plan(measure: Measure, weighted: bool) -> Plan | None:
         (sums, inexact), prepare = measure.pairwise_complete(X, Y, TOLERANCE), unit(X)
         doubts.append(variants.on_sparse(inexact)[0])
     distance, cancelled = variants.on_sparse(variants.separated(measure.finished(sums)))
-    if weighted or measure.family != "binary":  # counts are exact
+    if weighted or not measure.counts_matches:  # counts are exact
         doubts += cancelled
     stats: list[Expr] = []
     suspect = hoisted(weigh(reduce(or_, doubts), weighted), stats) if doubts else None

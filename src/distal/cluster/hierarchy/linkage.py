@@ -37,7 +37,7 @@ def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Flo
     if not isinstance(method, str) or method.lower() not in RULES:
         raise unknown("method for a tree", method, RULES)
     n, rule, source = len(source), RULES[method.lower()], defined(source)
-    trusted = source.measure.geometry == "E" or (trust_given and source.measure.family == "precomputed")
+    trusted = source.measure.geometry == "E" or (trust_given and source.measure.is_precomputed)
     if rule.centred and not trusted:
         warn(
             f"{method} takes the distances to be Euclidean, and {source.measure.name} is not known to be. "

@@ -131,7 +131,7 @@ class HeldRows(Source):
             isinstance(self.values, np.ndarray)
             or len(self) * fitted.n_columns < tuning.PACKED_CELLS_PER_ENTRY * self.values.nnz
         )
-        if self.measure.family != "binary" or not packs or self.facts.gaps or not self.facts.binary or not len(self):
+        if not self.measure.counts_matches or not packs or self.facts.gaps or not self.facts.binary or not len(self):
             return None
         parts = (Bits.from_dense(self.dense(block)).packed for block in self.blocks())
         return self.remembered("bits", lambda: Bits(np.vstack(list(parts)), fitted.n_columns))
