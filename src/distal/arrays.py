@@ -32,11 +32,9 @@ def _settled(metric: Any, keywords: dict[str, Any], out: Any = None) -> tuple[Me
 
 
 def _spelled(name: str, value: object) -> str:
-    """Spell the options that these functions leave to others as the calls that take them."""
-    keyword = as_keyword(name, value)
-    return {"scale": f"distal.standardize(X, {keyword})", "similarity": f"distal.precomputed(y, {keyword})"}.get(
-        name, keyword
-    )
+    """Write an option in a message. One that these functions do not take is shown in the call that does."""
+    calls = {"scale": "distal.standardize(X, {})", "similarity": "distal.precomputed(y, {})"}
+    return calls.get(name, "{}").format(as_keyword(name, value))
 
 
 @dataclass(frozen=True)
@@ -65,15 +63,12 @@ def _tables(measure: Measure, out: Any, **given: Any) -> list[Any]:
         raise DistalError(
             f"XA has {tables[0].shape[1]} columns, and XB has {tables[1].shape[1]}. Give both the same columns."
         )
-    if measure.name == "hamming" and all(
-        isinstance(table, np.ndarray) and table.dtype.kind in "SU" for table in tables
-    ):
+    is_text = all(isinstance(table, np.ndarray) and table.dtype.kind in "SU" for table in tables)
+    if is_text and measure.takes_categories and not measure.takes_types:
         levels = np.unique(np.vstack(tables))
         return [levels.searchsorted(table) for table in tables]
-    overlap = [
-        isinstance(table, np.ndarray) and out is not None and np.may_share_memory(table, out) for table in tables
-    ]
-    return [table.copy() if shared else table for table, shared in zip(tables, overlap, strict=True)]
+    overlaps = [out is not None and isinstance(t, np.ndarray) and np.may_share_memory(t, out) for t in tables]
+    return [table.copy() if overlap else table for table, overlap in zip(tables, overlaps, strict=True)]
 
 
 def _rows(table: Any, measure: Measure, settings: Options, w: Any, out: Any = None) -> Rows:
@@ -149,13 +144,12 @@ def cdist(
     with spelled_as(_spelled):
         if measure.learn:
             both = _labels(None, "XA followed by XB")
-            rows = measure_rows(_stacked(first, second), measure, settings, weights=w, labels=both).adopt(
-                second, in_second
-            )
+            fitted = measure_rows(_stacked(first, second), measure, settings, weights=w, labels=both)
+            rows = fitted.adopt(second, in_second)
         else:
             rows = measure_rows(second, measure, settings, weights=w, labels=in_second)
         if min(first.shape[0], second.shape[0]) < 96:
-            rows.fitted.sample = None  # so few pairs for each row would not repay preparing it
+            rows.fitted.sample = None  # too few pairs a row to repay preparing it for a cheaper form of the sums
         return rows.matrix(rows if XA is XB else rows.adopt(first, in_first), out)
 
 
@@ -187,9 +181,8 @@ def linkage(
 
     weights = options.pop("w", None)
     measure, settings = _settled(metric, options)
-    flat = (
-        not any(np.ndim(item) for item in y[:1]) if isinstance(y, list | tuple) else len(getattr(y, "shape", ())) == 1
-    )
+    is_list = isinstance(y, list | tuple)
+    flat = not any(np.ndim(item) for item in y[:1]) if is_list else len(getattr(y, "shape", ())) == 1
     with spelled_as(_spelled):
         source: Source
         if not flat:

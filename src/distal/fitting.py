@@ -1,4 +1,4 @@
-"""Where a table comes in: `fit`, `precomputed`, `load` and `standardize`."""
+"""The public functions that take a table or a model: `fit`, `precomputed`, `load` and `standardize`."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal.analysis.cautions import dominance_notes, gap_notes
-from distal.engine.options import Options, split_options
+from distal.engine.options import split_options
 from distal.engine.precomputed import given_matrix
 from distal.engine.rows.checks import warn_if_distances
 from distal.engine.source import Source
@@ -19,14 +19,13 @@ from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.intake import source_of
 from distal.loading import Input, is_sheet, opened, read, read_distances
-from distal.remote.site import is_collection, site_of
+from distal.remote.backend import LocalBackend, backend_for, is_collection, workers_of
 from distal.space import Space
 from distal.tables.bits import Bits
-from distal.tables.defaults import content, default_measure
+from distal.tables.defaults import default_measure
 from distal.tables.draft import draft
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scaling import FLATTEN, scale_names
-from distal.tables.summaries import Blocks
 from distal.tables.table import InputRows, Table, listed
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def fit(
         From column to "numeric", "nominal", "ordinal", "binary" or "asymmetric", or to an ordinal's levels in order.
     transpose : bool
         Compare the columns, not the rows. `id` then names the column that becomes the header, and the columns in
-        `keep` are left out. New rows are turned too.
+        `keep` are left out. New rows are transposed too.
     absent : float, optional
         The value of a column that the fitted rows or new rows lack. Without it, a lacking column is an error.
     new_columns : collection of str
@@ -104,42 +103,43 @@ def fit(
     columns = {"id": id, "keep": keep, "types": types, "weights": weights}
     data = opened(data, options | columns)
     if is_sheet(data) and data.holds_distances and all(named is None for named in (metric, scale, weights, types)):
-        _refuse_for_distances(id=id, keep=listed(keep) or None, absent=absent, client=client)
+        for name, value in {"id": id, "keep": listed(keep) or None, "absent": absent, "client": client}.items():
+            if value is not None:
+                raise DistalError(
+                    f"the data is a matrix of distances, to which {option(name)} does not apply. Leave it out."
+                )
         return precomputed(data, **options)
     if absent is not None and is_sheet(data) and data.value_names:
         data = data.merged()
-    site = site_of(client, data, absent)
+    backend = backend_for(workers_of(client), data, absent)
     if transpose and is_collection(data):
         raise DistalError(f"{option('transpose', True)} does not turn a Dask collection. Turn it first, with .T.")
-    given = read(site.data, options | {"transpose": transpose}, **columns)
+    given = read(backend.data, options | {"transpose": transpose}, **columns)
     shared, params = split_options(given.others, "pairwise")
     measure, notes = None if metric is None else _resolved(metric, params), given.notes
     steps = None if scale is None else scale_names(scale)
     columns |= {"id": given.id, "keep": given.keep, "new_columns": new_columns if absent is None else None}
     plan = draft(given.table, measure, notes, has_header=given.has_header, **columns)
-    recipe = _under(plan.recipe, shared)
-    table, seen, blocks = site.laid_out(plan, recipe, notes)
+    dtype = plan.recipe.dtype if shared.dtype is None else shared.dtype
+    recipe = replace(plan.recipe, dtype=dtype, lenient=shared.undefined != "raise", missing=shared.missing)
+    table, seen, blocks = backend.laid_out(plan, recipe, notes)
     if measure is None:
-        name, steps, note = default_measure(content(seen, recipe.schema, recipe.used, plan.types), steps)
+        name, steps, note = default_measure(seen, recipe, plan.types, steps)
         measure = _resolved(name, params)
         notes.append(note)
-    recipe, scaled = _learned(recipe, seen, blocks, measure, steps or (), isinstance(weights, str), notes)
+    scalings, recipe = _scalings(recipe, seen, measure, steps or ()), replace(recipe, mixed=measure.takes_categories)
+    recipe, scaled = learn(recipe, blocks, scalings, notes, variance=isinstance(weights, str), norm=measure.is_norm)
     measure = plan.narrowed(measure, recipe)
-    source, values = site.measured(scaled, measure, lambda rows, m: source_of(rows, recipe, m, shared), table.labels)
+    source, values = backend.measured(scaled, measure, lambda t, m: source_of(t, recipe, m, shared), table.labels)
     notes += plan.type_notes(recipe) + gap_notes(source)
     if metric is not None or scale is not None:
         notes += dominance_notes(source, recipe, values)
     choices: dict[str, Any] = {"metric": measure.name if metric is None else metric}
     choices |= {"scale": steps[0] if len(steps) == 1 else list(steps)} if steps else {}
-    # The columns of a turned table have other names than those that `id` and `keep` must give again.
+    # After transposing, `id` and `keep` would name the wrong columns, so they are not recorded.
     choices |= {name: v for name, v in plan.choices().items() if not (transpose and name in ("id", "keep"))}
     choices |= ({} if absent is None else {"absent": absent}) | given.others | given.choices
     return Space(source, table, recipe, values, notes, choices, given.origin)
-
-
-def _refuse_for_distances(**options: Any) -> None:
-    for name in (name for name, value in options.items() if value is not None):
-        raise DistalError(f"the data is a matrix of distances, to which {option(name)} does not apply. Leave it out.")
 
 
 def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:
@@ -155,28 +155,12 @@ def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:
     return resolve(metric, params)
 
 
-def _under(recipe: Recipe, options: Options) -> Recipe:
-    dtype = recipe.dtype if options.dtype is None else options.dtype
-    return replace(recipe, dtype=dtype, lenient=options.undefined != "raise", missing=options.missing)
-
-
-def _learned(
-    recipe: Recipe,
-    table: Table,
-    blocks: Blocks,
-    measure: Measure,
-    steps: tuple[str, ...],
-    variance: bool,
-    notes: list[str],
-) -> tuple[Recipe, Any]:
-    """Return the recipe as learned from the blocks, and the blocks as it leaves them. `table` has those at hand."""
+def _scalings(recipe: Recipe, table: Table, measure: Measure, steps: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the scaling steps to learn. `table` has the rows that are in this process."""
     if steps and len(table) == recipe.width and not (recipe.schema and recipe.schema.categories):
         warn_if_distances(recipe.apply(table, []).cells)  # scaling would hide it from the engine's own check
     bits = isinstance(table.cells, Bits) or (recipe.schema and recipe.schema.is_fingerprint)
-    if measure.family == "mixed" and not steps and not bits:
-        steps = (FLATTEN,)
-    recipe = replace(recipe, mixed=measure.takes_categories)
-    return learn(recipe, blocks, steps, notes, variance=variance, norm=measure.family == "norm")
+    return (FLATTEN,) if measure.takes_types and not steps and not bits else steps
 
 
 def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **options: Any) -> Space:
@@ -185,9 +169,9 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
     Parameters
     ----------
     matrix : array, data frame, path, scikit-bio DistanceMatrix, or list of pairs
-        Square, condensed in SciPy's order, or a row (a, b, distance) for each pair of labels.
-        It is checked and never changed. An array is not copied, so leave it as
-        it is while the space is in use. A .npy file or Zarr store is read a piece at a time.
+        Square, condensed in SciPy's order, or a row (a, b, distance) for each pair of labels. It is checked and never
+        changed. An array is not copied, so leave it as it is while the space is in use. A .npy file or Zarr store is
+        read a piece at a time.
     similarity : bool
         Whether it holds similarities S, which become the distances `factor` * (1 - S) ** `power`.
     labels : sequence, optional
@@ -266,7 +250,7 @@ def load(
             scaled = saved.recipe.apply(saved.rows, [])
             source, values = source_of(scaled, saved.recipe, resolve(saved.metric, saved.params), shared), scaled.cells
         saved.verify(source)
-        source = source if saved.recipe is None else site_of(client).spread(source)
+        source = source if saved.recipe is None else LocalBackend(None, workers_of(client)).source_for(source)
         space = Space(source, saved.rows, saved.recipe, values, saved.notes, saved.choices, saved.origin, saved.given)
         space.inputs.update(input_files([path], is_model=True))
         if saved.clustering is None:
@@ -280,6 +264,11 @@ def standardize(data: Any, scale: str | Sequence[str] = "zscore", **options: Any
     """Scale the columns of numbers, and return the same kind of object. A file or AnnData gives a pandas frame.
 
     Labels, text, dates and the columns named in `id` or `keep` stay as they are, and so do gaps.
+
+    Parameters
+    ----------
+    data, scale, **options
+        As for `fit`. The options are `id`, `keep` and those for reading a file.
 
     Examples
     --------

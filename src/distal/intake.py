@@ -1,4 +1,4 @@
-"""The way in, for fitted rows and new ones alike: from any data to a table, and from a recipe to a source."""
+"""From a recipe's scaled rows to a source of distances, and from new data to rows that match a fit."""
 
 import os
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from distal.formulas.measure import Measure
 from distal.loading import cell_options, is_sheet, opened_like, read
 from distal.measured import MeasuredTable
 from distal.overwriting import input_files
-from distal.remote.site import absent_refused, is_collection
+from distal.remote.backend import absent_refused, is_collection
 from distal.tables.recipe import Recipe, learn
 from distal.tables.summaries import Held
 from distal.tables.table import Table, complete_rows, is_sparse, without
@@ -25,15 +25,13 @@ from distal.tables.table import Table, complete_rows, is_sparse, without
 if TYPE_CHECKING:
     from distal.remote.dask_source import DaskSource
 
-#: The options of a measure that have a value for each column.
-_BY_COLUMN = ("V", "VI", "types", "ranges")
-#: Rows of each side from which a one-sided column's share is judged.
-_SAMPLE = 40
+#: The rows sampled from each table to estimate the share of a column that only one of them has.
+_SAMPLED_ROWS = 40
 
 
 def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options) -> Source:
-    """Put the rows that a recipe has made under the measure."""
-    if measure.family == "mixed" and recipe.types:
+    """Return the source of distances between rows that the recipe has scaled."""
+    if measure.takes_types and recipe.types:
         measure = resolve(measure, {"types": recipe.types})
     if options.missing == "drop" or recipe.makes_gaps:
         options = replace(options, missing="pairwise")
@@ -52,7 +50,7 @@ def unpowered(space: MeasuredTable) -> Source:
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
-    """New rows under a fit."""
+    """New rows, matched to the fitted columns and scaled as the fitted rows were."""
 
     source: Source
     #: The fitted rows to compare them with. Under `absent` these gain the columns that only the new rows have.
@@ -70,7 +68,7 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
     if space.recipe is None:
         raise DistalError("a precomputed matrix has no measure for new rows. Fit the table that it was made from.")
     space.inputs.update(input_files([other] if isinstance(other, str | os.PathLike) else []))
-    if is_collection(other) and hasattr(space.source, "shelf"):
+    if is_collection(other) and hasattr(space.source, "remote"):
         return _partitioned(space, cast("DaskSource", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
     schema, other = recipe.schema, opened_like(other, space.choices, space.columns, {})
@@ -122,13 +120,13 @@ def _partitioned(space: MeasuredTable, fitted: "DaskSource", collection: Any) ->
     from distal.remote.learning import adopted
     from distal.remote.partitions import Partitions, opened
 
-    if not isinstance(data := opened(collection, fitted.shelf.workers), Partitions):
+    if not isinstance(data := opened(collection, fitted.remote.workers), Partitions):
         return new_rows(space, data)
     if "absent" in space.choices:
         raise absent_refused()
     first = fitted.fetch(one := np.arange(1))
-    slight = replace(space, source=first, rows=space.rows.take(one), values=first.values, notes=[])
-    source, rows, notes = adopted(data, fitted, partial(new_rows, slight))
+    stand_in = replace(space, source=first, rows=space.rows.take(one), values=first.values, notes=[])
+    source, rows, notes = adopted(data, fitted, partial(new_rows, stand_in))
     space.notes.extend(note for note in notes if note not in space.notes)
     return NewRows(source, fitted, rows, list(rows.cells.columns), notes)
 
@@ -145,30 +143,29 @@ def _widened(space: MeasuredTable, recipe: Recipe, added: tuple[Any, ...]) -> tu
     from distal.tables.matching import filled
 
     names, measure = [column.name for column in added], space.measure
-    if "V" in space.choices or "VI" in space.choices or measure.name == "mahalanobis":
+    if measure.mixes_columns or (measure.standardizes and measure.learned_option in space.choices):
         raise DistalError(
             f"{measure.name} has no variance for {named('column', range(len(names)), names)}, which only the new rows "
             f"have. Remove that from them, or carry it along with {option('keep', names)}."
         )
     if measure.builtin:
-        measure = resolve(
-            measure.name, {name: value for name, value in measure.params.items() if name not in _BY_COLUMN}
-        )
+        by_column = ("types", measure.learned_option)
+        measure = resolve(measure.name, {name: v for name, v in measure.params.items() if name not in by_column})
     table, scale = filled(space.rows, names, space.choices["absent"]), [step.name for step in recipe.steps]
     recipe, blocks = learn(recipe.widened(added), Held(table), scale, [])
     return recipe, source_of(blocks.table, recipe, measure, space.source.options)
 
 
 def _refuse_lone_column(space: MeasuredTable, recipe: Recipe, fitted: Source, scaled: Table, lone: list[str]) -> None:
-    """Refuse a column of one side that would supply most of the distance: that is a depth or a date, not a count."""
+    """Refuse a column that one table lacks, if it would dominate the distance. It is then unlikely to be a count."""
     from distal.analysis.row_values import some_rows
     from distal.analysis.sampling import lenient, sample_rows
     from distal.tables.matching import filled
 
-    ours = space.rows.take(sample_rows(len(space), _SAMPLE))
+    ours = space.rows.take(sample_rows(len(space), _SAMPLED_ROWS))
     ours = filled(ours, [name for name in lone if name not in ours.cells], space.choices["absent"])
     old = _stored_like(None, some_rows(recipe.apply(ours, []).cells, np.arange(len(ours))))
-    new = _stored_like(None, some_rows(scaled.cells, sample_rows(len(scaled), _SAMPLE)))
+    new = _stored_like(None, some_rows(scaled.cells, sample_rows(len(scaled), _SAMPLED_ROWS)))
     first, second = np.indices((len(old), len(new))).reshape(2, -1)
     both = lenient(fitted).adopt(_stored_like(space.values, np.concatenate([old, new])))
     terms = both.terms(first, second + len(old))
@@ -179,7 +176,7 @@ def _refuse_lone_column(space: MeasuredTable, recipe: Recipe, fitted: Source, sc
     if recipe.steps and recipe.steps[-1].name == "proportion":
         shares = np.maximum(shares, np.nansum(apart, axis=0) / len(apart))
     shares[~np.isin(recipe.names, lone)] = 0
-    if shares.max() > max(0.5, 4 / (len(shares) + 3)):  # of a very few columns, any may well have half
+    if shares.max() > max(0.5, 4 / (len(shares) + 3)):  # among very few columns, half is no surprise
         name = recipe.names[int(shares.argmax())]
         raise DistalError(
             f"column {name!r} is in only one of the two tables, and as {option('absent', space.choices['absent'])} in "

@@ -1,32 +1,19 @@
-"""A measure that is no sum over columns brings a tile, and the rest of distal follows from its declaration."""
+"""A measure that is not a sum over columns brings a tile, and the rest of distal follows from its declaration."""
 
-import math
+import pickle
 
 import numpy as np
 import pytest
+from drawdown import DRAWDOWN, declare
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 import distal
-from distal.compiler.kernel import Floats, kernel
+from distal import tuning
 from distal.formulas import catalogue
-from distal.formulas.measure import SYMMETRIC, Measure, OwnTile
+from distal.remote.connection import connected
 
-
-@kernel
-def fill_drawdowns(x: Floats, y: Floats, out: Floats) -> None:
-    """The range of the running sum of two rows' differences. A gap ends a row."""
-    for i in range(len(x)):
-        for j in range(len(y)):
-            total, low, high, column = 0.0, 0.0, 0.0, 0
-            while column < x.shape[1] and not math.isnan(x[i, column] - y[j, column]):
-                total += x[i, column] - y[j, column]
-                low, high, column = min(low, total), max(high, total), column + 1
-            out[i, j] = high - low if column > 0 else math.nan
-
-
-DRAWDOWN = Measure("drawdown", None, family="series", axioms=SYMMETRIC, tile=OwnTile(fill_drawdowns, lambda n: 2 * n))
 ROWS = np.random.default_rng(0).normal(size=(150, 9))
 ROWS[::7, -1] = np.nan
 EXPECTED = distance.pdist(ROWS, lambda u, v: np.ptp(np.r_[0, np.nancumsum(u - v)]))
@@ -58,6 +45,31 @@ def test_it_has_searches_trees_partitions_and_models(tmp_path):
     result.report(tmp_path / "r.html")
     space.write(tmp_path / "m.zarr")
     assert_allclose(distal.precomputed(tmp_path / "m.zarr").condensed(), EXPECTED)
+
+
+def test_it_works_in_the_estimators():
+    estimators = pytest.importorskip("distal.sklearn")
+    model = estimators.Clusterer(3, metric="drawdown", missing="pairwise").fit(ROWS)
+    model = pickle.loads(pickle.dumps(model))
+    assert_array_equal(model.predict(ROWS), SQUARE[model.medoid_indices_].argmin(axis=0))
+    graph = estimators.NeighborsTransformer(3, metric="drawdown", missing="pairwise").fit_transform(ROWS)
+    assert_allclose(graph.data.reshape(-1, 4), np.sort(SQUARE)[:, :4])
+
+
+def test_it_works_on_a_cluster(monkeypatch):
+    dask_array = pytest.importorskip("dask.array")
+    pytest.importorskip("distributed")
+    for name, value in {"REMOTE_FEWEST_ROWS": 60, "LOCAL_ROWS": 10, "FETCHED_BYTES": 0}.items():
+        monkeypatch.setattr(tuning, name, value)
+    with connected(None, 1, threads=1) as client:
+        client.run(declare)
+        for data in (ROWS, dask_array.from_array(ROWS, chunks=(40, 9))):
+            space = distal.fit(data, "drawdown", client=client)
+            assert_allclose(space.condensed(), EXPECTED)
+            assert_allclose(space.nearest(k=3).distances, np.sort(SQUARE)[:, 1:4])
+            assert len(space.within(2.5)) == (EXPECTED <= 2.5).sum()
+            result = space.cluster(k=3)
+            assert_allclose(result.cost, SQUARE[result.medoids].min(axis=0).sum())
 
 
 def test_undefined_pairs_and_weights_are_refused():

@@ -50,7 +50,7 @@ def spaces(request, client):
 
 def test_searches_and_matrices_equal_the_local_ones(spaces):
     there, here, data = spaces
-    assert len(there.source.shelf.blocks) == 3
+    assert len(there.source.remote.blocks) == 3
     radius, labels = float(np.quantile(here.condensed(), 0.02)), np.arange(N) % 7
     for other in (None, data[:160]):
         for search in (lambda s, o: s.nearest(o, k=4), lambda s, o: s.within(radius, o)):
@@ -137,6 +137,6 @@ def test_what_needs_the_whole_matrix_says_so(client, monkeypatch):
     for call in (huge.matrix, huge.condensed, lambda: huge.tree("average")):
         with pytest.raises(distal.DistalError, match=r"would take .* TB.*[Ss]ingle"):
             call()
-    monkeypatch.setattr(source, "_LARGE_MATRIX", 1000)
+    monkeypatch.setattr(source, "_WARNED_MATRIX_BYTES", 1000)
     with pytest.warns(distal.DistalWarning, match="needs the whole matrix.*write, nearest"):
         distal.fit(DENSE, client=client).tree("average")

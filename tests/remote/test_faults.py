@@ -19,8 +19,7 @@ import distal
 from distal import tuning
 from distal.engine.search.nearest import Shortlists
 from distal.files.matrix import chunks, stores
-from distal.remote import connection
-from distal.remote import remote_rows as shelf
+from distal.remote import connection, remote_rows
 
 DATA = np.random.default_rng(3).normal(size=(900, 6))
 
@@ -53,7 +52,7 @@ def test_a_worker_killed_in_mid_run_changes_no_answer(client, monkeypatch):
 
 
 def test_the_scheduler_knows_of_few_tasks_at_once(client):
-    workers, drawn, most = distal.fit(DATA, client=client).source.shelf.workers, [], 0
+    workers, drawn, most = distal.fit(DATA, client=client).source.remote.workers, [], 0
 
     def jobs():
         for number in range(30):
@@ -68,7 +67,7 @@ def test_the_scheduler_knows_of_few_tasks_at_once(client):
 
 @pytest.mark.parametrize("threads", [2, 64, 512])
 def test_a_million_rows_make_a_few_thousand_tasks_at_most(threads):
-    blocks = -(-1_000_000 // shelf.block_size(1_000_000, threads))
+    blocks = -(-1_000_000 // remote_rows.block_size(1_000_000, threads))
     assert 8 * threads <= blocks * (blocks + 1) // 2 < 5000
 
 

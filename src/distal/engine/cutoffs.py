@@ -25,9 +25,10 @@ def checked_threshold(name: str, value: Any, source: Source | None = None) -> fl
     if source is None or threshold == inf or threshold <= (highest := _highest(source)) * _ROUNDING:
         return threshold
     measure, hint = source.measure, ""
-    if measure.family == "precomputed" and _has_distance_above(source, measure.highest * _ROUNDING):
-        return threshold  # Similarities below -1 are on a scale with no known end.
-    if measure.name == "hamming" and highest == 1 and threshold <= (columns := _total_weight(source)):
+    if measure.is_precomputed and _has_distance_above(source, measure.highest * _ROUNDING):
+        return threshold  # The matrix has similarities below -1, so its range is not known.
+    is_share = measure.takes_categories and measure.counts_matches
+    if is_share and highest == 1 and threshold <= (columns := _total_weight(source)):
         hint = f" It is the share of columns that differ, so {threshold:g} of {columns:g} is {threshold / columns!r}."
     raise DistalError(
         f"{option(name, value)} is past the range of {measure.name} distances, 0 to {highest:.6g}, so it would take in "
@@ -45,11 +46,7 @@ def _highest(source: Source) -> float:
 
 
 def _total_weight(source: Source) -> float:
-    return source.take(np.arange(1)).each(_weight_of_columns)[0]
-
-
-def _weight_of_columns(rows: Any) -> float:
-    fitted = rows.fitted
+    fitted = source.take(np.arange(1)).each(lambda rows: rows.fitted)[0]
     return float(fitted.n_columns if fitted.weights is None else fitted.weights.sum() / fitted.unit_weight)
 
 

@@ -12,7 +12,7 @@ from distal.formulas.measure import METRIC, PSEUDOMETRIC, SEMIMETRIC, Domain, Me
 from distal.formulas.operations import log, maximum, mean, ratio, sqrt, total, where
 
 _abundance = partial(Measure, family="abundance", domain=Domain.NON_NEGATIVE, axioms=SEMIMETRIC)
-_OPPOSITE = "in one column they hold opposite values, whose sum is 0"
+_OPPOSITE_VALUES = "in one column they hold opposite values, whose sum is 0"
 
 
 def _signed_ratio(x: Expr, y: Expr) -> Any:
@@ -33,7 +33,7 @@ canberra_signed = _abundance(
     "canberra_signed",
     _signed_ratio,
     domain=Domain.ANY,
-    degenerate=_OPPOSITE,
+    degenerate=_OPPOSITE_VALUES,
     text="sum abs(x - y) / abs(x + y)",
     degree=0,
 )
@@ -49,7 +49,7 @@ chi_squared_signed = _abundance(
     "chi_squared_signed",
     lambda x, y: abs(x - y) * _signed_ratio(x, y),
     domain=Domain.ANY,
-    degenerate=_OPPOSITE,
+    degenerate=_OPPOSITE_VALUES,
     text="sum (x - y)^2 / abs(x + y)",
     degree=1,
 )
@@ -126,7 +126,7 @@ aitchison = _abundance(
 
 def _divergence(x: Expr, y: Expr) -> Any:
     """Return x log(x / m) + y log(y / m), where m is the mean of x and y."""
-    inverse = 2 / maximum(x + y, 1e-37)  # smaller shares add less than rounding does
+    inverse = 2 / maximum(x + y, 1e-37)  # shares below this floor add less than a rounding error
     plain = where(x == 0, 0, x * log(x * inverse)) + where(y == 0, 0, y * log(y * inverse))
     # The logarithms cancel for close values. In t = (x - y) / (x + y) the term is m sum t^2k / (k (2k - 1)).
     square = ((x - y) * inverse * 0.5) ** 2

@@ -41,7 +41,7 @@ def _binary(
         name,
         _counts,
         finish=finish,
-        # Where the numerator is a multiple of b + c, the columns that differ share the distance.
+        # Where the numerator is a multiple of b + c, each column that differs has an equal share of the distance.
         numerator=operator.ne if name in ("jaccard", "dice", "rogerstanimoto", "sokalsneath") else None,
         degenerate="its formula is 0/0",
         domain=Domain.BINARY,

@@ -1,4 +1,4 @@
-"""Every built-in measure by name, and the way from a user's `metric` to a measure."""
+"""Every built-in measure by name, and `resolve`, which turns a user's `metric` into a measure."""
 
 import copyreg
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from distal.formulas.measure import SYMMETRIC, Measure, powered
 CATALOGUE = {m.name: m for family in (norms, abundance, correlation, binary, mixed) for m in family.MEASURES}
 _NAMES = CATALOGUE | {alias: measure for measure in CATALOGUE.values() for alias in measure.aliases}
 
-#: What stands for the measure of a precomputed matrix, by whether that holds similarities.
+#: The placeholder measure of a precomputed matrix, keyed by whether the matrix holds similarities.
 GIVEN = {
     similarity: Measure(
         "precomputed",
@@ -31,7 +31,7 @@ GIVEN = {
 }
 
 #: SciPy's abbreviations and former names. They are accepted, but neither listed nor suggested.
-_SHORT = {
+_ABBREVIATIONS = {
     short: name
     for name, shorts in {
         "chebyshev": "cheby cheb ch",
@@ -52,7 +52,7 @@ _SHORT = {
 }
 
 #: The options that every call takes, to suggest when a keyword is misspelt.
-_SHARED = ("missing", "min_overlap", "undefined", "dtype", "threads", "progress")
+_COMMON_OPTIONS = ("missing", "min_overlap", "undefined", "dtype", "threads", "progress")
 
 
 def resolve(metric: Any, params: Mapping[str, Any] | None = None) -> Measure:
@@ -65,7 +65,7 @@ def resolve(metric: Any, params: Mapping[str, Any] | None = None) -> Measure:
         metric = metric.__name__
     if isinstance(metric, str):
         name = metric.strip().lower().replace("-", "_")
-        if (measure := _NAMES.get(_SHORT.get(name, name))) is None:
+        if (measure := _NAMES.get(_ABBREVIATIONS.get(name, name))) is None:
             raise unknown("measure", metric, _NAMES)
     elif isinstance(metric, Measure):
         measure = metric
@@ -91,7 +91,7 @@ def rebuilt(name: str, complement: bool, params: Mapping[str, Any]) -> Measure:
 
 
 def _pickled(measure: Measure) -> Any:
-    """A built-in measure travels by name, since its formulas are lambdas."""
+    """Pickle a built-in measure by name, since its formulas are lambdas."""
     if measure.builtin:
         return rebuilt, (measure.name, measure.complement, dict(measure.params))
     return measure.__reduce_ex__(4)
@@ -118,6 +118,6 @@ def _no_such_option(measure: Measure, name: str) -> DistalError:
         return DistalError(f"{name} is an option of distal.fit. pdist and cdist scale nothing, and take weights as w.")
     owners = [other.name for other in CATALOGUE.values() if name in other.options]
     if not owners:
-        return unknown("option", name, (*measure.options, *_SHARED))
+        return unknown("option", name, (*measure.options, *_COMMON_OPTIONS))
     whose = "measures of the form 1 - S, such as jaccard" if len(owners) > 1 else owners[0]
     return DistalError(f"{measure.name} does not take {option(name)}, which belongs to {whose}. Leave it out.")

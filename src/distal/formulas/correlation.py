@@ -15,26 +15,26 @@ from distal.formulas.measure import PSEUDOMETRIC, SYMMETRIC, Measure
 from distal.formulas.operations import atan, largest, maximum, mean, minimum, sqrt, total, where
 
 _correlation = partial(
-    Measure, family="correlation", is_correlation=True, axioms=SYMMETRIC, highest=2, complement=True, extensive=False
+    Measure, family="correlation", is_correlation=True, range="0 to 2", highest=2, complement=True, extensive=False
 )
 
 
-def bounded(x: Expr) -> Expr:
+def bounded(x: Expr) -> Any:
     """Scale a row so that its largest magnitude is 1, and its sums neither overflow nor vanish."""
-    return x * (1 / maximum(largest(abs(x)), 1e-300))  # type: ignore[no-any-return]
+    return x * (1 / maximum(largest(abs(x)), 1e-300))
 
 
-def _normalised(x: Expr) -> Expr:
-    return x * (1 / sqrt(total(x * x)))  # type: ignore[no-any-return]
+def _normalised(x: Expr) -> Any:
+    return x * (1 / sqrt(total(x * x)))
 
 
-def unit(x: Expr) -> Expr:
+def unit(x: Expr) -> Any:
     """Scale a row to length 1."""
     return _normalised(bounded(x))
 
 
-def _centred_unit(x: Expr) -> Expr:
-    # Taking one of the row's own values off first is exact for a large offset, and leaves a constant row at 0.
+def _centred_unit(x: Expr) -> Any:
+    # Subtracting one of the row's own values first removes a large offset exactly, and makes a constant row 0.
     shifted = bounded(x * 0.5 - largest(x) * 0.5)
     return _normalised(shifted - mean(shifted))
 
@@ -45,7 +45,7 @@ def _apart_and_together(x: Expr, y: Expr) -> tuple[Expr, Expr]:
 
 def _from_products(x: Expr, y: Expr, tolerance: Expr, centre: bool) -> tuple[tuple[Expr, ...], Expr]:
     xx, yy, xy = total(x * x), total(y * y), total(x * y)
-    # The rows came at unit length. If little of it is left, so are few of their digits.
+    # Each whole row has length 1. If the shared columns hold little of that, their sums have few correct digits.
     spoilt = minimum(xx, yy) < 1e-4
     if centre:
         share = 1 / total(1)
@@ -64,7 +64,7 @@ cosine = _correlation(
     transform=unit,
     aliases=("uncentered", "ochini"),
     text="1 - cos",
-    range="0 to 2",
+    axioms=SYMMETRIC,
     geometry="E2",
     pairwise_complete=partial(_from_products, centre=False),
     degenerate="all its values are 0",
@@ -127,7 +127,7 @@ kendall = _correlation(
     lambda x, y: (x * y, x * x, y * y, 1),
     finish=_tau_b,
     text="1 - tau-b, or tau-a",
-    range="0 to 2",
+    axioms=SYMMETRIC,
     own_options=("variant",),
     configure=_with_variant,
     sees="signs",

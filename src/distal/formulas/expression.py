@@ -1,4 +1,4 @@
-"""Formulas as graphs: what a Python function leaves behind when it is called on symbols instead of numbers."""
+"""Formulas as expression graphs, traced by calling a Python function on symbols instead of numbers."""
 
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Real

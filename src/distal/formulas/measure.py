@@ -30,25 +30,30 @@ class Domain(StrEnum):
     BINARY = "binary"
 
 
-class Columns(NamedTuple):
-    """What a measure may learn from: the fitted rows, in the columns of weight above 0."""
+class FittedColumns(NamedTuple):
+    """What a measure may learn from: statistics of the columns of weight above 0, wherever the fitted rows are."""
 
-    values: NDArray[np.float64]
-    #: For each of the user's columns, whether it is among those.
+    #: Dense rows with the same extremes as the fitted ones: all of those, or else each column's lowest and highest.
+    rows: NDArray[np.float64]
+    n_rows: int
+    sparse: bool
+    #: For each of the user's columns, whether its weight is above 0.
     used: NDArray[np.bool_]
     weights: NDArray[np.float64] | None
     names: Sequence[Any]
     #: Gives each column's standard deviation, with n - 1. It is 0 for fewer than two values.
     spread: Callable[[], NDArray[np.float64]]
+    #: Gives the correlation matrix, which is 0 for a constant column and NaN for one with gaps.
+    correlation: Callable[[], NDArray[np.float64]]
 
 
 class Learned(NamedTuple):
-    """What a measure has learned: options that make it again, how it recodes rows, and each column's `FACTOR`."""
+    """What a measure has learned: the options that reproduce it, how it recodes rows, and each column's `FACTOR`."""
 
     params: Mapping[str, Any]
     recode: Callable[[NDArray[np.float64]], NDArray[np.float64]]
     factors: NDArray[np.float64] | None = None
-    #: Where `recode` rounds rows: the same for the differences between rows, which keep their digits.
+    #: If `recode` rounds rows, this recodes the difference of two rows instead, so that close rows lose no digits.
     recode_differences: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
 
     @classmethod
@@ -67,7 +72,7 @@ def _rescaled(exponents: NDArray[Any], rows: NDArray[np.float64]) -> NDArray[np.
 
 
 class OwnTile(NamedTuple):
-    """How a measure that is no sum over columns works its distances out."""
+    """The code that computes the distances of a measure which is not a sum over columns."""
 
     #: `fill(x, y, out, **params)` writes the distances from some rows to some others, and NaN where there is none. It
     #: runs on several threads at once, so its work belongs in a kernel.
@@ -132,7 +137,7 @@ class Measure:
     aliases: tuple[str, ...] = ()
     text: str = "a formula of your own"
     range: str = "0 to inf"
-    #: The top of that range; for an `extensive` measure, for each column of weight 1.
+    #: The largest distance. For an `extensive` measure, the most that one column of weight 1 can add.
     highest: float = inf
     #: "E": Euclidean distance between transformed rows. "E2": a multiple of its square.
     geometry: str | None = None
@@ -162,28 +167,28 @@ class Measure:
     # For the engine.
     #: Whether the sums grow with the number of columns, and so are scaled up over gaps.
     extensive: bool = True
-    #: The power of the scale that the distance follows, which lets rows be rescaled into range.
+    #: d(cx, cy) = c ** degree * d(x, y), which lets very large or small rows be rescaled to avoid overflow.
     degree: int | None = None
     #: Set where the term is abs(x - y) ** p; infinity for the largest difference.
     p: float | None = None
-    #: The term on rows that are not transformed, where the transform's rounding could show.
+    #: The term written on untransformed rows, for pairs so close that the transform's rounding would show.
     exact_term: Callable[[Any, Any], Any] | None = None
     #: `pairwise_complete(x, y, tolerance)`: the sums that transforming the shared columns again would give, in one
     #: pass over rows transformed on their own, and the condition under which cancellation spoils them.
     pairwise_complete: Callable[[Expr, Expr, Expr], tuple[tuple[Expr, ...], Expr]] | None = None
-    #: `expanded(x, y)`: a cheaper form of its one sum, and the size beside which that must not be small.
+    #: `expanded(x, y)`: a cheaper form of its one sum, and the size of the parts that cancel in that form.
     expanded: Callable[[Expr, Expr], tuple[Expr, Expr]] | None = None
     #: What the formula sees of a row: "values", "ranks", or "signs" of its pairs of columns.
     sees: str = "values"
     #: `learn(params, columns)`, for a measure that depends on the fitted rows.
-    learn: Callable[[Mapping[str, Any], Columns], Learned] | None = None
-    #: Of several sums, the term by which the columns share the distance.
+    learn: Callable[[Mapping[str, Any], FittedColumns], Learned] | None = None
+    #: For a measure with several sums, the term that gives each column's share of the distance.
     numerator: Callable[[Any, Any], Any] | None = None
-    #: What leaves a row without any distance, or else a pair.
+    #: Why a row, or a pair of rows, can have no distance. Error messages quote it.
     degenerate: str = "the formula gives NaN"
     #: A plain `f(u, v)` that stands in the place of a formula.
     function: Callable[..., Any] | None = None
-    #: A tile that does so.
+    #: Compiled code that stands in the place of a formula.
     tile: OwnTile | None = None
 
     def __post_init__(self) -> None:
@@ -210,7 +215,7 @@ class Measure:
 
     @property
     def builtin(self) -> bool:
-        """Whether its name and `params` are enough to make it again."""
+        """Whether it is in the catalogue, so that its name and `params` are enough to rebuild it."""
         return self.family != "custom"
 
     @property
@@ -255,12 +260,12 @@ class Measure:
 
     @cached_property
     def normalises(self) -> bool:
-        """Whether a value counts only beside the rest of its row, so that shared columns must be looked at afresh."""
+        """Whether it rescales or ranks each row, which with gaps must be redone on the columns that a pair shares."""
         return self.has_formula and (self.sees != "values" or not self.traced.transform.reads.isdisjoint(REDUCTIONS))
 
     @cached_property
     def unlearned(self) -> "Measure":
-        """One object for every fit of this formula, whatever each has learned, by which their plans are found again."""
+        """The measure without `params`. All fits of a formula share this object, and so share cached plans."""
         if not self.learn:
             return self
         return _bare(**{each.name: getattr(self, each.name) for each in fields(self) if each.name != "params"})

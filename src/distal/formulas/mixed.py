@@ -12,7 +12,7 @@ import numpy as np
 
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.expression import FACTOR, Expr
-from distal.formulas.measure import METRIC, SEMIMETRIC, Columns, Learned, Measure
+from distal.formulas.measure import METRIC, SEMIMETRIC, FittedColumns, Learned, Measure
 from distal.formulas.operations import maximum, minimum
 
 TYPES = ("numeric", "nominal", "ordinal", "binary", "asymmetric")
@@ -40,11 +40,11 @@ def _with_types(measure: Measure, types: Any = None, ranges: Any = None) -> Meas
     return replace(measure, term=_unless_both_absent, axioms=SEMIMETRIC)
 
 
-def _learn_ranges(params: Mapping[str, Any], columns: Columns) -> Learned:
+def _learn_ranges(params: Mapping[str, Any], columns: FittedColumns) -> Learned:
     n_columns, types, ranges = len(columns.used), params.get("types"), params.get("ranges")
     if ranges is None:
         ranges = np.zeros((n_columns, 2))
-        ends = [np.fmin.reduce(columns.values, axis=0), np.fmax.reduce(columns.values, axis=0)]
+        ends = [np.fmin.reduce(columns.rows, axis=0), np.fmax.reduce(columns.rows, axis=0)]
         ranges[columns.used] = np.nan_to_num(np.stack(ends, axis=1))
     types, ranges = np.array(["numeric"] * n_columns if types is None else types), np.asarray(ranges)
     if types.shape != (n_columns,) or ranges.shape != (n_columns, 2) or ranges.dtype.kind not in "iuf":
@@ -54,12 +54,12 @@ def _learn_ranges(params: Mapping[str, Any], columns: Columns) -> Learned:
         )
     kinds, (low, high) = types[columns.used], ranges[columns.used].T.astype(float)
     ordered, asymmetric = np.isin(kinds, ("numeric", "ordinal")), kinds == "asymmetric"
-    flags = columns.values[:, asymmetric]
+    flags = columns.rows[:, asymmetric]
     if (bad := np.flatnonzero(asymmetric)[((flags != 0) & (flags != 1) & (flags == flags)).any(axis=0)]).size:
         raise DistalError(f"asymmetric {named('column', bad, columns.names)} must hold only 0 and 1. Recode it.")
     with np.errstate(over="ignore"):
         span = np.where(ordered & (high > low), high - low, 1)
-    # A span past the largest float is taken as its half, and the factor halved.
+    # Where the range overflows, divide by half of it and then halve the factor.
     learned = Learned.dividing({**params, "ranges": ranges}, np.where(span == np.inf, high / 2 - low / 2, span))
     rest = np.select([asymmetric, ~ordered, span == np.inf], [-1, _ANY_DIFFERENCE, 0.5], 1)
     return learned._replace(factors=rest * learned.factors)

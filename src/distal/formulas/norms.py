@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 
 from distal.errors import DistalError, named, option
 from distal.formulas.expression import FACTOR
-from distal.formulas.measure import METRIC, SEMIMETRIC, Columns, Learned, Measure, number
+from distal.formulas.measure import METRIC, SEMIMETRIC, FittedColumns, Learned, Measure, number
+
+#: The most columns of a sparse matrix whose covariance, which is dense, is learned.
+_MAX_SPARSE_COLUMNS = 10_000
 
 
 def _with_power(measure: Measure, p: Any = 2) -> Measure:
@@ -42,16 +45,16 @@ def _given(params: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> NDAr
     return given
 
 
-def _holds(spread: NDArray[np.float64]) -> bool:
-    """Tell whether the squares of these spreads, and their inverses, are within range."""
+def _squares_fit(spread: NDArray[np.float64]) -> bool:
+    """Tell whether the squares of these spreads, and their inverses, neither overflow nor underflow."""
     return bool(((spread > 1e-140) & ((spread < 1e140) | (spread == inf))).all())
 
 
-def _learn_variances(params: Mapping[str, Any], columns: Columns) -> Learned:
+def _learn_variances(params: Mapping[str, Any], columns: FittedColumns) -> Learned:
     if params.get("V") is None:
         spread = columns.spread()
-        spread[spread == 0] = inf  # a constant column tells no rows apart
-        if not _holds(spread):
+        spread[spread == 0] = inf  # so that a constant column adds nothing
+        if not _squares_fit(spread):
             return Learned.dividing(params, spread)
         params = {"V": np.ones(len(columns.used))}
         params["V"][columns.used] = spread**2
@@ -63,15 +66,23 @@ def _learn_variances(params: Mapping[str, Any], columns: Columns) -> Learned:
     return Learned.dividing(params, np.sqrt(variances))
 
 
-def _inverse_correlation(scores: NDArray[np.float64], columns: Columns) -> NDArray[np.float64]:
-    n_rows, n_columns = scores.shape
-    if n_rows <= n_columns:
+def _inverse_correlation(columns: FittedColumns, spread: NDArray[np.float64]) -> NDArray[np.float64]:
+    n_rows, n_columns = columns.n_rows, len(spread)
+    if n_columns > _MAX_SPARSE_COLUMNS if columns.sparse else n_rows <= n_columns:
+        limit = (
+            f"at most {_MAX_SPARSE_COLUMNS:,} sparse columns" if columns.sparse else f"at least {n_columns + 1} rows"
+        )
         raise DistalError(
             f"mahalanobis cannot learn the covariance of {n_columns} columns from {n_rows} rows. "
-            f"Give at least {n_columns + 1} rows, or the inverse covariance as {option('VI')}."
+            f"Give {limit}, or the inverse covariance as {option('VI')}."
         )
-    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(scores.T)))
+    correlation = columns.correlation()
+    _complete(np.diag(correlation)[None], columns.names)
+    values, vectors = np.linalg.eigh(correlation)
     if values[0] <= 1e-13 * values[-1]:
+        if columns.sparse:  # Empty columns are usual in a sparse matrix, so it gets the pseudo-inverse.
+            units = np.outer(spread / spread.max(), spread / spread.max())
+            return np.asarray(np.linalg.pinv(correlation * units, hermitian=True) * units)
         involved = np.flatnonzero(np.abs(vectors[:, 0]) > 1e-6)
         raise DistalError(
             f"mahalanobis is undefined: the covariance is singular in {named('column', involved, columns.names)}. "
@@ -94,15 +105,16 @@ def _whitened(centre: Any, whitening: Any, names: Sequence[Any], rows: NDArray[n
     return np.einsum("ij,jk->ik", _complete(rows, names) - centre, whitening, order="C")  # type: ignore[no-any-return]
 
 
-def _learn_covariance(params: Mapping[str, Any], columns: Columns) -> Learned:
-    # Any value near the middle takes a large offset off exactly, so a sample of the rows will do.
-    sample = np.sort(_complete(columns.values, columns.names)[:: 1 + len(columns.values) // 64], axis=0)
-    centre, spread = sample[len(sample) // 2].copy(), columns.spread()
-    spread[spread == 0] = 1
+def _learn_covariance(params: Mapping[str, Any], columns: FittedColumns) -> Learned:
+    # Subtracting any typical value removes a large offset without rounding, so a sample's median will do.
+    sample = np.sort(_complete(columns.rows, columns.names)[:: 1 + len(columns.rows) // 64], axis=0)
+    centre = sample[len(sample) // 2].copy()
     used, shape = np.ix_(columns.used, columns.used), (len(columns.used),) * 2
     if params.get("VI") is None:
-        form = _inverse_correlation((columns.values - centre) / spread, columns)
-        if _holds(spread):
+        spread = columns.spread()
+        spread[spread == 0] = spread.max() or 1
+        form = _inverse_correlation(columns, spread)
+        if _squares_fit(spread):
             inverse = np.zeros(shape)
             inverse[used] = form / np.outer(spread, spread)
             params = {"VI": inverse}
@@ -123,34 +135,24 @@ def _learn_covariance(params: Mapping[str, Any], columns: Columns) -> Learned:
 
 
 euclidean = _norm("euclidean", 2, "sqrt(sum (x - y)^2)", "l2")
+_like_euclidean = partial(replace, euclidean, aliases=())
 manhattan = _norm("manhattan", 1, "sum abs(x - y)", "cityblock", "l1")
 chebyshev = _norm("chebyshev", inf, "max abs(x - y)", "chebychev", "maximum")
 minkowski = replace(_norm("minkowski", 2, "(sum abs(x - y)^p)^(1/p)"), own_options=("p",), configure=_with_power)
-sqeuclidean = replace(
-    euclidean,
-    name="sqeuclidean",
-    aliases=(),
-    text="sum (x - y)^2",
-    finish=None,
-    degree=2,
-    axioms=SEMIMETRIC,
-    geometry="E2",
+sqeuclidean = _like_euclidean(
+    name="sqeuclidean", text="sum (x - y)^2", finish=None, degree=2, axioms=SEMIMETRIC, geometry="E2"
 )
-seuclidean = replace(
-    euclidean,
+seuclidean = _like_euclidean(
     name="seuclidean",
     term=lambda x, y: ((x - y) * FACTOR) ** 2,
-    aliases=(),
     text="sqrt(sum (x - y)^2 / V)",
     own_options=("V",),
     learned_option="V",
     standardizes=True,
     learn=_learn_variances,
 )
-mahalanobis = replace(
-    euclidean,
+mahalanobis = _like_euclidean(
     name="mahalanobis",
-    aliases=(),
     text="sqrt((x - y)' VI (x - y))",
     own_options=("VI",),
     learned_option="VI",

@@ -7,43 +7,43 @@ import numpy as np
 from distal.formulas.expression import MEANING, Expr, Operand, apply
 
 
-def _either_way(op: str, *args: Any) -> Any:
+def _traced_or_computed(op: str, *args: Any) -> Any:
     return apply(op, *args) if any(isinstance(arg, Expr) for arg in args) else MEANING[op](*args)
 
 
 def sqrt(x: Any) -> Any:
     """Return the square root."""
-    return _either_way("sqrt", x)
+    return _traced_or_computed("sqrt", x)
 
 
 def log(x: Any) -> Any:
     """Return the natural logarithm."""
-    return _either_way("log", x)
+    return _traced_or_computed("log", x)
 
 
 def exp(x: Any) -> Any:
     """Return e to the power of x."""
-    return _either_way("exp", x)
+    return _traced_or_computed("exp", x)
 
 
 def atan(x: Any) -> Any:
     """Return the arc tangent, in radians."""
-    return _either_way("atan", x)
+    return _traced_or_computed("atan", x)
 
 
 def minimum(x: Any, y: Any) -> Any:
     """Return the smaller of two values."""
-    return _either_way("min", x, y)
+    return _traced_or_computed("min", x, y)
 
 
 def maximum(x: Any, y: Any) -> Any:
     """Return the larger of two values."""
-    return _either_way("max", x, y)
+    return _traced_or_computed("max", x, y)
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
     """Return x where the condition holds, and y elsewhere. Join conditions with `&`, `|` and `~`."""
-    return _either_way("where", condition, x, y)
+    return _traced_or_computed("where", condition, x, y)
 
 
 def ratio(x: Any, y: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What a user's formula computes on fixed rows, by which it is known again however it is spelled or traced."""
+"""A user's formula evaluated on fixed rows, which identifies it however it is written."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _MAGNITUDES = 10.0 ** np.arange(-15, 16)
 
 
 def probe_pairs(measure: Measure) -> NDArray[np.float64]:
-    """Return pairs of rows of many magnitudes, and at and round each constant of the formula, where it may bend."""
+    """Return pairs of rows of many magnitudes, and scaled to each constant of the formula, where it may branch."""
     traced = measure.traced
     constants = [expr.tag for expr in walk(traced.transform, *traced.sums, traced.finish) if expr.op == "constant"]
     scales = np.r_[_MAGNITUDES, [constant for constant in constants if 0 < abs(constant) < 1e100]]

@@ -1,8 +1,7 @@
-"""Rows under a measure whose every sweep runs as tasks on pairs of blocks."""
+"""A source whose distances are computed by Dask tasks, one for each pair of blocks of rows."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, Self, TypeVar
@@ -10,6 +9,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from distal import tuning
+from distal.cluster.kmeans.kmeans import best_starts, coordinates, kmeans
+from distal.cluster.kmeans.point_blocks import cut, sampled
 from distal.engine.local import Rows
 from distal.engine.machine import in_units, require_memory
 from distal.engine.matrices import allocate, row_start
@@ -21,32 +22,26 @@ from distal.engine.source import Floats, Positions, Source, one_table
 from distal.engine.sweep import progress, spans
 from distal.errors import option, warn
 from distal.remote import sweeps
-from distal.remote.remote_rows import Block, RemoteRows
+from distal.remote.remote_points import RemotePoints
+from distal.remote.remote_rows import RemoteBlock, RemoteRows
 from distal.remote.tasks import Future, Workers
 
 T = TypeVar("T")
 
 #: A matrix past this size is gathered with a warning.
-_LARGE_MATRIX = 1 << 30
-
-
-def _on_blocks(call: Callable[..., T], options: Options, *inputs: Any) -> T:
-    return call(*(given.with_options(options) if isinstance(given, Rows) else given for given in inputs))
-
-
-def _on_itself(call: Callable[[None, Rows], T], rows: Rows) -> T:
-    return call(None, rows)
+_WARNED_MATRIX_BYTES = 1 << 30
 
 
 class DaskSource(Source):
     """Rows in blocks on Dask workers. All blocks share one fit, so the answers are those of one machine."""
 
-    def __init__(self, shelf: RemoteRows, options: Options, labels: Any) -> None:
-        self.shelf, self.options, self.labels = shelf, options, labels
-        self.measure, self.dtype, self.symmetric = shelf.like.measure, shelf.like.dtype, shelf.like.symmetric
-        self.local = shelf.held is not None
-        self._few = False
-        self._memory: dict[str, Floats] = {}
+    def __init__(self, remote: RemoteRows, options: Options, labels: Any) -> None:
+        self.remote, self.options, self.labels = remote, options, labels
+        self.measure, self.dtype, self.symmetric = remote.like.measure, remote.like.dtype, remote.like.symmetric
+        self.local = remote.held is not None
+        #: Whether these are a small part of a fit, whose distances are quicker to compute here than to send for.
+        self._small = False
+        self._lacking: list[Floats] = []
 
     @classmethod
     def of(cls, rows: Rows, workers: Workers) -> Self:
@@ -54,74 +49,69 @@ class DaskSource(Source):
         return cls(RemoteRows.holding(workers, rows), rows.options, rows.labels)
 
     def __len__(self) -> int:
-        return self.shelf.length
+        return self.remote.length
 
     def fetch(self, positions: Positions) -> Rows:
         """Return some rows to this process."""
-        return self.shelf.fetch(positions).with_options(self.options)
+        return self.remote.fetch(positions).with_options(self.options)
 
     def _here(self) -> Rows:
-        held = self.shelf.held
+        held = self.remote.held
         return self.fetch(np.arange(len(self))) if held is None else held.with_options(self.options)
 
     def take(self, positions: Positions) -> Self:
         positions = np.asarray(positions, np.intp)
-        few = len(positions) <= tuning.LOCAL_ROWS and len(positions) * self.shelf.row_bytes <= tuning.LOCAL_BYTES
+        few = len(positions) <= tuning.LOCAL_ROWS and len(positions) * self.remote.row_bytes <= tuning.LOCAL_BYTES
         labels = positions if self.labels is None else self.labels[positions]
-        part = type(self)(self.shelf.take(positions, fetched=few), self.options, labels)
-        part._few = few and (self._few or 2 * len(positions) <= len(self))
+        part = type(self)(self.remote.take(positions, fetched=few), self.options, labels)
+        part._small = few and (self._small or 2 * len(positions) <= len(self))
         return part
 
     def adopt(self, values: Any, labels: Any = None) -> Self:
-        return self.of(self.shelf.like.with_options(self.options).adopt(values, labels), self.shelf.workers)
+        return self.of(self.remote.like.with_options(self.options).adopt(values, labels), self.remote.workers)
 
     def without(self, column: int) -> Self:
-        rest = self.of(self._here().without(column), self.shelf.workers)
-        rest._few = True
+        rest = self.of(self._here().without(column), self.remote.workers)
+        rest._small = True
         return rest
 
-    def submit(self, name: str, call: Callable[..., Any], *inputs: Future) -> Future:
-        """Start a call on blocks. A task is one of its worker's threads, so it starts none of its own."""
-        options = replace(self.options, threads=1, progress=False)
-        return self.shelf.workers.submit(name, partial(_on_blocks, call, options), *inputs)
-
-    def _cross(self, name: str, call: Callable[[Any, Rows], Any], x: Block, y: Block) -> Future:
+    def _cross(self, name: str, call: Callable[[Any, Rows], Any], x: RemoteBlock, y: RemoteBlock) -> Future:
         if x is y:
-            return self.submit(f"{name}_within_block", partial(_on_itself, call), y.rows)
-        return self.submit(name, call, x.rows, y.rows)
+            return self.remote.submit(f"{name}_within_block", partial(call, None), self.options, y.rows)
+        return self.remote.submit(name, call, self.options, x.rows, y.rows)
 
     def _sweep(
-        self, name: str, call_for: Callable[[Block, Block], Callable[[Any, Rows], T]], queries: Self | None, both: bool
-    ) -> Iterator[tuple[Block, Block, T]]:
+        self, name: str, call_for: Callable[..., Callable[[Any, Rows], T]], queries: Self | None, both: bool
+    ) -> Iterator[tuple[RemoteBlock, RemoteBlock, T]]:
         """Run a task for each pair of blocks. Among the rows themselves, a pair comes once unless `both`."""
-        pairs: Iterable[tuple[Block, Block]]
-        own = self.shelf.blocks
+        pairs: Iterable[tuple[RemoteBlock, RemoteBlock]]
+        own = self.remote.blocks
         if queries is None:
             # Outwards from the diagonal, so that each block's first results are in before most of its tasks start.
             gaps = range(len(own)) if not both else sorted(range(1 - len(own), len(own)), key=abs)
             pairs = ((own[i], own[i + gap]) for gap in gaps for i in range(len(own)) if 0 <= i + gap < len(own))
             count = len(own) ** 2 if both else len(own) * (len(own) + 1) // 2
         else:
-            asking = [Block(*block) for block in queries.shelf.blocks]  # never the same objects as `own`
+            asking = [RemoteBlock(*block) for block in queries.remote.blocks]  # never the same objects as `own`
             pairs, count = product(asking, own), len(asking) * len(own)
         jobs = (((x, y), self._cross(name, call_for(x, y), x, y)) for x, y in pairs)
         with one_table() if queries is None else nullcontext(), progress(self.options, name, count) as advance:
-            for (x, y), result in self.shelf.workers.stream(jobs):
+            for (x, y), result in self.remote.workers.stream(jobs):
                 advance(1)
                 yield x, y, result
 
-    def _is_brief(self, other: Self | None) -> bool:
-        return self._few and (other is None or other._few)
+    def _both_small(self, other: Self | None) -> bool:
+        return self._small and (other is None or other._small)
 
     def nearest(self, k: int, queries: Self | None = None, groups: Groups = None) -> Neighbours:
-        if self._is_brief(queries):
+        if self._both_small(queries):
             return self._here().nearest(k, None if queries is None else queries._here(), groups)
         count, mutual = len(self if queries is None else queries), queries is None
         mutual = mutual and (groups is None or np.array_equal(*groups))
         best = Shortlists(self, count, k)
 
-        def call_for(x: Block, y: Block) -> Any:
-            # Lists that start from what is known already take in few rows, and cost little to fill and to merge.
+        def call_for(x: RemoteBlock, y: RemoteBlock) -> Any:
+            # Given each row's k-th nearest distance so far, a task keeps few candidates, so it has less to merge.
             ceilings = (best.ceilings(x.place), best.ceilings(y.place)) if mutual and x is not y else None
             return partial(sweeps.nearest, k, groups and (groups[0][x.place], groups[1][y.place]), ceilings)
 
@@ -131,7 +121,7 @@ class DaskSource(Source):
         return best.sorted()
 
     def closest(self, centres: Self) -> Neighbours:
-        if self._is_brief(centres):
+        if self._both_small(centres):
             return self._here().closest(centres._here())
         best = Shortlists(self, len(self), 1)
         for x, y, found in self._sweep("closest", lambda *_: sweeps.closest, centres, both=False):
@@ -140,33 +130,32 @@ class DaskSource(Source):
         return positions[:, 0], distances[:, 0]
 
     def within(self, radius: float, queries: Self | None = None) -> Found:
-        if self._is_brief(queries):
+        if self._both_small(queries):
             return self._here().within(radius, None if queries is None else queries._here())
         parts: list[Found] = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, self.dtype))]
-        call, count = partial(sweeps.within, radius), 0
+        call, count = lambda x, y: y.within(radius, x), 0
         for x, y, (first, second, distances) in self._sweep("within", lambda *_: call, queries, both=False):
             require_room(count := count + len(first), radius, in_order=False)
             parts.append((first + x.span.start, second + y.span.start, distances))
         return by_position(*joined(parts))
 
     def sums(self, cells: Positions, reduce: Callable[[slice, Floats], Floats]) -> Floats:
-        if self._few:
+        if self._small:
             return self._here().sums(cells, reduce)
-        blocks, workers, n_cells = self.shelf.blocks, self.shelf.workers, int(cells.max()) + 1
+        blocks, workers, n_cells = self.remote.blocks, self.remote.workers, int(cells.max()) + 1
         bands = [
             (y, band) for y in blocks for band in spans(len(y.span), max(1, tuning.SENT_SUMS_BYTES // (8 * n_cells)))
         ]
         reducer, results = workers.put(reduce), {}
 
-        def relay(y: Block, band: range) -> tuple[int, Future]:
+        def relay(y: RemoteBlock, band: range) -> tuple[int, Future]:
             """A band's sums pass from one block to the next, so that no worker needs all the rows at once."""
             sums, start = list[Future](), y.span[band.start]
             for x in blocks:
                 call = partial(sweeps.added, n_cells, cells[x.place], band, y.span.start - x.span.start)
-                sums = [self.submit("sums", call, x.rows, y.rows, *sums)]
-            return start, workers.submit(
-                "reduce", partial(sweeps.reduced, slice(start, start + len(band))), reducer, *sums
-            )
+                sums = [self.remote.submit("sums", call, self.options, x.rows, y.rows, *sums)]
+            rows = slice(start, start + len(band))
+            return start, workers.submit("reduce", lambda reduce, sums: reduce(rows, sums.T), reducer, *sums)
 
         with one_table(), progress(self.options, "sums", len(bands)) as advance:
             for start, result in workers.stream(relay(*band) for band in bands):
@@ -177,28 +166,26 @@ class DaskSource(Source):
     def crossed(
         self, call: Callable[..., T], size: int, pairs: Iterable[tuple[int, int]], queries: Self | None = None
     ) -> Iterator[tuple[int, int, T]]:
-        own = self.shelf.cut(spans(len(self), size))
-        asking = own if queries is None else queries.shelf.cut(spans(len(queries), size))
+        own = self.remote.cut(spans(len(self), size))
+        asking = own if queries is None else queries.remote.cut(spans(len(queries), size))
         jobs = (((i, j), self._cross("matrix", partial(call, i, j), asking[i], own[j])) for i, j in pairs)
         with one_table() if queries is None else nullcontext():
-            for (i, j), result in self.shelf.workers.stream(jobs):
+            for (i, j), result in self.remote.workers.stream(jobs):
                 yield i, j, result
 
     def _gathered(self, queries: Self | None, mirrored: bool) -> Iterator[tuple[range, range, Floats]]:
         """Yield the matrix in blocks: all of them or, if `mirrored`, those of the upper triangle."""
-        across, down = (
-            spans(len(self), tuning.SENT_BLOCK_ROWS),
-            spans(len(self if queries is None else queries), tuning.SENT_BLOCK_ROWS),
-        )
+        size = tuning.SENT_BLOCK_ROWS
+        across, down = spans(len(self), size), spans(len(self if queries is None else queries), size)
         pairs = [(i, j) for i in range(len(down)) for j in range(i if mirrored else 0, len(across))]
         with progress(self.options, "matrix", len(pairs)) as advance:
-            for i, j, block in self.crossed(sweeps.matrix, tuning.SENT_BLOCK_ROWS, pairs, queries):
+            for i, j, block in self.crossed(lambda _i, _j, x, y: y.matrix(x), size, pairs, queries):
                 advance(1)
                 yield down[i], across[j], block
 
     def _allocated(self, shape: tuple[int, ...], out: Floats | None) -> Floats:
         out = allocate(shape, self.dtype, out)
-        if out.nbytes > _LARGE_MATRIX:
+        if out.nbytes > _WARNED_MATRIX_BYTES:
             warn(
                 f"this needs the whole matrix, so the workers send all {in_units(out.nbytes)} of it to this process. "
                 "write, nearest, within, single linkage, kmeans, kcenter and butina need none."
@@ -206,7 +193,7 @@ class DaskSource(Source):
         return out
 
     def matrix(self, queries: Self | None = None, out: Floats | None = None) -> Floats:
-        if self._is_brief(queries):
+        if self._both_small(queries):
             return self._here().matrix(None if queries is None else queries._here(), out)
         out = self._allocated((len(self if queries is None else queries), len(self)), out)
         mirrored = queries is None and self.symmetric
@@ -217,7 +204,7 @@ class DaskSource(Source):
         return out
 
     def condensed(self, out: Floats | None = None) -> Floats:
-        if self._few:
+        if self._small:
             return self._here().condensed(out)
         out = self._allocated(((n := len(self)) * (n - 1) // 2,), out)
         for rows, columns, block in self._gathered(None, mirrored=True):
@@ -234,7 +221,7 @@ class DaskSource(Source):
         return self.fetch(rows), places[: len(first)], places[len(first) :]
 
     def paired(self, first: Positions, second: Positions) -> Floats:
-        runs = max(1, int(len(first) * self.shelf.row_bytes / tuning.LOCAL_BYTES))
+        runs = max(1, int(len(first) * self.remote.row_bytes / tuning.LOCAL_BYTES))
         parts = map(self._among, np.array_split(first, runs), np.array_split(second, runs))
         return np.concatenate([Rows.paired(*part) for part in parts])
 
@@ -242,20 +229,30 @@ class DaskSource(Source):
         return Rows.terms(*self._among(first, second))
 
     def lacking(self) -> Floats:
-        if not self.shelf.like.facts.gaps:
+        if not self.remote.like.facts.gaps:
             return np.zeros(len(self))
-        if "lacking" not in self._memory:
-            self._memory["lacking"] = self._here().lacking() if self.local else np.concatenate(self.each(Rows.lacking))
-        return self._memory["lacking"]
+        if not self._lacking:
+            self._lacking = [self._here().lacking()] if self.local else self.each(Rows.lacking)
+        return np.concatenate(self._lacking)
 
     def points(self) -> Floats | None:
-        if not self.local and self.shelf.like.points() is None:
+        if not self.local and self.remote.like.points() is None:
             return None
-        n_bytes = 32 * len(self) * self.shelf.like.fitted.n_columns
-        require_memory(
-            n_bytes, f"gathering {len(self):,} rows", f"{option('method', 'kmeans')} leaves them on the workers."
-        )
+        advice = f"{option('method', 'kmeans')} leaves them on the workers."
+        require_memory(32 * len(self) * self.remote.like.fitted.n_columns, f"gathering {len(self):,} rows", advice)
         return self._here().points()
 
     def each(self, call: Callable[[Any], T]) -> list[T]:
-        return self.shelf.workers.gather([self.submit("each", call, block.rows) for block in self.shelf.blocks])
+        remote = self.remote
+        return remote.workers.gather([remote.submit("each", call, self.options, block.rows) for block in remote.blocks])
+
+
+@kmeans.register
+def _kmeans(source: DaskSource, ks: list[int], seed: int, restarts: int | None) -> list[Any]:
+    coordinates(source.fetch(np.array([source.lacking().argmax()])))  # Refuses gaps, or the measure, before any work.
+    remote, options, sample = source.remote, source.options, coordinates(source.fetch(sampled(len(source))))
+    if len(runs := cut(len(source), sample.shape[1], max(ks))) > 2:
+        return best_starts(RemotePoints(remote, options, runs, sample), ks, seed, restarts, options)
+    # A step on so few points is far shorter than a trip to a worker, so all the steps are one task.
+    call, whole = partial(kmeans, ks=ks, seed=seed, restarts=restarts), remote.cut([range(len(source))])[0]
+    return list(remote.workers.gather([remote.submit("kmeans", call, options, whole.rows)])[0])

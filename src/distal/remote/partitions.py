@@ -22,13 +22,9 @@ T = TypeVar("T")
 Change = Callable[[Any], Any]
 
 
-def _changed(changes: Sequence[Change], part: Any) -> Any:
-    return reduce(lambda value, change: change(value), changes, part)
-
-
 @dataclass(frozen=True)
 class Partitions:
-    """Runs of rows, none of them empty, and the changes that each has yet to go through."""
+    """Blocks of consecutive rows, none of them empty, and the functions that are yet to be applied to each."""
 
     workers: Workers
     parts: list[Future]
@@ -45,7 +41,8 @@ class Partitions:
 
     def started(self, name: str) -> list[Future]:
         """Start the changes, and leave their results on the workers."""
-        return [self.workers.submit(name, partial(_changed, self.changes), part) for part in self.parts]
+        call = partial(reduce, lambda value, change: change(value), self.changes)
+        return [self.workers.submit(name, call, part) for part in self.parts]
 
     def kept(self, name: str) -> Self:
         """Return the partitions with their changes made once and for all."""
@@ -59,28 +56,19 @@ class Partitions:
         return reduce(lambda first, second: first.merge(second), self.each(of))
 
     def ranked(self, ranks: Positions) -> Vector:
-        """A few whole columns at a time come together on one worker, which needs no more room than a result does."""
+        """Sort a few whole columns at a time on one worker, so that no worker needs the whole table."""
         parts, submit = self.started("scale"), self.workers.submit
 
         def job(columns: range) -> Future:
-            pieces = [submit("columns", partial(_columns, np.array(columns)), part) for part in parts]
-            return submit("rank", partial(_ranked, ranks[:, columns]), *pieces)
+            wanted = ranks[:, columns]
+            pieces = [submit("columns", lambda t: some_columns(t.cells, np.array(columns)), part) for part in parts]
+            return submit("rank", lambda *pieces: Held(Table(stacked(pieces))).ranked(wanted), *pieces)
 
-        groups, found = (
-            spans(ranks.shape[1], max(1, tuning.SORTED_COLUMN_BYTES // (8 * len(self)))),
-            np.empty(ranks.shape),
-        )
+        groups = spans(ranks.shape[1], max(1, tuning.SORTED_COLUMN_BYTES // (8 * len(self))))
+        found = np.empty(ranks.shape)
         for columns, values in self.workers.stream((columns, job(columns)) for columns in groups):
             found[:, columns] = values
         return found
-
-
-def _columns(positions: Positions, table: Table) -> Any:
-    return some_columns(table.cells, positions)
-
-
-def _ranked(ranks: Positions, *pieces: Any) -> Vector:
-    return Held(Table(stacked(pieces))).ranked(ranks)
 
 
 def stacked(pieces: Sequence[Any]) -> Any:
@@ -96,13 +84,8 @@ def stacked(pieces: Sequence[Any]) -> Any:
     return (np.ma.concatenate if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate)(pieces)
 
 
-def _surveyed(part: Any) -> tuple[int, int, Any]:
-    """Return a partition's rows and bytes, and its index if it has one."""
-    return part.shape[0], sizeof(part), getattr(part, "index", None)
-
-
 def _numbered(start: int | None, part: Any) -> Any:
-    """Give a partition its rows' positions as labels, unless it has better ones."""
+    """Label a partition's rows by their positions from `start`. With None, it keeps its own labels."""
     if start is None:
         return part
     positions = pd.RangeIndex(start, start + part.shape[0])
@@ -157,7 +140,8 @@ def opened(collection: Any, workers: Workers) -> Any:
     if is_folder := isinstance(collection, Folder):
         collection = collection.collection
     parts = workers.client.compute(_delayed(collection))
-    lengths, sizes, indexes = zip(*Partitions(workers, parts, []).each(_surveyed), strict=True)
+    survey = Partitions(workers, parts, []).each(lambda p: (p.shape[0], sizeof(p), getattr(p, "index", None)))
+    lengths, sizes, indexes = zip(*survey, strict=True)
     index = None if indexes[0] is None else indexes[0].append(list(indexes[1:]))
     # Each file of a Parquet folder counts its rows from 0, and such numbers cannot label them.
     counted = index is not None and index.name is None and index.dtype.kind in "iu" and index.has_duplicates

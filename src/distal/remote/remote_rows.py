@@ -1,7 +1,7 @@
 """Rows in blocks on the workers: sending them, cutting them anew, and fetching some back."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from math import ceil, sqrt
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from distal import tuning
 from distal.engine.local import Rows
 from distal.engine.machine import require_memory
+from distal.engine.options import Options
 from distal.engine.rows.checks import Facts
 from distal.engine.rows.held import ALL
 from distal.engine.source import Positions
@@ -19,20 +20,20 @@ from distal.remote.partitions import stacked
 from distal.remote.tasks import Future, Workers, stored_bytes
 
 
-class Block(NamedTuple):
-    """A run of the rows, on some worker."""
+class RemoteBlock(NamedTuple):
+    """Consecutive rows, on some worker."""
 
     span: range
     rows: Future
 
     @property
     def place(self) -> slice:
-        """Where the run is in an array with an entry for each row."""
+        """Where they are in an array with an entry for each row."""
         return slice(self.span.start, self.span.stop)
 
 
 def block_size(n: int, threads: int) -> int:
-    """Return how many rows go in a block. The pairs of blocks are at least eight for each thread.
+    """Return how many rows go in a block. There are at least eight pairs of blocks for each thread.
 
     >>> [block_size(n, 16) for n in (1_000, 100_000, 1_000_000, 10_000_000)]
     [1024, 6250, 32259, 78125]
@@ -42,7 +43,7 @@ def block_size(n: int, threads: int) -> int:
 
 
 def some(positions: Any, rows: Rows) -> Rows:
-    """Return some rows with their own labels alone, so that no others travel with them."""
+    """Return some rows with only their own labels, so that the labels of the rest are not sent with them."""
     taken = rows.take(positions := np.asarray(positions, np.intp))
     taken.labels = positions if rows.labels is None else rows.labels[positions]
     return taken
@@ -57,8 +58,8 @@ def _joined(like: Rows, order: Positions | None, *parts: Rows) -> Rows:
     return rows if order is None else some(order, rows)
 
 
-def _described(rows: Rows) -> tuple[int, Facts, int]:
-    return len(rows), rows.facts, stored_bytes(rows.values)
+def _with_options(call: Callable[..., Any], options: Options, *inputs: Any) -> Any:
+    return call(*(given.with_options(options) if isinstance(given, Rows) else given for given in inputs))
 
 
 @dataclass(eq=False)
@@ -68,11 +69,11 @@ class RemoteRows:
     workers: Workers
     length: int
     row_bytes: float
-    #: One row, for its fit and for the facts of all.
+    #: A single row, which carries the fit and the `Facts` of all the rows.
     like: Rows
     held: Rows | None = None
     #: The blocks that the rows are drawn from, and their positions among those; None for all, in order.
-    origin: list[Block] | None = None
+    origin: list[RemoteBlock] | None = None
     positions: Positions | None = None
 
     @classmethod
@@ -84,19 +85,18 @@ class RemoteRows:
     @classmethod
     def assembled(cls, workers: Workers, parts: Sequence[Future], sample: Rows) -> "RemoteRows":
         """Take rows that tasks make, in runs of any length, and put them under the fit of `sample`."""
-        lengths, facts, sizes = zip(
-            *workers.gather([workers.submit("scan", _described, p) for p in parts]), strict=True
-        )
+        scans = [workers.submit("scan", lambda r: (len(r), r.facts, stored_bytes(r.values)), part) for part in parts]
+        lengths, facts, sizes = zip(*workers.gather(scans), strict=True)
         like, ends = some([0], sample), np.cumsum(lengths).tolist()
         like.facts = reduce(Facts.joined, facts)
-        origin = [Block(range(end - n, end), part) for n, end, part in zip(lengths, ends, parts, strict=True)]
+        origin = [RemoteBlock(range(end - n, end), part) for n, end, part in zip(lengths, ends, parts, strict=True)]
         return cls(workers, ends[-1], sum(sizes) / ends[-1], like, None, origin)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[RemoteBlock]:
         """The rows in blocks of the size that suits the cluster."""
         blocks = self.cut(spans(self.length, min(block_size(self.length, self.workers.threads()), self.longest)))
-        # These now stand for the rows, and the workers may forget what they were cut from.
+        # Dropping the futures of the old blocks lets the workers free them.
         self.origin, self.positions = blocks, None
         return blocks
 
@@ -105,17 +105,24 @@ class RemoteRows:
         """The most rows that a block may have."""
         return max(1, int(tuning.REMOTE_BLOCK_BYTES / max(self.row_bytes, 1)))
 
-    def cut(self, runs: Iterable[range]) -> list[Block]:
+    def submit(self, name: str, call: Callable[..., Any], options: Options, *inputs: Future) -> Future:
+        """Start a call on blocks. A task runs on one of its worker's threads, so it starts none of its own."""
+        options = replace(options, threads=1, progress=False)
+        return self.workers.submit(name, partial(_with_options, call, options), *inputs)
+
+    def cut(self, runs: Iterable[range]) -> list[RemoteBlock]:
         """Return these runs of the rows as blocks."""
-        self.like.settle()  # before the fit is copied
+        self.like.settle()  # so that all blocks get the same form of the sums
         blocks = []
         for span in runs:
             positions = np.arange(span.start, span.stop)
             if self.held is not None:
-                blocks.append(Block(span, self.workers.put(some(positions, self.held))))
+                blocks.append(RemoteBlock(span, self.workers.put(some(positions, self.held))))
             else:
                 order, parts = self._drawn(positions)
-                blocks.append(Block(span, self.workers.submit("join", partial(_joined, self.like, order), *parts)))
+                blocks.append(
+                    RemoteBlock(span, self.workers.submit("join", partial(_joined, self.like, order), *parts))
+                )
         return blocks
 
     def _drawn(self, positions: Positions) -> tuple[Positions | None, list[Future]]:
@@ -149,6 +156,4 @@ class RemoteRows:
         """Return some of the rows, which stay on the workers unless they are to be `fetched`."""
         if fetched or self.held is not None:
             return self.holding(self.workers, self.fetch(positions))
-        return RemoteRows(
-            self.workers, len(positions), self.row_bytes, self.like, None, self.origin, self._placed(positions)
-        )
+        return replace(self, length=len(positions), positions=self._placed(positions))

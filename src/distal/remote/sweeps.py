@@ -1,12 +1,9 @@
-"""What a task does with its blocks. `x` is None where a block meets itself."""
-
-from collections.abc import Callable
+"""What a task does with two blocks of rows. `x` is None where a block is compared with itself."""
 
 import numpy as np
 
 from distal.engine.local import Rows
 from distal.engine.search.nearest import Ceilings, Groups, Neighbours
-from distal.engine.search.ordering import Found
 from distal.engine.source import Floats, Positions
 
 
@@ -19,16 +16,6 @@ def closest(x: Rows, y: Rows) -> Neighbours:
     """Return the nearest in x of y's rows, as lists of one."""
     positions, distances = y.closest(x)
     return positions[:, None], distances[:, None]
-
-
-def within(radius: float, x: Rows | None, y: Rows) -> Found:
-    """Return the pairs at most `radius` apart."""
-    return y.within(radius, x)
-
-
-def matrix(i: int, j: int, x: Rows | None, y: Rows) -> Floats:
-    """Return a block of the matrix, whichever it is."""
-    return y.matrix(x)
 
 
 def added(
@@ -46,8 +33,3 @@ def added(
             queries = None if own else x if len(run) == len(x) else x.take(np.array(run))
             rows.add_sums(sums, cells[run.start : run.stop], queries)
     return sums
-
-
-def reduced(rows: slice, reduce: Callable[[slice, Floats], Floats], sums: Floats) -> Floats:
-    """Return what is kept of a band's finished sums."""
-    return reduce(rows, sums.T)

@@ -1,6 +1,6 @@
 """Calls on a Dask cluster.
 
-Nothing is scattered. Data goes up as a task like any other, so the scheduler can make again whatever a worker loses.
+Data is sent as a task, never with `scatter`, so that the scheduler can recompute whatever a worker loses.
 """
 
 import pickle
@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
@@ -20,8 +19,8 @@ from distributed import KilledWorker, as_completed
 from distributed.client import ClosedClientError
 
 from distal.engine.local import Rows
-from distal.errors import DistalError, spelling, warn
-from distal.remote.connection import checked_client
+from distal.errors import DistalError, spelling
+from distal.remote.connection import check_client
 from distal.tables.table import Table, is_sparse
 
 T = TypeVar("T")
@@ -59,24 +58,11 @@ def _run(packed: bytes, *inputs: Any) -> Any:
         spelling.reset(token)
 
 
-def _as_is(value: T) -> T:
-    return value
-
-
 @dataclass(frozen=True)
 class Workers:
     """The workers of a client's cluster."""
 
     client: Any
-
-    @classmethod
-    def of(cls, client: Any) -> "Workers":
-        """Check a client, and warn if nothing would run yet."""
-        workers = cls(checked_client(client))
-        if not workers.threads():
-            address = client.scheduler.address
-            warn(f"the Dask scheduler has no workers, so the work waits for one. Start one with: dask worker {address}")
-        return workers
 
     def threads(self) -> int:
         """Return how many tasks run at once."""
@@ -97,7 +83,7 @@ class Workers:
 
     def put(self, value: Any) -> Future:
         """Send a value to the cluster."""
-        return self.submit("put", partial(_as_is, value))
+        return self.submit("put", lambda: value)
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
         """Wait for results, or raise the first refusal among them."""
@@ -110,7 +96,7 @@ class Workers:
     def stream(self, jobs: Iterable[tuple[T, Future]]) -> Iterator[tuple[T, Any]]:
         """Yield each job's tag and result as it ends.
 
-        A job is drawn only when there is room for it. So however many there are, the scheduler knows of a few for each
+        Jobs are submitted as earlier ones end. So however many there are, the scheduler holds only two for each
         thread, and a lost worker loses no more than those.
         """
         waiting, tags, ending = iter(jobs), dict[Future, T](), as_completed(loop=self.client.loop)
@@ -133,12 +119,12 @@ class Workers:
     @contextmanager
     def _answering(self) -> Iterator[None]:
         """Turn the loss of the cluster into one message."""
-        checked_client(self.client)
+        check_client(self.client)
         try:
             yield
         except KilledWorker as error:
             raise DistalError(
-                f"{error.allowed_failures + 1} workers in turn died on one task, most likely for want of memory. "
+                f"{error.allowed_failures + 1} workers in turn died on one task, most likely out of memory. "
                 "Give each worker more memory or fewer threads."
             ) from error
         except (CancelledError, ClosedClientError, ConnectionError, TimeoutError) as error:

@@ -7,7 +7,7 @@ import numpy as np
 
 from distal.errors import option
 from distal.tables.bits import Bits
-from distal.tables.schema import Schema
+from distal.tables.recipe import Recipe
 from distal.tables.table import Table, is_sparse, row_blocks, some_columns
 
 
@@ -20,8 +20,9 @@ def is_binary(matrix: Any) -> bool:
     return all(((block == 0) | (block == 1) | np.isnan(block)).all() for block in blocks)
 
 
-def content(table: Table, schema: Schema | None, used: Any, types: Mapping[str, Any]) -> str:
+def _content(table: Table, recipe: Recipe, types: Mapping[str, Any]) -> str:
     """Tell what the measured columns hold: "flags", "numbers" or a "mixture". `types` are those that the user gave."""
+    schema, used = recipe.schema, recipe.used
     if schema is None:
         return "flags" if is_binary(table.cells if used is None else some_columns(table.cells, used)) else "numbers"
     if schema.is_fingerprint:
@@ -38,8 +39,9 @@ def content(table: Table, schema: Schema | None, used: Any, types: Mapping[str, 
     return "numbers" if len(numeric) == len(schema.columns) else "mixture"
 
 
-def default_measure(held: str, scale: tuple[str, ...] | None) -> tuple[str, tuple[str, ...], str]:
-    """Return the measure and scaling for this content, and a note of them. `scale` is None unless it was given."""
+def default_measure(table: Table, recipe: Recipe, types: Mapping[str, Any], scale: Any) -> tuple[str, Any, str]:
+    """Return the measure and the scaling steps for a table, and a note of them. `scale` is None unless it was given."""
+    held = _content(table, recipe, types)
     if held == "mixture":
         return "gower", scale or (), f"The columns are not all numbers, so the measure is {option('metric', 'gower')}."
     if scale[-1] == "presence" if scale else held == "flags":

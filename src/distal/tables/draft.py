@@ -1,6 +1,5 @@
 """A fit before it has learned anything: the table with its columns' roles and types, and the user's weights."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,11 +15,11 @@ from distal.tables.weights import by_name, given_weights
 
 @dataclass(frozen=True)
 class Draft:
-    """What follows from the user's options and the look of the columns."""
+    """The roles, types and weights of the columns, from the user's options and from inference."""
 
     table: Table
     recipe: Recipe
-    #: As the user gave them; the types by the columns' own names.
+    #: The types and weights that the user gave. The types are keyed by the names that the table has for its columns.
     types: dict[str, Any]
     weights: Any
 
@@ -39,16 +38,15 @@ class Draft:
         return choices | ({"keep": kept} if kept else {}) | ({"types": self.types} if self.types else {})
 
     def narrowed(self, measure: Measure, recipe: Recipe) -> Measure:
-        """Take the columns of weight 0 out of a `V` or `VI` that was given for all."""
-        for name in {"V", "VI"}.intersection(measure.params if measure.builtin else ()):
-            every: Sequence[Any] = range(recipe.width)
-            if recipe.schema:
-                every = without(self.table.cells.columns, recipe.schema.kept)
-            values = np.asarray(measure.params[name])
-            if len(every) > len(recipe.names) and set(values.shape) == {len(every)}:
-                used = np.flatnonzero(np.isin(every, recipe.names))
-                measure = resolve(measure, {name: values[np.ix_(*[used] * values.ndim)]})
-        return measure
+        """Take the columns of weight 0 out of a `learned_option` that was given for all columns."""
+        name, axes = measure.learned_option, 2 if measure.mixes_columns else 1
+        if not name or name not in measure.params:
+            return measure
+        every = without(self.table.cells.columns, recipe.schema.kept) if recipe.schema else list(range(recipe.width))
+        values = np.asarray(measure.params[name])
+        if len(every) <= len(recipe.names) or values.shape[:axes] != (len(every),) * axes:
+            return measure
+        return resolve(measure, {name: values[np.ix_(*[np.isin(every, recipe.names)] * axes)]})
 
     def type_notes(self, recipe: Recipe) -> list[str]:
         """Say how the columns that are not plain numbers are read by the recipe that was learned."""
@@ -71,7 +69,7 @@ class Draft:
 
 
 def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: Any = None, **columns: Any) -> Draft:
-    """Settle the columns. The keywords are those of `lay_out`; an array with none of them is measured whole."""
+    """Decide each column's role and type. The keywords are those of `lay_out`."""
     if not table.is_frame and (columns.get("id") is not None or listed(columns.get("keep")) or columns.get("types")):
         if not isinstance(table.cells, np.ndarray):
             raise DistalError(

@@ -1,4 +1,4 @@
-"""The fitted way from a table to the rows that are measured: plain data, learned once, applied to any block."""
+"""How a table is encoded, weighted and scaled into the measured rows: learned once, and applied to any block."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +12,11 @@ from distal.errors import DistalError, named, option
 from distal.tables.bits import Bits
 from distal.tables.scaling import FLATTEN, Step, learn_step
 from distal.tables.schema import Column, Schema
-from distal.tables.summaries import Blocks, Moments, Tally, Vector
+from distal.tables.summaries import Moments, TableBlocks, Tally, Vector
 from distal.tables.table import LISTED, Table, some_columns
 from distal.tables.weights import variance_weights
 
-B = TypeVar("B", bound=Blocks)
+B = TypeVar("B", bound=TableBlocks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Recipe:
     steps: tuple[Step, ...] = ()
     #: Whether categories are compared as such, which leaves only the numeric columns to scale.
     mixed: bool = False
-    #: Whether a row that has no total to divide by may go on as gaps, to be at the `undefined` distance.
+    #: Whether a row of total 0 becomes gaps under "proportion", and so gets the `undefined` distance, or is refused.
     lenient: bool = False
     #: The rule for gaps: "raise", "pairwise" or "drop".
     missing: str = "pairwise"
@@ -47,17 +47,12 @@ class Recipe:
         return self.lenient and any(step.name == "proportion" for step in self.steps)
 
     @cached_property
-    def _every_name(self) -> Sequence[Any]:
-        if self.schema is None:
-            return range(self.width)
-        if self.schema.is_fingerprint:
-            return [f"{self.schema.names[0]}[{bit}]" for bit in range(self.width)]
-        return self.schema.names
-
-    @cached_property
     def names(self) -> Sequence[Any]:
         """What messages call the measured columns: their names, or their positions in a matrix."""
-        return self._every_name if self.used is None else [self._every_name[at] for at in self.used.tolist()]
+        every: Sequence[Any] = self.schema.names if self.schema else range(self.width)
+        if self.schema and self.schema.is_fingerprint:
+            every = [f"{every[0]}[{bit}]" for bit in range(self.width)]
+        return every if self.used is None else [every[at] for at in self.used.tolist()]
 
     @cached_property
     def types(self) -> list[str] | None:
@@ -102,7 +97,7 @@ class Recipe:
         return np.unique(rows if self.used is None else rows[np.isin(columns, self.used)])
 
     def apply(self, table: Table, notes: list[str]) -> Table:
-        """Return a block of rows as the matrix to measure. What is worth telling of it is added to `notes`."""
+        """Return a block of rows as the matrix to measure. Anything that the user should know is added to `notes`."""
         table = self._encode(table, notes, check=bool(self.steps))
         for step in self.steps:
             table = self._scale(step, table, notes)
@@ -122,7 +117,7 @@ class Recipe:
                 f"Give the same {noun}, in the same order."
             )
         values = values if self.used is None else some_columns(values, self.used)
-        # Scaling goes by rows, and more than once.
+        # Scaling reads the values row by row, several times, so one contiguous copy is quicker.
         values = np.ascontiguousarray(values) if check and isinstance(values, np.ndarray) else values
         encoded = Table(values, table.labels, self.names)
         if check and not isinstance(values, Bits) and values.dtype.kind == "f":

@@ -12,13 +12,13 @@ from distal.compiler.jit import address, addresses
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.expression import X, node
 from distal.pairwise.along import row_kernel
-from distal.tables.summaries import Blocks, Moments, Vector, alike
+from distal.tables.summaries import Moments, TableBlocks, Vector, alike
 from distal.tables.table import LISTED, Table, float_type, is_sparse, row_blocks
 
 SCALES = ("zscore", "zscore_sample", "range", "robust", "shift", "log1p", "presence", "proportion", "none")
-#: The step that only makes constant columns 0, so that Gower's ranges cannot blow rounding up into a difference.
+#: The step that only makes constant columns 0, so that dividing by Gower's range cannot magnify rounding errors.
 FLATTEN = "flatten"
-_LINE = ("factor", "centre", "correction", "spread")
+_COEFFICIENTS = ("factor", "centre", "correction", "spread")
 
 
 def scale_names(scale: Any) -> tuple[str, ...]:
@@ -34,7 +34,7 @@ def scale_names(scale: Any) -> tuple[str, ...]:
     return tuple(name.lower() for name in given if name.lower() != "none")
 
 
-def _lined(x: Any, factor: Any, centre: Any, correction: Any, spread: Any) -> Any:
+def _affine(x: Any, factor: Any, centre: Any, correction: Any, spread: Any) -> Any:
     return (x * factor - centre + correction) / spread
 
 
@@ -43,7 +43,7 @@ class Step:
     """One scaling, as fitted."""
 
     name: str
-    #: A row for each of `_LINE`. The correction is what rounding took from the centre. None if nothing is learned.
+    #: A row for each of `_COEFFICIENTS`. The correction is the centre's rounding error. None if nothing is learned.
     line: Vector | None = None
 
     def apply(self, table: Table, dtype: np.dtype[Any], weights: Vector | None, notes: list[str]) -> Table:
@@ -68,7 +68,7 @@ class Step:
         """Scale each value on its own. The block may be overwritten."""
         if self.line is None:
             return np.log1p(block, out=block) if self.name == "log1p" else np.sign(np.abs(block, out=block), out=block)
-        return _lined(block, *self.line[:, columns])  # type: ignore[no-any-return]
+        return _affine(block, *self.line[:, columns])  # type: ignore[no-any-return]
 
     def _dense(self, values: NDArray[Any], dtype: np.dtype[Any], weights: Vector | None) -> NDArray[Any]:
         scaled = np.empty(values.shape, dtype)
@@ -78,9 +78,9 @@ class Step:
                 scaled[rows] = _proportions(block, weights) if self.name == "proportion" else self._values(block)
             return scaled
         given, line = float_type(values), np.ascontiguousarray(self.line, np.float64)
-        kernel = row_kernel(host(), _lined(X, *map(node, _LINE)), (), (given.itemsize, 8, dtype.itemsize))
-        assert line.shape == (len(_LINE), values.shape[1])
-        arguments = {f"exact_{name}": address(part) for name, part in zip(_LINE, line, strict=True)}
+        kernel = row_kernel(host(), _affine(X, *map(node, _COEFFICIENTS)), (), (given.itemsize, 8, dtype.itemsize))
+        assert line.shape == (len(_COEFFICIENTS), values.shape[1])
+        arguments = {f"exact_{name}": address(part) for name, part in zip(_COEFFICIENTS, line, strict=True)}
         for rows in row_blocks(values.shape, 8, tuning.KERNEL_BLOCK_CELLS):
             block = np.require(values[rows], given, ["C", "A"])
             span = {"start": 0, "stop": len(block), "columns": line.shape[1]}
@@ -89,7 +89,8 @@ class Step:
 
     def _sparse(self, values: Any, dtype: np.dtype[Any], weights: Vector | None) -> Any:
         if self.name == "proportion":
-            totals = _sparse_totals(values, weights)
+            present = type(values)((np.nan_to_num(values.data), values.indices, values.indptr), values.shape)
+            totals = present @ (np.ones(values.shape[1]) if weights is None else weights)
             values = _stored(values, np.flatnonzero(totals == 0), np.arange(values.shape[1]))
             cells = values.data / np.repeat(np.where(totals == 0, np.nan, totals), np.diff(values.indptr))
         else:
@@ -106,11 +107,6 @@ def _proportions(block: Vector, weights: Vector | None) -> Vector:
     return block / np.where(totals == 0, np.nan, totals)
 
 
-def _sparse_totals(values: Any, weights: Vector | None) -> Vector:
-    present = type(values)((np.nan_to_num(values.data), values.indices, values.indptr), values.shape)
-    return np.asarray(present @ (np.ones(values.shape[1]) if weights is None else weights))
-
-
 def _stored(values: Any, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Any:
     """Return a sparse matrix that stores the cells where these rows and columns cross, even those that are 0."""
     if not (len(rows) and len(columns)):
@@ -120,10 +116,10 @@ def _stored(values: Any, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> A
     return type(values)((np.r_[held.data, np.zeros(len(rows) * len(columns))], places), values.shape)
 
 
-def learn_step(name: str, blocks: Blocks, centre_matters: bool = True) -> tuple[Step, NDArray[np.intp]]:
+def learn_step(name: str, blocks: TableBlocks, centre_matters: bool = True) -> tuple[Step, NDArray[np.intp]]:
     """Fit one scaling, and return it with the columns that are constant.
 
-    Where the centre of a column does not matter to the distances, a sparse matrix is spared being centred.
+    Where the centre of a column does not matter to the distances, a sparse matrix is not centred, and stays sparse.
     """
     if name in ("log1p", "presence", "proportion"):
         return Step(name), np.empty(0, np.intp)
@@ -141,7 +137,7 @@ def learn_step(name: str, blocks: Blocks, centre_matters: bool = True) -> tuple[
     return Step(name, line), np.flatnonzero(moments.constant & (moments.count > 0))
 
 
-def _line(name: str, moments: Moments, blocks: Blocks) -> tuple[Any, Any, Any, Any]:
+def _line(name: str, moments: Moments, blocks: TableBlocks) -> tuple[Any, Any, Any, Any]:
     factor = moments.factor
     low = moments.low * factor
     if name == FLATTEN:
@@ -154,7 +150,7 @@ def _line(name: str, moments: Moments, blocks: Blocks) -> tuple[Any, Any, Any, A
     return factor, mean, (mean - low) - moments.rise, moments.deviation(name == "zscore_sample")
 
 
-def _robust(moments: Moments, blocks: Blocks) -> tuple[Any, Any, Any, Any]:
+def _robust(moments: Moments, blocks: TableBlocks) -> tuple[Any, Any, Any, Any]:
     """Interpolate the quartiles as NumPy and R do by default, but from the middle value, so that no digit is lost."""
     fraction, rank = np.modf(np.outer([0.25, 0.5, 0.75], np.maximum(moments.count - 1, 0)))
     ranked = blocks.ranked(np.concatenate([rank, np.ceil(rank + fraction)]).astype(np.intp))

@@ -19,7 +19,7 @@ class Column:
     #: How a cell becomes numbers. "number": as it is, or 0 and 1 for no and yes. "date": seconds since 1970.
     #: "level": its position among `levels`. "hex", "bits": it is a fingerprint.
     reading: str = "number"
-    #: For flags that were letters, the two for no and yes.
+    #: The categories in order or, for flags that were letters, the two for no and yes.
     levels: tuple[str, ...] = ()
     #: The sign or unit that the fitted numbers carried, such as "kg" or "%"; empty for none. None if that is not known.
     unit: str | None = None

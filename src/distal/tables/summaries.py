@@ -1,8 +1,8 @@
-"""What a fit learns from, as summaries of blocks of rows that merge, so that the rows need not be in one place."""
+"""Column statistics of blocks of rows. They merge, so a fit can learn from rows that are not all in one place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from distal import tuning
 from distal.compiler.cpu import host
 from distal.compiler.jit import addresses
 from distal.formulas.expression import FACTOR, X, apply, node
+from distal.formulas.measure import FittedColumns
 from distal.formulas.operations import where
 from distal.pairwise.column_sums import column_kernel
 from distal.tables.bits import Bits
@@ -28,7 +29,7 @@ _SUMS = (
 
 
 class Summary(Protocol):
-    """What is known of a block of rows."""
+    """Statistics of a block of rows."""
 
     def merge(self, other: Self) -> Self:
         """Return the summary of both blocks."""
@@ -37,7 +38,7 @@ class Summary(Protocol):
 S = TypeVar("S", bound=Summary)
 
 
-class Blocks(Protocol):
+class TableBlocks(Protocol):
     """The fitted rows, in one block or in many."""
 
     def map(self, change: Callable[[Table], Table]) -> Self:
@@ -66,12 +67,10 @@ class Held:
         values, found = self.table.cells, np.zeros(ranks.shape)
         columns = np.arange(values.shape[1])
         if is_sparse(values):
-            # A column is 0 at every rank that its stored values cannot reach from either end.
+            # Only the first and last m ranks of a column with m stored values can be other than 0.
             reach = np.minimum(ranks, len(self.table) - 1 - ranks).min(axis=0)
-            columns, values = (
-                np.flatnonzero(np.bincount(values.indices, minlength=len(columns)) > reach),
-                values.tocsc(),
-            )
+            columns = np.flatnonzero(np.bincount(values.indices, minlength=len(columns)) > reach)
+            values = values.tocsc()
         for part in row_blocks((len(columns), len(self.table)), 8):
             block = values[:, columns[part]].T
             ordered = np.sort(block.toarray() if is_sparse(block) else np.ascontiguousarray(block))
@@ -80,7 +79,7 @@ class Held:
 
 
 def _factor(low: Vector, high: Vector) -> Vector:
-    """Return the powers of two that bring these values near 1. They round nothing, and no square can leave range."""
+    """Return the powers of two that bring these values near 1. Scaling by them is exact, and no square overflows."""
     exponent = np.frexp(np.fmax(np.abs(low), np.abs(high)))[1]
     return np.ldexp(np.ones(len(low)), -np.maximum(np.minimum(exponent, 1021), -1021), dtype=np.float64)
 
@@ -189,6 +188,48 @@ def _of_sparse(values: Any) -> Moments:
     return Moments(count, low, high, rise, squares, dtype, True).merge(
         Moments(zeros, zero, zero, nothing, nothing, dtype)
     )
+
+
+@dataclass(frozen=True)
+class _Scatter:
+    """The sums of products of each two columns' deviations from their means."""
+
+    products: Vector
+
+    @classmethod
+    def of(cls, moments: Moments, table: Table) -> "_Scatter":
+        """Summarise a matrix about the means of all the blocks, in units of 1 / `moments.factor`."""
+        products = np.zeros((table.cells.shape[1],) * 2)
+        for rows in row_blocks(table.cells.shape, 8, max(products.size, tuning.KERNEL_BLOCK_CELLS)):
+            block = table.cells[rows]
+            block = block.unpacked() if isinstance(block, Bits) else block.toarray() if is_sparse(block) else block
+            centred = block * moments.factor - moments.low * moments.factor - moments.rise
+            products += centred.T @ centred
+        return cls(products)
+
+    def merge(self, other: Self) -> "_Scatter":
+        return _Scatter(self.products + other.products)
+
+
+def fitted_columns(
+    blocks: TableBlocks, dense: Vector | None, used: NDArray[np.bool_], weights: Vector | None, names: Sequence[Any]
+) -> FittedColumns:
+    """Return the statistics that a measure may ask for. `dense` has all the rows, if they are an array here."""
+    moments = cache(partial(blocks.summary, Moments.of))
+
+    def spread() -> Vector:
+        with np.errstate(over="ignore"):  # NaN, from an infinite value, becomes 0: the check of the rows refuses it.
+            return np.fmax(moments().deviation(1) / moments().factor, 0)
+
+    def correlation() -> Vector:
+        products = blocks.summary(partial(_Scatter.of, moments())).products
+        lengths = np.sqrt(np.where(np.diag(products) == 0, 1, np.diag(products)))
+        return np.asarray(products / np.outer(lengths, lengths))
+
+    if dense is not None:
+        return FittedColumns(dense, len(dense), False, used, weights, names, spread, correlation)
+    ends, n_rows = np.array([moments().low, moments().high]), int(moments().count.max())
+    return FittedColumns(ends, n_rows, moments().sparse, used, weights, names, spread, correlation)
 
 
 @dataclass(frozen=True)
