@@ -278,7 +278,7 @@ def test_a_store_that_is_written_again_keeps_its_mode_and_its_other_files(tmp_pa
 def test_starting_afresh_leaves_other_files(tmp_path, monkeypatch):
     stopped(distal.fit(DATA), tmp_path / "d.zarr", monkeypatch)
     (tmp_path / "d.zarr" / "README").write_text("mine")
-    with pytest.warns(distal.DistalWarning, match="pairwise_complete"):
+    with pytest.warns(distal.DistalWarning, match="afresh"):
         distal.fit(DATA[::-1]).write(tmp_path / "d.zarr")
     assert (tmp_path / "d.zarr" / "README").read_text() == "mine"
 
