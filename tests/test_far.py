@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 import distal
 
@@ -94,3 +95,16 @@ def test_a_new_allele_is_just_a_difference_under_hamming():
 def test_the_neighbours_of_a_row_with_a_wild_value_are_not_near(frame, metric):
     rows = frame.assign(c=1.5)
     assert distal.fit(rows, metric).nearest(rows[:2].assign(c=[1.5, 1e9])).far.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_under_complete_linkage_a_row_is_far_if_it_would_widen_its_cluster_past_the_cutoff(frame, dtype, monkeypatch):
+    monkeypatch.setattr("distal.tuning.DISTANCES_PER_BLOCK", 5000)
+    space = distal.fit(frame, "euclidean", dtype=dtype)
+    cutoff = space.tree("complete").linkage[-12, 2]
+    result, new = space.cluster("complete", cutoff=cutoff), np.random.default_rng(1).normal(10, 1, (90, 6))
+    assigned = result.assign(new)
+    widest = np.where(assigned[["cluster"]].to_numpy() == result.labels, cdist(new, frame), 0).max(axis=1)
+    assert assigned["far"].tolist() == (widest > cutoff).tolist()
+    assert (assigned["far"] & (assigned["distance"] < cutoff)).any()
+    assert not result.assign(frame)["far"].any()

@@ -80,7 +80,8 @@ class Clustering(ClusteredTable, Generic[Measured]):
         pandas.DataFrame
             The new rows, with their `cluster`, the `distance` to that centre or row, and `far`: whether that is more
             than the cutoff (for butina, and single, complete, average or weighted linkage) or else than for any fitted
-            row, or whether the row has a wild value that the measure or the scaling hides.
+            row, or whether the row has a wild value that the measure or the scaling hides. Under complete linkage,
+            the cutoff applies to every row of the cluster.
         """
         from distal.cluster.profile import with_columns
 
@@ -91,6 +92,9 @@ class Clustering(ClusteredTable, Generic[Measured]):
             nearest, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition.medoids)
             labels = self.labels[nearest]
         far = (distances > self._reach) | self.space.fences.wild(rows.source, rows.matched)
+        if METHODS[self.method].cutoff_is_diameter and "cutoff" in self.choices:
+            fitted, source = defined(rows.fitted), defined(rows.source)
+            far |= ~assigning.near_all_members(fitted, self.labels, source, labels, self._reach)
         return with_columns(rows.rows.frame(copy=False), {"cluster": labels, "distance": distances, "far": far})
 
     def _to_means(self, rows: NewRows) -> tuple[Positions, Floats]:

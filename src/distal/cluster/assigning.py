@@ -11,6 +11,7 @@ from distal.cluster.partition import members
 from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
+from distal.engine.sweep import spans
 
 
 def to_rows(fitted: Source, new: Source, medoids: Positions | None) -> tuple[Positions, Floats]:
@@ -21,6 +22,18 @@ def to_rows(fitted: Source, new: Source, medoids: Positions | None) -> tuple[Pos
     candidates = fitted.candidates(MAX_MISSING_FOR_NEIGHBOUR)
     nearest, distances = (fitted if len(candidates) == len(fitted) else fitted.take(candidates)).nearest(1, new)
     return candidates[nearest[:, 0]], distances[:, 0]
+
+
+def near_all_members(fitted: Source, labels: Positions, new: Source, assigned: Positions, cutoff: float) -> Any:
+    """Tell which new rows are within `cutoff` of every fitted row of the cluster that they are assigned to."""
+    if len(candidates := fitted.candidates(MAX_MISSING_FOR_NEIGHBOUR)) < len(fitted):
+        fitted, labels = fitted.take(candidates), labels[candidates]
+    # A fitted row must pass, although its distances may round differently when it comes as a new row.
+    radius, counts = cutoff * (1 + 16 * float(np.finfo(fitted.dtype).eps)), np.zeros(len(new), np.intp)
+    for block in spans(len(new), max(1, tuning.DISTANCES_PER_BLOCK // len(fitted))):
+        rows, neighbours, _ = fitted.within(radius, new.take(np.array(block)))
+        counts[block] = np.bincount(rows[labels[neighbours] == assigned[block][rows]], minlength=len(block))
+    return counts == np.bincount(labels)[assigned]
 
 
 def to_means(rows: Source, means: Floats) -> tuple[Positions, Floats]:

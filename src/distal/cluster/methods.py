@@ -16,6 +16,8 @@ class Method(NamedTuple):
     by_cutoff: str = ""
     #: Whether a row that is past the cutoff from its nearest row or centre could join no cluster.
     cutoff_is_reach: bool = False
+    #: Whether the cutoff bounds every distance within a cluster, so that a new row must be that near to all of it.
+    cutoff_is_diameter: bool = False
     #: Whether a tree's heights are roots of sums of squares, which are its cost, and are not distances.
     sums_squares: bool = False
     #: Whether tied distances between rows can decide the clusters.
@@ -25,7 +27,9 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    **dict.fromkeys(("single", "complete", "average", "weighted"), Method(cutoff_is_reach=True)),
+    "single": Method(cutoff_is_reach=True),
+    "complete": Method(cutoff_is_reach=True, cutoff_is_diameter=True),
+    **dict.fromkeys(("average", "weighted"), Method(cutoff_is_reach=True)),
     "ward": Method(sums_squares=True),
     **dict.fromkeys(("centroid", "median"), Method()),
     "kmedoids": Method("medoids", "distal.cluster.kmedoids.kmedoids:kmedoids"),
