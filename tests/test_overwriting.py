@@ -101,3 +101,14 @@ def test_models_and_reports_name_the_file_but_not_its_folder(folder):
     for text in (*pages, zipfile.ZipFile("model").read("model.json").decode()):
         assert "rows.csv" in text
         assert str(folder) not in text
+
+
+def test_a_loaded_model_does_not_replace_its_fitted_file_in_another_folder():
+    TABLE.to_csv("../rows.csv")
+    before = Path("../rows.csv").read_bytes()
+    distal.fit("../rows.csv").cluster(k=2).save("model")
+    model = distal.load("model")
+    for write in (model.save, model.report):
+        with pytest.raises(distal.DistalError, match="is an input"):
+            write("../rows.csv")
+    assert Path("../rows.csv").read_bytes() == before

@@ -42,6 +42,8 @@ class MeasuredTable:
     def __post_init__(self) -> None:
         if not self.inputs:  # The matrix that was given may be mapped from a file.
             self.inputs.update(input_files([self.origin, getattr(self.given, "filename", None)]))
+        if not self.inputs and self.origin:
+            self.inputs.add(InputFile(None, (), name=self.file_name))
 
     def __len__(self) -> int:
         return len(self.source)

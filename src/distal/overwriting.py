@@ -22,12 +22,14 @@ class InputFile:
     identity: tuple[int, ...]
     #: A saved model, which may be saved over, since the new one holds the same rows.
     is_model: bool = False
+    #: Set for the fitted file of a loaded model, which records only the name. Any file of that name may be the one.
+    name: str | None = None
 
     def is_harmed_by(self, target: Path) -> bool:
         """Tell whether replacing this existing file or folder would replace the input, a part of it, or its folder."""
         if self.path and self.path.exists() and (target.is_relative_to(self.path) or self.path.is_relative_to(target)):
             return True
-        return _identity(target.stat()) == self.identity
+        return target.name == self.name or _identity(target.stat()) == self.identity
 
 
 def _identity(status: os.stat_result) -> tuple[int, ...]:
