@@ -108,3 +108,11 @@ def test_under_complete_linkage_a_row_is_far_if_it_would_widen_its_cluster_past_
     assert assigned["far"].tolist() == (widest > cutoff).tolist()
     assert (assigned["far"] & (assigned["distance"] < cutoff)).any()
     assert not result.assign(frame)["far"].any()
+
+
+@pytest.mark.parametrize("metric", ["gower", "manhattan"])
+def test_a_fill_value_is_far_in_an_ordinal_column_of_numbers(frame, metric):
+    rows = frame.assign(rating=np.arange(200) % 5 + 1, size=list("SMLS") * 50)
+    result = distal.fit(rows, metric, types={"rating": "ordinal", "size": list("SML")}).cluster("single", cutoff=0.9)
+    new = rows.iloc[[4, 4, 4, 0]].assign(rating=[5, 6, 1e9, -99])
+    assert result.assign(new)["far"].tolist() == [False, False, True, True]

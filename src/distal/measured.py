@@ -14,6 +14,7 @@ from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Source
 from distal.formulas.measure import Measure
 from distal.overwriting import InputFile, input_files
 from distal.tables.recipe import Recipe
+from distal.tables.summaries import Held, TableBlocks
 from distal.tables.table import Table, listed, without
 
 if TYPE_CHECKING:
@@ -107,9 +108,15 @@ class MeasuredTable:
     @cached_property
     def fences(self) -> Fences:
         """The limits past which a value in a new row is wild."""
+        return self._fences_from(Held(self.rows) if self.source.local else None)
+
+    def learn_fences(self, given: TableBlocks) -> None:
+        """Set `fences` now, from rows that stay on Dask workers and are not kept there unscaled."""
+        vars(self)["fences"] = self._fences_from(given)
+
+    def _fences_from(self, given: TableBlocks | None) -> Fences:
         assert self.recipe
-        by_variance = isinstance(self.choices.get("weights"), str)
-        return Fences(self.source, self.recipe, self.rows if self.source.local else None, by_variance)
+        return Fences(self.source, self.recipe, given, by_variance=isinstance(self.choices.get("weights"), str))
 
     def percentiles(self, distances: ArrayLike, *, strictly: bool = False) -> Floats:
         """Return the percentage of the fitted pairs that are at most this far apart or, `strictly`, are closer."""

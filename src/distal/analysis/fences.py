@@ -5,7 +5,7 @@ constant into 0 whatever it holds. Such rows look ordinary, so their values are 
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, partial, reduce
 from math import inf
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from distal.engine.source import Source
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
 from distal.tables.recipe import Recipe
-from distal.tables.summaries import Moments, Vector
+from distal.tables.summaries import Moments, TableBlocks, Vector
 from distal.tables.table import Table, is_sparse, row_blocks, some_columns
 
 Flags = NDArray[np.bool_]
@@ -66,35 +66,55 @@ class _Fence:
 class Fences:
     """The limits past which a new value is wild, from the fitted rows as measured and as given.
 
-    `table` is None if the rows stay on Dask workers. `by_variance` says that constant columns were given weight 0.
+    `given` is None where those rows are no longer held. `by_variance` says that constant columns were given weight 0.
     """
 
-    def __init__(self, source: Source, recipe: Recipe, table: Table | None, by_variance: bool) -> None:
+    def __init__(self, source: Source, recipe: Recipe, given: TableBlocks | None, by_variance: bool) -> None:
+        self._source, self._types = source, recipe.types
         self._unscaled = replace(recipe, steps=(), used=None if by_variance else recipe.used)
-        self._bounded: _Fence | None = None
         self._flattened: _Fence | None = None
-        measure = source.measure
-        with np.errstate(over="ignore"):
-            # A binary measure, Hamming included, takes values as categories, which have no size.
-            if measure.highest < inf and not measure.counts_matches:
-                moments = reduce(Moments.merge, source.each(lambda rows: Moments.of(Table(rows.values))))
-                self._bounded = _for_bounded(measure, moments, recipe.types)
-            clips = any(step.name == "shift" for step in recipe.steps)
-            flattens = any(step.line is not None and not step.line[0].all() for step in recipe.steps)
-            if table is not None and (clips or flattens or by_variance or measure.standardizes):
-                moments = Moments.of(self._unscaled.apply(table, []))
+        clips = any(step.name == "shift" for step in recipe.steps)
+        flattens = any(step.line is not None and not step.line[0].all() for step in recipe.steps)
+        if given is not None and (clips or flattens or by_variance or source.measure.standardizes):
+            with np.errstate(over="ignore"):
+                moments = given.map(partial(self._unscaled.apply, notes=[])).summary(Moments.of)
                 margin = _WILD_RANGES * (moments.high - moments.low) if clips else inf
                 self._flattened = _Fence.around(moments, _unless_constant(moments, margin), self._unscaled.types)
 
-    def wild(self, source: Source, table: Table | None) -> Flags:
-        """Tell which new rows hold a wild value, given them as measured and as matched to the fitted columns."""
+    @cached_property
+    def _bounded(self) -> _Fence | None:
+        measure = self._source.measure
+        # A binary measure, Hamming included, takes values as categories, which have no size.
+        if measure.highest == inf or measure.counts_matches:
+            return None
+        with np.errstate(over="ignore"):
+            moments = reduce(Moments.merge, self._source.each(lambda rows: Moments.of(Table(rows.values))))
+            return _for_bounded(measure, moments, self._types)
+
+    def wild(self, source: Source, matched: Any) -> Flags:
+        """Tell which new rows hold a wild value, given them as measured and as `matched`: a table, or partitions."""
         wild = np.zeros(len(source), bool)
         if fence := self._bounded:
             wild |= np.concatenate(source.each(lambda rows: fence.crossed(rows.values)))
-        if self._flattened and table is not None:
-            recipe = self._unscaled if table.is_frame else replace(self._unscaled, schema=None)
-            wild |= self._flattened.crossed(recipe.apply(table, []).cells)
+        if matched is not None and (self._flattened or "ordinal" in (self._types or ())):
+            test = partial(_wild_as_given, self._unscaled, self._flattened)
+            wild |= test(matched) if isinstance(matched, Table) else np.concatenate(matched.each(test))
         return wild
+
+
+def _wild_as_given(unscaled: Recipe, fence: _Fence | None, table: Table) -> Flags:
+    """Test the values that scaling flattens, and the numbers that an ordinal column clips to its end levels."""
+    recipe = unscaled if table.is_frame else replace(unscaled, schema=None)
+    wild = fence.crossed(recipe.apply(table, []).cells) if fence else np.zeros(len(table), bool)
+    for column in recipe.schema.columns if recipe.schema else ():
+        if column.type == "ordinal" and column.reading == "level" and column.name in recipe.names:
+            import pandas as pd
+
+            low, high = pd.to_numeric(pd.Series(column.levels), "coerce").agg(["min", "max"])
+            values = pd.to_numeric(table.column(column.name), "coerce").to_numpy(float, na_value=np.nan)
+            if low < high:
+                wild |= (values < low - (high - low)) | (values > high + (high - low))
+    return wild
 
 
 def _unless_constant(moments: Moments, margin: Vector | float) -> Vector:
