@@ -18,6 +18,8 @@ from distal.tables.bits import Bits
 from distal.tables.table import float_type, is_sparse
 
 _DEFAULTS = Options()
+#: With fewer rows than this in either table, preparing a cheaper form of the sums costs `cdist` more than it saves.
+_MIN_ROWS_TO_PREPARE = 96
 
 
 def _settled(metric: Any, keywords: dict[str, Any], out: Any = None) -> tuple[Measure, Options]:
@@ -148,8 +150,8 @@ def cdist(
             rows = fitted.adopt(second, in_second)
         else:
             rows = measure_rows(second, measure, settings, weights=w, labels=in_second)
-        if min(first.shape[0], second.shape[0]) < 96:
-            rows.fitted.sample = None  # too few pairs a row to repay preparing it for a cheaper form of the sums
+        if min(first.shape[0], second.shape[0]) < _MIN_ROWS_TO_PREPARE:
+            rows.fitted.sample = None
         return rows.matrix(rows if XA is XB else rows.adopt(first, in_first), out)
 
 

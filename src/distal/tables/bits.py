@@ -16,6 +16,13 @@ from distal.errors import DistalError, named
 class Bits:
     """Rows of bits, such as molecular fingerprints, packed eight to a byte as `numpy.packbits` does.
 
+    Parameters
+    ----------
+    packed : uint8 array
+        Rows by bytes, the first bit highest.
+    n_bits : int
+        The number of bits in a row. Any later bits of the last byte must be 0.
+
     Examples
     --------
     >>> bits = Bits.from_hex(["f0", "3c"])

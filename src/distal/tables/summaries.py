@@ -203,7 +203,9 @@ class _Scatter:
         for rows in row_blocks(table.cells.shape, 8, max(products.size, tuning.KERNEL_BLOCK_CELLS)):
             block = table.cells[rows]
             block = block.unpacked() if isinstance(block, Bits) else block.toarray() if is_sparse(block) else block
-            centred = block * moments.factor - moments.low * moments.factor - moments.rise
+            centred = block * moments.factor
+            centred -= moments.low * moments.factor
+            centred -= moments.rise
             products += centred.T @ centred
         return cls(products)
 
@@ -212,9 +214,9 @@ class _Scatter:
 
 
 def fitted_columns(
-    blocks: TableBlocks, dense: Vector | None, used: NDArray[np.bool_], weights: Vector | None, names: Sequence[Any]
+    blocks: TableBlocks, local: Any, used: NDArray[np.bool_], weights: Vector | None, names: Sequence[Any]
 ) -> FittedColumns:
-    """Return the statistics that a measure may ask for. `dense` has all the rows, if they are an array here."""
+    """Return the statistics that a measure may ask for. `local` is the matrix, or None if it is on Dask workers."""
     moments = cache(partial(blocks.summary, Moments.of))
 
     def spread() -> Vector:
@@ -226,10 +228,12 @@ def fitted_columns(
         lengths = np.sqrt(np.where(np.diag(products) == 0, 1, np.diag(products)))
         return np.asarray(products / np.outer(lengths, lengths))
 
-    if dense is not None:
-        return FittedColumns(dense, len(dense), False, used, weights, names, spread, correlation)
-    ends, n_rows = np.array([moments().low, moments().high]), int(moments().count.max())
-    return FittedColumns(ends, n_rows, moments().sparse, used, weights, names, spread, correlation)
+    if local is None:
+        rows, n_rows, sparse = np.array([moments().low, moments().high]), int(moments().count.max()), moments().sparse
+    else:
+        n_rows, sparse = local.shape[0], is_sparse(local)
+        rows = np.vstack([local.nanmin(axis=0).toarray(), local.nanmax(axis=0).toarray()]) if sparse else local
+    return FittedColumns(np.asarray(rows, float), n_rows, sparse, used, weights, names, spread, correlation)
 
 
 @dataclass(frozen=True)

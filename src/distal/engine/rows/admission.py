@@ -81,9 +81,9 @@ def learn(fitted: Fitted, values: Any) -> None:
     if measure.learn:
         used = np.ones(fitted.n_columns, bool) if fitted.used is None else fitted.used
         rows = values if n_rows else np.full((1, fitted.n_columns), nan)
-        dense = None if is_sparse(rows) else np.asarray(rows, float)
+        rows = rows if is_sparse(rows) else np.asarray(rows, float)
         names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
-        columns = fitted_columns(Held(Table(rows if dense is None else dense)), dense, used, fitted.weights, names)
+        columns = fitted_columns(Held(Table(rows)), rows, used, fitted.weights, names)
         fitted.learned = measure.learn(measure.params, columns)
         fitted.measure = replace(measure, params=fitted.learned.params)
     elif plain and repays_a_trial(measure, n_rows, fitted.n_columns) and len(forms(measure)) > 1:
