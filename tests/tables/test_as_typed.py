@@ -239,7 +239,7 @@ class TestUnits:
         return {"w": [form.format(at % 9 + 1) for at in range(N)], "h": NUMBERS["x"]}
 
     @pytest.mark.parametrize(
-        ("old", "new"), [("{} kg", "{} lb"), ("{}%", "0.{}"), ("{}", "{}%"), ("${}", "€{}"), ("{} cm", "{}")]
+        ("old", "new"), [("{} kg", "{} lb"), ("{}%", "0.{}"), ("{}", "{}%"), ("${}", "€{}"), ("{}‰", "{}")]
     )
     def test_new_rows_in_another_unit_are_refused(self, source, tmp_path, old, new):
         (space := distal.fit(source(self.table(old)))).save(tmp_path / "model")
@@ -247,7 +247,9 @@ class TestUnits:
             with pytest.raises(DistalError, match=r"column 'w', is .* and the fitted rows are"):
                 fit.nearest(source(self.table(new), "new"), k=1)
 
-    @pytest.mark.parametrize(("old", "new"), [("{} kg", "{}kg"), ("${}", "{}"), ("{}", "${}")])
+    @pytest.mark.parametrize(
+        ("old", "new"), [("{} kg", "{}kg"), ("${}", "{}"), ("{}", "${}"), ("{} cm", "{}"), ("{}", "{} cm")]
+    )
     def test_new_rows_in_the_same_unit_are_measured(self, source, old, new):
         space = distal.fit(source(self.table(old)))
         assert_array_equal(space.matrix(source(self.table(new), "new")), space.matrix())

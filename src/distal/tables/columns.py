@@ -14,7 +14,6 @@ from distal.tables import tokens
 from distal.tables.bits import Bits
 from distal.tables.cells import distinct, is_text
 from distal.tables.column_reader import ColumnReader
-from distal.tables.conversion import units_agree
 from distal.tables.faults import ColumnError, FitArguments
 from distal.tables.schema import Column, Schema, level_name
 from distal.tables.table import LISTED, Table, as_table
@@ -164,7 +163,10 @@ def _checked(column: Column, cells: "Series", reader: ColumnReader, letters: Seq
 
 def _check_unit(column: Column, cells: "Series", reader: ColumnReader) -> None:
     unit = reader.unit(column.name)
-    if column.unit is None or units_agree(unit, column.unit) or cells.dtype.kind == "m":
+    if column.unit in (None, unit) or cells.dtype.kind == "m":
+        return
+    # A bare number is taken to be in the other side's unit. Beside a percentage it may as well be a fraction.
+    if not (unit and column.unit) and (unit or column.unit) not in ("%", "‰"):
         return
     numbers = cells.to_numpy(np.float64, na_value=0.0)
     if (rows := np.flatnonzero(numbers)).size:  # Zero is zero in any unit.

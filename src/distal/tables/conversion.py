@@ -156,15 +156,15 @@ def _unit(cells: _DistinctCells, found: dict[int, Numeral]) -> str:
     units = {code: number.unit for code, number in found.items() if number.unit or number.point or number.comma}
     sign = _majority(cells, dict(units)) or ""
     commonest = _majority(cells, {code: unit or " " for code, unit in units.items()}) or ""
-    usual = sign if units_agree(sign, "") else commonest.strip()
+    usual = sign if _units_agree(sign, "") else commonest.strip()
     for code, unit in units.items():
-        if not units_agree(unit, usual):
+        if not _units_agree(unit, usual):
             cause = f"is not in the unit of the rest of that column, which has {repr(usual) if usual else 'none'}"
             raise cells.refuse(code, cause, "Write the whole column in one unit.")
     return sign
 
 
-def units_agree(first: str, second: str) -> bool:
+def _units_agree(first: str, second: str) -> bool:
     """Tell whether numbers with these signs are on one scale. People write a currency sign on only some amounts."""
     return first == second or (not (first and second) and unicodedata.category((first + second)[-1]) == "Sc")
 
