@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from distal import DistalError, fit
 from distal.cli.app import main
 
 COLUMNS = {
@@ -74,3 +75,9 @@ def test_a_type_is_offered_that_leaves_something_to_measure(tmp_path, capsys, me
     arguments = ["matrix", path, "--keep", "a", "--metric", metric]
     assert OFFER.findall(run(capsys, *arguments)[1]) == [f"--types {offer}"]
     assert run(capsys, *arguments, "--types", offer)[0] == 0
+
+
+def test_unknown_levels_and_third_values_are_refused_with_the_other_faults():
+    frame = {"size": list("SMLS"), "side": list("uvwu"), "arm": list("pqrs"), "dose": ["1", "2", "x", "4"]}
+    with pytest.raises(DistalError, match=r"'L' in row 2 .*3 different .*'side'.*4 different .*'arm'.*'x' in row 2"):
+        fit(frame, types={"size": ["S", "M"], "side": "binary", "arm": "binary"})

@@ -14,6 +14,7 @@ from distal.tables import tokens
 from distal.tables.bits import Bits
 from distal.tables.cells import distinct, is_text
 from distal.tables.column_reader import ColumnReader
+from distal.tables.conversion import Place
 from distal.tables.faults import ColumnError, FitArguments
 from distal.tables.schema import Column, Schema, level_name
 from distal.tables.table import LISTED, Table, as_table
@@ -86,6 +87,9 @@ def _infer(name: str, given: Any, reader: ColumnReader) -> tuple[Column, "Series
     if (given is None and _flag_pair(cells)) or (given == "binary" and _first_not_a_flag(cells) is None):
         pair = _flag_pair(cells) or ()
         return Column(name, "binary", levels=pair if pair in _LETTER_PAIRS else ()), _with_gaps(cells, _spells_a_gap)
+    if given == "binary" and (count := len(set(map(level_name, distinct(cells)[1])))) > 2:
+        finding = f"{count:,} different values in column {name!r} are too many for the type 'binary'"
+        raise ColumnError(name, finding, f"Give such a column the type 'nominal' in {option('types')}.")
     if given in ("binary", "ordinal") or (given is None and is_text(cells.dtype)):
         return Column(name, given or "nominal", "level"), cells
     column = Column(name, given or "numeric", "date" if cells.dtype.kind == "M" else "number", unit=reader.unit(name))
@@ -139,7 +143,10 @@ def _tidy(column: Column, reader: ColumnReader) -> "Series":
     """Return a column of a known type with its gaps as NaN, and refuse any cell that it cannot hold."""
     name, cells = column.name, reader.table.column(column.name)
     if column.reading == "level":
-        return _with_gaps(cells, _is_blank) if reader.is_verbatim(name) else reader.words(name, column.levels)
+        cells = _with_gaps(cells, _is_blank) if reader.is_verbatim(name) else reader.words(name, column.levels)
+        if column.type == "ordinal" and column.levels:
+            _levels(column, cells, reader.place, [])  # refuses an unknown level along with the other columns' faults
+        return cells
     if column.reading in ("hex", "bits"):
         return _with_gaps(cells, tokens.is_missing)
     return _checked(column, reader.values(name, codes=False), reader, column.levels)
@@ -216,7 +223,8 @@ def encode(schema: Schema, table: Table, notes: list[str]) -> Any:
     values = np.empty((len(table), len(names)), frame_type(table, names), order="F")
     for position, column in enumerate(schema.columns):
         cells = table.column(column.name)
-        values[:, position] = _levels(column, cells, table, notes) if column.reading == "level" else _numbers(cells)
+        is_level = column.reading == "level"
+        values[:, position] = _levels(column, cells, table.place, notes) if is_level else _numbers(cells)
     return values
 
 
@@ -231,7 +239,7 @@ def _numbers(cells: "Series") -> Any:
     return np.array([*map(tokens.truth, values), None], np.float64)[codes]
 
 
-def _levels(column: Column, cells: "Series", table: Table, notes: list[str]) -> Any:
+def _levels(column: Column, cells: "Series", place: Place, notes: list[str]) -> Any:
     """Number the cells by their levels. A new category differs from all; a new rank falls between its neighbours."""
     codes, values = distinct(cells)
     known = {level: position for position, level in enumerate(column.levels)}
@@ -250,10 +258,11 @@ def _levels(column: Column, cells: "Series", table: Table, notes: list[str]) -> 
         return numbers[codes]
     ranks, new = pd.to_numeric(column.levels, "coerce"), pd.to_numeric([names[code] for code in unseen], "coerce")
     if np.isnan(ranks).any() or np.isnan(new).any() or (np.diff(ranks) <= 0).any() or not len(ranks):
-        raise DistalError(
-            f"{names[unseen[0]]!r} in {table.place(int(np.argmax(codes == unseen[0])))} is not among the "
-            f"{named('level', range(len(known)), column.levels, LISTED)} of ordinal column {column.name!r}. "
-            f"Mend the cell, or list all the levels in order in {option('types')}."
+        raise ColumnError(
+            column.name,
+            f"{names[unseen[0]]!r} in {place(int(np.argmax(codes == unseen[0])))} is not among the "
+            f"{named('level', range(len(known)), column.levels, LISTED)} of ordinal column {column.name!r}",
+            f"Mend the cell, or list all the levels in order in {option('types')}.",
         )
     numbers[unseen] = np.interp(new, ranks, np.arange(len(ranks)))
     return numbers[codes]
