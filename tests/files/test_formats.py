@@ -492,3 +492,20 @@ def test_phylip_as_biopython_writes_it(tmp_path):
     with (path := tmp_path / "d.phy").open("w") as file:
         DistanceMatrix(["a", "b", "c"], [[0], [0.25, 0], [0.5, 0.75, 0]]).format_phylip(file)
     assert distal.precomputed(path).condensed().tolist() == [0.25, 0.5, 0.75]
+
+
+@pytest.mark.parametrize("corner", ["id", "ID", "sampleid", "Feature ID"])
+def test_qiime_metadata_under_a_plain_header_is_known_by_its_comments(save, corner):
+    space = distal.fit(save(f"{corner}\tph\tn\n# week one, am\ns1\t7.1\t3\n#s2\t1\t1\ns3\t6.5\t4\ns4\t6\t9\n"))
+    assert space.table["ph"].to_dict() == {"s1": 7.1, "s3": 6.5, "s4": 6}
+
+
+def test_a_plain_table_may_have_labels_and_notes_that_start_with_a_hash(save):
+    space = distal.fit(save("id,a,b\n#1,1,2\n#2,3,4\nc,5,7\n# from the lab\n"))
+    assert list(space.labels) == ["#1", "#2", "c"]
+
+
+def test_qualtrics_questions_may_share_a_name(save):
+    ids = ",".join(f'"{{""ImportId"":""{id}""}}"' for id in ("_recordId", "QID1", "QID2"))
+    space = distal.fit(save(f'ResponseId,Q1,Q1\nResponse ID,"How\nmany?",Why?\n{ids}\nR_a,1,5\nR_b,2,3\nR_c,4,4\n'))
+    assert space.table.to_dict("list") == {"Q1": [1, 2, 4], "Q1 (2)": [5, 3, 4]}

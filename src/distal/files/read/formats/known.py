@@ -67,7 +67,7 @@ FORMATS = (
     ),
     Format(
         "QIIME metadata",
-        rf"^#q2:\w+\b|{_COMMENTS}#Sample ?ID\t|{_COMMENTS}(?i:(?:sample|feature)-id)\t(?:.*\n)+#",
+        rf"^#q2:\w+\b|{_COMMENTS}#Sample ?ID\t|{_COMMENTS}(?i:(?:(?:sample|feature)[- ]?)?id)\t(?:.*\n)+#",
         "microbiome:qiime_metadata",
     ),
     Format("a BIOM table", rf"\A# Constructed from biom file|{_COMMENTS}#OTU ?ID\t", "microbiome:biom"),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
-from itertools import chain, product, takewhile
+from itertools import chain, islice, product, takewhile
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,8 @@ def qiime_metadata(text: FormatFile) -> Declaration | None:
         return None
     names, first = table[0].cells, table[1].number
     directives = {row.cells[0]: row.cells for row in rows if row.cells[0].startswith("#q2:")}
+    if not (directives or names[0].startswith("#") or "-" in names[0] or _has_comment_inside(text, table[0].number)):
+        return None
     types = dict(zip(names[1:], map(str.lower, directives.get("#q2:types", [])[1:]), strict=False))
     keep = [name for name in names[1:] if tokens.column_key(name) in _SEQUENCING]
     # With INSDC's vocabulary, its terms are gaps in any column, even one of numbers.
@@ -74,6 +76,13 @@ def qiime_metadata(text: FormatFile) -> Declaration | None:
         source=Grid([stripped(r.cells) for r in table], [r.number for r in table]) if rewritten else None,
         notes=[f"Left out {named('line', comments)}: a # starts a comment."] if comments else [],
     )
+
+
+def _has_comment_inside(text: FormatFile, header: int) -> bool:
+    """Tell QIIME's metadata from any table headed `id`, whose labels may start with # and whose notes come last."""
+    below = [row.cells for row in islice(text.rows(), 600) if row.number > header]
+    comments = (at for at, cells in enumerate(below) if cells[0].startswith("#") and not any(cells[1:]))
+    return any(not cells[0].startswith("#") for cells in below[next(comments, len(below)) :])
 
 
 def metaphlan(text: FormatFile) -> Declaration | None:

@@ -41,6 +41,11 @@ class FormatFile:
         """All the lines, for a format that is no table."""
         return decoded(self.data)[0].replace("\r\n", "\n").split("\n")
 
+    def with_header(self, number: int, names: Sequence[str]) -> bytes:
+        """Return the file with these names in the place of one line, and with nothing above them."""
+        body = decoded(self.data)[0].split("\n", number)[number:]
+        return "\n".join([*[""] * (number - 1), self.sep.join(map(csv_cell, names)), *body]).encode()
+
     def rows(self, blank: bool = False) -> Iterator[Line]:
         """Yield the rows from the first on, reading no further than is asked for."""
         csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))

@@ -3,9 +3,9 @@
 import re
 from itertools import islice, zip_longest
 
-from distal.files.read.dialect import decoded
-from distal.files.read.formats.text import Declaration, FormatFile, csv_cell
+from distal.files.read.formats.text import Declaration, FormatFile
 from distal.tables import tokens
+from distal.tables.table import distinct_names
 
 _ORANGE_TYPES = {"c": "C", "continuous": "C", "d": "D", "discrete": "D", "t": "T", "time": "T", "": ""}
 _ORANGE_TYPES |= dict.fromkeys(("s", "string", "text", "basket"), "S")
@@ -51,9 +51,7 @@ def orange_prefixed(text: FormatFile) -> Declaration | None:
     columns = [(name, prefix.strip("cmi"), bool(prefix.strip("CDTS"))) for prefix, name in parts]
     if not any(prefix for prefix, _ in parts):
         return None
-    body = decoded(text.data)[0].split("\n", header.number)[header.number :]
-    names = text.sep.join(csv_cell(name) for _, name in parts)
-    source = "\n".join([*[""] * (header.number - 1), names, *body]).encode()
+    source = text.with_header(header.number, [name for _, name in parts])
     return _orange_columns(header.number, header.number + 1, columns, source)
 
 
@@ -74,7 +72,8 @@ def _orange_columns(header: int, first: int, columns: list[tuple[str, str, bool]
 def qualtrics(text: FormatFile) -> Declaration | None:
     """Under the names come the questions and then, except in a workbook, each column's ImportId."""
     header, *below = islice(text.rows(), 3)
-    names = header.cells
+    # Qualtrics lets two questions have one name.
+    names = [cell and name for cell, name in zip(header.cells, distinct_names(header.cells), strict=True)]
     marks = next((row for row in below if _IMPORT_ID.match(row.cells[0])), None)
     if marks is None and len(below) < 2:
         return None
@@ -94,6 +93,7 @@ def qualtrics(text: FormatFile) -> Declaration | None:
         [name for name in names if name and name not in answers and name != label],
         keep_if_text=written,
         nominal=[name for name in _with_several_choices(text, names) if name in answers and name not in written],
+        source=None if names == header.cells else text.with_header(header.number, names),
     )
 
 
