@@ -17,6 +17,7 @@ from distal.tables.pairs import pairs_in
 from distal.tables.roles import labelled_by
 from distal.tables.schema import Column, Schema
 from distal.tables.table import Table, is_sparse, listed
+from distal.tables.transcript import restored
 
 
 def skbio_sheet(matrix: Any) -> Sheet:
@@ -62,7 +63,9 @@ def as_matrix(sheet: Sheet, similarity: bool = False) -> Sheet:
     if sheet.values is not None:
         return _of_values(sheet, similarity)
     frame = sheet.frame.drop(columns=list(sheet.keep))
-    if (pairs := pairs_in(frame)) is not None:
+    # Only the labels tell three pairs from a matrix, and there 7.1 must not equal 7.10.
+    typed = restored(sheet.table(), list(frame.columns[:2])).cells[frame.columns] if frame.shape == (3, 3) else frame
+    if (pairs := pairs_in(typed)) is not None:
         sheet = sheet.settled(frame.columns.drop(pairs.columns[2]))
         return replace(sheet, id=None, keep=(), frame=sheet.frame[pairs.columns])
     labelled = frame.shape[1] > len(frame) or is_text(frame.dtypes.iloc[0])
