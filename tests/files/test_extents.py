@@ -1,5 +1,6 @@
 """A stray cell far from a workbook's table is refused or passed over. It never aborts the process."""
 
+import struct
 import zipfile
 
 import pytest
@@ -101,3 +102,11 @@ def test_xls_with_far_cells_is_refused(tmp_path):
     book.save(tmp_path / "t.xls")
     with pytest.raises(DistalError, match=r"too much memory.*stray"):
         read_table(tmp_path / "t.xls")
+
+
+def test_xlsb_with_a_far_cell_is_refused(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "t.xlsb", "w") as book:
+        dimensions = b"\x94\x01\x10" + struct.pack("<4I", 0, 999_999, 0, 9_999)
+        book.writestr("xl/worksheets/sheet1.bin", b"\x81\x01\x00" + dimensions)
+    with pytest.raises(DistalError, match=r"spans 1,000,000 rows by 10,000 columns.*stray"):
+        read_table(path)

@@ -32,6 +32,8 @@ _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _DIMENSIONS = re.compile(
     rb"\x00\x02\x0e\x00(..[\x00\x01]\x00..[\x00\x01]\x00.[\x00\x01].[\x00\x01])\x00\x00", re.DOTALL
 )
+#: The BrtWsDim record near the start of an xlsb sheet: its first and last row, then its first and last column.
+_XLSB_DIMENSIONS = re.compile(rb"\x94\x01\x10(.{16})", re.DOTALL)
 
 
 def check_extents(data: bytes, max_unpacked: int) -> list[str]:
@@ -53,6 +55,10 @@ def check_extents(data: bytes, max_unpacked: int) -> list[str]:
         for member in archive.infolist():
             if member.filename.lower() == "content.xml":
                 _OdsExtent().check(archive, member)
+            elif re.search(r"(?i)worksheets/[^/]*\.bin$", member.filename):
+                for record in _XLSB_DIMENSIONS.findall(next(_blocks(archive, member), b""), 0, 1024)[:1]:
+                    _, last_row, _, last_column = struct.unpack("<4I", record)
+                    _check_span(last_row + 1, last_column + 1)
             elif not _check_by_references(archive, member, notes) and re.search(r"(?i)sheet.*\.xml$", member.filename):
                 _XlsxExtent().check(archive, member)
     return list(notes)
