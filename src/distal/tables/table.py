@@ -60,6 +60,8 @@ class Table:
     given: InputRows | None = None
     #: Columns that describe the rows of a sparse matrix or `Bits`, and are kept: a frame with a RangeIndex, or None.
     annotations: "pd.DataFrame | None" = None
+    #: A frame's tidied columns of words in the user's own spellings, which `frame` gives back. Gaps are nulls.
+    spellings: "pd.DataFrame | None" = None
 
     def __len__(self) -> int:
         return int(self.cells.shape[0])
@@ -83,8 +85,12 @@ class Table:
         """Return some of the rows, which keep their labels."""
         cells = self.cells.iloc[positions] if self.is_frame else self.cells[positions]
         labels = positions if self.labels is None else self.labels[positions]
-        annotations = None if self.annotations is None else self.annotations.iloc[positions].reset_index(drop=True)
-        return replace(self, cells=cells, labels=labels, given=self.input.take(positions), annotations=annotations)
+        annotations, spellings = (
+            None if part is None else part.iloc[positions].reset_index(drop=True)
+            for part in (self.annotations, self.spellings)
+        )
+        given = self.input.take(positions)
+        return replace(self, cells=cells, labels=labels, given=given, annotations=annotations, spellings=spellings)
 
     @cached_property
     def dtypes(self) -> dict[str, Any]:
@@ -109,7 +115,10 @@ class Table:
         frame = self.cells.copy(deep=False)
         for name, cells in changed.items():
             frame[name] = cells
-        return replace(self, cells=frame)
+        words = [name for name, cells in changed.items() if cells.dtype.kind == "O"]
+        if self.rules is None or self.spellings is not None or not words:
+            return replace(self, cells=frame)
+        return replace(self, cells=frame, spellings=self.cells[words].mask(frame[words].isna()).reset_index(drop=True))
 
     def part(self, names: list[str]) -> "pd.DataFrame":
         """Return these columns of a frame, not to be changed."""
@@ -137,6 +146,8 @@ class Table:
         import pandas as pd
 
         frame, index, columns = self.by_label(copy), self.input.index, list(self.input.columns)
+        if self.spellings is not None:
+            frame = frame.assign(**{str(name): own.array for name, own in self.spellings.items() if name in frame})
         if index is None:
             return frame
         labels, frame = frame.index, frame.reset_index(drop=True)
