@@ -51,7 +51,7 @@ def assemble(grid: Grid, reading: Reading, uses: ColumnUses) -> Sheet:
     body = grid.body(layout.first, len(names), _plain_columns(names, layout, rules, uses), rules)
     if (last := reading.span[1]) is not None:
         body = replace(body, frame=body.frame.iloc[: bisect(body.frame.index, last, key=grid.number)])
-        body = replace(body, odd={at: row for at, row in body.odd.items() if at in body.frame.index})
+        body = replace(body, odd={at: row for at, row in body.odd.items() if grid.number(at) <= last})
     cells, margin_notes = margins.without_blanks_and_footnotes(body, grid, layout, reading.lines is None, rules)
     if not len(cells):
         raise DistalError(f"there are no rows in {option('lines', reading.lines)}. Give the first and the last.")

@@ -53,7 +53,7 @@ class Body:
     """The rows from the first of the data on. Rows and columns are indexed by their positions in the grid."""
 
     frame: pd.DataFrame
-    #: The rows that are blank or do not have the usual number of cells.
+    #: The rows that do not have the usual number of cells, and the blank ones, which the frame may leave out.
     odd: dict[int, Row]
 
 
@@ -93,18 +93,19 @@ class Grid:
 
     def body(self, first: int, width: int, plain: Sequence[bool], rules: CellRules) -> Body:
         """Return the rows from `first` on. Columns marked `plain` may come back as numbers already."""
-        rows = self.rows[first:]
-        odd = {position: row for position, row in enumerate(rows, first) if len(row) != width or is_blank(row)}
+        odd, rows = {}, {}
+        for position, row in enumerate(self.rows[first:], first):
+            if not (blank := is_blank(row)):  # There may be a million blank rows above a workbook's stray cell.
+                rows[position] = row
+            if blank or len(row) != width:
+                odd[position] = row
         cells = np.empty((len(rows), width), object)
-        for position, row in enumerate(rows):
-            cells[position, : len(row)] = row[:width]
-        frame = pd.DataFrame(cells, pd.RangeIndex(first, len(self.rows)), dtype=object)
+        for at, row in enumerate(rows.values()):
+            cells[at, : len(row)] = row[:width]
+        frame = pd.DataFrame(cells, np.array(list(rows), np.int64), dtype=object)
         if width > tuning.WIDE_FILE_COLUMNS:
-            filled = [at for at, row in enumerate(rows) if not is_blank(row)]
-            block = cells[filled]
-            bare = [at for at in range(1, width) if plain[at] and are_bare(block[:, at].tolist(), rules)]
-            values = np.full((len(rows), len(bare)), np.nan)
-            values[filled] = np.frompyfunc(lambda cell: _bare_value(cell, rules), 1, 1)(block[:, bare])
+            bare = [at for at in range(1, width) if plain[at] and are_bare(cells[:, at].tolist(), rules)]
+            values = np.frompyfunc(lambda cell: _bare_value(cell, rules), 1, 1)(cells[:, bare]).astype(np.float64)
             numbers = pd.DataFrame(values, frame.index, bare)
             frame = pd.concat([frame.drop(columns=bare), numbers], axis=1).sort_index(axis=1)
         return Body(frame, odd)

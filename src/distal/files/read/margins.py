@@ -25,11 +25,12 @@ def without_blanks_and_footnotes(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the body less its blank rows and, if asked, the lines of text below it."""
     blank = {position for position, row in body.odd.items() if is_blank(row)}
-    frame = body.frame.drop(index=list(blank)) if blank else body.frame
+    frame = body.frame[~body.frame.index.isin(blank)] if blank else body.frame
     count = count_footnotes(frame, blank, layout, rules) if footnotes else 0
     notes = [_left_out(grid, frame.index[-count:], "text below the table", frame.index[:-count])] if count else []
     frame = frame.iloc[: len(frame) - count]
-    if inside := sorted(position for position in blank if len(frame) and position < frame.index[-1]):
+    last = frame.index[-1] if len(frame) else 0
+    if inside := sorted(position for position in blank if position < last):
         more = f" and {len(inside) - 1:,} more like it" if len(inside) > 1 else ""
         notes.append(f"left out {grid.place(inside[0])}{more}, with nothing in it")
     return frame, notes
