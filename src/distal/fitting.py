@@ -139,7 +139,10 @@ def fit(
     # After transposing, `id` and `keep` would name the wrong columns, so they are not recorded.
     choices |= {name: v for name, v in plan.choices().items() if not (transpose and name in ("id", "keep"))}
     choices |= ({} if absent is None else {"absent": absent}) | given.others | given.choices
-    return Space(source, table, recipe, values, notes, choices, given.origin)
+    space = Space(source, table, recipe, values, notes, choices, given.origin)
+    if not source.local:
+        space.learn_fences(blocks)
+    return space
 
 
 def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:

@@ -59,8 +59,8 @@ class NewRows:
     #: The columns that are carried along unmeasured.
     carried: list[str]
     notes: list[str]
-    #: The rows as the recipe takes them, before any scaling; None if they stay on Dask workers.
-    matched: Table | None = None
+    #: The rows as the recipe takes them, before any scaling: a table, or its partitions on Dask workers.
+    matched: Any
 
 
 def new_rows(space: MeasuredTable, other: Any) -> NewRows:
@@ -126,9 +126,9 @@ def _partitioned(space: MeasuredTable, fitted: "DaskSource", collection: Any) ->
         raise absent_refused()
     first = fitted.fetch(one := np.arange(1))
     stand_in = replace(space, source=first, rows=space.rows.take(one), values=first.values, notes=[])
-    source, rows, notes = adopted(data, fitted, partial(new_rows, stand_in))
+    source, rows, notes, matched = adopted(data, fitted, partial(new_rows, stand_in))
     space.notes.extend(note for note in notes if note not in space.notes)
-    return NewRows(source, fitted, rows, list(rows.cells.columns), notes)
+    return NewRows(source, fitted, rows, list(rows.cells.columns), notes, matched)
 
 
 def _stored_like(fitted: Any, values: Any) -> Any:

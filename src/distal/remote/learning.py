@@ -153,7 +153,7 @@ class FetchedValues:
 
 def adopted(
     partitions: Partitions, fitted: DaskSource, make: Callable[[Any], Any]
-) -> tuple[DaskSource, Table, list[str]]:
+) -> tuple[DaskSource, Table, list[str], Partitions]:
     """Return the source of new partitions, their labels with the unmeasured columns, and the notes.
 
     `make` is `new_rows` for one partition.
@@ -167,7 +167,8 @@ def adopted(
     table = replace(framed(pd.concat(frames)), given=given)
     parts, like = partitions.map(attrgetter("source")).started("check"), fitted.remote.like
     source = DaskSource(RemoteRows.assembled(partitions.workers, parts, like), fitted.options, table.labels)
-    return source, table, list(dict.fromkeys(note for told in notes for note in told))
+    distinct = list(dict.fromkeys(note for told in notes for note in told))
+    return source, table, distinct, partitions.map(attrgetter("matched"))
 
 
 def _matched(make: Callable[[Any], Any], part: Any) -> Any:
