@@ -260,14 +260,14 @@ class TestUnits:
         assert [space.matrix(row).iloc[0, 0] for row in rows] == [1, 0, 2]
 
 
-def test_a_frames_measured_words_come_out_as_they_went_in():
+def test_a_frames_measured_words_come_out_as_they_went_in(tmp_path):
     words = {
         "colour": [" red", "Red", "blue ", "?", "blue", "red"] * 3,
         "ripe": ["Yes", "no", "?", "yes", "No", "no"] * 3,
     }
     frame = pd.DataFrame(words | {"x": np.arange(18.0)}, index=range(18, 0, -1))
-    result = distal.fit(frame).cluster(k=2)
-    for table in (result.table, result.assign(frame)):
+    (result := distal.fit(frame).cluster(k=2)).save(tmp_path / "model")
+    for table in (result.table, result.assign(frame), distal.load(tmp_path / "model").table):
         assert table[list(words)].isna().sum().tolist() == [3, 3]
         assert table[list(words)].fillna("?").to_dict("list") == words
     assert distal.fit(frame, missing="drop").table["colour"].tolist() == [" red", "Red", "blue", "red"] * 3

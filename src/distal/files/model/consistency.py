@@ -51,7 +51,8 @@ def check_rows(rows: Table) -> None:
         require(cells.has_canonical_format and cells.dtype.kind in "bf", "sparse rows")
     known = rows.is_frame or is_sparse(cells) or isinstance(cells, Bits) or _is_array(cells, "biuf", None, None)
     require(known and len(rows), "rows")
-    for what, part in (("labels", rows.labels), ("kept columns", rows.annotations), ("index", given.index)):
+    parts = {"labels": rows.labels, "kept columns": rows.annotations, "words": rows.spellings, "index": given.index}
+    for what, part in parts.items():
         require(part is None or len(part) == len(rows), what)
     require(rows.names is None or (are_texts(rows.names) and len(rows.names) == cells.shape[1]), "column names")
     require(rows.named_columns is None or are_texts(list(rows.named_columns)), "column names")

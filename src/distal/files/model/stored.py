@@ -18,6 +18,7 @@ def store_table(table: Table) -> dict[str, Any]:
         **_store_cells(table.cells),
         "names": None if table.names is None else list(map(str, table.names)),
         "annotations": None if kept is None or not kept.shape[1] else _store_cells(kept),
+        "spellings": None if table.spellings is None else _store_cells(table.spellings),
         "input": {
             "count": given.count,
             "positions": given.positions,
@@ -33,9 +34,9 @@ def restore_table(stored: dict[str, Any]) -> Table:
     if given := stored.get("input"):
         index = _restore_index(given["index"])
         given = InputRows(given["count"], given["positions"], index, list(given["columns"]), given["is_array"])
-    annotations = stored.get("annotations") and _restore_cells(stored["annotations"])
+    frames = {name: _restore_cells(stored[name]) for name in ("annotations", "spellings") if stored.get(name)}
     labels = _restore_index(stored["labels"])
-    return Table(_restore_cells(stored), labels, stored.get("names"), given=given, annotations=annotations)
+    return Table(_restore_cells(stored), labels, stored.get("names"), given=given, **frames)
 
 
 def _store_index(index: "pd.Index[Any]") -> list[dict[str, Any]]:
