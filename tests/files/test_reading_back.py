@@ -94,3 +94,15 @@ def test_standardized_rows_are_the_same_rows(labels, ending):
     space, back = distal.fit("in.csv"), distal.fit(path, "euclidean")
     assert_allclose(back.condensed(), space.condensed(), rtol=1e-12)
     assert ending == "npy" or list(back.labels) == list(space.labels)
+
+
+@pytest.mark.parametrize(("label", "first"), [("gene", "w"), ("NAME", "w"), ("gene", "NAME"), ("gene", "GWEIGHT")])
+def test_a_cdt_gives_back_its_labels_and_distances(tmp_path, label, first):
+    labels = pd.Index(["007", "=1+1", "NA", "g 4", "7.10"], name=label)
+    frame = pd.DataFrame({first: [1, 2, 5, 0, 3], "=x": [2, None, 5, 1, 3], "y z": [3, 1, 1, 9, 3]}, labels)
+    frame.to_csv(table := tmp_path / "t.csv")
+    flags = ["--id", label, "--metric", "euclidean", "--method", "average", "-k", "2", "-q"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["cluster", str(table), *flags, "--export", str(tmp_path / "t.cdt")])
+    again = distal.fit(tmp_path / "t.cdt", "euclidean").matrix().loc[labels, labels]
+    np.testing.assert_allclose(again, distal.fit(frame, "euclidean").matrix())

@@ -52,7 +52,8 @@ def gct(text: FormatFile) -> Declaration:
 def cluster_table(text: FormatFile) -> Declaration | None:
     """PCL and CDT. All columns up to GWEIGHT describe the genes, and all rows up to EWEIGHT the arrays."""
     header, *below = islice(text.rows(), 30)
-    names, marks = header.cells, [row.cells[0].upper() for row in below]
+    names, source = text.distinct_header(header)  # The labels or an array may be called NAME too.
+    marks = [row.cells[0].upper() for row in below]
     about = below[: max((at + 1 for at, mark in enumerate(marks) if mark in _CLUSTER_ROWS), default=0)]
     linked = names[0].upper() == "GID"
     start = max(
@@ -69,6 +70,7 @@ def cluster_table(text: FormatFile) -> Declaration | None:
         names[linked],
         [name for at, name in enumerate(names[:start]) if at != linked],
         pad=True,
+        source=source,
         column_annotations=annotations(names, [r for r in about if r.cells[0].upper() not in _CLUSTER_ROWS], start),
         notes=[unequal] if weights and len(weights[0]) > 1 else [],
     )

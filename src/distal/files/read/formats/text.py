@@ -13,6 +13,7 @@ import pandas as pd
 from distal.files.read.dialect import contents, decoded, open_binary
 from distal.files.read.grid import Grid, stripped
 from distal.tables.cells import as_numeral
+from distal.tables.table import distinct_names
 
 
 class Line(NamedTuple):
@@ -45,6 +46,11 @@ class FormatFile:
         """Return the file with these names in the place of one line, and with nothing above them."""
         body = decoded(self.data)[0].split("\n", number)[number:]
         return "\n".join([*[""] * (number - 1), self.sep.join(map(csv_cell, names)), *body]).encode()
+
+    def distinct_header(self, header: Line) -> tuple[list[str], bytes | None]:
+        """Return a header's names with any repeats numbered and, if there were some, the file with those names."""
+        names = [cell and name for cell, name in zip(header.cells, distinct_names(header.cells), strict=True)]
+        return names, None if names == header.cells else self.with_header(header.number, names)
 
     def rows(self, blank: bool = False) -> Iterator[Line]:
         """Yield the rows from the first on, reading no further than is asked for."""

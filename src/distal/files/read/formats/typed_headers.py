@@ -5,7 +5,6 @@ from itertools import islice, zip_longest
 
 from distal.files.read.formats.text import Declaration, FormatFile
 from distal.tables import tokens
-from distal.tables.table import distinct_names
 
 _ORANGE_TYPES = {"c": "C", "continuous": "C", "d": "D", "discrete": "D", "t": "T", "time": "T", "": ""}
 _ORANGE_TYPES |= dict.fromkeys(("s", "string", "text", "basket"), "S")
@@ -72,8 +71,7 @@ def _orange_columns(header: int, first: int, columns: list[tuple[str, str, bool]
 def qualtrics(text: FormatFile) -> Declaration | None:
     """Under the names come the questions and then, except in a workbook, each column's ImportId."""
     header, *below = islice(text.rows(), 3)
-    # Qualtrics lets two questions have one name.
-    names = [cell and name for cell, name in zip(header.cells, distinct_names(header.cells), strict=True)]
+    names, source = text.distinct_header(header)  # Two questions may have one name.
     marks = next((row for row in below if _IMPORT_ID.match(row.cells[0])), None)
     if marks is None and len(below) < 2:
         return None
@@ -93,7 +91,7 @@ def qualtrics(text: FormatFile) -> Declaration | None:
         [name for name in names if name and name not in answers and name != label],
         keep_if_text=written,
         nominal=[name for name in _with_several_choices(text, names) if name in answers and name not in written],
-        source=None if names == header.cells else text.with_header(header.number, names),
+        source=source,
     )
 
 
