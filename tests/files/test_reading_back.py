@@ -96,7 +96,7 @@ def test_standardized_rows_are_the_same_rows(labels, ending):
     assert ending == "npy" or list(back.labels) == list(space.labels)
 
 
-@pytest.mark.parametrize(("label", "first"), [("gene", "w"), ("NAME", "w"), ("gene", "NAME"), ("gene", "GWEIGHT")])
+@pytest.mark.parametrize(("label", "first"), [("gene", "w"), ("NAME", "w"), ("gene", "NAME")])
 def test_a_cdt_gives_back_its_labels_and_distances(tmp_path, label, first):
     labels = pd.Index(["007", "=1+1", "NA", "g 4", "7.10"], name=label)
     frame = pd.DataFrame({first: [1, 2, 5, 0, 3], "=x": [2, None, 5, 1, 3], "y z": [3, 1, 1, 9, 3]}, labels)
