@@ -102,7 +102,7 @@ def size(request, monkeypatch):
     """Send the same file down the route for large ones."""
     if request.param == "large":
         monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", 1)
-        monkeypatch.setattr(delimited, "ROWS", 30)
+        monkeypatch.setattr(delimited, "SAMPLE_ROWS", 30)
 
 
 @pytest.mark.parametrize("variant", ROW_VARIANTS)
