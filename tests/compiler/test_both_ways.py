@@ -13,6 +13,7 @@ from shapes import table
 import distal
 from distal import tuning
 from distal.cluster.hierarchy.lance_williams import RULES
+from distal.cluster.kmeans.kmeans import weighted_kmeans
 from distal.compiler.kernel import Kernel
 from distal.engine.search.nearest import Shortlists
 
@@ -91,6 +92,7 @@ def kmedoids(patch, dtype):
 def kmeans(patch, case):
     shape, k, dtype = case
     distal.fit(table(shape, 43).astype(dtype), "euclidean", **ONE).cluster("kmeans", k=k, restarts=1)
+    weighted_kmeans(distal.fit(table(shape, 20), "euclidean", **ONE).source, [2], 0, 1, np.arange(20.0))
 
 
 @job("find_ties", "pack_signs", "count_swaps", columns=[2, 9, 40])

@@ -48,6 +48,22 @@ def kmeans(source: Source, ks: list[int], seed: int, restarts: int | None) -> li
     return best_starts(points, ks, seed, restarts, source.options)
 
 
+def weighted_kmeans(source: Source, ks: list[int], seed: int, restarts: int | None, weights: Floats) -> list[Partition]:
+    """Like `kmeans`, with each row counted as often as its weight. A row of weight 0 only joins its nearest centre."""
+    rows, counted, top, found = coordinates(source), weights > 0, float(weights.max()), []
+    options = replace(source.options, progress=False)
+    points = LocalPoints(rows[counted], max(ks), options, np.asarray(weights[counted] / top, np.float64))
+    for partition in best_starts(points, ks, seed, restarts, source.options):
+        means, groups = np.asarray(partition.means), np.empty(len(rows), np.intp)
+        groups[counted] = partition.labels
+        if not counted.all():
+            centres = euclidean_rows(means, Options(threads=options.threads))
+            groups[~counted] = centres.adopt(rows[~counted]).closest(centres)[0]
+        labels, old = by_first_appearance(groups)
+        found.append(Partition(labels, partition.cost * top, means=means[old]))
+    return found
+
+
 def best_starts(points: Points, ks: list[int], seed: int, restarts: int | None, options: Options) -> list[Partition]:
     """Run k-means on these points."""
     found, tries = [], restarts or min(max(20_000 // points.shape[0], 1), 10)
@@ -72,15 +88,16 @@ def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
     the whole pool, each weighted by the points nearest to it, are then found by swaps.
     """
     n, pool, weights = points.shape[0], np.empty((0, points.shape[1])), np.empty(0, np.intp)
-    nearest, least, odds = np.zeros(n, np.intp), np.full(n, np.inf), np.arange(1.0, n + 1)
+    own = np.ones(n) if points.weights is None else points.weights
+    nearest, least, odds = np.zeros(n, np.intp), np.full(n, np.inf), own.cumsum()
     swapping, rounds = _ROUNDS * k <= _POOL, 0
     while odds[-1] > 0 and (np.count_nonzero(weights) < k or (swapping and rounds < _ROUNDS)):
         chances = 1 - rng.random(max(k, _DRAWS) if swapping else k // _DRAWS)
         drawn = points.at(np.unique(np.searchsorted(odds, chances * odds[-1])))
         positions, squares = _closest(points, drawn)
         nearest = np.where(squares < least, positions + len(pool), nearest)
-        pool, odds = np.concatenate([pool, drawn]), np.minimum(least, squares, out=least).cumsum()
-        weights, rounds = np.bincount(nearest, minlength=len(pool)), rounds + 1
+        pool, odds = np.concatenate([pool, drawn]), (np.minimum(least, squares, out=least) * own).cumsum()
+        weights, rounds = np.bincount(nearest, points.weights, len(pool)), rounds + 1
     pool, weights = pool[weights > 0], weights[weights > 0]  # A duplicate is nearest to no point.
     if len(pool) < k:
         raise too_few("k", k, len(pool))
@@ -95,24 +112,30 @@ def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
 def _lloyd(points: Points, seeds: Floats, advance: Callable[[float], None]) -> Partition:
     """Iterate from these centres. The labels are those of the last centres, and the cost is about their own means."""
     (n, columns), k, centres = points.shape, len(seeds), Centres(seeds)
-    mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / n, np.inf, 0
+    whole = n if points.weights is None else points.weights.sum()
+    mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / whole, np.inf, 0
     points.each(PointBlock.forget, k, centres=0)
     while True:
         sums, counts = (reduce(add, part) for part in zip(*points.assign(centres), strict=True))
+        masses = counts if points.weights is None else np.bincount(_labels(points), points.weights, k)
         if iteration == 0:
-            tolerance = _TOLERANCE * max(mean_square - np.square(sums.sum(axis=0) / n).sum(), 0) / columns
+            tolerance = _TOLERANCE * max(mean_square - np.square(sums.sum(axis=0) / whole).sum(), 0) / columns
         if np.count_nonzero(counts) < k:
-            centres.move(_refilled(points, sums / np.maximum(counts, 1)[:, None], counts > 0))
+            centres.move(_refilled(points, sums / np.where(counts > 0, masses, 1)[:, None], counts > 0))
             points.each(PointBlock.forget, k, centres=0)
             continue
-        means = sums / counts[:, None]
+        means = sums / masses[:, None]
         if iteration == _ITERATIONS or shift <= tolerance:
             break
         shift, iteration = centres.move(means), iteration + 1
         advance(1)
     advance(_ITERATIONS - iteration)
-    labels, old = by_first_appearance(np.concatenate(points.each(attrgetter("labels"), centres=0)))
+    labels, old = by_first_appearance(_labels(points))
     return Partition(labels, sum(points.each(PointBlock.cost, Centres(means), centres=100)), means=centres.values[old])
+
+
+def _labels(points: Points) -> Positions:
+    return np.concatenate(points.each(attrgetter("labels"), centres=0))
 
 
 def _refilled(points: Points, means: Floats, held: NDArray[np.bool_]) -> Floats:

@@ -39,6 +39,8 @@ class PointArrays(NamedTuple):
     """Some points as they were given, and how they stand to the latest centres."""
 
     given: Floats
+    #: How much each counts in its cluster's sum. Empty if all count alike.
+    weights: Doubles
     origin: Doubles
     scale: float
     #: In the frame: the points in float32, and their squared lengths.
@@ -68,10 +70,10 @@ class PointArrays(NamedTuple):
 
     def add_to(self, sums: Doubles, row: int, sign: int) -> None:
         """Add a point to a cluster's sum, or take it away."""
-        lanes = register_lanes(8)
+        lanes, factor = register_lanes(8), sign * (self.weights[row] if len(self.weights) > 0 else 1.0)
         for column in range(0, len(sums), lanes):
             mask = lanes_below(len(sums) - column, lanes)
-            store(sums, column, load(sums, column, lanes, mask) + self.placed(row, column, mask) * sign, mask)
+            store(sums, column, load(sums, column, lanes, mask) + self.placed(row, column, mask) * factor, mask)
 
 
 class CentreArrays(NamedTuple):

@@ -11,6 +11,7 @@ from distal.cluster.kmeans.lloyd import CentreArrays, PointArrays, assign_points
 from distal.cluster.preconditions import unit_of
 from distal.compiler.cpu import host
 from distal.compiler.jit import Call
+from distal.compiler.kernel import Doubles
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, run, run_calls, spans
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 #: In the frame, the largest value is about this: float32 then holds the squares of all that float64 can tell apart.
 _TOP = 2.0**40
+#: The weights of points that all count alike.
+_ALIKE = np.empty(0)
 
 
 class Frame(NamedTuple):
@@ -94,15 +97,18 @@ class Centres:
 class PointBlock:
     """Some contiguous points, with their labels and their part of the clusters' sums and counts."""
 
-    def __init__(self, points: Floats, frame: Frame) -> None:
+    def __init__(self, points: Floats, frame: Frame, weights: Doubles = _ALIKE) -> None:
         rough, labels = np.empty(points.shape, np.float32), np.empty(len(points), np.intp)
         lengths, margins, squares = np.empty((3, len(points)))
         self._arrays = PointArrays(
-            points, np.asarray(frame.origin, float), frame.scale, rough, lengths, labels, margins, squares
+            points, weights, np.asarray(frame.origin, float), frame.scale, rough, lengths, labels, margins, squares
         )
         self.forget(0)
         _make(self._calls(partial(round_points.bind, self._arrays), 1))
-        self.total_square = float(lengths.sum())
+        self.total_square = self._total(lengths)
+
+    def _total(self, values: Doubles) -> float:
+        return float(values @ self._arrays.weights if len(self._arrays.weights) else values.sum())
 
     @property
     def labels(self) -> Positions:
@@ -157,7 +163,7 @@ class PointBlock:
     def cost(self, means: Centres) -> float:
         """Return the sum of the squared distances to the means of the points' clusters."""
         _make(self._calls(partial(square_distances.bind, self._arrays, means.values), 1))
-        return float(self._arrays.squares.sum())
+        return self._total(self._arrays.squares)
 
 
 def _make(calls: list[Call]) -> None:
@@ -171,6 +177,8 @@ class Points(Protocol):
 
     shape: tuple[int, ...]
     frame: Frame
+    #: How much each point counts, all above 0; or None for alike.
+    weights: Doubles | None = None
 
     def each(self, step: Callable[..., T], *arguments: Any, centres: int = 1) -> list[T]:
         """Return `step(block, *arguments)` for each block. The work is that of so many `centres` for every point."""
@@ -186,14 +194,15 @@ class Points(Protocol):
 class LocalPoints(Points):
     """Points in this process."""
 
-    def __init__(self, points: Floats, most_centres: int, options: Options) -> None:
-        self._points, self._options = np.ascontiguousarray(points), options
+    def __init__(self, points: Floats, most_centres: int, options: Options, weights: Doubles | None = None) -> None:
+        self._points, self._options, self.weights = np.ascontiguousarray(points), options, weights
         n, columns = self.shape = points.shape
         self.frame = Frame.of(points[sampled(n)], unit_of(points))
-        parts = [
-            partial(PointBlock, self._points[run.start : run.stop], self.frame) for run in cut(n, columns, most_centres)
-        ]
-        self._blocks = self._run(parts, n * columns)
+        each = _ALIKE if weights is None else weights
+        runs = [slice(run.start, run.stop) for run in cut(n, columns, most_centres)]
+        self._blocks = self._run(
+            [partial(PointBlock, self._points[run], self.frame, each[run]) for run in runs], n * columns
+        )
 
     def _run(self, tasks: list[partial[T]], nanoseconds: float) -> list[T]:
         return run(tasks, self._options) if nanoseconds > tuning.THREAD_NS else [task() for task in tasks]
