@@ -231,6 +231,11 @@ def test_a_transposed_model_takes_new_rows_either_way_round(tmp_path, capsys):
         assert [(row[0], row[-3]) for row in assigned[1:]] == [(row[0], row[-1]) for row in fitted[1:]]
 
 
+def test_a_matrix_of_three_rows_with_decimal_commas_is_no_list_of_pairs(tmp_path):
+    (path := tmp_path / "matrix.csv").write_text("a;b;c\n0;0,25;0,5\n0,25;0;0,75\n0,5;0,75;0\n")
+    assert distal.precomputed(path).matrix().loc["a"].tolist() == [0, 0.25, 0.5]
+
+
 def test_three_pairs_whose_labels_are_equal_as_numbers(tmp_path):
     (path := tmp_path / "pairs.tsv").write_text("7.1\t7.10\t.5\n7.1\tb\t.2\n7.10\tb\t.4\n")
     assert distal.precomputed(path).matrix().loc["b"].to_dict() == {"7.1": 0.2, "7.10": 0.4, "b": 0}

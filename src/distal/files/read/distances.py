@@ -64,7 +64,8 @@ def as_matrix(sheet: Sheet, similarity: bool = False) -> Sheet:
         return _of_values(sheet, similarity)
     frame = sheet.frame.drop(columns=list(sheet.keep))
     # Only the labels tell three pairs from a matrix, and there 7.1 must not equal 7.10.
-    typed = restored(sheet.table(), list(frame.columns[:2])).cells[frame.columns] if frame.shape == (3, 3) else frame
+    may_be_three_pairs = frame.shape == (3, 3) and any(map(is_text, frame.dtypes.iloc[:2]))
+    typed = restored(sheet.table(), list(frame.columns[:2])).cells[frame.columns] if may_be_three_pairs else frame
     if (pairs := pairs_in(typed)) is not None:
         sheet = sheet.settled(frame.columns.drop(pairs.columns[2]))
         return replace(sheet, id=None, keep=(), frame=sheet.frame[pairs.columns])
