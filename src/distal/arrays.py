@@ -15,6 +15,7 @@ from distal.errors import DistalError, as_keyword, named, option, spelled_as
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged
 from distal.tables.table import float_type, is_sparse
 
 _DEFAULTS = Options()
@@ -111,6 +112,8 @@ def pdist(
 
 
 def _stacked(first: Any, second: Any) -> Any:
+    if isinstance(first, Ragged):
+        return Ragged.stacked([first, second])
     if is_sparse(first) or is_sparse(second):
         from scipy import sparse
 

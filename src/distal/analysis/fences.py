@@ -16,6 +16,7 @@ from distal.analysis.row_values import some_rows
 from distal.engine.source import Source
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
+from distal.tables.ragged import numbers_of
 from distal.tables.recipe import Recipe
 from distal.tables.summaries import Moments, TableBlocks, Vector
 from distal.tables.table import Table, is_sparse, row_blocks, some_columns
@@ -46,7 +47,7 @@ class _Fence:
 
     def crossed(self, values: Any) -> Flags:
         """Tell which rows have a value outside the fence."""
-        wild = np.zeros(values.shape[0], bool)
+        wild, values = np.zeros(values.shape[0], bool), numbers_of(values)
         if values.shape[1] > len(self.lower):  # Under `absent`, new rows may bring columns of their own.
             values = some_columns(values, np.arange(len(self.lower)))
         if is_sparse(values):
@@ -77,7 +78,8 @@ class Fences:
         flattens = any(step.line is not None and not step.line[0].all() for step in recipe.steps)
         if given is not None and (clips or flattens or by_variance or source.measure.standardizes):
             with np.errstate(over="ignore"):
-                moments = given.map(partial(self._unscaled.apply, notes=[])).summary(Moments.of)
+                rows = given.map(partial(self._unscaled.apply, notes=[]))
+                moments = rows.summary(_moments)
                 margin = _WILD_RANGES * (moments.high - moments.low) if clips else inf
                 self._flattened = _Fence.around(moments, _unless_constant(moments, margin), self._unscaled.types)
 
@@ -88,7 +90,7 @@ class Fences:
         if measure.highest == inf or measure.counts_matches:
             return None
         with np.errstate(over="ignore"):
-            moments = reduce(Moments.merge, self._source.each(lambda rows: Moments.of(Table(rows.values))))
+            moments = reduce(Moments.merge, self._source.each(lambda rows: _moments(Table(rows.values))))
             return _for_bounded(measure, moments, self._types)
 
     def wild(self, source: Source, matched: Any) -> Flags:
@@ -100,6 +102,10 @@ class Fences:
             test = partial(_wild_as_given, self._unscaled, self._flattened)
             wild |= test(matched) if isinstance(matched, Table) else np.concatenate(matched.each(test))
         return wild
+
+
+def _moments(table: Table) -> Moments:
+    return Moments.of(Table(numbers_of(table.cells)))
 
 
 def _wild_as_given(unscaled: Recipe, fence: _Fence | None, table: Table) -> Flags:

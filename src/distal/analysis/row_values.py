@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from distal.engine.source import Positions
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged, numbers_of
 
 
 def some_rows(values: Any, positions: Positions) -> Any:
@@ -14,7 +15,7 @@ def some_rows(values: Any, positions: Positions) -> Any:
     if isinstance(values, Bits):
         return values[positions].unpacked()
     if not hasattr(values, "tocsr"):
-        return np.asarray(values[positions])
+        return np.asarray(numbers_of(values)[positions])
     rows = values.tocsr()[positions]
     rows.sum_duplicates()
     rows.eliminate_zeros()
@@ -24,7 +25,9 @@ def some_rows(values: Any, positions: Positions) -> Any:
 def duplicate_groups(values: Any, positions: Positions) -> Positions:
     """Number these rows so that equal ones, gaps included, have equal numbers."""
     rows = some_rows(values, positions)
-    if isinstance(rows, np.ndarray):
+    if isinstance(values, Ragged):
+        keys = values[positions].row_bytes()
+    elif isinstance(rows, np.ndarray):
         keys = [_key(row) for row in rows]
     else:
         spans = map(slice, rows.indptr[:-1], rows.indptr[1:])

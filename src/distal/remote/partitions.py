@@ -15,6 +15,7 @@ from distal.engine.source import Positions
 from distal.engine.sweep import spans
 from distal.errors import DistalError
 from distal.remote.tasks import Future, Workers
+from distal.tables.ragged import Ragged
 from distal.tables.summaries import Held, S, Vector
 from distal.tables.table import Table, as_table, is_sparse, some_columns
 
@@ -72,13 +73,15 @@ class Partitions:
 
 
 def stacked(pieces: Sequence[Any]) -> Any:
-    """Return frames, arrays, `Bits` or sparse matrices, one below the other."""
+    """Return frames, arrays, `Bits`, `Ragged` rows or sparse matrices, one below the other."""
     if isinstance(pieces[0], pd.DataFrame | pd.Series):
         return pd.concat(pieces)
     if is_sparse(pieces[0]):
         from scipy.sparse import vstack
 
         return vstack(pieces, "csr")
+    if isinstance(pieces[0], Ragged):
+        return Ragged.stacked(pieces)
     if hasattr(pieces[0], "packed"):
         return replace(pieces[0], packed=np.concatenate([bits.packed for bits in pieces]))
     return (np.ma.concatenate if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate)(pieces)

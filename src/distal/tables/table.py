@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from distal import tuning
 from distal.errors import DistalError, named, option
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged, numbers_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,7 @@ class InputRows:
 class Table:
     """Rows and their labels."""
 
-    #: A pandas frame whose column names are text, or a matrix: an array with NaN for gaps, `Bits` or a CSR array.
+    #: A pandas frame whose column names are text, or a matrix: an array with NaN for gaps, `Bits`, `Ragged` or CSR.
     cells: Any
     #: A pandas index or an array. None stands for the positions.
     labels: Any = None
@@ -183,7 +184,7 @@ class Table:
         if is_sparse(self.cells):
             stored = np.flatnonzero(test(self.cells.data))
             return np.searchsorted(self.cells.indptr, stored, "right") - 1, self.cells.indices[stored]
-        if isinstance(self.cells, Bits) or not (passed := test(self.cells)).any():
+        if isinstance(self.cells, Bits) or not (passed := test(numbers_of(self.cells))).any():
             return np.empty(0, np.intp), np.empty(0, np.intp)
         rows, columns = np.nonzero(passed)
         return rows, columns
@@ -248,7 +249,9 @@ def float_type(values: Any) -> np.dtype[Any]:
 
 
 def some_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
-    """Return these columns of an array, a sparse matrix or `Bits`."""
+    """Return these columns of an array, a sparse matrix, `Bits` or `Ragged` rows."""
+    if isinstance(matrix, Ragged):
+        return matrix.columns_at(positions)
     if isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous:
         return matrix.take(positions, axis=1)
     if not isinstance(matrix, Bits):

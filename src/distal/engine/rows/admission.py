@@ -15,6 +15,7 @@ from distal.errors import DistalError, Picked
 from distal.formulas.measure import Measure
 from distal.pairwise.plan import forms
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged, numbers_of
 from distal.tables.summaries import Held, fitted_columns
 from distal.tables.table import Table, canonical, float_type, is_sparse, some_columns
 from distal.tables.weights import checked_weights
@@ -53,13 +54,16 @@ def narrowed(old: Fitted, keep: Positions) -> Fitted:
 
 
 def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tuple[Any, Facts]:
-    """Return the measured columns as contiguous floats, `Bits` or sorted sparse rows, and their facts."""
+    """Return the measured columns as contiguous floats, `Bits`, `Ragged` or sorted sparse rows, and their facts."""
     measure, kind = fitted.measure, values.dtype.kind if isinstance(values, np.ndarray) else ""
     if is_sparse(values):
         values = canonical(values)
         values.eliminate_zeros()
     if fitted.used is not None:
         values = some_columns(values, np.flatnonzero(fitted.used))
+    if isinstance(values, Ragged):
+        values = replace(values, numbers=as_floats(Table(values.numbers), float_type(values), options))
+        return values, checked_facts(values, measure, options, labels, fitted.columns)
     if measure.function and kind not in "iuf":
         return values, BIT_FACTS  # as in SciPy, a function gets bools, text and objects as they are
     if kind == "b" and not measure.learn:
@@ -80,7 +84,7 @@ def learn(fitted: Fitted, values: Any) -> None:
     plain = fitted.weights is None and measure.has_formula and measure.sees != "signs"
     if measure.learn:
         used = np.ones(fitted.n_columns, bool) if fitted.used is None else fitted.used
-        rows = values if n_rows else np.full((1, fitted.n_columns), nan)
+        rows = numbers_of(values) if n_rows else np.full((1, fitted.n_columns), nan)
         rows = rows if is_sparse(rows) else np.asarray(rows, float)
         names = range(fitted.n_columns) if fitted.columns is None else fitted.columns
         columns = fitted_columns(Held(Table(rows)), rows, used, fitted.weights, names)

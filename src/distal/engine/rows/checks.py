@@ -19,6 +19,7 @@ from distal.formulas.measure import Domain, Measure
 from distal.formulas.operations import where
 from distal.pairwise.along import row_kernel
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged, numbers_of
 from distal.tables.table import Table, float_type, is_sparse, row_blocks
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -77,8 +78,8 @@ def scan(values: NDArray[Any], options: Options) -> Facts:
 
 
 def as_matrix(data: Any, name: str = "the input") -> Any:
-    """Return an array, `Bits` or sparse matrix of rows by columns. Masked and null cells become NaN."""
-    if type(data) is not np.ndarray and not isinstance(data, Bits) and not is_sparse(data):
+    """Return an array, `Bits`, `Ragged` or sparse rows by columns. Masked and null cells become NaN."""
+    if type(data) is not np.ndarray and not isinstance(data, Bits | Ragged) and not is_sparse(data):
         if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
             data = np.ma.filled(data.astype(float_type(data)), np.nan)
         try:
@@ -139,6 +140,7 @@ def as_floats(table: Table, dtype: np.dtype[Any], options: Options) -> Any:
 
 def checked_facts(values: Any, measure: Measure, options: Options, labels: Any, columns: Any) -> Facts:
     """Return the facts of values, or refuse those that the measure cannot take."""
+    values = numbers_of(values)
     facts = BIT_FACTS if isinstance(values, Bits) else scan(values.data if is_sparse(values) else values, options)
     if is_sparse(values) and values.nnz < values.shape[0] * values.shape[1]:
         facts = facts.joined(Facts(0, 0, inf, False))

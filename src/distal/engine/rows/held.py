@@ -18,6 +18,7 @@ from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import spans
 from distal.errors import Picked
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged
 from distal.tables.table import is_sparse
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ ALL = slice(None)
 
 
 class HeldRows(Source):
-    """Checked `values` in the measured columns: contiguous floats, `Bits` or sparse rows."""
+    """Checked `values` in the measured columns: contiguous floats, `Bits`, sparse or `Ragged` rows."""
 
     def __init__(
         self,
@@ -80,7 +81,9 @@ class HeldRows(Source):
         return type(self)(self.values[positions], self.facts, self.fitted, self.options, labels, sizes)
 
     def dense(self, index: Index) -> NDArray[Any]:
-        """Return some rows as a contiguous array."""
+        """Return some rows as a contiguous array. A sequence's length stands for it."""
+        if isinstance(self.values, Ragged):
+            return self.values.numbers[index]
         if isinstance(self.values, np.ndarray):
             return self.values[index]
         if is_sparse(self.values):

@@ -18,6 +18,7 @@ import numpy as np
 from distal.engine.local import Rows
 from distal.engine.source import Floats, Source
 from distal.files.witness import agree
+from distal.tables.ragged import Ragged
 from distal.tables.table import Table, is_sparse
 
 
@@ -77,6 +78,8 @@ def _row_hashes(values: Any) -> bytes:
     if is_sparse(values):
         runs = map(slice, values.indptr[:-1], values.indptr[1:])
         lines = (values.indices[run].astype(np.int64).tobytes() + values.data[run].tobytes() for run in runs)
+    elif isinstance(values, Ragged):
+        lines = (line for line in values.row_bytes())
     else:
         lines = (line.tobytes() for line in getattr(values, "packed", values))
     return b"".join(hashlib.blake2b(line, digest_size=8).digest() for line in lines)
