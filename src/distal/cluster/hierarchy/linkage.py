@@ -36,13 +36,19 @@ def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Flo
     """Return SciPy's Z. As in SciPy, a given matrix is by default trusted to be Euclidean where a method needs that."""
     if not isinstance(method, str) or method.lower() not in RULES:
         raise unknown("method for a tree", method, RULES)
-    n, rule, source = len(source), RULES[method.lower()], defined(source)
+    rule = RULES[method.lower()]
     trusted = source.measure.geometry == "E" or (trust_given and source.measure.is_precomputed)
     if rule.centred and not trusted:
         warn(
             f"{method} takes the distances to be Euclidean, and {source.measure.name} is not known to be. "
             f"{option('method', 'average')} suits any measure."
         )
+    return quiet_linkage(source, method.lower())
+
+
+def quiet_linkage(source: Source, method: str) -> Floats:
+    """Return SciPy's Z for a method of `RULES`, without a warning about the measure."""
+    n, rule, source = len(source), RULES[method], defined(source)
     if n < 2:
         raise DistalError(f"a tree joins at least 2 rows, and there {'is 1' if n else 'are none'}. Give more rows.")
     check_own_measure(source, for_a_tree=True)
