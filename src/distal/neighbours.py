@@ -166,6 +166,28 @@ class Within(_NeighbourPairs):
         both_ways = rows, neighbours, np.r_[self.distances[back], self.distances]
         return self._graph(*by_distance(both_ways, self._space.source.options))
 
+    def groups(self) -> Positions:
+        """Return a label for each row, shared by the rows that a chain of pairs connects, and numbered from 0.
+
+        Examples
+        --------
+        >>> import distal
+        >>> distal.fit([[0], [9], [1], [2]], "euclidean").within(1).groups()
+        array([0, 1, 0, 0])
+        """
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        from distal.cluster.partition import by_first_appearance
+
+        if self._new is not None:
+            raise DistalError(
+                "groups need the pairs among all rows, and these pairs are between new rows and fitted ones. Fit both "
+                "tables as one, or place the new rows with `assign`."
+            )
+        links = coo_array((np.ones(len(self), bool), (self.rows, self.indices)), shape=(len(self._space),) * 2)
+        return by_first_appearance(connected_components(links, directed=False)[1].astype(np.intp))[0]
+
 
 def _sides(space: MeasuredTable, new: NewRows | None) -> tuple[Source, Positions, Positions]:
     """Return the fitted rows that may be neighbours, their positions, and those of the rest."""
@@ -198,6 +220,22 @@ def nearest(space: MeasuredTable, new: NewRows | None, k: int) -> Nearest:
             theirs, order = pool.nearest(int(k), space.source.take(barred)), np.argsort(np.r_[eligible, barred])
         indices, distances = np.r_[indices, theirs[0]][order], np.r_[distances, theirs[1]][order]
     return Nearest(space, new, np.r_[eligible, -1][indices] if len(barred) else indices, distances)
+
+
+def spanning_edges(space: MeasuredTable) -> "pd.DataFrame":
+    """Return the edges of a minimum spanning tree, shortest first, each under the earlier of its two rows."""
+    import pandas as pd
+
+    from distal.cluster.hierarchy.spanning_tree import spanning_tree
+    from distal.cluster.preconditions import check_own_measure, defined
+
+    source = defined(space.source)
+    check_own_measure(source, for_a_tree=True)
+    pairs, lengths = spanning_tree(source) if len(source) > 1 else (np.empty((0, 2), np.intp), np.empty(0))
+    rows, others = np.sort(pairs, axis=1).T
+    order, labels = np.lexsort((others, rows, lengths)), space.labels.to_flat_index()
+    ends = {"row": labels.take(rows[order]), "neighbour": labels.take(others[order])}
+    return pd.DataFrame(ends | {"distance": lengths[order].astype(source.dtype)})
 
 
 def within(space: MeasuredTable, new: NewRows | None, radius: float) -> Within:

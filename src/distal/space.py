@@ -145,6 +145,19 @@ class Space(MeasuredTable):
         """
         return neighbours.within(self, None if other is None else self.new_rows(other), radius)
 
+    def spanning_tree(self) -> "pd.DataFrame":
+        """Return a minimum spanning tree: a line of `row`, `neighbour` and `distance` for each edge, shortest first.
+
+        Examples
+        --------
+        >>> import distal
+        >>> distal.fit([[0], [5], [1]], "euclidean").spanning_tree()
+           row  neighbour  distance
+        0    0          2       1.0
+        1    1          2       4.0
+        """
+        return neighbours.spanning_edges(self)
+
     def tree(self, method: str) -> "Tree":
         """Return the tree of a linkage: single, complete, average, weighted, ward, centroid or median."""
         from distal.cluster.hierarchy.tree import grow

@@ -1,5 +1,6 @@
 """A cutoff or radius, checked against the distances that the measure can give."""
 
+from collections.abc import Iterable
 from math import inf, isfinite
 from numbers import Real
 from typing import Any
@@ -34,6 +35,15 @@ def checked_threshold(name: str, value: Any, source: Source | None = None) -> fl
         f"{option(name, value)} is past the range of {measure.name} distances, 0 to {highest:.6g}, so it would take in "
         f"every pair.{hint} Give a distance in that range, or {option(name, inf)} to take in every pair."
     )
+
+
+def several_cutoffs(cutoff: Any) -> list[Any] | None:
+    """Return the option `cutoff` as a list if it is a collection of distances, and None if it is a single value."""
+    if isinstance(cutoff, str) or not isinstance(cutoff, Iterable) or getattr(cutoff, "ndim", 1) == 0:
+        return None
+    if not (cutoffs := list(cutoff)):
+        raise DistalError(f"{option('cutoff')} holds no distance. Give one or more.")
+    return cutoffs
 
 
 def _highest(source: Source) -> float:

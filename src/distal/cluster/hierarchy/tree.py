@@ -1,5 +1,6 @@
 """A tree of merges, and what is read off it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from distal.cluster.methods import METHODS
 from distal.cluster.partition import by_first_appearance
 from distal.cluster.preconditions import checked_count, defined, unit_of
 from distal.compiler.kernel import Doubles
-from distal.engine.cutoffs import checked_threshold
+from distal.engine.cutoffs import checked_threshold, several_cutoffs
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError, option
@@ -61,18 +62,20 @@ class Tree:
         """The rows' positions from left to right, as in SciPy's dendrogram."""
         return self._leaves.order.copy()
 
-    def cut(self, k: int | None = None, *, cutoff: float | None = None) -> Positions:
+    def cut(self, k: int | None = None, *, cutoff: float | Iterable[float] | None = None) -> Positions:
         """Return each row's cluster, numbered from 0 by first appearance.
 
         Parameters
         ----------
         k : int, optional
             Undo the last k - 1 merges, which gives exactly k clusters, whatever the heights.
-        cutoff : float, optional
-            Or undo the merges higher than this, and those that contain one.
+        cutoff : float or list of float, optional
+            Or undo the merges higher than this, and those that contain one. A list gives a column of labels for each.
         """
         if (k is None) == (cutoff is None):
             raise DistalError(f"a cut needs either {option('k')} or {option('cutoff')}. Give one of them.")
+        if cutoffs := several_cutoffs(cutoff):
+            return np.column_stack([self.cut(cutoff=each) for each in cutoffs])
         order, joins, peaks = self._leaves
         if cutoff is None:
             undone = joins >= len(self) - checked_count("k", k, len(self))

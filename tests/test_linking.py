@@ -1,0 +1,77 @@
+"""Rows linked by short distances: connected groups, the spanning tree, and a tree cut at several heights."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import pdist, squareform
+
+import distal
+
+
+def spaces(rows):
+    return distal.fit(rows, "manhattan"), distal.precomputed(pdist(rows, "cityblock"))
+
+
+def together(labels):
+    return labels[:, None] == labels
+
+
+@pytest.mark.parametrize("radius", [0, 2, 4, np.inf])
+def test_groups_are_the_clusters_of_single_linkage(radius):
+    rows = np.random.default_rng(0).integers(0, 14, (90, 3))
+    rows[50] = rows[3]
+    expected = hierarchy.fcluster(hierarchy.linkage(rows, "single", "cityblock"), radius, "distance")
+    for space in spaces(rows):
+        groups = space.within(radius).groups()
+        assert_array_equal(together(groups), together(expected))
+        assert list(dict.fromkeys(groups.tolist())) == list(range(groups.max() + 1))
+
+
+def test_rows_without_a_pair_are_groups_of_their_own():
+    assert distal.fit([[0], [5], [9]], "euclidean").within(1).groups().tolist() == [0, 1, 2]
+
+
+def test_new_rows_have_no_groups():
+    with pytest.raises(distal.DistalError, match="Fit both tables"):
+        distal.fit([[0], [5]], "euclidean").within(1, [[1]]).groups()
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 300])
+def test_the_spanning_tree_is_as_short_as_scipys_even_with_ties_and_duplicates(n):
+    rows = np.random.default_rng(n).integers(0, 6, (n, 3))
+    square = squareform(pdist(rows, "cityblock"))
+    # SciPy takes a distance of 0 for no edge, so every edge is made longer by 1.
+    expected = np.sort(minimum_spanning_tree(square + 1).data) - 1
+    for space in spaces(rows):
+        tree = space.spanning_tree()
+        assert list(tree) == ["row", "neighbour", "distance"]
+        assert_allclose(tree["distance"], expected)
+        assert_allclose(tree["distance"], square[tree["row"], tree["neighbour"]])
+        component = np.arange(n)
+        for row, neighbour in zip(tree["row"], tree["neighbour"], strict=True):
+            component[component == component[row]] = component[neighbour]
+        assert len(set(component)) == 1
+
+
+def test_the_spanning_tree_names_its_rows():
+    tree = distal.fit({"name": ["a", "b", "c"], "x": [0, 10, 3]}, "euclidean").spanning_tree()
+    assert tree.to_numpy().tolist() == [["a", "c", 3], ["b", "c", 7]]
+
+
+def test_a_tree_is_cut_at_several_heights_in_the_order_given():
+    rows = np.random.default_rng(1).random((40, 3))
+    for space in spaces(rows):
+        tree = space.tree("average")
+        labels = tree.cut(cutoff=[0.7, 0.2, 0.4])
+        assert labels.shape == (40, 3)
+        for column, cutoff in zip(labels.T, [0.7, 0.2, 0.4], strict=True):
+            assert_array_equal(together(column), together(hierarchy.fcluster(tree.linkage, cutoff, "distance")))
+        assert_array_equal(tree.cut(cutoff=np.array([0.7])), labels[:, :1])
+
+
+@pytest.mark.parametrize(("cutoffs", "message"), [([], "no distance"), ([1, -2], "not a distance"), ("4", "not a")])
+def test_bad_cutoffs_are_refused(cutoffs, message):
+    with pytest.raises(distal.DistalError, match=message):
+        distal.fit([[0], [5], [9]], "euclidean").tree("single").cut(cutoff=cutoffs)
