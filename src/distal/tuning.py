@@ -179,6 +179,15 @@ STORE_BLOCK_ROWS = 2048
 #: Blocks that are being written while the next is worked out.
 STORE_WRITERS = 2
 
+# Strings
+
+#: Letters of X that a panel of strings is swept over at once: enough to repay its masks, while its trail stays in cache.
+STRING_RUN_LETTERS = 4096
+#: Steps, each a letter against a panel, in one kernel call; and about how many it takes to lay a panel out.
+STRING_CALL_STEPS, STRING_PANEL_STEPS = 1_000_000, 500
+#: Letters of listed pairs that are measured as one block, of which only the diagonal is wanted.
+STRING_PAIRS_LETTERS = 2048
+
 # Dask
 
 #: Work on a subset of up to so many rows and bytes takes less time in this process than a round trip to a worker.

@@ -159,6 +159,22 @@ def test_records_carry_arrays_constants_and_methods(doubled, expected):
 
 
 @kernel
+def count_bits(words: Ints, dtype: Constant[type], lanes: Constant[int]) -> int:
+    narrow = vectors.reinterpreted(words, dtype)
+    vectors.store(narrow, 0, vectors.bit_count(vectors.load(narrow, 0, lanes)))
+    return len(narrow)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
+def test_bits_are_counted_in_lanes_of_any_width(dtype):
+    words = np.array([-1, 0, -(2**63), 0x0123456789ABCDEF])
+    lanes = words.view(dtype).tolist()
+    for run in (count_bits, count_bits.as_python):
+        assert run(counts := words.copy(), dtype, len(lanes)) == len(lanes)
+        assert counts.view(dtype).tolist() == [(lane % 2 ** np.iinfo(dtype).bits).bit_count() for lane in lanes]
+
+
+@kernel
 def element(values: Ints, index: int) -> int:
     return values[index]
 

@@ -236,3 +236,20 @@ def float32_of(bits: int) -> float:
 def transposed(vectors: list[Vector]) -> list[Vector]:
     """Return the columns of a square of vectors."""
     return list(np.array(vectors).T)
+
+
+@_emitted_by(lambda code, vector: vector.call("ctpop"))
+def bit_count(vector: Vector) -> Vector:
+    """Return the number of set bits in each lane of integers, in their own type."""
+    return np.bitwise_count(vector.view(f"u{vector.itemsize}")).astype(vector.dtype)  # type: ignore[no-any-return]
+
+
+def _reinterpreted(code: Code, array: Array, dtype: DTypeLike) -> Array:
+    length = array.shape[0] * array.dtype.itemsize // np.dtype(dtype).itemsize
+    return Array(_place(array, 0).viewed(element_of(dtype)), np.dtype(dtype), (length,))
+
+
+@_emitted_by(_reinterpreted)
+def reinterpreted(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """Return the memory of an array as elements of another type."""
+    return array.view(dtype)
