@@ -32,7 +32,7 @@ class Case:
     @property
     def normalises(self):
         """Whether the measure first normalises rows or takes their roots, and so may be held to an absolute error."""
-        others = ("squared_chord", "hellinger", "chord", "aitchison", "jensenshannon")
+        others = ("squared_chord", "hellinger", "chord", "aitchison", "jensenshannon", "horn")
         return self.measure.family == "correlation" or self.name in others
 
     def into_domain(self, rows):

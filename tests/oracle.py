@@ -137,6 +137,7 @@ FORMULAS = {
     "chord": after(unit, minkowski),
     "aitchison": after(lambda row, w: centred([v.ln() for v in row], w), minkowski),
     "jensenshannon": after(proportions, lambda cells: abs(total(divergence)(cells)).sqrt()),
+    "horn": after(proportions, lambda c: 1 - total(lambda x, y: 2 * x * y)(c) / total(lambda x, y: x * x + y * y)(c)),
     "cosine": lambda cells: 1 - cos(cells),
     "eisen": lambda cells: 1 - abs(cos(cells)),
     "angular": angular,

@@ -1,5 +1,33 @@
 """The functions for the formula of a `distal.Measure`, beside `+ - * / **`, `abs` and the comparisons."""
 
-from distal.formulas.operations import atan, exp, largest, log, maximum, mean, minimum, ratio, sqrt, total, where
+from distal.formulas.operations import (
+    atan,
+    cos,
+    exp,
+    largest,
+    log,
+    maximum,
+    mean,
+    minimum,
+    ratio,
+    sin,
+    sqrt,
+    total,
+    where,
+)
 
-__all__ = ["atan", "exp", "largest", "log", "maximum", "mean", "minimum", "ratio", "sqrt", "total", "where"]
+__all__ = [
+    "atan",
+    "cos",
+    "exp",
+    "largest",
+    "log",
+    "maximum",
+    "mean",
+    "minimum",
+    "ratio",
+    "sin",
+    "sqrt",
+    "total",
+    "where",
+]

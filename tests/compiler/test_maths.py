@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import distal
 from distal import ops
+from distal.formulas.expression import apply
 
 each_type = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -63,3 +64,20 @@ def test_square_roots_are_rounded_as_the_instruction_rounds_them(dtype):
         assert_array_equal(through_a_kernel(ops.sqrt, values), np.sqrt(values))
     tiny = np.finfo(dtype).smallest_subnormal * whole
     assert_allclose(through_a_kernel(ops.sqrt, tiny), np.sqrt(tiny), np.finfo(dtype).eps)
+
+
+@each_type
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_sine_and_cosine_are_within_a_few_ulps_near_their_zeros_and_for_huge_angles(dtype, name):
+    values = np.concatenate([over_the_range(dtype), np.linspace(-40, 40, 4001), np.arange(-999, 999) * (np.pi / 2)])
+    values, limits = values.astype(dtype), np.finfo(dtype)
+    expected = getattr(np, name)(values.astype(np.longdouble))
+    assert_allclose(through_a_kernel(getattr(ops, name), values), expected, 4 * limits.eps, limits.smallest_subnormal)
+
+
+@each_type
+def test_the_inverse_haversine_is_within_a_few_ulps(dtype):
+    small = np.geomspace(1e-30, 0.5, 999)
+    values = np.concatenate([small, 1 - small, np.linspace(0, 1, 4001)]).astype(dtype).astype(np.longdouble)
+    angles = through_a_kernel(lambda y: apply("archav", y), values.astype(dtype))
+    assert_allclose(angles, 2 * np.arctan2(np.sqrt(values), np.sqrt(1 - values)), 4 * np.finfo(dtype).eps)

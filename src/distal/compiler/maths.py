@@ -1,4 +1,4 @@
-"""log, exp, pow and atan as polynomials on whole vectors; LLVM would call the scalar functions lane by lane."""
+"""Elementary functions as polynomials on whole vectors; LLVM would call the scalar functions lane by lane."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from distal.compiler import x86
-from distal.compiler.builder import Value
+from distal.compiler.builder import DOUBLE, Value, Variable
 
 
 class _Format(NamedTuple):
@@ -16,9 +16,11 @@ class _Format(NamedTuple):
     log_terms: int
     exp_terms: int
     atan_terms: int
+    sin_terms: int
+    asin_terms: int
 
 
-_FORMATS = {32: _Format(23, 127, 4, 7, 8), 64: _Format(52, 1023, 8, 12, 19)}
+_FORMATS = {32: _Format(23, 127, 4, 7, 8, 6, 7), 64: _Format(52, 1023, 8, 12, 19, 9, 14)}
 
 # log 2 in two parts. The first has nine bits, so its product with any exponent is exact.
 _LOG2_HIGH = 355 / 512
@@ -26,6 +28,12 @@ _LOG2_LOW = -2.121944400546905827679e-4
 
 _ATANH = tuple(2 / (2 * k + 1) for k in range(16))
 _EXP = tuple(1 / math.factorial(k) for k in range(16))
+_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(16))
+_ASIN = tuple(math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(30))
+
+# pi / 2 in three parts. The first two have 33 bits, so their products with an integer up to `_EXACT_TURNS` are exact.
+_HALF_PI = (1.57079632673412561417, 6.07710050630396597660e-11, 2.02226624879595063154e-21)
+_EXACT_TURNS = 2.0**20
 
 
 @cache
@@ -110,3 +118,40 @@ def atan(x: Value) -> Value:
     base = far.choose(math.pi / 2, middle.choose(math.pi / 4, x.matched(0)[1]))
     series = _polynomial(t * t, [(-1) ** k / (2 * k + 1) for k in range(_FORMATS[x.bits].atan_terms)])
     return t.fused(series, base).call("copysign", x)
+
+
+def _sine(x: Value, quarter_turns: int) -> Value:
+    """Return sin(x + quarter_turns pi / 2). Whole half turns are taken off in float64, as Cody and Waite do."""
+    angle = x.to(DOUBLE)
+    magic = angle.matched(1.5 * 2.0**52)[1]
+    shifted = angle.fused(1 / math.pi, quarter_turns / 2) + magic
+    quarters, rest = (shifted - magic) * 2 - quarter_turns, angle
+    for part in _HALF_PI:
+        rest = quarters.fused(-part, rest)
+    # An odd number of half turns flips the sign.
+    rest = (rest.as_integer() ^ (shifted.as_integer() << 63)).as_float().to(x.element)
+    series = _economised(_SIN, 0, math.pi**2 / 4, _FORMATS[x.bits].sin_terms)
+    result, far = Variable(rest * _polynomial(rest * rest, series)), abs(x) > _EXACT_TURNS
+    with x.code.when(far if x.lanes is None else ~far.mask().equals(0), likely=False):
+        result.value = far.choose(angle.call("cos" if quarter_turns else "sin").to(x.element), result.value)
+    return result.value
+
+
+def sin(x: Value) -> Value:
+    """Return the sine of an angle in radians."""
+    return _sine(x, 0)
+
+
+def cos(x: Value) -> Value:
+    """Return the cosine of an angle in radians."""
+    return _sine(x, 1)
+
+
+def archav(h: Value) -> Value:
+    """Return 2 asin(sqrt(h)), the angle whose haversine is h. Each third of its range needs asin only up to 1/2."""
+    acute, middle = h < 0.5, abs(h - 0.5) < 0.25
+    square = middle.choose((h * 2 - 1) * (h * 2 - 1), acute.choose(h, 1 - h))
+    twice = x86.sqrt(square) * 2
+    scale = middle.choose(h * 2 - 1, acute.choose(twice, -twice))
+    base = middle.choose(math.pi / 2, acute.choose(0, h.matched(math.pi)[1]))
+    return scale.fused(_polynomial(square, _economised(_ASIN, 0, 0.25, _FORMATS[h.bits].asin_terms)), base)

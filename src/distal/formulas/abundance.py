@@ -8,8 +8,8 @@ from typing import Any
 from distal.errors import DistalError, option
 from distal.formulas.correlation import bounded, cosine, unit
 from distal.formulas.expression import Expr
-from distal.formulas.measure import METRIC, PSEUDOMETRIC, SEMIMETRIC, Domain, Measure, number
-from distal.formulas.operations import log, maximum, mean, ratio, sqrt, total, where
+from distal.formulas.measure import METRIC, PSEUDOMETRIC, SEMIMETRIC, SYMMETRIC, Domain, Measure, number
+from distal.formulas.operations import log, maximum, mean, minimum, ratio, sqrt, total, where
 
 _abundance = partial(Measure, family="abundance", domain=Domain.NON_NEGATIVE, axioms=SEMIMETRIC)
 _OPPOSITE_VALUES = "in one column they hold opposite values, whose sum is 0"
@@ -66,6 +66,7 @@ braycurtis = _abundance(
     lambda x, y: (abs(x - y), x + y),
     finish=ratio,
     numerator=lambda x, y: abs(x - y),
+    aliases=("bray",),
     text="sum abs(x - y) / sum (x + y)",
     range="0 to 1",
     highest=1,
@@ -142,6 +143,10 @@ def _from_entropies(x: Expr, y: Expr) -> tuple[Expr, Expr]:
     return own - total((x + y) * log(maximum(1e-37, (x + y) * 0.5))), 2 - own
 
 
+def _proportions(x: Expr) -> Any:
+    return bounded(x) * (1 / total(bounded(x)))
+
+
 def _with_base(measure: Measure, base: Any = None) -> Measure:
     if base is None:
         return measure
@@ -155,7 +160,7 @@ jensenshannon = _abundance(
     "jensenshannon",
     _divergence,
     finish=lambda divergence: sqrt(divergence * 0.5),
-    transform=lambda x: bounded(x) * (1 / total(bounded(x))),
+    transform=_proportions,
     text="the root of the Jensen-Shannon divergence between row proportions",
     range="0 to sqrt(log(2))",
     highest=math.sqrt(math.log(2)),
@@ -163,6 +168,33 @@ jensenshannon = _abundance(
     own_options=("base",),
     configure=_with_base,
     expanded=_from_entropies,
+    extensive=False,
+    degenerate="all its values are 0",
+)
+
+
+def _shared_proportions(x: Expr, y: Expr, tolerance: Expr) -> tuple[tuple[Expr, ...], Expr]:
+    x_total, y_total = total(x), total(y)
+    squares = total(x * x) / (x_total * x_total) + total(y * y) / (y_total * y_total)
+    apart = squares - 2 * total(x * y) / (x_total * y_total)
+    # Each whole row sums to 1. If the shared columns hold little of that, their squares may have underflowed.
+    return (apart, squares), (minimum(x_total, y_total) < 1e-4) | (apart < 4 * tolerance * squares)
+
+
+# 1 - 2 sum xy / sum (x^2 + y^2), in the form that keeps the digits of a small distance.
+horn = _abundance(
+    "horn",
+    lambda x, y: ((x - y) ** 2, x * x + y * y),
+    finish=lambda apart, squares: minimum(1, apart / squares),
+    transform=_proportions,
+    numerator=lambda x, y: (x - y) ** 2,
+    pairwise_complete=_shared_proportions,
+    aliases=("morisita_horn",),
+    text="sum (x - y)^2 / sum (x^2 + y^2) of row proportions",
+    range="0 to 1",
+    highest=1,
+    axioms=SYMMETRIC,
+    complement=True,
     extensive=False,
     degenerate="all its values are 0",
 )
@@ -179,4 +211,5 @@ MEASURES = (
     chord,
     aitchison,
     jensenshannon,
+    horn,
 )

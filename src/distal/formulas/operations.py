@@ -31,6 +31,16 @@ def atan(x: Any) -> Any:
     return _traced_or_computed("atan", x)
 
 
+def sin(x: Any) -> Any:
+    """Return the sine of an angle in radians."""
+    return _traced_or_computed("sin", x)
+
+
+def cos(x: Any) -> Any:
+    """Return the cosine of an angle in radians."""
+    return _traced_or_computed("cos", x)
+
+
 def minimum(x: Any, y: Any) -> Any:
     """Return the smaller of two values."""
     return _traced_or_computed("min", x, y)

@@ -20,6 +20,9 @@ _ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "log": maths.log,
     "exp": maths.exp,
     "atan": maths.atan,
+    "sin": maths.sin,
+    "cos": maths.cos,
+    "archav": maths.archav,
     "less": operator.lt,
     "at_most": operator.le,
     "equal": Value.equals,
@@ -37,7 +40,7 @@ _ON_CONDITIONS: dict[str, Callable[..., Value]] = {
 _TESTS = ("less", "at_most", "equal", "present", *_ON_CONDITIONS)
 
 #: Rough instructions for each operation that takes more than one.
-_COSTS = {"div": 12, "sqrt": 16, "log": 30, "exp": 22, "atan": 40, "pow": 45}
+_COSTS = {"div": 12, "sqrt": 16, "log": 30, "exp": 22, "atan": 40, "pow": 45, "sin": 22, "cos": 22, "archav": 40}
 
 
 def cost(*roots: Expr) -> int:
@@ -51,7 +54,7 @@ def reductions(*roots: Expr) -> list[Expr]:
 
 
 def _can_be_nan(expr: Expr) -> bool:
-    risky = expr.reads.intersection(("div", "sqrt", "log", "pow", *REDUCTIONS))
+    risky = expr.reads.intersection(("div", "sqrt", "log", "pow", "sin", "cos", "archav", *REDUCTIONS))
     return bool(risky) or any(part.op == "constant" and math.isnan(part.tag) for part in walk(expr))
 
 

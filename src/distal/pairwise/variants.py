@@ -231,6 +231,9 @@ def ranked_by(distance: Expr) -> tuple[Expr, Callable[[Expr], Expr]]:
         undo = lambda value: value * value  # noqa: E731
     elif distance.op == "pow":
         undo = lambda value: value ** (1 / constant)  # noqa: E731
+    elif distance.op == "archav":
+        # A limit need only be high enough. Up to its fifth power, the series of the sine is never below the sine.
+        undo = lambda value: (value * (0.5 + value**2 * (value**2 / 3840 - 1 / 48))) ** 2  # noqa: E731
     elif distance.op == "mul" and constant > 0:
         undo = lambda value: value / constant  # noqa: E731
     elif distance.op == "min" and constant > 0:
