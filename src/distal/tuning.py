@@ -73,6 +73,16 @@ PACKED_CELLS_PER_ENTRY = 512
 SIGN_COLUMNS = 6000
 #: Up to this share of rows with gaps, on both sides together, ranking just their pairs again is the faster way.
 RERANKED_SHARE = 0.1
+#: The least rows of X and of Y in a block of a measure's own tile: X repays packing a panel, and Y has enough rows to
+#: sort into panels of about one length.
+OWN_TILE_SHAPE = 16, 256
+#: With fewer tasks than this for each thread, the threads share each block of such a tile instead.
+OWN_TILE_TASKS = 3
+#: The vectors of pairs and the rows of a pass in time warping, which fill 16 registers. Under a window, each further
+#: row adds cells outside the band. A few pairs of over so many cells repay compiling a pass that is one vector wide.
+WARPING_TILE, WINDOWED_WARPING_TILE, NARROW_WARPING_TILE, NARROW_WARPING_CELLS = (2, 4), (2, 3), (1, 6), 2e7
+#: About the nanoseconds that a cell of time warping takes.
+WARPING_CELL_NS = 0.15
 
 # Trees
 
@@ -181,7 +191,7 @@ STORE_WRITERS = 2
 
 # Strings
 
-#: Letters of X that a panel of strings is swept over at once: enough to repay its masks, while its trail stays in cache.
+#: Letters of X that a panel of strings is swept over at once: enough to repay its masks, with its trail in cache.
 STRING_RUN_LETTERS = 4096
 #: Steps, each a letter against a panel, in one kernel call; and about how many it takes to lay a panel out.
 STRING_CALL_STEPS, STRING_PANEL_STEPS = 1_000_000, 500

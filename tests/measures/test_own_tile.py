@@ -1,6 +1,8 @@
 """A measure that is not a sum over columns brings a tile, and the rest of distal follows from its declaration."""
 
 import pickle
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from scipy.spatial import distance
 import distal
 from distal import tuning
 from distal.formulas import catalogue
+from distal.formulas.measure import OwnTile
 from distal.remote.connection import connected
 
 ROWS = np.random.default_rng(0).normal(size=(150, 9))
@@ -70,6 +73,21 @@ def test_it_works_on_a_cluster(monkeypatch):
             assert len(space.within(2.5)) == (EXPECTED <= 2.5).sum()
             result = space.cluster(k=3)
             assert_allclose(result.cost, SQUARE[result.medoids].min(axis=0).sum())
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_dear_tile_is_asked_for_each_pair_once_and_may_yield(threads):
+    asked = []
+
+    def fill(x, y, out):
+        for i, j in zip(*np.nonzero(np.isnan(out)), strict=True):
+            asked.append((x[i, 0], y[j, 0]))
+            out[i, j] = abs(x[i, 0] - y[j, 0])
+            yield
+
+    rows, dear = np.arange(70.0)[:, None], replace(DRAWDOWN, tile=OwnTile(fill, lambda n: 1e9))
+    assert_array_equal(distal.pdist(rows, dear, threads=threads), distance.pdist(rows))
+    assert sorted(asked) == list(combinations(range(70), 2))
 
 
 def test_undefined_pairs_and_weights_are_refused():

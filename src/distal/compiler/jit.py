@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any, ParamSpec, cast
 
 import llvmlite.binding as llvm
+import numpy as np
 from numpy.typing import NDArray
 
 from distal.compiler.builder import Code
@@ -32,6 +33,12 @@ def address(array: NDArray[Any] | None) -> int:
 def addresses(**arrays: NDArray[Any] | None) -> dict[str, float]:
     """Return arrays as a kernel's arguments. The caller must hold them for as long as those are used."""
     return {name: address(array) for name, array in arrays.items()}
+
+
+def aligned(n_bytes: int) -> NDArray[np.uint8]:
+    """Return so many bytes, from a cache line's boundary on."""
+    memory = np.empty(n_bytes + 64, np.uint8)
+    return memory[-address(memory) % 64 :][:n_bytes]
 
 
 def optimised(code: Code) -> tuple[Any, Any]:

@@ -9,11 +9,11 @@ import numpy as np
 
 from distal import tuning
 from distal.compiler.cpu import host
-from distal.compiler.jit import address
+from distal.compiler.jit import address, aligned
 from distal.engine.matrices import STORES, into
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, progress, spans, thread_count
-from distal.engine.tiles import Arguments, Block, Tiles, aligned, area, placed
+from distal.engine.tiles import Arguments, Block, Tiles, area, placed
 from distal.pairwise.blocks import both_ways_kernel
 from distal.pairwise.epilogue import Pairs
 from distal.pairwise.sinks import SumSink

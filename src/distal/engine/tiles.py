@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from distal import tuning
 from distal.compiler.cpu import host
-from distal.compiler.jit import MachineCode, address
+from distal.compiler.jit import MachineCode, address, aligned
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, run, run_spans, spans, thread_count
@@ -59,12 +59,6 @@ def shrinking_bands(count: int, worth: float, threads: int, pairs: Pairs) -> lis
             break
         edges.append(edge)
     return [range(start, stop) for start, stop in pairwise([*edges, count]) if stop > start]
-
-
-def aligned(n_bytes: int) -> NDArray[np.uint8]:
-    """Return so many bytes, from a cache line's boundary on."""
-    memory = np.empty(n_bytes + 64, np.uint8)
-    return memory[-address(memory) % 64 :][:n_bytes]
 
 
 def as_panels(values: NDArray[Any], width: int) -> NDArray[Any]:
@@ -156,11 +150,15 @@ class Tiles(ABC):
         if alarm:
             alarm()
 
+    def call_shape(self, n_rows: int) -> tuple[int, int]:
+        """Return how many of these rows of X, and how many rows of Y, one call takes."""
+        height = max(1, min(n_rows, self.most_x, int(tuning.CALL_NS / self.cost / PANEL_LIMIT)))
+        width = min(self.most_y, int(tuning.CALL_NS / self.cost / height))
+        return height, max(1, width - width % PANEL_LIMIT if width > PANEL_LIMIT else width)
+
     def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
         """Hand the sink the pairs of a block. For each row of X those of Y come in order, and the other way round."""
-        height = max(1, min(len(rows), self.most_x, int(tuning.CALL_NS / self.cost / PANEL_LIMIT)))
-        width = min(self.most_y, int(tuning.CALL_NS / self.cost / height))
-        width = max(1, width - width % PANEL_LIMIT if width > PANEL_LIMIT else width)
+        height, width = self.call_shape(len(rows))
         for top in range(rows.start, rows.stop, height):
             bottom = min(top + height, rows.stop)
             for left in range(max(columns.start, top) if pairs is Pairs.UPPER else columns.start, columns.stop, width):
@@ -239,6 +237,9 @@ class FilledTiles(Tiles):
     With both, `listed` repairs the NaNs that `fill` leaves. What is NaN after that is undefined.
     """
 
+    #: What a block holds when `fill` gets it.
+    _blank = 0.0
+
     def __init__(
         self,
         shape: tuple[int, int],
@@ -263,7 +264,7 @@ class FilledTiles(Tiles):
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         pairs, size = Pairs(int(arguments["pairs"])), self.dtype.itemsize
-        memory = np.full(len(rows) * len(columns) + PANEL_LIMIT, 0 if self._fill_block else nan, self.dtype)
+        memory = np.full(len(rows) * len(columns) + PANEL_LIMIT, self._blank if self._fill_block else nan, self.dtype)
         block = memory[:-PANEL_LIMIT].reshape(len(rows), len(columns))
         if self._fill_block:
             self._fill_block(rows, columns, pairs, block)

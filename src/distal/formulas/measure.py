@@ -1,6 +1,6 @@
 """The declaration of a measure, from which every variant of it is derived."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache, partial
@@ -74,11 +74,15 @@ def _rescaled(exponents: NDArray[Any], rows: NDArray[np.float64]) -> NDArray[np.
 class OwnTile(NamedTuple):
     """The code that computes the distances of a measure which is not a sum over columns."""
 
-    #: `fill(x, y, out, **params)` writes the distances from some rows to some others, and NaN where there is none. It
-    #: runs on several threads at once, so its work belongs in a kernel.
-    fill: Callable[..., None]
-    #: Roughly how long a pair takes, given the number of columns.
-    nanoseconds: Callable[[int], float]
+    #: `fill(x, y, out, **params)` writes the distances from some rows to some others, and NaN where there is none.
+    #: The rows are arrays or `Sequences`. `out` comes with NaN where a distance is wanted, and the rest may be skipped.
+    #: It runs on several threads at once, so its work belongs in a kernel. If that can take long, it is a generator
+    #: that yields about every 10 ms, which lets Ctrl-C through.
+    fill: Callable[..., Iterator[None] | None]
+    #: `nanoseconds(length, **params)`: roughly how long a pair takes, given the columns or a sequence's mean length.
+    nanoseconds: Callable[..., float]
+    #: `paired(x, y, out, **params)` is like `fill`, from x[i] to y[i]. Without it, `fill` is called for each row of x.
+    paired: Callable[..., Iterator[None] | None] | None = None
 
 
 class Traced(NamedTuple):

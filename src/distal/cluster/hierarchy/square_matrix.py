@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distal.cluster.hierarchy.lance_williams import Clusters, Merges, Rule
+from distal.compiler.jit import aligned
 from distal.compiler.kernel import Constant, Doubles, Floats, Ints, kernel
 from distal.compiler.vectors import (
     Vector,
@@ -26,7 +27,6 @@ from distal.compiler.vectors import (
 from distal.engine.machine import require_memory
 from distal.engine.options import Options
 from distal.engine.sweep import run_kernel
-from distal.engine.tiles import aligned
 
 #: Rows that are filled at once, and then mirrored while they are in cache.
 _STRIP = 8

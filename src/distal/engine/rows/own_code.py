@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from distal.engine.rows.held import HeldRows
+from distal.engine.rows.own_tiles import OwnTiles
 from distal.engine.source import Floats, Positions
 from distal.engine.tiles import FilledTiles, Tiles
 from distal.errors import DistalError
-from distal.pairwise.epilogue import Pairs
 
 
 def own_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
@@ -19,21 +19,7 @@ def own_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
     measure, job = y.measure, ((len(x), len(y)), y.dtype, y.options)
     if measure.function:
         return FilledTiles(*job, 20_000, partial(_by_function, x, y), serial=True)
-    if not measure.tile:
-        return None
-    tile = partial(measure.tile.fill, **measure.params)
-
-    def fill(rows: range, columns: range, _: Pairs, block: Floats) -> None:
-        tile(x.dense(slice(rows.start, rows.stop)), y.dense(slice(columns.start, columns.stop)), block)
-
-    def listed(first: Positions, second: Positions) -> Floats:
-        distances, order = np.empty(len(first), y.dtype), np.argsort(first, kind="stable")
-        for pairs in np.split(order, np.flatnonzero(np.diff(first[order])) + 1) if len(first) else ():
-            tile(x.dense(first[pairs[:1]]), y.dense(second[pairs]), block := np.empty((1, len(pairs)), y.dtype))
-            distances[pairs] = block[0]
-        return distances
-
-    return FilledTiles(*job, measure.tile.nanoseconds(y.fitted.n_columns), listed, fill, repairs=False)
+    return OwnTiles(x, y, measure.tile, y.options) if measure.tile else None
 
 
 def _by_function(x: HeldRows, y: HeldRows, first: Positions, second: Positions) -> Floats:
