@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from distal.analysis.verdict.judgement import Level, Verdict, judge
 from distal.cluster import assigning
 from distal.cluster.choosing import Solution
 from distal.cluster.hierarchy.tree import Tree
@@ -101,6 +102,20 @@ class ClusteredTable:
 
         return pd.Series(self._solution.scores or {self.k: self.silhouette}, name="silhouette").rename_axis("k")
 
+    @property
+    def verdict(self) -> Level:
+        """Whether the rows fall into groups more than one cloud of such columns would: "clear", "weak" or "none"."""
+        return self._verdict.level
+
+    @property
+    def verdict_reason(self) -> str:
+        """The verdict in words, with what it rests on."""
+        return self._verdict.reason
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        return judge(self._source, self.space.types, self.labels, self.choices, chose_k=bool(self._solution.scores))
+
     @cached_property
     def table(self) -> "pd.DataFrame":
         """The input with a `cluster` column; for butina also each row's `centre` and its `distance` to it.
@@ -140,4 +155,5 @@ class ClusteredTable:
         arrays |= {"linkage": self.tree and self.tree.linkage, "cost": np.array(self.cost)}
         arrays["scores"] = np.array(list(self._solution.scores.items()), np.float64).reshape(-1, 2)
         choices = {name: list(value) if isinstance(value, range) else value for name, value in self.choices.items()}
-        return {"choices": choices, "notes": self.notes} | {name: a for name, a in arrays.items() if a is not None}
+        words = {"choices": choices, "notes": self.notes, "verdict": self._verdict._asdict()}
+        return words | {name: a for name, a in arrays.items() if a is not None}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from distal.analysis.verdict.judgement import Verdict
 from distal.cluster import assigning
 from distal.cluster.choosing import Solution, choose
 from distal.cluster.hierarchy.tree import Tree
@@ -153,7 +154,10 @@ class Clustering(ClusteredTable, Generic[Measured]):
         partition = Partition(state["labels"], float(state["cost"]), **optional)
         tree = Tree(state["linkage"], state["choices"]["method"], space.source) if "linkage" in state else None
         scores = {int(k): score for k, score in state["scores"].tolist()}
-        return cls(space, Solution(partition, tree, state["choices"], [], scores), state["notes"])
+        result = cls(space, Solution(partition, tree, state["choices"], [], scores), state["notes"])
+        if "verdict" in state:  # Format 1 has none, and it is then worked out when it is asked for.
+            vars(result)["_verdict"] = Verdict(**state["verdict"])
+        return result
 
     def __repr__(self) -> str:
         from distal.plot.display import text

@@ -136,6 +136,10 @@ class Source(ABC):
         """
         return None
 
+    def fetch(self, positions: Positions) -> "Source":
+        """Return a few of the rows as a source that is measured in this process."""
+        return self.take(positions)
+
     def without(self, column: int) -> Self:
         """Return the rows with one of the measured columns left out."""
         raise DistalError("these distances do not come from columns at hand. Fit the table that they were made from.")

@@ -53,7 +53,9 @@ def judge(
     if excess >= _CLEAR:
         verdict = Verdict("clear", f"Clear groups: these clusters stand far more apart than the parts of {cloud} do.")
     elif excess >= _WEAK:
-        verdict = Verdict("weak", f"Weak groups: these clusters stand a little more apart than the parts of {cloud} do.")
+        verdict = Verdict(
+            "weak", f"Weak groups: these clusters stand a little more apart than the parts of {cloud} do."
+        )
     elif splits and splits[best := max(splits, key=splits.__getitem__)] >= _SPLIT_EVIDENCE + math.log(len(splits)):
         where = f"column {list(types)[best]!r}" if clouds.from_columns else f"principal coordinate {best + 1}"
         verdict = Verdict("weak", f"Weak groups: the rows fall apart in {where}, but these clusters do not stand out.")
@@ -96,7 +98,9 @@ def _excess(clouds: Clouds, labels: Positions, choices: Mapping[str, Any], rng: 
     drawn = np.array([_stretched(separation) for separation in scored if separation])
     if len(drawn) < 2:
         return -math.inf
-    return float(np.max((_stretched(observed) - drawn.mean(axis=0)) / np.hypot(drawn.std(axis=0, ddof=1), _LEAST_SPREAD)))
+    return float(
+        np.max((_stretched(observed) - drawn.mean(axis=0)) / np.hypot(drawn.std(axis=0, ddof=1), _LEAST_SPREAD))
+    )
 
 
 def _separation(source: Source, labels: Positions, least: int) -> Separation | None:

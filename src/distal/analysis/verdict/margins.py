@@ -6,7 +6,6 @@ import numpy as np
 
 from distal.engine.source import Floats, Positions
 
-
 #: Values that differ by less than this share of the interquartile range differ only by rounding.
 _ROUNDING = 1e-6
 #: A valley holds less than this share of the values that are due there. Its ends are sought among so many cells.
@@ -47,7 +46,9 @@ class UnimodalMargin(NamedTuple):
         steps = np.diff(values) if len(values) > 1 else np.ones(1)
         # A cell reaches half way to the next value, but no further than the step on its other side.
         up, down = np.minimum(steps / 2, np.r_[np.inf, steps[:-1]]), np.minimum(steps / 2, np.r_[steps[1:], np.inf])
-        ends = np.column_stack([values - np.r_[up[0], down][: len(values)], values + np.r_[up, down[-1]][: len(values)]])
+        ends = np.column_stack(
+            [values - np.r_[up[0], down][: len(values)], values + np.r_[up, down[-1]][: len(values)]]
+        )
         edges = np.maximum.accumulate(ends.ravel())
         below = np.r_[np.repeat(firsts, 2)[1:], len(column)].astype(float)
         peak = 2 * int(np.searchsorted(values, _mode(ordered), "right") - 1)

@@ -3,10 +3,11 @@
 Each raises `ValueError`, which the reader reports as damage to the file.
 """
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from distal.analysis.verdict.judgement import Level
 from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.engine.source import Source
@@ -90,6 +91,8 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
     n, labels, choices = len(source), state["labels"], state["choices"]
     method = choices["method"]
     require(method in METHODS and are_texts(state["notes"]), "clustering")
+    if verdict := state.get("verdict"):
+        require(verdict["level"] in get_args(Level) and are_texts([verdict["reason"]]), "verdict")
     require(are_positions(labels, n, n) and np.bincount(labels).all(), "cluster labels")
     require(_is_array(state["cost"], "f") and _is_array(state["scores"], "f", None, 2), "scores")
     require(isinstance(choices.get("cutoff", None if METHODS[method].by_cutoff else 0), int | float), "cutoff")
