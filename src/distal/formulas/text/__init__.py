@@ -1,0 +1,1 @@
+"""Distances between strings, which are compared by their code points."""

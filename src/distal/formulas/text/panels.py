@@ -1,0 +1,143 @@
+"""What the bit-parallel string distances share: panels of strings, with one string in each lane of a vector.
+
+A lane has a bit for each position of its string. For each letter, a panel's match mask has the bits of the positions
+that hold it. One pass over a string of X then measures it against the whole panel. The strings of Y are taken from the
+longest down, so that each panel has the narrowest lanes that hold its strings: 8, 16, 32 or 64 bits.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from distal import tuning
+from distal.compiler.jit import address
+from distal.compiler.kernel import Constant, Floats, Int32s, Ints, kernel
+from distal.compiler.vectors import register_lanes, reinterpreted, store
+from distal.formulas.sequences import Sequences
+
+#: The types of lanes, narrowest first, with their bits.
+LANE_TYPES = ((np.int8, 8), (np.int16, 16), (np.int32, 32), (np.int64, 64))
+#: The most registers that one panel's match mask may fill.
+MOST_REGISTERS = 4
+
+
+class StringBlock(NamedTuple):
+    """Some strings of X and of Y, with the working memory for measuring them."""
+
+    #: X's strings, with its letters numbered from 1, so that the masks are few however large the alphabet is.
+    x_letters: Int32s
+    x_starts: Ints
+    #: For each code point up to X's highest: its letter, or 0 if X does not have it.
+    letters: Int32s
+    n_letters: int
+    y_codes: Int32s
+    y_starts: Ints
+    #: The strings of Y, longest first. A string's place is its position in this order.
+    order: Ints
+    #: Room for a vector for each letter, and for one for each position in X's strings.
+    masks: Ints
+    trail: Ints
+
+    def y_length(self, place: int) -> int:
+        """Return the length of the string at a place, or 0 past the last."""
+        if place >= len(self.order):
+            return 0
+        return self.y_starts[self.order[place] + 1] - self.y_starts[self.order[place]]  # type: ignore[no-any-return]
+
+    def y_letter(self, place: int, position: int) -> int:
+        """Return a letter of the string at a place."""
+        code = self.y_codes[self.y_starts[self.order[place]] + position]
+        return self.letters[code] if code < len(self.letters) else 0
+
+    def match_masks(self, first: int, offset: int, dtype: Any, bits: int, lanes: int) -> NDArray[Any]:
+        """Return each letter's mask in turn, for the panel from place `first` and the positions from `offset`."""
+        masks = reinterpreted(self.masks, dtype)
+        for letter in range(self.n_letters + 1):
+            store(masks, letter * lanes, np.full(lanes, 0, dtype))
+        for lane in range(lanes):
+            for bit in range(min(self.y_length(first + lane) - offset, bits)):
+                # The lanes are signed, so their top bit is negative.
+                masks[self.y_letter(first + lane, offset + bit) * lanes + lane] |= (1 if bit < bits - 1 else -1) << bit
+        return masks
+
+
+def low_bits(count: int, bits: int) -> int:
+    """Return the signed integer of so many `bits` that has the lowest `count` of them set."""
+    return ~(-1 << max(count, 0)) if count < bits else -1
+
+
+@kernel
+def number_letters(codes: Int32s, letters: Int32s, numbered: Int32s) -> int:
+    """Number the code points from 1 as they first appear, and return how many differ."""
+    count = 0
+    for index in range(len(codes)):
+        if letters[codes[index]] == 0:
+            count += 1
+            letters[codes[index]] = count
+        numbered[index] = letters[codes[index]]
+    return count
+
+
+@kernel
+def restore_order(block: StringBlock, by_place: Floats, places: Ints, out: Floats, normalize: Constant[bool]) -> None:
+    """Move distances from their places to their strings' columns. `normalize` divides each by the longer length."""
+    for i in range(len(out)):
+        found, row, length = by_place[i], out[i], max(block.x_starts[i + 1] - block.x_starts[i], 1)
+        for j in range(len(places)):
+            distance = found[places[j]]
+            row[j] = distance / max(length, block.y_starts[j + 1] - block.y_starts[j]) if normalize else distance
+
+
+def _runs(starts: NDArray[np.int64], most: int) -> Iterator[slice]:
+    """Cut strings into runs of at most so many code points, counting one for each string's end, or of one string."""
+    first, ends = 0, starts + np.arange(len(starts))
+    while first < len(starts) - 1:
+        stop = max(first + 1, int(ends.searchsorted(ends[first] + most, "right")) - 1)
+        yield slice(first, stop)
+        first = stop
+
+
+def fill_by_panels(
+    sweep: Callable[[StringBlock, Any, Ints], bool],
+    dtype: DTypeLike,
+    x: Sequences,
+    y: Sequences,
+    out: Floats,
+    normalize: bool = False,
+) -> Iterator[None]:
+    """Write a block of distances, and yield every few milliseconds so that Ctrl-C is heard.
+
+    `sweep(block, by_place, cursor)` writes distances of type `dtype` for a while, and tells whether it has finished. It
+    keeps its progress in two integers, which start as 0.
+    """
+    order, places = np.argsort(-y.lengths), np.empty(len(y), np.int64)
+    places[order] = np.arange(len(y))
+    words = MOST_REGISTERS * register_lanes(8)
+    for rows in _runs(x.starts, tuning.STRING_RUN_LETTERS):
+        run = x[rows]
+        letters, numbered = np.zeros(int(run.items.max(initial=0)) + 1, np.int32), np.empty_like(run.items)
+        n_letters = number_letters(run.items, letters, numbered)
+        memory = _aligned_words((n_letters + 1 + len(numbered)) * words)
+        masks, trail = memory[: (n_letters + 1) * words], memory[(n_letters + 1) * words :]
+        block = StringBlock(numbered, run.starts, letters, n_letters, y.items, y.starts, order, masks, trail)
+        # The last panel may reach past the last string.
+        by_place, cursor = np.empty((len(run), len(y) + 8 * words), dtype), np.zeros(2, np.int64)
+        while not sweep(block, by_place, cursor):
+            yield
+        restore_order(block, by_place, places, out[rows], normalize)
+        yield
+
+
+def _aligned_words(count: int) -> Ints:
+    memory = np.empty(count + 8, np.int64)
+    return memory[-address(memory) % 64 // 8 :][:count]
+
+
+def fill_pairs(fill: Callable[..., Iterator[None]], x: Sequences, y: Sequences, out: Floats, **params: Any) -> Any:
+    """Write the distance of each string of X to the one of Y at its position, from the diagonals of small blocks."""
+    for pairs in _runs(x.starts + y.starts, tuning.STRING_PAIRS_LETTERS):
+        block = np.empty((len(out[pairs]),) * 2, out.dtype)
+        yield from fill(x[pairs], y[pairs], block, **params)
+        out[pairs] = block.diagonal()
