@@ -75,8 +75,9 @@ class Case:
         self.assert_accurate(result, self.expected(rows, min_overlap=given.get("min_overlap", 1), **options))
 
 
+#: The measures of numbers. Those of strings have `tests/measures/test_strings.py`.
 CASES = [
-    *(Case(name) for name in CATALOGUE if name != "minkowski"),
+    *(Case(name) for name in CATALOGUE if name != "minkowski" and not CATALOGUE[name].takes_text),
     *(Case("minkowski", {"p": p}) for p in (0.5, 2.7, 3, 100, np.inf)),
     Case("kendall", {"variant": "a"}),
 ]

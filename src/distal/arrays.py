@@ -16,6 +16,7 @@ from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
+from distal.tables.strings import given_strings
 from distal.tables.table import float_type, is_sparse
 
 _DEFAULTS = Options()
@@ -61,6 +62,8 @@ def _labels(table: Any, name: str = "") -> _Row:
 
 def _tables(measure: Measure, out: Any, **given: Any) -> list[Any]:
     """Return the tables as arrays, copied if the result would overwrite them while they are being read."""
+    if measure.takes_text:
+        return [given_strings(table, name, measure.name) for name, table in given.items()]
     tables = [as_matrix(table, name) for name, table in given.items()]
     if tables[0].shape[1] != tables[-1].shape[1]:
         raise DistalError(
@@ -190,7 +193,7 @@ def linkage(
     flat = not any(np.ndim(item) for item in y[:1]) if is_list else len(getattr(y, "shape", ())) == 1
     with spelled_as(_spelled):
         source: Source
-        if not flat:
+        if measure.takes_text or not flat:
             source = _rows(y, measure, settings, weights)
         elif weights is None:
             source = given_matrix(y, settings)

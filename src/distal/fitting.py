@@ -118,6 +118,9 @@ def fit(
     shared, params = split_options(given.others, "pairwise")
     measure, notes = None if metric is None else _resolved(metric, params), given.notes
     steps = None if scale is None else scale_names(scale)
+    if measure and measure.takes_text and (steps or weights is not None):
+        unwanted = option("scale" if steps else "weights")
+        raise DistalError(f"{measure.name} compares whole strings, so it has no use for {unwanted}. Leave that out.")
     columns |= {"id": given.id, "keep": given.keep, "new_columns": new_columns if absent is None else None}
     plan = draft(given.table, measure, notes, has_header=given.has_header, **columns)
     dtype = plan.recipe.dtype if shared.dtype is None else shared.dtype

@@ -49,7 +49,8 @@ class _NeighbourPairs(ABC):
     def table(self) -> "pd.DataFrame":
         """A line for each pair: `row`, `rank`, `neighbour`, `distance`, `percentile`, and the kept columns.
 
-        The neighbour's kept columns have their own names. The row's follow, prefixed `row_` where the name is taken.
+        Measured text is shown too, unless it labels the rows. The neighbour's columns have their own names. The row's
+        follow, prefixed `row_` where the name is taken.
         """
         import pandas as pd
 
@@ -64,8 +65,10 @@ class _NeighbourPairs(ABC):
         }
         carried = space.kept if self._new is None else self._new.carried
         sides = ("neighbour_", space.rows, space.kept, neighbours), ("row_", self._rows, carried, rows)
+        texts = [name for name, type in space.types.items() if type == "text"]
         for prefix, table, names, positions in sides:
-            for name in names:
+            unlabelled = [name for name in texts if name in table.cells and name != table.index().name]
+            for name in (*unlabelled, *names):
                 free = name
                 while free in columns:
                     free = prefix + free

@@ -112,6 +112,22 @@ def shortlists(patch):
         lists.sorted()
 
 
+@job("number_letters", "count_edits", "match_letters", "restore_order", longest=[8, 16, 32, 64, 140])
+def string_distances(patch, longest):
+    patch.setattr(tuning, "STRING_CALL_STEPS", 1)
+    rng = np.random.default_rng(longest)
+    texts = ["".join(rng.choice(list("abc"), n)) for n in (longest, longest - 1, 5, 1, 0)]
+    for options in ({"metric": "levenshtein", "normalize": longest > 32}, {"metric": "jaro_winkler"}):
+        distal.cdist([texts[1][::-1], "", "ab", "b" * 150][: 3 + (longest == 8)], [*texts, "z"], **options, **ONE)
+
+
+@job("average_terms")
+def gower_with_text(patch):
+    rows = {"name": ["Ann", "Anna", None, "Bo", ""], "age": [30, np.nan, 4, 5, 6], "rare": [0, 0, 1, 1, 0]}
+    space = distal.fit(rows, types={"name": "text", "rare": "asymmetric"}, **ONE)
+    space.condensed(), space.explain()
+
+
 @pytest.mark.parametrize("name", JOBS)
 def test_plain_python_and_machine_code_agree(name, monkeypatch):
     (run, kernels), called = JOBS[name], set()

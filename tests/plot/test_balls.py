@@ -31,7 +31,10 @@ def test_the_whole_ball_is_in_the_picture(metric, options, expected):
     assert area(distal.plot.unit_ball(metric, **options).axes[0]) == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.parametrize("name", [name for name in CATALOGUE if name not in ("mahalanobis", "seuclidean")])
+PICTURED = [name for name, measure in CATALOGUE.items() if measure.has_formula]
+
+
+@pytest.mark.parametrize("name", [name for name in PICTURED if name not in ("mahalanobis", "seuclidean")])
 def test_every_measure_has_a_picture(name):
     ax = distal.plot.unit_ball(name).axes[0]
     assert ax.get_title("left") == name

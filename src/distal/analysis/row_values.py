@@ -15,7 +15,7 @@ def some_rows(values: Any, positions: Positions) -> Any:
     if isinstance(values, Bits):
         return values[positions].unpacked()
     if not hasattr(values, "tocsr"):
-        return np.asarray(numbers_of(values)[positions])
+        return np.asarray(numbers_of(values[positions]))
     rows = values.tocsr()[positions]
     rows.sum_duplicates()
     rows.eliminate_zeros()
@@ -25,7 +25,7 @@ def some_rows(values: Any, positions: Positions) -> Any:
 def duplicate_groups(values: Any, positions: Positions) -> Positions:
     """Number these rows so that equal ones, gaps included, have equal numbers."""
     rows = some_rows(values, positions)
-    if isinstance(values, Ragged):
+    if isinstance(values[positions[:1]], Ragged):
         keys = values[positions].row_bytes()
     elif isinstance(rows, np.ndarray):
         keys = [_key(row) for row in rows]

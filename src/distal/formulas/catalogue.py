@@ -10,8 +10,13 @@ from typing import Any
 from distal.errors import DistalError, option, unknown
 from distal.formulas import abundance, binary, correlation, mixed, norms
 from distal.formulas.measure import SYMMETRIC, Measure, powered
+from distal.formulas.text import jaro_winkler, levenshtein
 
-CATALOGUE = {m.name: m for family in (norms, abundance, correlation, binary, mixed) for m in family.MEASURES}
+CATALOGUE = {
+    m.name: m
+    for family in (norms, abundance, correlation, binary, mixed, levenshtein, jaro_winkler)
+    for m in family.MEASURES
+}
 _NAMES = CATALOGUE | {alias: measure for measure in CATALOGUE.values() for alias in measure.aliases}
 
 #: The placeholder measure of a precomputed matrix, keyed by whether the matrix holds similarities.

@@ -28,6 +28,7 @@ class Domain(StrEnum):
     NON_NEGATIVE = "non-negative"
     POSITIVE = "positive"
     BINARY = "binary"
+    TEXT = "text"
 
 
 class FittedColumns(NamedTuple):
@@ -194,13 +195,15 @@ class Measure:
     function: Callable[..., Any] | None = None
     #: Compiled code that stands in the place of a formula.
     tile: OwnTile | None = None
+    #: For a formula that takes columns of text too: the code that gives its term in those.
+    text_term: OwnTile | None = None
 
     def __post_init__(self) -> None:
         if self.builtin or self.function or self.tile:
             return
         if isinstance(self.axioms, str):
             object.__setattr__(self, "axioms", [self.axioms])
-        choices = {"combine": ("sum", "max"), "domain": tuple(Domain), "axioms": METRIC}
+        choices = {"combine": ("sum", "max"), "domain": set(Domain) - {Domain.TEXT}, "axioms": METRIC}
         for name, given in (("combine", [self.combine]), ("domain", [self.domain]), ("axioms", self.axioms)):
             for value in given:
                 if value not in choices[name]:
@@ -231,6 +234,11 @@ class Measure:
     def is_norm(self) -> bool:
         """Whether it is a norm of the difference between two rows, or its square, so that no shift changes it."""
         return self.p is not None
+
+    @property
+    def takes_text(self) -> bool:
+        """Whether each row is one string."""
+        return self.domain is Domain.TEXT
 
     @property
     def has_formula(self) -> bool:

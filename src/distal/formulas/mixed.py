@@ -1,7 +1,8 @@
 """Gower's distance, for columns of different types.
 
 One term serves every type: min(abs(x - y) * factor, 1). The factor is 1 / range for an ordered column, and so large for
-a category that any difference counts in full. A negative factor marks an asymmetric column.
+a category that any difference counts in full. A negative factor marks an asymmetric column. Only text has
+another term, the normalised Levenshtein distance, which `engine/rows/mixed_text.py` puts in its place.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,8 +15,9 @@ from distal.errors import DistalError, named, option, unknown
 from distal.formulas.expression import FACTOR, Expr
 from distal.formulas.measure import METRIC, SEMIMETRIC, FittedColumns, Learned, Measure
 from distal.formulas.operations import maximum, minimum
+from distal.formulas.text.levenshtein import NORMALIZED_EDITS
 
-TYPES = ("numeric", "nominal", "ordinal", "binary", "asymmetric")
+TYPES = ("numeric", "nominal", "ordinal", "binary", "asymmetric", "text")
 
 #: About the largest factor that float32 holds.
 _ANY_DIFFERENCE = 2.0**120
@@ -35,6 +37,8 @@ def _with_types(measure: Measure, types: Any = None, ranges: Any = None) -> Meas
     for name in () if types is None else types:
         if name not in TYPES:
             raise unknown("column type", name, TYPES)
+    if types is not None and "text" in types:
+        measure = replace(measure, axioms=SEMIMETRIC)
     if types is None or "asymmetric" not in types:
         return measure
     return replace(measure, term=_unless_both_absent, axioms=SEMIMETRIC)
@@ -82,6 +86,7 @@ gower = Measure(
     extensive=False,
     takes_categories=True,
     takes_types=True,
+    text_term=NORMALIZED_EDITS,
     learned_option="ranges",
     learn=_learn_ranges,
 )

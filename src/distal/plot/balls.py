@@ -99,6 +99,8 @@ class _Ball:
         self.options, own = split_options({"undefined": np.nan, "min_overlap": 1, **params}, "raise")
         self.measure: Measure = resolve(metric, own)
         self.weights, self.is_binary = w, self.measure.counts_matches or self.measure.domain is Domain.BINARY
+        if self.measure.takes_text:
+            raise DistalError(f"{self.measure.name} compares strings, which are no points of a plane. It has no ball.")
         if self.measure.is_norm and (name := self.measure.learned_option) and name not in own:
             raise DistalError(f"{self.measure.name} has no rows to learn from here. Give {option(name)}.")
         usual = (1, 1) if self.is_binary else (0, 0) if self._is_norm() else (2, 1)

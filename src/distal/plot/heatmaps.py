@@ -127,7 +127,10 @@ def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tupl
     space = arrangement.space
     if space.values is None:
         raise DistalError("a precomputed matrix has no data to draw. Plot 'heatmap', which shows the distances.")
-    values, chosen = some_rows(space.values, rows), np.flatnonzero([name not in apart for name in space.columns])
+    values = some_rows(space.values, rows)
+    chosen = np.flatnonzero([name not in apart and space.types[name] != "text" for name in space.columns])
+    if not len(chosen):
+        raise DistalError("text has no values to draw. Plot 'heatmap', which shows the distances.")
     if len(chosen) > _MAX_COLUMNS:
         chosen = np.sort(chosen[np.argsort(-_variation(values)[chosen], kind="stable")[:_MAX_COLUMNS]])
     values = values[:, chosen]
@@ -167,7 +170,7 @@ def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats
 
     nominal = [name for name in space.columns if space.types.get(name) == "nominal"]
     # A scale of colours would give categories an order that they lack, so they have strips too if other columns remain.
-    for name in [*space.kept, *nominal * (len(nominal) < len(space.columns))]:
+    for name in [*space.kept, *nominal * (not {*space.types.values()} <= {"nominal", "text"})]:
         column = space.interpreted_table[name]
         column = column.astype(str).where(column.notna()) if column.dtype == object else column
         if (levels := column.nunique()) > len(KEPT) and name not in nominal and pd.api.types.is_numeric_dtype(column):

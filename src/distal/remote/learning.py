@@ -22,6 +22,7 @@ from distal.remote.remote_rows import RemoteRows
 from distal.tables.column_reader import ColumnReader
 from distal.tables.columns import infer_columns, tidied
 from distal.tables.draft import Draft
+from distal.tables.ragged import Ragged, numbers_of
 from distal.tables.recipe import Recipe
 from distal.tables.roles import labelled_by
 from distal.tables.schema import Schema
@@ -75,7 +76,8 @@ def _taught(measure: Measure, scaled: Partitions, names: Any) -> Measure:
     """Return the measure with its `learned_option` worked out from all the partitions."""
     if not measure.learn or measure.params.get(name := measure.learned_option) is not None:
         return measure
-    learned = measure.learn(measure.params, fitted_columns(scaled, None, np.ones(len(names), bool), None, names))
+    numbers = scaled.map(lambda part: replace(part, cells=numbers_of(part.cells)))
+    learned = measure.learn(measure.params, fitted_columns(numbers, None, np.ones(len(names), bool), None, names))
     if learned.params.get(name) is None:
         raise DistalError(f"the variances of the columns are out of range. Scale them: {option('scale', 'zscore')}.")
     return resolve(measure, {name: learned.params[name]})
@@ -144,8 +146,9 @@ class FetchedValues:
     def shape(self) -> tuple[int, int]:
         return len(self.source), self.source.remote.like.fitted.n_columns
 
-    def __getitem__(self, rows: Any) -> NDArray[Any]:
-        return self.source.fetch(np.arange(len(self.source))[rows]).dense(ALL)
+    def __getitem__(self, rows: Any) -> Any:
+        fetched = self.source.fetch(np.arange(len(self.source))[rows])
+        return fetched.values if isinstance(fetched.values, Ragged) else fetched.dense(ALL)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype)

@@ -18,6 +18,7 @@ from distal.tables.conversion import Place
 from distal.tables.faults import ColumnError, FitArguments
 from distal.tables.schema import Column, Schema, level_name
 from distal.tables.table import LISTED, Table, as_table
+from distal.tables.text_columns import read_text, refuse_text, with_text
 
 if TYPE_CHECKING:
     Series = pd.Series[Any]
@@ -47,6 +48,8 @@ def infer_columns(
             else:
                 column, read[name] = _infer(name, types.get(name), reader)
                 columns.append(column)
+    if measure and not (measure.takes_text or measure.text_term):
+        refuse_text(columns, measure.name)
     numeric_only = measure is not None and not measure.takes_categories
     levelled = [c for c in columns if c.reading == "level" and (c.type == "nominal" or c.name not in types)]
     categories = [column.name for column in levelled if numeric_only]
@@ -74,6 +77,8 @@ def _infer(name: str, given: Any, reader: ColumnReader) -> tuple[Column, "Series
         return column, _tidy(column, reader)
     if given is not None and given not in TYPES:
         raise unknown("column type", given, TYPES)
+    if given == "text":
+        return Column(name, "text", "text"), read_text(name, reader)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         if given == "ordinal" or (given is None and cells.dtype.ordered):
             return Column(name, "ordinal", "level", tuple(map(level_name, cells.dtype.categories))), cells
@@ -147,6 +152,8 @@ def _tidy(column: Column, reader: ColumnReader) -> "Series":
         if column.type == "ordinal" and column.levels:
             _levels(column, cells, reader.place, [])  # refuses an unknown level along with the other columns' faults
         return cells
+    if column.reading == "text":
+        return read_text(name, reader)
     if column.reading in ("hex", "bits"):
         return _with_gaps(cells, tokens.is_missing)
     return _checked(column, reader.values(name, codes=False), reader, column.levels)
@@ -213,7 +220,7 @@ def encode(schema: Schema, table: Table, notes: list[str]) -> Any:
     if schema.is_fingerprint:
         return _fingerprints(schema.columns[0], table.column(names[0]).tolist(), table.labels)
     dtypes = [table.dtypes[name] for name in names]
-    if not schema.categories and all(dtype.kind in "biuf" for dtype in dtypes):
+    if not (schema.categories or schema.texts) and all(dtype.kind in "biuf" for dtype in dtypes):
         frame = table.part(names)
         if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
             return as_table(frame.sparse.to_coo()).cells  # type: ignore[attr-defined]
@@ -223,9 +230,11 @@ def encode(schema: Schema, table: Table, notes: list[str]) -> Any:
     values = np.empty((len(table), len(names)), frame_type(table, names), order="F")
     for position, column in enumerate(schema.columns):
         cells = table.column(column.name)
-        is_level = column.reading == "level"
-        values[:, position] = _levels(column, cells, table.place, notes) if is_level else _numbers(cells)
-    return values
+        if column.reading == "level":
+            values[:, position] = _levels(column, cells, table.place, notes)
+        elif column.reading != "text":
+            values[:, position] = _numbers(cells)
+    return with_text(values, schema, table) if schema.texts else values
 
 
 def _numbers(cells: "Series") -> Any:

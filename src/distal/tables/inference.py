@@ -15,6 +15,7 @@ from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Schema
 from distal.tables.summaries import Vector
 from distal.tables.table import Table, columns_named, listed, without
+from distal.tables.text_columns import choose_text, labelled_by_text
 from distal.tables.transcript import released
 from distal.tables.weights import by_name, given_weights
 
@@ -60,7 +61,11 @@ def lay_out(
     mapping = by_name(weights) or {}
     free = without(table.cells.columns, ids + kept)
     roles = Roles(table, label, kept, free, {*types, *(name for name in mapping if mapping[name] != 0)}, notes=notes)
-    roles.settle(None if measure is None else measure.takes_categories, has_header)
+    texts = {choose_text(roles, types, measure.name): "text"} if measure and measure.takes_text else {}
+    if not texts:
+        roles.settle(None if measure is None else measure.takes_categories, has_header)
+    if isinstance(weights, str) and "text" in types.values():
+        raise DistalError(f"text has no variance for {option('weights', weights)}. Give the weights as numbers.")
     by_position = not (weights is None or mapping or isinstance(weights, str))
     if (measure is None or table.rules is None) and not by_position:
         roles.carry_empty()
@@ -81,9 +86,10 @@ def lay_out(
     vector = given_weights(weights, len(roles.free), roles.free)
     idle = [] if vector is None else [roles.free[at] for at in np.flatnonzero(vector == 0)]
     names = without(roles.free, idle)
-    columns, table = infer_columns(table, names, types, notes, measure, listed(keep))
+    columns, table = infer_columns(table, names, types | texts, notes, measure, listed(keep))
     table = released(table, names)
     schema = Schema(columns, roles.id, tuple(kept), (*idle, *later_kept), *later_id)
+    table = labelled_by_text(table, schema)
     return TypedFrame(table, schema, len(columns), None if vector is None else vector[vector > 0], types)
 
 

@@ -12,6 +12,7 @@ from distal.tables.inference import lay_out
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Column, Schema
 from distal.tables.table import Table, columns_named, some_columns, without
+from distal.tables.text_columns import labelled_by_text
 from distal.tables.transcript import released, renamed
 
 
@@ -31,9 +32,10 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
         new = _named_by_position(schema, fitted, new)
         # An array cannot state a unit, so none is checked.
         schema = replace(schema, columns=tuple(replace(column, unit=None) for column in schema.columns))
-    elif schema.is_fingerprint and new.cells.shape[1] == 1:
-        new = replace(new, cells=new.cells.set_axis(schema.names, axis=1))
+    elif (schema.is_fingerprint or schema.is_text) and new.cells.shape[1] == 1:
+        new = renamed(new, {new.cells.columns[0]: schema.names[0]})
     ids = [name for name in (schema.id, schema.new_id, getattr(fitted.labels, "name", None)) if name is not None]
+    ids = without(ids, schema.texts)
     found = find_columns(dict.fromkeys([*schema.names, *schema.kept, *schema.ignored, *ids]), new.cells.columns)
     if names := {theirs: ours for ours, theirs in found.items() if ours != theirs}:
         new = renamed(new, names)
@@ -45,9 +47,11 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
     roles.find_labels(categories=False)
     new = new if roles.id is None else labelled_by(new, roles.id)
     lacking, added = [name for name in schema.names if name not in found], tuple[Column, ...]()
-    if lacking and (absent is None or schema.is_fingerprint or len(lacking) == len(schema.names)):
+    if lacking and (
+        absent is None or schema.is_fingerprint or {*lacking} & {*schema.texts} or len(lacking) == len(schema.names)
+    ):
         raise _lack(lacking, schema, roles.free)
-    if absent is not None and not np.isnan(absent) and not schema.is_fingerprint:
+    if absent is not None and not np.isnan(absent) and not (schema.is_fingerprint or schema.is_text):
         countable = [name for name in roles.free if not roles.holds_words(name)]
         columns, typed = infer_columns(new, countable, {}, notes, kept=[*schema.kept, *schema.ignored])
         added = tuple(column for column in columns if column.reading == "number")
@@ -61,7 +65,7 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
             notes.append(f"The {side} rows lack {columns_named(lone)}, taken there as {option('absent', absent)}.")
     present = replace(schema, columns=tuple(column for column in schema.columns if column.name in found))
     new = released(tidied(present, new, notes, fitted), [*schema.names, *(column.name for column in added)])
-    return MatchedRows(filled(new, lacking, absent), tuple(lacking), added)
+    return MatchedRows(labelled_by_text(filled(new, lacking, absent), schema), tuple(lacking), added)
 
 
 def filled(table: Table, names: list[str], value: float | None) -> Table:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from distal.formulas.sequences import Sequences
 
@@ -55,6 +55,14 @@ class Ragged:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
         return type(self)(self.numbers[rows], {at: each[rows] for at, each in self.sequences.items()})
+
+    def __setitem__(self, cells: tuple[Any, Any], values: Any) -> None:
+        """Overwrite cells of the plain columns."""
+        self.numbers[cells] = values
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        """Return the rows with a copy of the plain values in another type."""
+        return type(self)(self.numbers.astype(dtype), self.sequences)
 
     def row_bytes(self) -> list[bytes]:
         """Return bytes for each row, which are equal if the rows are."""

@@ -88,17 +88,22 @@ class Roles:
 
     def find_labels(self, categories: bool | None, has_header: bool = True) -> None:
         """Set aside the identifiers and a first column of names. The first of them labels rows that have no labels."""
-        labelled = self._has_labels
-        for name in [name for name in self._identifiers if name in self.free] if has_header else ():
-            self._set_aside(name, "identifies the rows")
+        labelled = self.has_labels
+        if has_header:
+            self.find_identifiers()
         first = next(filter(self.holds_words, self._texts()), None)
         if first is not None and self._are_names(first, categories, labelled):
             self._set_aside(first, "names the rows")
 
+    def find_identifiers(self) -> None:
+        """Set aside the columns whose names and values say that they identify the rows."""
+        for name in [name for name in self._identifiers if name in self.free]:
+            self._set_aside(name, "identifies the rows")
+
     def _first_counts_rows(self) -> bool:
         """Tell whether a file that has no other labels starts with a column that runs from 1 to n."""
         table, first = self.table, self.table.cells.columns[0]
-        if table.rules is not None or self._has_labels or len(table) < _ROWS_TO_TELL_PATTERNS:
+        if table.rules is not None or self.has_labels or len(table) < _ROWS_TO_TELL_PATTERNS:
             return False
         numbers = table.dtypes[first].kind in "iuf" and first not in self.claimed
         if not numbers or len(self.free) < 2 or self.free[0] != first:
@@ -162,7 +167,7 @@ class Roles:
             )
 
     def _set_aside(self, name: str, why: str) -> None:
-        if self._has_labels:
+        if self.has_labels:
             self.carry([name], f"since it {why}")
         else:
             self.id = name
@@ -206,7 +211,7 @@ class Roles:
         return not categories and self._distinct(name)[0] >= 0.8 * len(self.table)
 
     @property
-    def _has_labels(self) -> bool:
+    def has_labels(self) -> bool:
         """Whether someone chose labels. The numbers that filtering or shuffling a frame leaves behind do not count."""
         if (labels := self.table.labels) is None or self.id is not None:
             return self.id is not None

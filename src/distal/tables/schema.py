@@ -14,10 +14,10 @@ class Column:
     """A measured column."""
 
     name: str
-    #: numeric, nominal, ordinal, binary or asymmetric.
+    #: numeric, nominal, ordinal, binary, asymmetric or text.
     type: str = "numeric"
     #: How a cell becomes numbers. "number": as it is, or 0 and 1 for no and yes. "date": seconds since 1970.
-    #: "level": its position among `levels`. "hex", "bits": it is a fingerprint.
+    #: "level": its position among `levels`. "hex", "bits": it is a fingerprint. "text": by its code points.
     reading: str = "number"
     #: The categories in order or, for flags that were letters, the two for no and yes.
     levels: tuple[str, ...] = ()
@@ -70,6 +70,16 @@ class Schema:
     def is_fingerprint(self) -> bool:
         """Whether the one measured column holds a row of bits in each cell."""
         return self.columns[0].reading in ("hex", "bits")
+
+    @property
+    def texts(self) -> list[str]:
+        """The names of the columns that are measured as strings."""
+        return [column.name for column in self.columns if column.reading == "text"]
+
+    @property
+    def is_text(self) -> bool:
+        """Whether each row is one string."""
+        return len(self.columns) == 1 and bool(self.texts)
 
     @property
     def categories(self) -> list[str]:

@@ -51,8 +51,8 @@ def given_strings(data: Any, name: str, measure: str) -> Ragged:
     elif shape or not isinstance(data, list | tuple):
         found = f"has shape {shape}" if shape else f"is a {type(data).__name__}"
         raise DistalError(
-            f"{measure} compares strings, and {name} {found}. Give a list of strings, or one column of them. To measure "
-            f"text beside other columns, use distal.fit with {option('types', {'name': 'text'})}."
+            f"{measure} compares strings, and {name} {found}. Give a list of strings, or one column of them. To "
+            f"measure text beside other columns, use distal.fit with {option('types', {'name': 'text'})}."
         )
     if len(data) and isinstance(data[0], list | tuple):
         data = [row[0] if isinstance(row, list | tuple) and len(row) == 1 else row for row in data]

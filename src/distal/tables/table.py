@@ -318,11 +318,19 @@ def _numbers(data: Any) -> NDArray[Any] | None:
     """Return the data as an array, if it holds only numbers and has no names for them."""
     if _is_frame(data) or isinstance(data, Mapping):
         return None
+    if isinstance(data, list | tuple) and _shows_text(data):
+        return None  # An array would pad every string to the longest.
     try:
         array = np.asanyarray(data)
     except ValueError:
         raise DistalError("the rows differ in length. Give each row one value a column, with NaN for gaps.") from None
     return array if array.dtype.kind in "biufc" else None
+
+
+def _shows_text(rows: Sequence[Any]) -> bool:
+    """Tell whether the first row or the last is a string or has one. A row at either end may be a gap."""
+    ends = [*rows[:1], *rows[-1:]]
+    return any(isinstance(cell, str) for row in ends for cell in (row if isinstance(row, list | tuple) else [row]))
 
 
 def _check_shape(matrix: Any) -> None:

@@ -1,6 +1,6 @@
 """A frame's columns of the type "text": which one a measure for text compares, and how their cells are read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from distal.tables.cells import as_typed, is_text
 from distal.tables.column_reader import ColumnReader
 from distal.tables.ragged import Ragged
 from distal.tables.roles import Roles, may_label
-from distal.tables.schema import Schema
+from distal.tables.schema import Column, Schema
 from distal.tables.strings import text_rows
 from distal.tables.table import Table, columns_named, without
 
@@ -41,6 +41,15 @@ def choose_text(roles: Roles, types: Mapping[str, Any], measure: str) -> str:
     roles.carry(roles.free, f"since {measure} compares only column {candidates[0]!r}")
     roles.free = candidates
     return candidates[0]
+
+
+def refuse_text(columns: Sequence[Column], measure: str) -> None:
+    """Raise if a measure that takes no text is given any."""
+    if names := [column.name for column in columns if column.type == "text"]:
+        raise DistalError(
+            f"{measure} cannot measure the text in {columns_named(names)}. Use {option('metric', 'gower')}, or "
+            f"{option('metric', 'levenshtein')} for one column of text alone."
+        )
 
 
 def read_text(name: str, reader: ColumnReader) -> "pd.Series[Any]":

@@ -11,7 +11,7 @@ from distal.engine.options import Options
 from distal.engine.rows.checks import BIT_FACTS, Facts, as_floats, checked_facts
 from distal.engine.rows.fitted import Fitted
 from distal.engine.source import Positions
-from distal.errors import DistalError, Picked
+from distal.errors import DistalError, Picked, option
 from distal.formulas.measure import Measure
 from distal.pairwise.plan import forms
 from distal.tables.bits import Bits
@@ -64,6 +64,11 @@ def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
     if isinstance(values, Ragged):
         values = replace(values, numbers=as_floats(Table(values.numbers), float_type(values), options))
         return values, checked_facts(values, measure, options, labels, fitted.columns)
+    if measure.takes_text or (measure.text_term and "text" in np.ravel(measure.params.get("types")).tolist()):
+        raise DistalError(
+            f"{measure.name} is to compare text, and these rows are not a table with a column of text. Give distal.fit "
+            f"strings or a data frame, and name any columns of text as in {option('types', {'name': 'text'})}."
+        )
     if measure.function and kind not in "iuf":
         return values, BIT_FACTS  # as in SciPy, a function gets bools, text and objects as they are
     if kind == "b" and not measure.learn:

@@ -68,14 +68,14 @@ class OwnTiles(FilledTiles):
 
     def _fill_in(self, rows: Index, columns: Index, out: Floats) -> None:
         wanted = np.isnan(out) if self._has_missing_sequences else None
-        _finish(self._tile.fill(_seen(self._x, rows), _seen(self._y, columns), out, **self._params))
+        run_to_end(self._tile.fill(_seen(self._x, rows), _seen(self._y, columns), out, **self._params))
         if wanted is not None:
             out[wanted & np.isnan(self._x.dense(rows) + self._y.dense(columns).T)] = nan
 
     def _by_pairs(self, first: Positions, second: Positions) -> Floats:
         distances = np.full(len(first), nan, self.dtype)
         if self._tile.paired:
-            _finish(self._tile.paired(_seen(self._x, first), _seen(self._y, second), distances, **self._params))
+            run_to_end(self._tile.paired(_seen(self._x, first), _seen(self._y, second), distances, **self._params))
             if self._has_missing_sequences:
                 distances[np.isnan(self._x.dense(first) + self._y.dense(second))[:, 0]] = nan
             return distances
@@ -99,11 +99,11 @@ def _mean_shape(rows: HeldRows) -> tuple[float, int]:
     """Return the mean length of a row, and the values at each place in it."""
     if not isinstance(rows.values, Ragged):
         return rows.fitted.n_columns, 1
-    items = rows.values.sequences[0].items
+    items = max((column.items for column in rows.values.sequences.values()), key=len)
     return len(items) / max(1, len(rows)), int(np.prod(items.shape[1:]))
 
 
-def _finish(calls: Iterator[None] | None) -> None:
+def run_to_end(calls: Iterator[None] | None) -> None:
     """Run a tile to its end if it is a generator, unless the sweep is interrupted first."""
     checkpoint()
     for _ in calls or ():

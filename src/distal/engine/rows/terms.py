@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from distal.engine.rows.held import HeldRows
+from distal.engine.rows.mixed_text import text_terms
 from distal.engine.rows.ranking import ranks
 from distal.engine.source import Floats, Positions
 from distal.formulas.expression import FACTOR, Expr, X, Y, as_expr, evaluate
@@ -59,6 +60,8 @@ def terms(rows: HeldRows, first: Positions, second: Positions) -> Floats | None:
         term = as_expr(measure.numerator(X, Y)) if measure.numerator else used[0].args[0]
         learned, weight = rows.fitted.learned, 1 if weights is None else weights
         parts = _worked_out(term, measure, x, y, weight, learned and learned.factors) * weight
+        for column, found in text_terms(rows, first, second).items():
+            parts[:, column] = found * (1 if weights is None else weights[column])
         parts = np.where(np.isnan(x + y), 0, parts)
         plain = rows.with_undefined(0)
         distances = np.abs(plain.paired(first, second), dtype=float)

@@ -72,7 +72,7 @@ def check_recipe(recipe: Recipe, rows: Table) -> None:
         require(len(schema.columns) == (1 if schema.is_fingerprint else recipe.width), "width")
         require(are_texts([*schema.ignored, schema.id or "", schema.new_id or ""]), "schema")
         for column in schema.columns:
-            sound = column.reading in ("number", "date", "level", "hex", "bits") and are_texts(column.levels)
+            sound = column.reading in ("number", "date", "level", "hex", "bits", "text") and are_texts(column.levels)
             require(sound and are_texts([column.type, column.unit or ""]), f"column {column.name!r}")
     used = recipe.used
     require(used is None or (are_positions(used, recipe.width) and (np.diff(used) > 0).all()), "columns")

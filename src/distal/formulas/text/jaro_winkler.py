@@ -27,7 +27,7 @@ from distal.compiler.vectors import (
     reinterpreted,
     store,
 )
-from distal.formulas.measure import SEMIMETRIC, Measure, OwnTile
+from distal.formulas.measure import SEMIMETRIC, Domain, Measure, OwnTile
 from distal.formulas.sequences import Sequences
 from distal.formulas.text.panels import LANE_TYPES, MOST_REGISTERS, StringBlock, fill_by_panels, fill_pairs, low_bits
 
@@ -135,15 +135,38 @@ def _next_panel(block: StringBlock, by_place: Doubles, first: int, links: Ints, 
 def match_letters(links: Ints, taken: Ints, block: StringBlock, by_place: Doubles, cursor: Ints) -> bool:
     """Measure some more panels, and tell whether those were the last. `taken` is all 0 before and after."""
     steps = 0
-    while cursor[0] < len(block.order) and steps < tuning.STRING_CALL_STEPS:
+    while cursor[0] < len(block.order) and steps < block.most_steps:
         length = block.y_length(cursor[0])
         steps += 2 * len(block.x_letters) + len(by_place) * (8 + length // 256) + length + tuning.STRING_PANEL_STEPS
         cursor[0] = _next_panel(block, by_place, cursor[0], links, taken)
     return bool(cursor[0] >= len(block.order))
 
 
-def fill_jaro_winkler(x: Sequences, y: Sequences, out: Floats) -> Iterator[None]:
+def fill_jaro_winkler(x: Sequences, y: Sequences, out: Floats, factor: float = 1, power: float = 1) -> Iterator[None]:
     """Write the distance from each string of X to each of Y."""
     longest = int(y.lengths.max(initial=0))
     links, taken = np.empty(longest, np.int64), np.zeros(longest // 32 + 1, np.int64)
-    return fill_by_panels(partial(match_letters, links, taken), np.float64, x, y, out)
+    yield from fill_by_panels(partial(match_letters, links, taken), np.float64, x, y, out)
+    if not factor == power == 1:
+        out[:] = np.where(out > 0, factor * out**power, 0)
+
+
+jaro_winkler = Measure(
+    "jaro_winkler",
+    None,
+    tile=OwnTile(
+        fill_jaro_winkler,
+        lambda length, **_: 4 + length * (0.2 if length < 40 else 3),
+        partial(fill_pairs, fill_jaro_winkler),
+    ),
+    axioms=SEMIMETRIC,
+    family="text",
+    text="1 - the Jaro-Winkler similarity, with prefix weight 0.1",
+    range="0 to 1",
+    highest=1,
+    domain=Domain.TEXT,
+    complement=True,
+    extensive=False,
+)
+
+MEASURES = (jaro_winkler,)

@@ -19,7 +19,7 @@ from distal import tuning
 from distal.compiler.kernel import Floats, Ints, Singles, kernel
 from distal.compiler.vectors import Vector, bit_count, load, local_array, register_lanes, store
 from distal.errors import DistalError, option
-from distal.formulas.measure import METRIC, SEMIMETRIC, Measure, OwnTile
+from distal.formulas.measure import METRIC, SEMIMETRIC, Domain, Measure, OwnTile
 from distal.formulas.sequences import Sequences
 from distal.formulas.text.panels import LANE_TYPES, MOST_REGISTERS, StringBlock, fill_by_panels, fill_pairs, low_bits
 
@@ -89,7 +89,7 @@ def _next_strip(block: StringBlock, by_place: Singles, first: int, offset: int) 
 def count_edits(block: StringBlock, by_place: Singles, cursor: Ints) -> bool:
     """Measure some more strips, and tell whether those were the last. Float32 holds any count exactly."""
     steps = 0
-    while cursor[0] < len(block.order) and steps < tuning.STRING_CALL_STEPS:
+    while cursor[0] < len(block.order) and steps < block.most_steps:
         cursor[0], cursor[1] = _next_strip(block, by_place, cursor[0], cursor[1])
         steps += len(block.x_letters) + len(by_place) + tuning.STRING_PANEL_STEPS
     return bool(cursor[0] >= len(block.order))
@@ -98,3 +98,36 @@ def count_edits(block: StringBlock, by_place: Singles, cursor: Ints) -> bool:
 def fill_edits(x: Sequences, y: Sequences, out: Floats, normalize: bool = False) -> Iterator[None]:
     """Write the distance from each string of X to each of Y."""
     return fill_by_panels(count_edits, np.float32, x, y, out, bool(normalize))
+
+
+def _nanoseconds(length: float, normalize: bool = False) -> float:
+    return 2 + length * max(length, 16) / 100
+
+
+def _with_normalize(measure: Measure, normalize: Any = False) -> Measure:
+    if not isinstance(normalize, bool | np.bool_):
+        raise DistalError(f"{option('normalize', normalize)} is neither True nor False. Give one of those.")
+    # 'ab' and 'ba' are then 1 apart, and each is 1/3 from 'aba'.
+    return replace(measure, axioms=SEMIMETRIC, range="0 to 1", highest=1) if normalize else measure
+
+
+#: The distance as a share of the longer length, which is Gower's term for a column of text.
+NORMALIZED_EDITS = OwnTile(
+    partial(fill_edits, normalize=True), _nanoseconds, partial(fill_pairs, fill_edits, normalize=True)
+)
+
+levenshtein = Measure(
+    "levenshtein",
+    None,
+    tile=OwnTile(fill_edits, _nanoseconds, partial(fill_pairs, fill_edits)),
+    axioms=METRIC,
+    family="text",
+    text="the fewest insertions, deletions and substitutions",
+    range="0 to the longer length",
+    domain=Domain.TEXT,
+    own_options=("normalize",),
+    configure=_with_normalize,
+    extensive=False,
+)
+
+MEASURES = (levenshtein,)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from distal import tuning
-from distal.compiler.jit import address
+from distal.compiler.jit import aligned
 from distal.compiler.kernel import Constant, Floats, Int32s, Ints, kernel
 from distal.compiler.vectors import register_lanes, reinterpreted, store
 from distal.formulas.sequences import Sequences
@@ -39,6 +39,8 @@ class StringBlock(NamedTuple):
     #: Room for a vector for each letter, and for one for each position in X's strings.
     masks: Ints
     trail: Ints
+    #: How many steps, each a letter against a panel, a kernel takes before it returns.
+    most_steps: int
 
     def y_length(self, place: int) -> int:
         """Return the length of the string at a place, or 0 past the last."""
@@ -119,20 +121,17 @@ def fill_by_panels(
         run = x[rows]
         letters, numbered = np.zeros(int(run.items.max(initial=0)) + 1, np.int32), np.empty_like(run.items)
         n_letters = number_letters(run.items, letters, numbered)
-        memory = _aligned_words((n_letters + 1 + len(numbered)) * words)
+        memory = aligned(8 * (n_letters + 1 + len(numbered)) * words).view(np.int64)
         masks, trail = memory[: (n_letters + 1) * words], memory[(n_letters + 1) * words :]
-        block = StringBlock(numbered, run.starts, letters, n_letters, y.items, y.starts, order, masks, trail)
+        block = StringBlock(
+            numbered, run.starts, letters, n_letters, y.items, y.starts, order, masks, trail, tuning.STRING_CALL_STEPS
+        )
         # The last panel may reach past the last string.
         by_place, cursor = np.empty((len(run), len(y) + 8 * words), dtype), np.zeros(2, np.int64)
         while not sweep(block, by_place, cursor):
             yield
         restore_order(block, by_place, places, out[rows], normalize)
         yield
-
-
-def _aligned_words(count: int) -> Ints:
-    memory = np.empty(count + 8, np.int64)
-    return memory[-address(memory) % 64 // 8 :][:count]
 
 
 def fill_pairs(fill: Callable[..., Iterator[None]], x: Sequences, y: Sequences, out: Floats, **params: Any) -> Any:
