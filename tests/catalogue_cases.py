@@ -84,8 +84,9 @@ CASES = [
 
 
 def each_measure(*, but=(), where=lambda case: True):
-    """Run a test for every measure of the catalogue, so that a new one is tested by being declared."""
-    return pytest.mark.parametrize("case", [c for c in CASES if c.name not in but and where(c)], ids=str)
+    """Run a test for every measure that goes column by column, so that a new one is tested by being declared."""
+    cases = [case for case in CASES if not case.measure.takes_series]
+    return pytest.mark.parametrize("case", [c for c in cases if c.name not in but and where(c)], ids=str)
 
 
 def is_binary(case):

@@ -120,7 +120,22 @@ def yule(cells):
     return 1 - (a * d - b * c) / (a * d + b * c) if b or c else ZERO
 
 
+def warped(costs, window=None):
+    """Return the least sum along a warping path through a table of costs."""
+    n, m, least = len(costs), len(costs[0]), {(-1, -1): 0}
+    for i, j in product(range(n), range(m)):
+        if window is None or -window - max(0, n - m) <= j - i <= window + max(0, m - n):
+            before = [least[cell] for cell in ((i - 1, j), (i, j - 1), (i - 1, j - 1)) if cell in least]
+            least[i, j] = costs[i][j] + min(before)
+    return least[n - 1, m - 1]
+
+
+def dtw(cells, window=None):
+    return warped([[(x - y) ** 2 for _, y, _ in cells] for x, _, _ in cells], window).sqrt()
+
+
 FORMULAS = {
+    "dtw": dtw,
     "minkowski": minkowski,
     "manhattan": manhattan,
     "euclidean": minkowski,

@@ -16,6 +16,7 @@ from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
+from distal.tables.series import series_table
 from distal.tables.strings import given_strings
 from distal.tables.table import float_type, is_sparse
 
@@ -64,8 +65,10 @@ def _tables(measure: Measure, out: Any, **given: Any) -> list[Any]:
     """Return the tables as arrays, copied if the result would overwrite them while they are being read."""
     if measure.takes_text:
         return [given_strings(table, name, measure.name) for name, table in given.items()]
+    if measure.takes_series:
+        given |= {name: series.cells for name, table in given.items() if (series := series_table(table)) is not None}
     tables = [as_matrix(table, name) for name, table in given.items()]
-    if tables[0].shape[1] != tables[-1].shape[1]:
+    if tables[0].shape[1] != tables[-1].shape[1] and not measure.takes_series:
         raise DistalError(
             f"XA has {tables[0].shape[1]} columns, and XB has {tables[1].shape[1]}. Give both the same columns."
         )
@@ -193,7 +196,7 @@ def linkage(
     flat = not any(np.ndim(item) for item in y[:1]) if is_list else len(getattr(y, "shape", ())) == 1
     with spelled_as(_spelled):
         source: Source
-        if measure.takes_text or not flat:
+        if measure.takes_text or measure.takes_series or not flat:
             source = _rows(y, measure, settings, weights)
         elif weights is None:
             source = given_matrix(y, settings)

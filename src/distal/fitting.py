@@ -26,6 +26,7 @@ from distal.tables.defaults import default_measure
 from distal.tables.draft import draft
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scaling import FLATTEN, scale_names
+from distal.tables.series import check_series_options, series_table
 from distal.tables.table import InputRows, Table, listed
 
 if TYPE_CHECKING:
@@ -101,6 +102,9 @@ def fit(
     if absent is not None and (not isinstance(absent, Real) or np.isinf(float(absent))):
         raise DistalError(f"{option('absent', absent)} is not a value for a column. Give a number, such as 0.")
     columns = {"id": id, "keep": keep, "types": types, "weights": weights}
+    if isinstance(metric, str | Measure) and (named := resolve(metric)).takes_series:
+        check_series_options(named.name, scale, weights, absent, options.get("missing"))
+        data = data if transpose or (series := series_table(data)) is None else series
     data = opened(data, options | columns)
     if is_sheet(data) and data.holds_distances and all(named is None for named in (metric, scale, weights, types)):
         for name, value in {"id": id, "keep": listed(keep) or None, "absent": absent, "client": client}.items():

@@ -19,6 +19,7 @@ from distal.measured import MeasuredTable
 from distal.overwriting import input_files
 from distal.remote.backend import absent_refused, is_collection
 from distal.tables.recipe import Recipe, learn
+from distal.tables.series import series_table
 from distal.tables.summaries import Held
 from distal.tables.table import Table, complete_rows, is_sparse, without
 
@@ -71,6 +72,8 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
     if is_collection(other) and hasattr(space.source, "remote"):
         return _partitioned(space, cast("DaskSource", space.source), other)
     recipe, fitted, lone = space.recipe, space.source, list[str]()
+    if space.measure.takes_series and (series := series_table(other)) is not None:
+        other = series
     schema, other = recipe.schema, opened_like(other, space.choices, space.columns, {})
     if is_sheet(other) and schema and other.value_names:
         other = other.merged()
@@ -82,7 +85,13 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
         from distal.tables.roles import labelled_by
 
         rows = labelled_by(rows, given.id)
-    if schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):
+    if space.measure.takes_series:
+        from distal.tables.series_columns import matched_series
+
+        rows, matrix = matched_series(recipe, space.rows, rows, space.measure, notes)
+        carried = without(rows.cells.columns, matrix.names or ()) if rows.is_frame else carried
+        recipe = replace(recipe, schema=None, width=matrix.cells.shape[1])
+    elif schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):
         from distal.tables.matching import match
 
         found = match(schema, space.rows, rows, space.choices.get("absent"), notes)

@@ -103,6 +103,15 @@ def rank_correlations(patch, columns):
             distal.fit(values, "kendall", weights=weights, undefined=1, **ONE).condensed()
 
 
+@job("warp", window=[None, 0, 2])
+def time_warping(patch, window):
+    patch.setattr(tuning, "CALL_NS", 300)
+    patch.setattr(tuning, "NARROW_WARPING_CELLS", 50)
+    rng = np.random.default_rng(0)
+    distal.pdist([rng.normal(size=n) for n in (3, 1, 4, 12, 2, 5, 3, 3, 2, 4)], "dtw", window=window, **ONE)
+    distal.pdist([1e200 * rng.normal(size=(n, 2)) for n in (7, 9)], "dtw", window=window, **ONE)
+
+
 @job("offer_lists", "trim_pools")
 def shortlists(patch):
     rng, source = np.random.default_rng(0), distal.fit([[0], [1]], "euclidean", **ONE).source

@@ -68,6 +68,13 @@ def test_hard_rows(case, dtype, kind):
 
 @each_kind
 @each_type
+def test_hard_series(dtype, kind):
+    for case in (Case("dtw"), Case("dtw", {"window": 1})):
+        case.assert_matches_oracle(hard_rows(case, kind, dtype))
+
+
+@each_kind
+@each_type
 @each_measure(where=takes_numbers, but=["mahalanobis"])
 def test_hard_rows_with_gaps_and_weights(case, dtype, kind):
     case.assert_matches_oracle(with_gaps(hard_rows(case, kind, dtype, (6, 8))), w=uneven_weights(8), **given(case, 8))

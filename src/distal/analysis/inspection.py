@@ -48,7 +48,7 @@ def inspect(source: Source, values: Any, types: dict[str, str], rows: pd.DataFra
     if len(source) < 2:
         raise DistalError("one row has no distances to inspect. Give at least two rows.")
     table, findings = _columns(types, rows), []
-    if values is not None:
+    if values is not None and not source.measure.takes_series:
         shares = explain(source, list(types))
         table["share"] = shares.to_numpy()
         top = shares.nlargest(3)

@@ -23,6 +23,8 @@ def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
     """Return each column's share of the distance. The name and `attrs["note"]` say how it was computed."""
     if not len(columns):
         raise DistalError("a precomputed matrix has no columns to explain. Fit the table that it came from.")
+    if source.measure.takes_series:
+        raise DistalError(f"{source.measure.name} matches steps from different columns, so no column has a share.")
     if len(source) < 2:
         raise DistalError("one row has no distances to explain. Give at least two rows.")
     additive = _is_additive(source, len(columns))
@@ -50,7 +52,7 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
     Leave-one-out shares exaggerate the largest column, which hides changes in the rest, so they need nine times.
     """
     width = len(columns)
-    if width < 2 or len(source) < 3:
+    if width < 2 or len(source) < 3 or source.measure.takes_series:
         return None
     additive = _is_additive(source, width)
     if not additive and width > _NARROW_COLUMNS:

@@ -36,7 +36,8 @@ class Rows(HeldRows, TiledSource):
 
     def adopt(self, values: Any, labels: Any = None) -> Self:
         fitted, values = self.fitted, as_matrix(values, "the new table")
-        if values.shape[1] != (wanted := fitted.n_columns if fitted.used is None else len(fitted.used)):
+        wanted = fitted.n_columns if fitted.used is None else len(fitted.used)
+        if values.shape[1] != wanted and not self.measure.takes_series:
             raise DistalError(
                 f"one table has {values.shape[1]} columns, and the other {wanted}. Give both the same columns."
             )

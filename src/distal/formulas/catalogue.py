@@ -8,13 +8,13 @@ from math import inf
 from typing import Any
 
 from distal.errors import DistalError, option, unknown
-from distal.formulas import abundance, binary, correlation, mixed, norms
+from distal.formulas import abundance, binary, correlation, mixed, norms, series
 from distal.formulas.measure import SYMMETRIC, Measure, powered
 from distal.formulas.text import jaro_winkler, levenshtein
 
 CATALOGUE = {
     m.name: m
-    for family in (norms, abundance, correlation, binary, mixed, levenshtein, jaro_winkler)
+    for family in (norms, abundance, correlation, binary, mixed, levenshtein, jaro_winkler, series)
     for m in family.MEASURES
 }
 _NAMES = CATALOGUE | {alias: measure for measure in CATALOGUE.values() for alias in measure.aliases}

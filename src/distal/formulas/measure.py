@@ -158,6 +158,8 @@ class Measure:
     takes_categories: bool = False
     #: Whether it measures each column by its type, and a numeric one as a share of that column's range.
     takes_types: bool = False
+    #: Whether a row is a series of any length, so that no column has a weight, a scale or a share of its own.
+    takes_series: bool = False
     #: Whether its sums count the columns in which two rows agree or differ.
     counts_matches: bool = False
     #: Whether it compares the shapes of two rows, by their angle or rank order, and not their sizes.

@@ -16,12 +16,14 @@ from distal.analysis.sampling import lenient
 from distal.analysis.wording import counted
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
+from distal.formulas.sequences import Sequences
 from distal.plot.arrangement import Arrangement, thinned
 from distal.plot.canvas import Margin, caption, drawing
 from distal.plot.colours import DIVERGING, GAP, KEPT, KEPT_SCALE, SEQUENTIAL, Groups
 from distal.plot.lettering import name_ticks, shortened, tag
 from distal.plot.summary import scaling
 from distal.plot.trees import branches, height_for
+from distal.tables.series import at_steps, is_series
 
 #: The most columns in a heat map of the data, and the most strips beside it, apart from that of the clusters.
 _MAX_COLUMNS, _MAX_STRIPS = 400, 5
@@ -92,6 +94,8 @@ def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) 
         name_ticks(ax, "x", columns, body / whole)
         name_ticks(ax, "y", space.labels[arrangement.rows])
         across = counted(len(space.columns), "column") if width < _MAX_COLUMNS else f"the {width} most varied columns"
+        if is_series(space.values):
+            across = f"up to {counted(int(space.values.numbers.max()), 'step')}"
         caption(ax, "The data, as measured", f"{arrangement.extent(len(rows))}, {across}")
         margin = Margin(ax)
         margin.scale("place in range" if space.measure.takes_types else scaling(space) or "value", image, extend)
@@ -127,6 +131,8 @@ def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tupl
     space = arrangement.space
     if space.values is None:
         raise DistalError("a precomputed matrix has no data to draw. Plot 'heatmap', which shows the distances.")
+    if is_series(space.values):
+        return _steps(space.values.sequences[0][rows])
     values = some_rows(space.values, rows)
     chosen = np.flatnonzero([name not in apart and space.types[name] != "text" for name in space.columns])
     if not len(chosen):
@@ -139,6 +145,14 @@ def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tupl
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         values = (values - low) / np.where(high > low, high - low, 1)
     return values, [space.columns[column] for column in chosen]
+
+
+def _steps(series: Sequences) -> tuple[Floats, list[Any]]:
+    """Return evenly spaced steps of some series, one channel after the other, and their names."""
+    longest, channels = int(series.lengths.max()), series.items.shape[1]
+    steps = np.arange(0, longest, -(-longest // max(1, (_MAX_COLUMNS - 1) // channels)))
+    names = [f"{step}" if channels == 1 else f"{step}, channel {at}" for at in range(channels) for step in steps]
+    return at_steps(series, steps).reshape(len(series), -1).astype(np.float64), names
 
 
 def _variation(values: Any) -> Floats:

@@ -26,6 +26,7 @@ from distal.tables.ragged import Ragged, numbers_of
 from distal.tables.recipe import Recipe
 from distal.tables.roles import labelled_by
 from distal.tables.schema import Schema
+from distal.tables.series import at_steps, is_series
 from distal.tables.summaries import Tally, fitted_columns
 from distal.tables.table import InputRows, Table, as_table, complete_rows, framed, listed
 
@@ -69,7 +70,7 @@ class PartitionedBackend:
         empty = rows.take(np.arange(0)).with_options(replace(rows.options, threads=1, progress=False))
         parts = scaled.map(lambda part: empty.adopt(part.cells, part.index())).started("check")
         source = DaskSource(RemoteRows.assembled(scaled.workers, parts, rows), rows.options, labels)
-        return source, FetchedValues(source)
+        return source, FetchedValues(source, samples[0].cells.shape[1])
 
 
 def _taught(measure: Measure, scaled: Partitions, names: Any) -> Measure:
@@ -141,13 +142,16 @@ class FetchedValues:
     """The scaled rows of a fit, which are fetched as they are indexed."""
 
     source: DaskSource
+    n_columns: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.source), self.source.remote.like.fitted.n_columns
+        return len(self.source), self.n_columns
 
     def __getitem__(self, rows: Any) -> Any:
         fetched = self.source.fetch(np.arange(len(self.source))[rows])
+        if is_series(fetched.values):
+            return at_steps(fetched.values.sequences[0], np.arange(self.n_columns))[:, 0]
         return fetched.values if isinstance(fetched.values, Ragged) else fetched.dense(ALL)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:

@@ -141,6 +141,7 @@ def _listed(clustering: ClusteredTable) -> list[str]:
 def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: list[str]) -> Iterator[dict[str, Any]]:
     """Yield each figure that this clustering has. One that cannot be drawn adds a note that says why."""
     space, order, drawn = clustering.space, arrange_clusters(clustering), []
+    has_shares = 1 < len(space.columns) <= _MAX_SHARE_COLUMNS and not space.measure.takes_series
     figures: list[tuple[str, bool, Callable[[], Axes]]] = [
         ("heatmap", True, lambda: heatmaps.distances(order)),
         ("data", space.values is not None, lambda: heatmaps.data(order)),
@@ -148,7 +149,7 @@ def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: li
         ("pcoa", True, lambda: charts.scatter(space, clustering)),
         ("scores", summary.chose_k(clustering), lambda: charts.scores(clustering)),
         ("silhouette", widths is not None, lambda: charts.silhouettes(clustering, widths, names=False)),
-        ("shares", 1 < len(space.columns) <= _MAX_SHARE_COLUMNS, lambda: charts.shares(space)),
+        ("shares", has_shares, lambda: charts.shares(space)),
     ]
     for caption, draw in ((_CAPTIONS[kind], draw) for kind, applies, draw in figures if applies):
         try:

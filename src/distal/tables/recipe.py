@@ -12,6 +12,7 @@ from distal.errors import DistalError, named, option
 from distal.tables.bits import Bits
 from distal.tables.scaling import FLATTEN, Step, learn_step
 from distal.tables.schema import Column, Schema
+from distal.tables.series import is_series, scaled_series
 from distal.tables.summaries import Moments, TableBlocks, Tally, Vector
 from distal.tables.table import LISTED, Table, some_columns
 from distal.tables.weights import variance_weights
@@ -127,6 +128,8 @@ class Recipe:
         return encoded
 
     def _scale(self, step: Step, table: Table, notes: list[str]) -> Table:
+        if is_series(table.cells):
+            return scaled_series(table, self.dtype, partial(self._scale, step, notes=notes))
         if isinstance(table.cells, Bits):
             if step.name == "presence":
                 return table

@@ -16,6 +16,7 @@ from distal.formulas.measure import Measure
 from distal.pairwise.plan import forms
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged, numbers_of
+from distal.tables.series import check_channels, checked_series, gap_rule_refused
 from distal.tables.summaries import Held, fitted_columns
 from distal.tables.table import Table, canonical, float_type, is_sparse, some_columns
 from distal.tables.weights import checked_weights
@@ -29,7 +30,7 @@ def repays_a_trial(measure: Measure, n_rows: int, n_columns: int) -> bool:
 
 def unlearned(values: Any, measure: Measure, options: Options, weights: Any, columns: Any) -> Fitted:
     """Return a fit that has its measured columns, weights and float type, but has learned nothing from the rows."""
-    n_columns, used = values.shape[1], None
+    n_columns, used = 1 if measure.takes_series else values.shape[1], None
     if weights is not None:
         weights = checked_weights(weights, n_columns, columns)
     if weights is not None and measure.tile:
@@ -56,6 +57,8 @@ def narrowed(old: Fitted, keep: Positions) -> Fitted:
 def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tuple[Any, Facts]:
     """Return the measured columns as contiguous floats, `Bits`, `Ragged` or sorted sparse rows, and their facts."""
     measure, kind = fitted.measure, values.dtype.kind if isinstance(values, np.ndarray) else ""
+    if measure.takes_series:
+        values = _as_series(values, fitted, options, labels)
     if is_sparse(values):
         values = canonical(values)
         values.eliminate_zeros()
@@ -80,6 +83,22 @@ def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
         dtype = float_type(values) if measure.sees != "values" or measure.learn else fitted.dtype
         values = as_floats(Table(values, labels, fitted.columns), dtype, options)
     return values, checked_facts(values, measure, options, labels, fitted.columns)
+
+
+def _as_series(values: Any, fitted: Fitted, options: Options, labels: Any) -> Ragged:
+    name = fitted.measure.name
+    if is_sparse(values) or isinstance(values, Bits):
+        raise DistalError(f"{name} takes series, and neither sparse rows nor bits. Give an array or a list of series.")
+    if options.min_overlap:
+        raise gap_rule_refused(name, option("min_overlap"))
+    # New series may have more columns than the fitted ones, which then have no names.
+    names = fitted.columns if fitted.columns is not None and len(fitted.columns) >= values.shape[1] else None
+    if not isinstance(values, Ragged):
+        values = as_floats(Table(values, labels, names), fitted.dtype, options)
+    series = checked_series(Table(values, labels, names), fitted.dtype)
+    if fitted.origin is not None:
+        check_channels(fitted.origin, series)
+    return series
 
 
 def learn(fitted: Fitted, values: Any) -> None:

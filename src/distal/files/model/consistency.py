@@ -13,6 +13,7 @@ from distal.cluster.methods import METHODS
 from distal.engine.source import Source
 from distal.errors import DistalError
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged
 from distal.tables.recipe import Recipe
 from distal.tables.scaling import FLATTEN, SCALES
 from distal.tables.table import Table, is_sparse
@@ -50,7 +51,14 @@ def check_rows(rows: Table) -> None:
     if is_sparse(cells):
         cells.check_format()
         require(cells.has_canonical_format and cells.dtype.kind in "bf", "sparse rows")
-    known = rows.is_frame or is_sparse(cells) or isinstance(cells, Bits) or _is_array(cells, "biuf", None, None)
+    if isinstance(cells, Ragged):
+        steps, starts = cells.sequences[0].items, cells.sequences[0].starts
+        require(_is_array(steps, "f", None, None) and are_positions(starts, len(steps) + 1), "series")
+        require(starts.dtype == np.int64 and starts[0] == 0 and starts[-1] == len(steps), "series")
+        require((np.diff(starts) > 0).all(), "series")
+    known = (
+        rows.is_frame or is_sparse(cells) or isinstance(cells, Bits | Ragged) or _is_array(cells, "biuf", None, None)
+    )
     require(known and len(rows), "rows")
     parts = {"labels": rows.labels, "kept columns": rows.annotations, "words": rows.spellings, "index": given.index}
     for what, part in parts.items():

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from distal.formulas.sequences import Sequences
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged
+from distal.tables.series import series_rows
 from distal.tables.table import InputRows, Table, is_sparse
 
 
@@ -55,6 +58,8 @@ def _store_cells(cells: Any) -> dict[str, Any]:
         return {"kind": "frame", "columns": [_store_column(name, column) for name, column in cells.items()]}
     if isinstance(cells, Bits):
         return {"kind": "bits", "packed": cells.packed, "n_bits": cells.n_bits}
+    if isinstance(cells, Ragged):
+        return {"kind": "series", "steps": cells.sequences[0].items, "starts": cells.sequences[0].starts}
     if is_sparse(cells):
         return {
             "kind": "csr",
@@ -74,6 +79,8 @@ def _restore_cells(stored: dict[str, Any]) -> Any:
         return pd.DataFrame(columns)
     if stored["kind"] == "bits":
         return Bits.from_packed(stored["packed"], stored["n_bits"])
+    if stored["kind"] == "series":
+        return series_rows(Sequences(stored["steps"], stored["starts"]))
     if stored["kind"] == "csr":
         from scipy.sparse import csr_array
 

@@ -15,6 +15,7 @@ from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option
 from distal.files.atomic import check_writable, replacing
 from distal.overwriting import refuse_inputs
+from distal.tables.series import is_series
 from distal.tables.tokens import disarmed
 
 _NEWICK = (".nwk", ".newick", ".tree")
@@ -53,6 +54,8 @@ def export(clustering: ClusteredTable, path: str | PathLike[str]) -> None:
         contents = [[tree.to_newick().rstrip("\n")]]
     elif clustering.space.values is None:
         raise DistalError("a precomputed matrix has no data for TreeView to show. Export Newick, to a .nwk file.")
+    elif is_series(clustering.space.values):
+        raise DistalError("TreeView needs the series as a table's columns. Fit that, or export Newick, to a .nwk file.")
     elif tree is None:
         contents = [_cdt(clustering, np.argsort(clustering.labels, kind="stable"))]
     else:
