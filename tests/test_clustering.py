@@ -182,7 +182,10 @@ def test_the_profile_of_mixed_columns_is_in_original_units():
         }
     )
     profile = distal.fit(frame, types={"zone": "nominal"}, keep=["note"]).cluster(k=2).profile()
+    assert profile.pop("note_share").tolist() == pytest.approx([1 / 3, np.nan], nan_ok=True)
     assert profile.drop(columns="note").to_dict("list") == {
+        "colour_share": [2 / 3, 2 / 3],
+        "zone_share": [2 / 3, 1],
         "size": [3, 3],
         "size_input": [1.5, 70],
         "colour": ["red", "green"],

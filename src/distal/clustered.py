@@ -132,11 +132,35 @@ class ClusteredTable:
     def profile(self) -> "pd.DataFrame":
         """Return a row for each cluster, in the original units.
 
-        It has the `size`, the mean of each column of numbers or dates, and the commonest value of any other.
+        It has the `size`, the mean of each column of numbers or dates, and the commonest value of any other. The
+        share of the cluster's rows that have that value follows it, as `NAME_share`.
         """
         from distal.cluster.profile import profile
 
         return profile(self.space.interpreted_table, self.space.types, self.labels)
+
+    def crosstab(self, column: Any) -> "pd.DataFrame":
+        """Count the rows of each cluster at each level of a column. Gaps, and rows in no cluster, are not counted.
+
+        Parameters
+        ----------
+        column : column name, array or Series
+            Usually a kept or nominal column. Other values are matched to the rows as for `Space.silhouette`.
+
+        Examples
+        --------
+        >>> import distal
+        >>> table = {"x": [0, 1, 2, 8, 9, 10], "kind": list("aabbbb")}
+        >>> distal.fit(table, keep="kind").cluster(k=2).crosstab("kind")
+        kind     a  b
+        cluster
+        0        2  1
+        1        0  3
+        """
+        from distal.cluster.profile import crosstab
+        from distal.tables.alignment import per_row
+
+        return crosstab(per_row(self.space.rows, column, "the crosstab"), self.labels)
 
     @property
     def _source(self) -> Source:

@@ -16,6 +16,7 @@ from distal.cluster.partition import Partition
 from distal.cluster.preconditions import defined
 from distal.clustered import OPTIONAL_ARRAYS, ClusteredTable
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions
+from distal.errors import caution, cautions_first
 from distal.intake import NewRows, new_rows
 from distal.measured import MeasuredTable
 
@@ -27,18 +28,18 @@ Path = str | PathLike[str]
 Measured = TypeVar("Measured", bound=MeasuredTable)
 
 
-class _ClusteringNote(str):
-    """A note on a clustering. The type lets a space replace these notes when it is clustered again."""
-
-    __slots__ = ()
-
-
 def cluster(space: Measured, method: str | None, **request: Any) -> "Clustering[Measured]":
     """Cluster the rows of a space; `Space.cluster` describes the options."""
     solution = choose(space.source, method, **request)
-    of_the_fit = [note for note in space.notes if not isinstance(note, _ClusteringNote)]
-    space.notes[:] = [*of_the_fit, *map(_ClusteringNote, solution.notes)]
-    return Clustering(space, solution, list(map(str, space.notes)))
+    result = Clustering(space, solution)
+    verdict = [result.verdict_reason] if solution.scores else []
+    if verdict and result.verdict == "none":
+        verdict = [caution(result.verdict_reason)]
+    own = [*verdict, *solution.notes]
+    of_the_fit = [note for note in space.notes if note not in space.clustering_notes]
+    result.notes[:] = space.notes[:] = cautions_first([*of_the_fit, *own])
+    space.clustering_notes[:] = own
+    return result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +51,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
     space : Space
         What was clustered.
     notes : list of str
-        The choices made for the user and the caveats: the fit's, then the clustering's.
+        The cautions, which were also warnings, and then the choices made for the user, by the fit and the clustering.
 
     Examples
     --------

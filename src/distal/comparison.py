@@ -9,13 +9,12 @@ import pandas as pd
 
 from distal.analysis.agreement import MAX_CLASSES, is_quantity, neighbour_scores
 from distal.analysis.alternatives import Choice, default_choices, rows_of, shuffled
-from distal.analysis.cautions import checks_dominance
 from distal.analysis.outcomes import Comparison, Outcome, judge
 from distal.analysis.sampling import sample_pairs, sample_rows
 from distal.engine.options import NAMES
 from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Positions
 from distal.engine.sweep import progress
-from distal.errors import DistalError, named, option, warn
+from distal.errors import DistalError, named, option, warn, warns_of_cautions
 from distal.fitting import fit
 from distal.formulas.catalogue import resolve
 from distal.space import Space
@@ -72,14 +71,14 @@ def compare(
     measures = [resolve(m, {name: own[name] for name in own if name in m.options}) if own else m for m in measures]
     for scale in scales or ():
         scale_names(scale)
-    token = checks_dominance.set(False)
+    token = warns_of_cautions.set(False)
     try:
         sample, goal = _SampledTable.of(data, target, options)
         choices = sample.choices(measures, scales)
         rows = sample.comparable(choices)
         result = sample.run(choices, rows, None if goal is None else goal.iloc[rows], k)
     finally:
-        checks_dominance.reset(token)
+        warns_of_cautions.reset(token)
     if sample.skipped and (metrics or scales):
         warn(" ".join(sample.skipped))
     return result
@@ -185,8 +184,8 @@ class _SampledTable:
                     known = np.flatnonzero(goal.notna())
                     voters = np.isin(known, source.candidates(MAX_MISSING_FOR_NEIGHBOUR))
                     scores = neighbour_scores(square[np.ix_(known, known)], goal.iloc[known], voters)
-                silhouettes = clustering.silhouette, self._baseline(choice, permuted, k)
-                outcomes.append(Outcome(choice, square[pairs], clustering.labels, *silhouettes, scores))
+                quality = clustering.silhouette, self._baseline(choice, permuted, k), clustering.verdict
+                outcomes.append(Outcome(choice, square[pairs], clustering.labels, *quality, scores))
                 advance(1)
         return judge(outcomes, self.rows.take(rows), goal, [*self.notes, *self.skipped])
 

@@ -26,6 +26,12 @@ class DistalWarning(UserWarning):
     """A result that is right, but probably not what was meant."""
 
 
+class Caution(str):
+    """A note that is also a warning. Cautions come first, wherever notes are listed."""
+
+    __slots__ = ()
+
+
 def as_keyword(name: str, value: object) -> str:
     """Spell an option as a Python keyword."""
     return name if value is ... else f"{name}={value!r}"
@@ -122,3 +128,19 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DistalWarning, stacklevel=level)
+
+
+#: False while `compare` tries its choices, since it reports on them itself.
+warns_of_cautions = ContextVar("warns_of_cautions", default=True)
+
+
+def caution(message: str) -> Caution:
+    """Warn, and return the message to be kept among the notes."""
+    if warns_of_cautions.get():
+        warn(message)
+    return Caution(message)
+
+
+def cautions_first(notes: Iterable[str]) -> list[str]:
+    """Return the cautions and then the other notes, each in their order."""
+    return sorted(notes, key=lambda note: not isinstance(note, Caution))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from distal.analysis.fences import Fences
 from distal.analysis.sampling import lenient, sample_rows
 from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Source
+from distal.errors import cautions_first
 from distal.formulas.measure import Measure
 from distal.overwriting import InputFile, input_files
 from distal.tables.recipe import Recipe
@@ -39,8 +40,11 @@ class MeasuredTable:
     given: Any = None
     #: The files that the fitted rows and any new rows were read from. No output may replace them.
     inputs: set[InputFile] = field(default_factory=set)
+    #: Those of the notes that came from the last clustering, and that the next one replaces.
+    clustering_notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.notes[:] = cautions_first(self.notes)
         if not self.inputs:  # The matrix that was given may be mapped from a file.
             self.inputs.update(input_files([self.origin, getattr(self.given, "filename", None)]))
         if not self.inputs and self.origin:

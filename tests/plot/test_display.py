@@ -9,7 +9,9 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_a_clustering_says_what_sets_each_cluster_apart():
     table = pd.DataFrame({"mass": [1, 1.2, 1.1, 9, 9.2, 9.1], "home": ["fen"] * 3 + ["hill"] * 3}, list("abcdef"))
-    heading, _, first, second, *_ = repr(distal.fit(table).cluster(k=2)).splitlines()
+    result = distal.fit(table).cluster(k=2)
+    verdict, heading, _, first, second, *_ = repr(result).splitlines()
+    assert verdict == result.verdict_reason
     assert heading == "2 clusters of 6 rows by 2 columns, by kmedoids, under gower"
     assert first.split()[:3] == ["0", "3", "c"]
     assert all(words in first for words in ("low mass", "home fen"))

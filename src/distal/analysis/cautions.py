@@ -1,12 +1,11 @@
 """The notes that every fit may add: which rows have many gaps, and whether one column decides the distance."""
 
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Source
-from distal.errors import named, option, warn
+from distal.errors import caution, named, option, warns_of_cautions
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
 from distal.tables.recipe import Recipe
@@ -19,8 +18,6 @@ _GAP_LIMITS = (
     (MAX_MISSING_FOR_CENTRE, "a quarter", "a cluster's centre or a pick"),
     (MAX_MISSING_FOR_NEIGHBOUR, "half", "another row's neighbour"),
 )
-#: False while `compare` fits its choices, since it reports the effect of a dominant column itself.
-checks_dominance = ContextVar("checks_dominance", default=True)
 
 
 def gap_notes(source: Source) -> list[str]:
@@ -56,7 +53,7 @@ def _has_even_variances(values: Any, measure: Measure, weights: Any) -> bool:
 
 def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
     """Warn of a column that supplies most of the distance, and return the warning as a note."""
-    if not checks_dominance.get() or isinstance(values, Bits) or source.measure.domain == "binary":
+    if not warns_of_cautions.get() or isinstance(values, Bits) or source.measure.domain == "binary":
         return []
     if _has_even_variances(values, source.measure, recipe.weights):
         return []
@@ -69,5 +66,4 @@ def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
     else:
         fix = f"Use {option('scale', 'zscore' if source.measure.domain == 'any' else 'range')}"
     note = f"Column {found[0]!r} supplies {found[1]:.1%} of the distance. {fix} to let the other columns count."
-    warn(note)
-    return [note]
+    return [caution(note)]

@@ -15,8 +15,6 @@ from distal.tables.table import Table
 
 #: The adjusted Rand indices from which two partitions count as nearly the same, and as similar.
 _ARI_SAME, _ARI_ALIKE = 0.9, 0.65
-#: A silhouette that is not this far above that of the shuffled table shows no structure.
-_SILHOUETTE_MARGIN = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +27,7 @@ class Outcome:
     labels: Positions
     silhouette: float
     shuffled: float
+    verdict: str
     #: For each row that has a target, how well its nearest neighbour predicts that.
     scores: Floats | None
 
@@ -40,9 +39,9 @@ class Comparison:
     Attributes
     ----------
     table : pandas.DataFrame
-        For each choice: its `metric` and `scale`; its `silhouette`, and that of the `shuffled` table; and its mean
-        agreement with the other choices, in `distances` and in `partitions`. With a target, its leave-one-out
-        `agreement`, by which the rows are then sorted.
+        For each choice: its `metric` and `scale`; its `silhouette`, and that of the `shuffled` table; the
+        `verdict` on its clusters; and its mean agreement with the other choices, in `distances` and in `partitions`.
+        With a target, its leave-one-out `agreement`, by which the rows are then sorted.
     distances, partitions : pandas.DataFrame
         Each choice against each: the rank correlation of their distances, and their clusters' adjusted Rand index.
     moves : pandas.DataFrame
@@ -72,7 +71,9 @@ class Comparison:
         return marked_up(self._brief(), [*self.findings, *self.notes])
 
     def _brief(self) -> pd.DataFrame:
-        return self.table.drop(columns=["metric", "scale"]).map("{:.3f}".format)
+        return self.table.drop(columns=["metric", "scale"]).map(
+            lambda cell: cell if isinstance(cell, str) else f"{cell:.3f}"
+        )
 
 
 def judge(outcomes: list[Outcome], rows: Table, target: "pd.Series[Any] | None", notes: list[str]) -> Comparison:
@@ -83,9 +84,9 @@ def judge(outcomes: list[Outcome], rows: Table, target: "pd.Series[Any] | None",
     partitions = pd.DataFrame([[adjusted_rand(a.labels, b.labels) for b in outcomes] for a in outcomes], names, names)
     others = ~np.eye(len(names), dtype=bool)
     table = pd.DataFrame(
-        [(one.choice.measure.name, one.choice.scaling, one.silhouette, one.shuffled) for one in outcomes],
+        [(one.choice.measure.name, one.choice.scaling, one.silhouette, one.shuffled, one.verdict) for one in outcomes],
         names,
-        ["metric", "scale", "silhouette", "shuffled"],
+        ["metric", "scale", "silhouette", "shuffled", "verdict"],
     ).assign(distances=distances.where(others).mean(), partitions=partitions.where(others).mean())
     moves = _moves(outcomes, int(partitions.sum().argmax()), names)
     moved = rows.take(moves.index.to_numpy())
@@ -146,11 +147,10 @@ def _whether_it_matters(partitions: pd.DataFrame, moved: "pd.Index[Any]", n: int
 
 
 def _structure(table: pd.DataFrame) -> str:
-    clear = int((table["silhouette"] > table["shuffled"] + _SILHOUETTE_MARGIN).sum())
-    return (
-        f"The silhouette exceeds that of the table with its columns shuffled by over {_SILHOUETTE_MARGIN} under "
-        f"{clear} of {counted(len(table), 'choice')}." + ("" if clear else " The clusters may be no more than chance.")
-    )
+    counts = table["verdict"].value_counts()
+    tally = ", ".join(f"{level!r} under {counts[level]}" for level in ("clear", "weak", "none") if level in counts)
+    doubt = " The clusters may be no more than chance." if 2 * counts.get("none", 0) > len(table) else ""
+    return f"Of {counted(len(table), 'choice')}, the verdict against one cloud is {tally}.{doubt}"
 
 
 def _winner(scores: pd.DataFrame, target: "pd.Series[Any]") -> str:

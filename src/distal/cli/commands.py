@@ -63,15 +63,22 @@ def cluster(
         table.insert(1, "medoid", space.labels[result.medoids], allow_duplicates=True)
         write_table(table, profile)
     answer = result.table.shape[1] - space.table.shape[1]
-    outputs.emit(
-        result.table, common.out, result.notes, options=space.source.options, answer=answer, array=result.labels
-    )
+    summary = None
     if outputs.watched(common.out):
         from distal.cli.preview import preview
         from distal.plot.display import heading_and_table
 
         heading, clusters = heading_and_table(result)
-        messages.show(["", f"{heading}:", *preview(clusters, hint=False)], sys.stderr)
+        summary = result.verdict_reason, [f"{heading}:", *preview(clusters, hint=False), ""]
+    outputs.emit(
+        result.table,
+        common.out,
+        result.notes,
+        options=space.source.options,
+        answer=answer,
+        array=result.labels,
+        summary=summary,
+    )
 
 
 def _without_folders(paths: list[str | None]) -> str:

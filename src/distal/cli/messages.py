@@ -28,12 +28,19 @@ def show(lines: Iterable[str], stream: TextIO) -> None:
     stream.flush()
 
 
+def lead_with(verdict: str, summary: Iterable[str]) -> None:
+    """Show a verdict, as the warning that it may also be, and under it lines that are printable already."""
+    say(f"warning: {verdict}" if verdict in pending else verdict)
+    pending[:] = [warning for warning in pending if warning != verdict]
+    show(summary, sys.stderr)
+
+
 def tell(notes: Iterable[str], quiet: bool) -> None:
-    """Show the notes, and then the warnings, each once."""
+    """Show the warnings, and then the notes, each once."""
     warned = dict.fromkeys(pending)
     pending.clear()
+    for warning in warned:
+        say(f"warning: {warning}")
     for note in () if quiet else dict.fromkeys(notes):
         if note not in warned:
             say(f"note: {note}")
-    for warning in warned:
-        say(f"warning: {warning}")

@@ -64,10 +64,12 @@ def emit(
     array: Any = None,
     rows: int = 20,
     findings: Iterable[str] = (),
+    summary: tuple[str, list[str]] | None = None,
 ) -> None:
     """Write a result, and then its notes and the findings, which are part of the result.
 
     A terminal gets `rows` rows, always with the last `answer` columns. A .npy file gets `array`, if there is one.
+    `summary` is a verdict and the lines under it, which come before the notes.
     """
     path, notes = destination(out), list(notes)
     if path is None and sys.stdout.isatty() and out.output is None:
@@ -89,11 +91,14 @@ def emit(
         except BrokenPipeError:
             messages.tell((), quiet=True)  # What was read of the result still needs its warnings.
             raise
+    if summary:
+        messages.lead_with(*summary)
+        notes = [note for note in notes if note != summary[0]]
     conclude(out, len(table), notes, findings)
 
 
 def conclude(out: Output, n_rows: int, notes: Iterable[str], findings: Iterable[str] = ()) -> None:
-    """Show the notes, warnings and findings of a result that has been written."""
+    """Show the warnings, notes and findings of a result that has been written."""
     messages.tell(notes, out.quiet)
     for finding in findings:
         messages.say(finding)

@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 
 from distal.engine.source import Positions
+from distal.errors import DistalError
+
+#: The most counts in a table of clusters by levels: 400 MB.
+_MAX_CROSSTAB_CELLS = 50_000_000
 
 
 def with_columns(table: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
@@ -26,26 +30,63 @@ def free_name(name: str, taken: Collection[Any]) -> str:
     return name
 
 
-def profile(table: pd.DataFrame, types: Mapping[str, str], labels: Positions) -> pd.DataFrame:
-    """Return each cluster's size, the mean of each column of numbers or dates, and the commonest value of the rest."""
+def typical_values(
+    table: pd.DataFrame, types: Mapping[str, str], labels: Positions
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return each cluster's mean in each column of numbers or dates, or its commonest value in any other.
+
+    The second frame has the share of the cluster's rows that have that value. Rows labelled -1 are left out.
+    """
+    if (labels < 0).any():
+        table, labels = table[labels >= 0], labels[labels >= 0]
     averaged = [
         name for name, dtype in table.dtypes.items() if dtype.kind in "iufbmM" and types.get(str(name)) != "nominal"
     ]
     means = table[averaged].groupby(labels).mean()
-    modes = {name: _commonest(table[name], labels) for name in table.columns.difference(averaged, sort=False)}
-    summary = pd.concat([means, pd.DataFrame(modes, index=means.index)], axis=1)[list(table.columns)]
-    summary = with_columns(summary, {"size": np.bincount(labels)})
+    found = {name: _commonest(table[name], labels) for name in table.columns.difference(averaged, sort=False)}
+    modes, shares = (pd.DataFrame({name: both[at] for name, both in found.items()}, means.index) for at in (0, 1))
+    return pd.concat([means, modes], axis=1)[list(table.columns)], shares
+
+
+def profile(table: pd.DataFrame, types: Mapping[str, str], labels: Positions) -> pd.DataFrame:
+    """Return each cluster's size and typical values, with each category's share in a column after it."""
+    summary, shares = typical_values(table, types, labels)
+    for name, share in shares.items():
+        heading = f"{name}_share"
+        while heading in summary.columns:  # The user's own column keeps its name.
+            heading += "_"
+        summary.insert(list(summary.columns).index(name) + 1, heading, share)
+    summary = with_columns(summary, {"size": np.bincount(labels[labels >= 0])})
     return summary[["size", *summary.columns[:-1]]].rename_axis("cluster")
+
+
+def crosstab(column: "pd.Series[Any]", labels: Positions) -> pd.DataFrame:
+    """Count each cluster's rows at each level of a column. Gaps and rows labelled -1 are not counted."""
+    counted, k = column[labels >= 0], labels.max() + 1
+    codes, levels = pd.factorize(counted if counted.dtype != object else counted.map(_hashable), sort=True)
+    if k * len(levels) > _MAX_CROSSTAB_CELLS:
+        raise DistalError(
+            f"{k:,} clusters by {len(levels):,} distinct values is too large a table. Give a column of categories; "
+            "profile() has the means of numbers."
+        )
+    cells = (labels[labels >= 0] * len(levels) + codes)[codes >= 0]
+    counts = np.bincount(cells, minlength=k * len(levels)).reshape(k, len(levels))
+    return pd.DataFrame(counts, pd.RangeIndex(k, name="cluster"), pd.Index(np.asarray(levels), name=column.name))
 
 
 def _hashable(cell: Any) -> Any:
     return cell if isinstance(cell, Hashable) else str(cell)
 
 
-def _commonest(column: "pd.Series[Any]", labels: Positions) -> Any:
-    """Return each cluster's mode: of tied values the first in the table, and a gap if the cluster has no value."""
+def _commonest(column: "pd.Series[Any]", labels: Positions) -> tuple["pd.Series[Any]", "pd.Series[float]"]:
+    """Return each cluster's mode and its share: of tied values the first in the table, and gaps if there is none."""
     codes, values = pd.factorize(column if column.dtype != object else column.map(_hashable))
     pairs, counts = np.unique((labels * len(values) + codes)[codes >= 0], return_counts=True)
-    cluster, code = np.divmod(pairs[np.argsort(-counts, kind="stable")], max(len(values), 1))
+    order, sizes = np.argsort(-counts, kind="stable"), np.bincount(labels)
+    cluster, code = np.divmod(pairs[order], max(len(values), 1))
     present, first = np.unique(cluster, return_index=True)
-    return pd.Series(values.take(code[first]), present).reindex(range(labels.max() + 1))
+    modes, shares = (
+        pd.Series(values.take(code[first]), present),
+        pd.Series(counts[order][first] / sizes[present], present),
+    )
+    return modes.reindex(range(len(sizes))), shares.reindex(range(len(sizes)))

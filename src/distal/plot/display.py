@@ -6,6 +6,7 @@ import pandas as pd
 
 from distal.analysis.wording import aligned, counted, marked_up, printable
 from distal.clustered import ClusteredTable
+from distal.errors import Caution
 from distal.measured import MeasuredTable
 from distal.plot.summary import measured, overview, size
 
@@ -16,14 +17,25 @@ _MAX_LISTED = 10
 def text(result: MeasuredTable | ClusteredTable) -> str:
     """Return a few lines of plain text."""
     heading, table = heading_and_table(result)
-    notes = [f"- {printable(note)}" for note in result.notes]
-    return "\n".join([heading, *([aligned(table)] if len(table) else []), *notes])
+    notes = [f"- {printable(note)}" for note in _listed_notes(result)]
+    return "\n".join([*map(printable, _verdict(result)), heading, *([aligned(table)] if len(table) else []), *notes])
 
 
 def html(result: MeasuredTable | ClusteredTable) -> str:
     """Return a fragment of HTML."""
     heading, table = heading_and_table(result)
-    return f"<p><strong>{escape(heading)}</strong></p>{marked_up(table, result.notes)}"
+    lead = "".join(f"<p><strong>{escape(printable(line))}</strong></p>" for line in (*_verdict(result), heading))
+    return f'<div class="tex2jax_ignore mathjax_ignore">{lead}{marked_up(table, _listed_notes(result))}</div>'
+
+
+def _verdict(result: MeasuredTable | ClusteredTable) -> list[str]:
+    return [result.verdict_reason] if isinstance(result, ClusteredTable) else []
+
+
+def _listed_notes(result: MeasuredTable | ClusteredTable) -> list[str]:
+    """Return the notes, less the verdict that leads the display, with the cautions marked."""
+    notes = (note for note in result.notes if note not in _verdict(result))
+    return [f"Warning: {note}" if isinstance(note, Caution) else note for note in notes]
 
 
 def heading_and_table(result: MeasuredTable | ClusteredTable) -> tuple[str, pd.DataFrame]:

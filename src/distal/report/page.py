@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 
 from distal.analysis.wording import cells, counted, printable
 from distal.cluster.methods import METHODS
+from distal.cluster.profile import typical_values
 from distal.clustered import ClusteredTable
-from distal.errors import DistalError
+from distal.errors import Caution, DistalError
 from distal.files.atomic import replacing
 from distal.overwriting import refuse_inputs
 from distal.plot import charts, heatmaps, summary
@@ -48,7 +49,9 @@ def write_report(clustering: ClusteredTable, path: str | PathLike[str], command:
     refuse_inputs(clustering.space.inputs, path)
     with replacing(path) as draft:
         space, widths = clustering.space, summary.widths(clustering)
-        notes, groups = list(clustering.notes), Groups.of(clustering.labels)
+        groups = Groups.of(clustering.labels)
+        told = [note for note in clustering.notes if note != clustering.verdict_reason]
+        notes = [note for note in told if not isinstance(note, Caution)]
         pages = Environment(
             loader=PackageLoader("distal.report"),
             autoescape=True,
@@ -60,6 +63,9 @@ def write_report(clustering: ClusteredTable, path: str | PathLike[str], command:
         page = pages.get_template("report.html").render(
             title=counted(clustering.k, "cluster") + f" in {printable(space.file_name) or counted(len(space), 'row')}",
             lead=f"{summary.size(space)}, clustered by {clustering.method}, under {summary.measured(space)}.",
+            verdict=clustering.verdict,
+            reason=clustering.verdict_reason,
+            cautions=[note for note in told if isinstance(note, Caution)],
             facts=_facts(clustering, widths),
             key=groups.key(),
             colours=groups.colours().tolist(),
@@ -85,10 +91,8 @@ def _facts(clustering: ClusteredTable, widths: summary.Widths | None) -> list[tu
     columns = f"{counted(len(space.columns), 'column')} measured{kept}" if space.columns else "a matrix of distances"
     score, gloss = "none", "it needs from 2 to n - 1 clusters"
     if widths is not None:
-        mean = float(widths.values.mean())
-        # The bands are Kaufman and Rousseeuw's (1990).
-        grade = ("little", "weak", "reasonable", "strong")[int(np.searchsorted([0.25, 0.5, 0.7], mean))]
-        score, gloss = f"{mean:.2f}", f"{grade} structure" + ("" if len(widths.rows) == len(space) else ", in a sample")
+        score = f"{widths.values.mean():.2f}"
+        gloss = "on a scale from -1 to 1" + ("" if len(widths.rows) == len(space) else ", in a sample")
     return [
         ("Rows", f"{len(space):,}", columns),
         ("Clusters", f"{clustering.k:,}", f"of {sizes.min():,} to {sizes.max():,} rows"),
@@ -107,23 +111,23 @@ def _clusters(clustering: ClusteredTable, widths: summary.Widths | None) -> list
 def _profile(clustering: ClusteredTable, groups: Groups) -> dict[str, Any]:
     """Return the profiles of the clusters that have their own colour, with a line for each column."""
     space, names = clustering.space, _listed(clustering)
-    profile = clustering.profile().iloc[groups.shown, 1:].set_axis(space.interpreted_table.columns, axis=1)
+    found = typical_values(space.interpreted_table, space.types, clustering.labels)
+    profile, shares = (frame.iloc[groups.shown] for frame in found)
     deviations = summary.deviations(clustering).iloc[groups.shown]
     lines = [
-        (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], deviations))
+        (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], shares, deviations))
         for name in names[:_MAX_COLUMNS]
     ]
     return {"clusters": groups.shown.tolist(), "lines": lines, "more": len(names) - len(lines)}
 
 
 def _profile_line(
-    clustering: ClusteredTable, name: str, line: "pd.Series[Any]", deviations: pd.DataFrame
+    clustering: ClusteredTable, name: str, line: "pd.Series[Any]", shares: pd.DataFrame, deviations: pd.DataFrame
 ) -> list[tuple[str, float, float]]:
     """Return each cell's text, its deviation from the mean of all rows, and for a category the share that has it."""
     given, zeros = clustering.space.interpreted_table[name], [0.0] * len(line)
-    if given.dtype.kind not in "iufbmM" or clustering.space.types.get(name) == "nominal":
-        shares = [float(given[clustering.labels == at].isin([top]).mean()) for at, top in line.dropna().items()]
-        return list(zip(cells(line), zeros, pd.Series(shares, line.dropna().index).reindex(line.index), strict=True))
+    if name in shares:
+        return list(zip(cells(line), zeros, shares[name], strict=True))
     if name not in deviations:
         return list(zip(cells(line), zeros, zeros, strict=True))
     # Three digits of the column's range are enough to tell its means apart.

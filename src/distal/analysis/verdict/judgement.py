@@ -21,6 +21,8 @@ _DRAWS = 12
 _SAMPLE_ROWS, _ROWS_PER_CLUSTER, _MAX_CLUSTERS = 300, 12, 40
 #: A cluster of fewer rows is a few strays and no group, unless the typical cluster is hardly larger.
 _MIN_GROUP_ROWS = 5
+#: Among fewer rows, chance makes gaps as wide as those between plain groups.
+_FEW_ROWS = 25
 #: By how many standard deviations an index must exceed the clouds'. The bars were set on simulated clouds and groups.
 _WEAK, _CLEAR = 2.3, 4.0
 #: What the bars rise by where k was the best of several on the rows. The clouds are clustered at that k alone.
@@ -48,25 +50,30 @@ def judge(
     sample = source.fetch(rows).with_options(replace(source.options, threads=1, progress=False))
     clouds = clouds_like(sample, list(types.values()))
     excess = _excess(clouds, _labels_for_all(sample, labels[rows]), choices, rng) - _CHOSEN_K * chose_k
-    splits = {at: split_evidence(column, _MIN_GROUP_ROWS) for at, column in clouds.numbers.items()}
     cloud = "one cloud with the same columns" if clouds.from_columns else "one cloud of the same shape"
+    level: Level
     if excess >= _CLEAR:
-        verdict = Verdict("clear", f"Clear groups: these clusters stand far more apart than the parts of {cloud} do.")
+        level, why = "clear", f"These clusters are real groups: they stand much further apart than parts of {cloud}."
     elif excess >= _WEAK:
-        verdict = Verdict(
-            "weak", f"Weak groups: these clusters stand a little more apart than the parts of {cloud} do."
-        )
-    elif splits and splits[best := max(splits, key=splits.__getitem__)] >= _SPLIT_EVIDENCE + math.log(len(splits)):
-        where = f"column {list(types)[best]!r}" if clouds.from_columns else f"principal coordinate {best + 1}"
-        verdict = Verdict("weak", f"Weak groups: the rows fall apart in {where}, but these clusters do not stand out.")
-    elif np.isinf(excess):
-        verdict = Verdict("none", "No groups found: there are not two clusters of more than a few rows to compare.")
+        level, why = "weak", f"These clusters stand only a little further apart than parts of {cloud}."
+    elif (split := _split_column(clouds)) is not None:
+        where = f"column {list(types)[split]!r}" if clouds.from_columns else f"principal coordinate {split + 1}"
+        level, why = "weak", f"The rows fall into groups in {where}, but these clusters do not stand out."
+    elif excess == -math.inf:
+        level, why = "none", "The rows may have no real clusters: fewer than two of these hold more than a few rows."
+    elif len(rows) < _FEW_ROWS:
+        level, why = "none", f"The rows may have no real clusters: {len(rows)} are too few to tell these from chance."
     else:
-        verdict = Verdict("none", f"No groups found: {cloud} would divide as well, so the borders are arbitrary.")
-    if clouds.from_columns:
-        return verdict
-    basis = "This rests on the distances alone, in which unrelated categories look like groups too."
-    return verdict._replace(reason=f"{verdict.reason} {basis}")
+        level, why = "none", f"The rows may have no real clusters: {cloud} would divide as well as they do."
+    basis = " This rests on the distances alone, in which unrelated categories look like groups too."
+    return Verdict(level, f"Verdict: {level}. {why}{'' if clouds.from_columns else basis}")
+
+
+def _split_column(clouds: Clouds) -> int | None:
+    """Return the column that most plainly falls into groups by itself, if any does. The clusters may have missed it."""
+    evidence = {at: split_evidence(column, _MIN_GROUP_ROWS) for at, column in clouds.numbers.items()}
+    best = max(evidence, key=evidence.__getitem__, default=None)
+    return best if best is not None and evidence[best] >= _SPLIT_EVIDENCE + math.log(len(evidence)) else None
 
 
 def _sampled_rows(source: Source, labels: Positions, rng: np.random.Generator) -> Positions:

@@ -14,7 +14,7 @@ import numpy as np
 from distal.clustered import ClusteredTable
 from distal.engine.options import Options
 from distal.engine.source import Source
-from distal.errors import DistalError, option
+from distal.errors import Caution, DistalError, option
 from distal.files.model.archive import damage, read_archive, write_archive
 from distal.files.model.consistency import are_positions, are_texts, check_clustering, check_recipe, check_rows, require
 from distal.files.model.stored import restore_table, store_table
@@ -87,6 +87,7 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
     for name, text in (("metric", measure.name), ("dtype", dtype)):
         if not isinstance(choices.get(name, ""), str):
             choices[name] = text
+    parts: list[MeasuredTable | ClusteredTable] = [space, clustering or space]
     document = {
         "measure": {
             "name": measure.name,
@@ -107,6 +108,7 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
         "choices": choices,
         "origin": space.file_name or None,
         "clustering": None if clustering is None else clustering.state(),
+        "cautions": sorted({note for part in parts for note in part.notes if isinstance(note, Caution)}),
     }
     write_archive(path, document)
 
@@ -135,8 +137,13 @@ def read_model(path: str | os.PathLike[str], measure: Any = None) -> Saved:
         if recipe is not None:
             check_recipe(recipe, rows)
         require((recipe is None) == isinstance(document["matrix"], np.ndarray), "matrix")
-        require(are_texts(document["notes"]) and are_texts([document["origin"] or ""]), "notes")
+        require(are_texts([document["origin"] or ""]), "notes")
         require(isinstance(choices, dict), "choices")
+        cautions = document.get("cautions", [])
+        require(are_texts(cautions), "cautions")
+        for part in filter(None, (document, document["clustering"])):
+            require(are_texts(part["notes"]), "notes")
+            part["notes"] = [Caution(note) if note in cautions else note for note in part["notes"]]
         return Saved(
             rows=rows,
             recipe=recipe,
