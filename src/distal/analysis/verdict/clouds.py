@@ -68,12 +68,14 @@ def as_squares(source: Source, distances: Floats) -> Floats:
 def _of_columns(sample: Rows, types: Sequence[str]) -> Clouds | None:
     values = sample.values
     cells = values.unpacked() if isinstance(values, Bits) else values
+    if not (isinstance(cells, np.ndarray) or is_sparse(cells)):
+        return None
     # A column that is 0 throughout the sample is 0 in every cloud, and a wide table has mostly such columns.
     used = np.unique(cells.nonzero()[1]) if is_sparse(cells) else np.flatnonzero(cells.any(axis=0))
     if not 0 < len(sample) * len(used) <= _MAX_FLAGS:
         return None
     table = np.asarray(cells[:, used].toarray() if is_sparse(cells) else cells[:, used], np.float64)
-    ordered = np.isin(types, _ORDERED)[used]
+    ordered = np.isin(types, _ORDERED)[used] & (not sample.measure.counts_matches)
     flags = "nominal" not in types and np.isin(table, (0, 1)).all()
     if flags or (ordered.all() and np.count_nonzero(table) <= _SPARSE_SHARE * table.size and not sample.facts.gaps):
         null, numbers = occupancy_null(table), {}

@@ -53,7 +53,7 @@ def judge(
     cloud = "one cloud with the same columns" if clouds.from_columns else "one cloud of the same shape"
     level: Level
     if excess >= _CLEAR:
-        level, why = "clear", f"These clusters are real groups: they stand much further apart than parts of {cloud}."
+        level, why = "clear", f"The rows fall into groups, which stand much further apart than parts of {cloud}."
     elif excess >= _WEAK:
         level, why = "weak", f"These clusters stand only a little further apart than parts of {cloud}."
     elif (split := _split_column(clouds)) is not None:
