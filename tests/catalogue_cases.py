@@ -32,7 +32,7 @@ class Case:
     @property
     def normalises(self):
         """Whether the measure first normalises rows or takes their roots, and so may be held to an absolute error."""
-        others = ("squared_chord", "hellinger", "chord", "aitchison", "jensenshannon", "horn")
+        others = ("squared_chord", "hellinger", "chord", "aitchison", "jensenshannon", "horn", "chisq", "wasserstein")
         return self.measure.family == "correlation" or self.name in others
 
     def into_domain(self, rows):
@@ -76,8 +76,13 @@ class Case:
 
 
 #: The measures of numbers. Those of strings have `tests/measures/test_strings.py`.
+#: A measure that takes no gaps reads a whole row at once, and has a file of tests to itself.
 CASES = [
-    *(Case(name) for name in CATALOGUE if name != "minkowski" and not CATALOGUE[name].takes_text),
+    *(
+        Case(name)
+        for name in CATALOGUE
+        if name != "minkowski" and CATALOGUE[name].takes_gaps and not CATALOGUE[name].takes_text
+    ),
     *(Case("minkowski", {"p": p}) for p in (0.5, 2.7, 3, 100, np.inf)),
     Case("kendall", {"variant": "a"}),
 ]

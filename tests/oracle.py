@@ -5,7 +5,7 @@ A formula takes the shared columns of two rows as a list of (x, y, weight). Divi
 
 import math
 from decimal import Context, Decimal, DivisionByZero, InvalidOperation, localcontext
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 
@@ -56,6 +56,21 @@ def ranks(row, w):
     for value in sorted(held):
         rank[value], below = below + held[value] / 2, below + held[value]
     return [rank[value] for value in row]
+
+
+def median(row, w):
+    """Return the middle of the values that have at most half of the weight on either side."""
+    sides = (lambda v, at: v < at, lambda v, at: v > at)
+    middle = [at for at in row if all(2 * weighted_sum([side(v, at) for v in row], w) <= sum(w) for side in sides)]
+    return (min(middle) + max(middle)) / 2
+
+
+def biweighted(row, w):
+    with localcontext(prec=800):  # enough for the exact difference of any two floats that the tests use
+        centre = median(row, w)
+        deviations = [v - centre for v in row]
+        reach = 9 * median([abs(v) for v in deviations], w)
+    return [v * (1 - (v / reach) ** 2) ** 2 if abs(v / reach) < 1 else ZERO for v in deviations]
 
 
 manhattan = total(lambda x, y: abs(x - y))
@@ -161,6 +176,7 @@ FORMULAS = {
     "spearman": lambda cells: 1 - spearman_r(cells),
     "abs_spearman": lambda cells: 1 - abs(spearman_r(cells)),
     "kendall": kendall,
+    "bicor": lambda cells: 1 - after(biweighted, cos)(cells),
     "jaccard": binary(lambda a, b, c, d: a / (a + b + c)),
     "dice": binary(lambda a, b, c, d: 2 * a / (2 * a + b + c)),
     "ochiai": binary(lambda a, b, c, d: a / ((a + b) * (a + c)).sqrt()),
@@ -206,10 +222,30 @@ def _fitted(name, columns, params):
         return lambda cells, at: sum(
             (x - y) * VI[i][j] * (u - v) for (i, (x, y, _)), (j, (u, v, _)) in product(enumerate(cells), repeat=2)
         ).sqrt()
+    if name == "chisq":
+        totals = [sum(column) for column in columns]
+
+        def chisq(cells, at):
+            whole = sum(w * totals[i] for (*_, w), i in zip(cells, at, strict=True))
+            shares = after(proportions, list)(cells)
+            return minkowski([(x, y, w * whole / totals[i]) for (x, y, w), i in zip(shares, at, strict=True) if x != y])
+
+        return chisq
+    if name == "wasserstein":
+        places = _exact([params.get("positions", range(len(columns)))])[0]
+        return lambda cells, at: _earth_moved(sorted(zip(places, after(proportions, list)(cells), strict=True)))
     if name == "gower":
         ranges = [max(column) - min(column) for column in columns]
         return lambda cells, at: _gower(cells, at, ranges, params.get("types", ["numeric"] * len(ranges)))
     return lambda cells, at: FORMULAS[name](cells, **params)
+
+
+def _earth_moved(heaps):
+    carried = work = ZERO
+    for (here, (x, y, _)), (there, _) in pairwise(heaps):
+        carried += x - y
+        work += abs(carried) * (there - here)
+    return work
 
 
 def _gower(cells, at, ranges, types):

@@ -80,8 +80,24 @@ def _tables(measure: Measure, out: Any, **given: Any) -> list[Any]:
     return [table.copy() if overlap else table for table, overlap in zip(tables, overlaps, strict=True)]
 
 
+def _column_names(table: Any) -> Any:
+    return getattr(table, "column_names", None) if hasattr(type(table), "num_rows") else getattr(table, "columns", None)
+
+
+def _shared_names(measure: Measure, first: Any, second: Any) -> Any:
+    """Return the names of two tables' columns, if the measure goes by them."""
+    names = [list(found) for found in map(_column_names, (first, second)) if found is not None and measure.reads_names]
+    if names and names[0] != names[-1]:
+        at = next(at for at, pair in enumerate(zip(*names, strict=True)) if pair[0] != pair[1])
+        raise DistalError(
+            f"{measure.name} goes by the columns' names, and column {at} is {names[0][at]!r} in XA but "
+            f"{names[1][at]!r} in XB. Give both the same names, in the same order."
+        )
+    return names[0] if names else None
+
+
 def _rows(table: Any, measure: Measure, settings: Options, w: Any, out: Any = None) -> Rows:
-    names = {"labels": _labels(table), "columns": getattr(table, "columns", None) if hasattr(table, "iloc") else None}
+    names = {"labels": _labels(table), "columns": _column_names(table)}
     return measure_rows(_tables(measure, out, X=table)[0], measure, settings, weights=w, **names)
 
 
@@ -138,7 +154,7 @@ def cdist(
 ) -> Floats:
     """Return the distance from each row of XA to each row of XB. The parameters are those of `pdist`.
 
-    As in SciPy, a measure that learns from the rows (seuclidean, mahalanobis, gower) learns from both tables.
+    As in SciPy, a measure that learns from the rows (seuclidean, mahalanobis, gower, chisq) learns from both tables.
 
     Examples
     --------
@@ -153,12 +169,13 @@ def cdist(
         settings = replace(settings, dtype=np.float64)
     in_first, in_second = _labels(XA, "XA"), _labels(XB, "XB")
     with spelled_as(_spelled):
+        shared = {"weights": w, "columns": _shared_names(measure, XA, XB)}
         if measure.learn:
             both = _labels(None, "XA followed by XB")
-            fitted = measure_rows(_stacked(first, second), measure, settings, weights=w, labels=both)
+            fitted = measure_rows(_stacked(first, second), measure, settings, labels=both, **shared)
             rows = fitted.adopt(second, in_second)
         else:
-            rows = measure_rows(second, measure, settings, weights=w, labels=in_second)
+            rows = measure_rows(second, measure, settings, labels=in_second, **shared)
         if min(first.shape[0], second.shape[0]) < _MIN_ROWS_TO_PREPARE:
             rows.fitted.sample = None
         return rows.matrix(rows if XA is XB else rows.adopt(first, in_first), out)

@@ -152,9 +152,11 @@ def _widened(space: MeasuredTable, recipe: Recipe, added: tuple[Any, ...]) -> tu
     from distal.tables.matching import filled
 
     names, measure = [column.name for column in added], space.measure
-    if measure.mixes_columns or (measure.standardizes and measure.learned_option in space.choices):
+    given = measure.learned_option in space.choices and not measure.takes_types
+    if measure.mixes_columns or measure.orders_columns or given:
+        lack = "variance" if measure.is_norm else "place"
         raise DistalError(
-            f"{measure.name} has no variance for {named('column', range(len(names)), names)}, which only the new rows "
+            f"{measure.name} has no {lack} for {named('column', range(len(names)), names)}, which only the new rows "
             f"have. Remove that from them, or carry it along with {option('keep', names)}."
         )
     if measure.builtin:

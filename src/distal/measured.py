@@ -13,6 +13,7 @@ from distal.analysis.sampling import lenient, sample_rows
 from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Source
 from distal.errors import cautions_first
 from distal.formulas.measure import Measure
+from distal.formulas.phylogeny import tree_file
 from distal.overwriting import InputFile, input_files
 from distal.tables.recipe import Recipe
 from distal.tables.summaries import Held, TableBlocks
@@ -49,6 +50,7 @@ class MeasuredTable:
             self.inputs.update(input_files([self.origin, getattr(self.given, "filename", None)]))
         if not self.inputs and self.origin:
             self.inputs.add(InputFile(None, (), name=self.file_name))
+        self.inputs.update(input_files([tree_file(self.choices.get("tree"))]))
 
     def __len__(self) -> int:
         return len(self.source)

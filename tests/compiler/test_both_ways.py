@@ -112,6 +112,16 @@ def time_warping(patch, window):
     distal.pdist([1e200 * rng.normal(size=(n, 2)) for n in (7, 9)], "dtw", window=window, **ONE)
 
 
+@job("sum_up_tree", "add_shared_amounts", "merge_branch_lists", "share_branches", name=["unifrac", "weighted_unifrac"])
+def along_a_phylogeny(patch, name):
+    counts = np.random.default_rng(0).poisson(0.05, (6, 300)).astype(float)
+    counts[4], counts[5] = counts[0], 0
+    ladder = "(" * 299 + "0:1" + "".join(f",{tip}:0.{tip}):0.3" for tip in range(1, 300)) + ";"
+    source = distal.fit(counts, name, tree=ladder, **ONE).source
+    source.condensed()
+    source.terms(np.array([0, 1]), np.array([2, 5]))
+
+
 @job("offer_lists", "trim_pools")
 def shortlists(patch):
     rng, source = np.random.default_rng(0), distal.fit([[0], [1]], "euclidean", **ONE).source

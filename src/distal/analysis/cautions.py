@@ -55,7 +55,8 @@ def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
     """Warn of a column that supplies most of the distance, and return the warning as a note."""
     if not warns_of_cautions.get() or isinstance(values, Bits) or source.measure.domain == "binary":
         return []
-    if _has_even_variances(values, source.measure, recipe.weights):
+    # Such a measure cannot be rescaled by column, so there would be nothing to advise.
+    if not source.measure.takes_weights or _has_even_variances(values, source.measure, recipe.weights):
         return []
     from distal.analysis.shares import dominant
 

@@ -12,7 +12,25 @@ from distal.errors import DistalError
 #: Options whose flag is not just their name.
 _FLAGS = {"k": "-k", "n": "-n", "radius": "--within", "metrics": "--metric", "scales": "--scale", "w": "--weights"}
 #: A measure's own options, which go through --param.
-_PARAMS = frozenset({"p", "variant", "factor", "power", "base", "centre", "V", "VI", "ranges"})
+_PARAMS = frozenset(
+    {
+        "p",
+        "variant",
+        "factor",
+        "power",
+        "base",
+        "centre",
+        "V",
+        "VI",
+        "ranges",
+        "tree",
+        "taxa",
+        "totals",
+        "positions",
+        "sphere_radius",
+        "normalize",
+    }
+)
 
 
 def as_flag(name: str, value: object) -> str:

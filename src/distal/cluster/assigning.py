@@ -12,6 +12,7 @@ from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
 from distal.engine.sweep import spans
+from distal.formulas.sphere import arcs_to
 
 
 def to_rows(fitted: Source, new: Source, medoids: Positions | None) -> tuple[Positions, Floats]:
@@ -47,7 +48,9 @@ def _to_means(means: Floats, rows: Source) -> tuple[Positions, Floats]:
     squared = rows.measure.geometry == "E2"
     # The measure is fitted to the means, so the rounding of a row's distance does not depend on the other rows.
     centres = euclidean_rows(means, options, squared=squared)
-    return centres.adopt(coordinates(rows)).closest(centres)
+    nearest, distances = centres.adopt(points := coordinates(rows)).closest(centres)
+    # A mean of places lies inside the sphere, so the distance is to the place above it.
+    return nearest, arcs_to(points, means[nearest]) if rows.measure.geometry == "arc" else distances
 
 
 def means_of(values: Any, labels: Positions) -> Floats:

@@ -14,6 +14,7 @@ from distal.engine.rows import routes
 from distal.engine.rows.admission import admitted, learn, narrowed, unlearned
 from distal.engine.rows.checks import as_matrix, scan, warn_if_distances
 from distal.engine.rows.fitted import Fitted
+from distal.engine.rows.great_circle import sphere_points
 from distal.engine.rows.held import ALL, HeldRows
 from distal.engine.rows.terms import is_symmetric, terms
 from distal.engine.search.box_tree import box_tiles
@@ -87,6 +88,8 @@ class Rows(HeldRows, TiledSource):
         fitted, measure = self.fitted, self.measure
         if not measure.geometry or fitted.min_overlap > fitted.n_columns or self.lacking().any():
             return None
+        if measure.geometry == "arc":
+            return sphere_points(self)
         dense_bytes = 8 * len(self) * fitted.n_columns
         if is_sparse(self.values) and dense_bytes > tuning.PREPARED_BYTES:
             return None
@@ -109,7 +112,7 @@ class Rows(HeldRows, TiledSource):
         if np.any(scale != 1):
             origin = 0 if measure.normalises else np.nan_to_num(transformed(self.like(fitted.origin, fitted)))
             points = (points - origin) * scale
-        return None if measure.normalises and np.isnan(points[:, 0]).any() else points
+        return None if measure.has_undefined_rows and np.isnan(points[:, 0]).any() else points
 
     def mutual_nearest(
         self, k: int, other: Self, groups: Groups = None, ceilings: Ceilings = None
@@ -132,7 +135,7 @@ class Rows(HeldRows, TiledSource):
         fitted = self.fitted
         present = np.rint((1 - self.lacking()) * fitted.n_columns)
         cause = f"it has fewer than {fitted.min_overlap} values, which {option('min_overlap')} asks for"
-        if not (rows := np.flatnonzero(present < fitted.min_overlap)).size and self.measure.normalises:
+        if not (rows := np.flatnonzero(present < fitted.min_overlap)).size and self.measure.has_undefined_rows:
             lenient, each = self.with_undefined(nan), np.arange(len(self))
             rows, cause = np.flatnonzero(np.isnan(lenient.paired(each, each))), self.measure.degenerate
         elif fitted.min_overlap == 1:

@@ -8,13 +8,26 @@ from math import inf
 from typing import Any
 
 from distal.errors import DistalError, option, unknown
-from distal.formulas import abundance, binary, correlation, mixed, norms, series
+from distal.formulas import abundance, binary, biweight, correlation, histograms, mixed, norms, series, sphere, unifrac
 from distal.formulas.measure import SYMMETRIC, Measure, powered
 from distal.formulas.text import jaro_winkler, levenshtein
 
 CATALOGUE = {
     m.name: m
-    for family in (norms, abundance, correlation, binary, mixed, levenshtein, jaro_winkler, series)
+    for family in (
+        norms,
+        abundance,
+        histograms,
+        unifrac,
+        correlation,
+        biweight,
+        binary,
+        mixed,
+        sphere,
+        levenshtein,
+        jaro_winkler,
+        series,
+    )
     for m in family.MEASURES
 }
 _NAMES = CATALOGUE | {alias: measure for measure in CATALOGUE.values() for alias in measure.aliases}
@@ -124,5 +137,5 @@ def _no_such_option(measure: Measure, name: str) -> DistalError:
     owners = [other.name for other in CATALOGUE.values() if name in other.options]
     if not owners:
         return unknown("option", name, (*measure.options, *_COMMON_OPTIONS))
-    whose = "measures of the form 1 - S, such as jaccard" if len(owners) > 1 else owners[0]
+    whose = "measures of the form 1 - S, such as jaccard" if name in ("factor", "power") else " and ".join(owners)
     return DistalError(f"{measure.name} does not take {option(name)}, which belongs to {whose}. Leave it out.")

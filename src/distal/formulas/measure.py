@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from distal.errors import DistalError, option, unknown
 from distal.formulas.expression import REDUCTIONS, Expr, X, Y, as_expr, evaluate, node, substitute
 from distal.formulas.operations import largest, total, where
+from distal.formulas.phylogeny import Branches
 
 METRIC = frozenset({"identity", "symmetry", "triangle"})
 SEMIMETRIC = METRIC - {"triangle"}
@@ -28,6 +29,7 @@ class Domain(StrEnum):
     NON_NEGATIVE = "non-negative"
     POSITIVE = "positive"
     BINARY = "binary"
+    PLACES = "latitude and longitude"
     TEXT = "text"
 
 
@@ -42,6 +44,7 @@ class FittedColumns(NamedTuple):
     used: NDArray[np.bool_]
     weights: NDArray[np.float64] | None
     names: Sequence[Any]
+    means: Callable[[], NDArray[np.float64]]
     #: Gives each column's standard deviation, with n - 1. It is 0 for fewer than two values.
     spread: Callable[[], NDArray[np.float64]]
     #: Gives the correlation matrix, which is 0 for a constant column and NaN for one with gaps.
@@ -56,6 +59,8 @@ class Learned(NamedTuple):
     factors: NDArray[np.float64] | None = None
     #: If `recode` rounds rows, this recodes the difference of two rows instead, so that close rows lose no digits.
     recode_differences: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
+    #: Set if the formula's terms are not the columns, but the branches of a tree above them.
+    branches: Branches | None = None
 
     @classmethod
     def dividing(cls, params: Mapping[str, Any], units: NDArray[np.float64]) -> "Learned":
@@ -144,7 +149,8 @@ class Measure:
     range: str = "0 to inf"
     #: The largest distance. For an `extensive` measure, the most that one column of weight 1 can add.
     highest: float = inf
-    #: "E": Euclidean distance between transformed rows. "E2": a multiple of its square.
+    #: "E": Euclidean distance between transformed rows. "E2": a multiple of its square. "arc": distance along a sphere,
+    #: where the methods that take means use the chords in its place.
     geometry: str | None = None
     #: Whether it has the form 1 - S, and so takes `factor` and `power`.
     complement: bool = False
@@ -168,6 +174,12 @@ class Measure:
     standardizes: bool = False
     #: Whether each of its terms draws on several of the user's columns.
     mixes_columns: bool = False
+    #: Whether a weight other than 0 or 1 means anything to it, and whether it can measure a row with a gap.
+    takes_weights: bool = True
+    takes_gaps: bool = True
+    #: Whether the columns' names say what they stand for, and whether their order does.
+    reads_names: bool = False
+    orders_columns: bool = False
     #: The option, with an entry for each column, that `learn` works out from the fitted rows unless it is given.
     learned_option: str = ""
 
@@ -185,7 +197,8 @@ class Measure:
     pairwise_complete: Callable[[Expr, Expr, Expr], tuple[tuple[Expr, ...], Expr]] | None = None
     #: `expanded(x, y)`: a cheaper form of its one sum, and the size of the parts that cancel in that form.
     expanded: Callable[[Expr, Expr], tuple[Expr, Expr]] | None = None
-    #: What the formula sees of a row: "values", "ranks", or "signs" of its pairs of columns.
+    #: What the formula sees of a row: "values", "ranks", "signs" of its pairs of columns, or its "branch presence" or
+    #: "branch shares" in a tree.
     sees: str = "values"
     #: `learn(params, columns)`, for a measure that depends on the fitted rows.
     learn: Callable[[Mapping[str, Any], FittedColumns], Learned] | None = None
@@ -205,7 +218,7 @@ class Measure:
             return
         if isinstance(self.axioms, str):
             object.__setattr__(self, "axioms", [self.axioms])
-        choices = {"combine": ("sum", "max"), "domain": set(Domain) - {Domain.TEXT}, "axioms": METRIC}
+        choices = {"combine": ("sum", "max"), "domain": set(Domain) - {Domain.TEXT, Domain.PLACES}, "axioms": METRIC}
         for name, given in (("combine", [self.combine]), ("domain", [self.domain]), ("axioms", self.axioms)):
             for value in given:
                 if value not in choices[name]:
@@ -235,7 +248,7 @@ class Measure:
     @property
     def is_norm(self) -> bool:
         """Whether it is a norm of the difference between two rows, or its square, so that no shift changes it."""
-        return self.p is not None
+        return self.p is not None and self.domain is Domain.ANY
 
     @property
     def takes_text(self) -> bool:
@@ -276,6 +289,11 @@ class Measure:
     def normalises(self) -> bool:
         """Whether it rescales or ranks each row, which with gaps must be redone on the columns that a pair shares."""
         return self.has_formula and (self.sees != "values" or not self.traced.transform.reads.isdisjoint(REDUCTIONS))
+
+    @property
+    def has_undefined_rows(self) -> bool:
+        """Whether a complete row, such as one of zeros, may have no distance to any other."""
+        return self.normalises or (self.learn is not None and self.domain is Domain.NON_NEGATIVE)
 
     @cached_property
     def unlearned(self) -> "Measure":

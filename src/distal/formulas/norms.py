@@ -35,7 +35,8 @@ def _norm(name: str, p: float, text: str, *aliases: str) -> Measure:
     return _with_power(Measure(name, None, family="norm", text=text, aliases=aliases, axioms=METRIC, degree=1), p)
 
 
-def _given(params: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
+def given_array(params: Mapping[str, Any], name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Return an option that has numbers for each column."""
     try:
         given = np.array(params[name], float)
     except (TypeError, ValueError):
@@ -58,7 +59,7 @@ def _learn_variances(params: Mapping[str, Any], columns: FittedColumns) -> Learn
             return Learned.dividing(params, spread)
         params = {"V": np.ones(len(columns.used))}
         params["V"][columns.used] = spread**2
-    variances = _given(params, "V", columns.used.shape)[columns.used]
+    variances = given_array(params, "V", columns.used.shape)[columns.used]
     if (bad := np.flatnonzero(~(variances > 0))).size:
         raise DistalError(
             f"{option('V')} is not above 0 for {named('column', bad, columns.names)}. Give each column's variance."
@@ -119,7 +120,7 @@ def _learn_covariance(params: Mapping[str, Any], columns: FittedColumns) -> Lear
             inverse[used] = form / np.outer(spread, spread)
             params = {"VI": inverse}
     if params.get("VI") is not None:
-        form = _given(params, "VI", shape)[used]
+        form = given_array(params, "VI", shape)[used]
         # Balancing the diagonal keeps the small eigenvalues of columns in different units.
         spread = 1 / np.sqrt(np.where(np.diag(form) > 0, np.diag(form), 1))
         form = form * np.outer(spread, spread)

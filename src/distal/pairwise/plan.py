@@ -104,7 +104,10 @@ def dense_plan(measure: Measure, rows: Kind) -> Plan:
         doubts.append(inexact)
     elif measure.builtin and measure.extensive and (transformed or rows.rounded):
         # Rows that were rounded after their transform, and are not of unit length.
-        doubts.append(sums[0] < _ROUNDING[rows.size] * (total(X * X) + total(Y * Y)))
+        if measure.p == 1:
+            doubts.append(sums[0] < _ROUNDING[rows.size] ** 0.5 * (total(abs(X)) + total(abs(Y))))
+        else:
+            doubts.append(sums[0] < _ROUNDING[rows.size] * (total(X * X) + total(Y * Y)))
     if rows.form != "differences":
         expansions = {sums[0]: measure.expanded(X, Y)} if measure.expanded else EXPANSIONS
         doubts += [expansions[value][0] < TOLERANCE * expansions[value][1] for value in pair_sums(measure)]

@@ -75,7 +75,7 @@ class PartitionedBackend:
 
 def _taught(measure: Measure, scaled: Partitions, names: Any) -> Measure:
     """Return the measure with its `learned_option` worked out from all the partitions."""
-    if not measure.learn or measure.params.get(name := measure.learned_option) is not None:
+    if not (measure.learn and (name := measure.learned_option)) or measure.params.get(name) is not None:
         return measure
     numbers = scaled.map(lambda part: replace(part, cells=numbers_of(part.cells)))
     learned = measure.learn(measure.params, fitted_columns(numbers, None, np.ones(len(names), bool), None, names))

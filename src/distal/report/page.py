@@ -1,5 +1,6 @@
 """One HTML page about a clustering, which needs no network and no other file."""
 
+import os
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
@@ -195,6 +196,8 @@ def _spelled(value: Any) -> str:
         return _spelled(value.tolist())
     if isinstance(value, float) and not np.isfinite(value):
         return f"float('{value}')"
+    if isinstance(value, os.PathLike):
+        return repr(os.fspath(value))
     if isinstance(value, np.dtype):
         return repr(value.name)
     # A function or a measure of the user's own is spelled by its name, which is the best guess at its variable.

@@ -40,6 +40,9 @@ class Draft:
     def narrowed(self, measure: Measure, recipe: Recipe) -> Measure:
         """Take the columns of weight 0 out of a `learned_option` that was given for all columns."""
         name, axes = measure.learned_option, 2 if measure.mixes_columns else 1
+        if name and name not in measure.params and measure.reads_names and self.table.names is not None:
+            # The recipe of a matrix knows its columns only by position.
+            return resolve(measure, {name: [self.table.names[at] for at in recipe.names]})
         if not name or name not in measure.params:
             return measure
         every = without(self.table.cells.columns, recipe.schema.kept) if recipe.schema else list(range(recipe.width))

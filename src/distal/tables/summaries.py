@@ -219,6 +219,9 @@ def fitted_columns(
     """Return the statistics that a measure may ask for. `local` is the matrix, or None if it is on Dask workers."""
     moments = cache(partial(blocks.summary, Moments.of))
 
+    def means() -> Vector:
+        return np.nan_to_num(moments().low + moments().rise / moments().factor)
+
     def spread() -> Vector:
         with np.errstate(over="ignore"):  # NaN, from an infinite value, becomes 0: the check of the rows refuses it.
             return np.fmax(moments().deviation(1) / moments().factor, 0)
@@ -233,7 +236,7 @@ def fitted_columns(
     else:
         n_rows, sparse = local.shape[0], is_sparse(local)
         rows = np.vstack([local.nanmin(axis=0).toarray(), local.nanmax(axis=0).toarray()]) if sparse else local
-    return FittedColumns(np.asarray(rows, float), n_rows, sparse, used, weights, names, spread, correlation)
+    return FittedColumns(np.asarray(rows, float), n_rows, sparse, used, weights, names, means, spread, correlation)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from distal.cluster.hierarchy.square_matrix import merge_all
 from distal.cluster.hierarchy.union_find import root
 from distal.cluster.preconditions import check_own_measure, defined, too_large, unit_of
 from distal.compiler.kernel import Doubles, Floats, Ints, kernel
+from distal.engine.local import euclidean_rows
 from distal.engine.machine import require_memory
 from distal.engine.options import Options
 from distal.engine.source import Source
@@ -37,7 +38,7 @@ def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Flo
     if not isinstance(method, str) or method.lower() not in RULES:
         raise unknown("method for a tree", method, RULES)
     rule = RULES[method.lower()]
-    trusted = source.measure.geometry == "E" or (trust_given and source.measure.is_precomputed)
+    trusted = source.measure.geometry in ("E", "arc") or (trust_given and source.measure.is_precomputed)
     if rule.centred and not trusted:
         warn(
             f"{method} takes the distances to be Euclidean, and {source.measure.name} is not known to be. "
@@ -52,6 +53,9 @@ def quiet_linkage(source: Source, method: str) -> Floats:
     if n < 2:
         raise DistalError(f"a tree joins at least 2 rows, and there {'is 1' if n else 'are none'}. Give more rows.")
     check_own_measure(source, for_a_tree=True)
+    if rule.centred and source.measure.geometry == "arc":
+        source, labels = euclidean_rows(np.asarray(source.points()), source.options), source.labels
+        source.labels = labels
     if rule.combine == "least" and n > tuning.SQUARE_SINGLE_ROWS:
         pairs, heights = spanning_tree(source)
     else:

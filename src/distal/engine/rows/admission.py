@@ -35,6 +35,11 @@ def unlearned(values: Any, measure: Measure, options: Options, weights: Any, col
         weights = checked_weights(weights, n_columns, columns)
     if weights is not None and measure.tile:
         raise DistalError(f"{measure.name} is not a sum over columns, so it has no use for weights. Leave them out.")
+    if weights is not None and not measure.takes_weights and not np.isin(weights, (0, 1)).all():
+        raise DistalError(
+            f"{measure.name} is not a sum of one term for each column, so weights have no meaning for it. Leave them "
+            "out, or give only 1 and 0, which removes a column."
+        )
     if weights is not None and measure.has_formula:
         if not weights.all():
             used = weights > 0
@@ -114,7 +119,8 @@ def learn(fitted: Fitted, values: Any) -> None:
         columns = fitted_columns(Held(Table(rows)), rows, used, fitted.weights, names)
         fitted.learned = measure.learn(measure.params, columns)
         fitted.measure = replace(measure, params=fitted.learned.params)
-    elif plain and repays_a_trial(measure, n_rows, fitted.n_columns) and len(forms(measure)) > 1:
+        plain = plain and fitted.rounds_rows and measure.sees == "values" and not fitted.learned.recode_differences
+    if plain and repays_a_trial(measure, n_rows, fitted.n_columns) and len(forms(measure.unlearned)) > 1:
         # Multiples of the golden ratio spread evenly, and cannot coincide with a period in the rows.
         places = np.arange(min(tuning.EXPANSION_TRIAL_ROWS, n_rows // 12)) * 0.6180339887498949 % 1
         fitted.sample = values[(places * n_rows).astype(np.intp)]

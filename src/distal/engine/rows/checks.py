@@ -17,6 +17,7 @@ from distal.errors import DistalError, Picked, named, option, warn
 from distal.formulas.expression import X, apply
 from distal.formulas.measure import Domain, Measure
 from distal.formulas.operations import where
+from distal.formulas.sphere import latitude_column
 from distal.pairwise.along import row_kernel
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged, numbers_of
@@ -147,6 +148,11 @@ def checked_facts(values: Any, measure: Measure, options: Options, labels: Any, 
     table, name = Table(values, labels, columns), measure.name
     if not facts.finite:
         table.refuse(np.isinf, f"is infinite in {values.dtype}. Give it a finite value, or NaN to leave it out.")
+    if facts.gaps and not measure.takes_gaps:
+        fix = f"Fill it, or leave such rows out, as distal.fit does with {option('missing', 'drop')}."
+        table.refuse(np.isnan, f"is missing (NaN), and {name} has no meaning on only some of a row's columns. {fix}")
+    if measure.domain is Domain.PLACES:
+        _check_places(table, facts, name)
     if facts.gaps and options.missing == "raise":
         fix = f"Fill it, or compare the columns that both rows have with {option('missing', 'pairwise')}."
         table.refuse(np.isnan, f"is missing (NaN). {fix}")
@@ -168,6 +174,27 @@ def checked_facts(values: Any, measure: Measure, options: Options, labels: Any, 
                 lambda v: v <= 0, f"is not positive, as {name} needs. {fix}"
             )
     return facts
+
+
+def _check_places(table: Table, facts: Facts, name: str) -> None:
+    if (width := table.cells.shape[1]) != 2:
+        raise DistalError(
+            f"{name} measures two columns, a latitude and a longitude in degrees, and the rows have {width:,}. "
+            f"Give just those; distal.fit carries others along with {option('keep')}."
+        )
+    if max(facts.high, -facts.low) <= 90:
+        return
+    latitude = latitude_column(table.names)
+    sizes = np.abs(table.cells.toarray() if is_sparse(table.cells) else table.cells)
+    if (past := np.flatnonzero(sizes[:, latitude] > 90)).size:
+        fix = "Give degrees, with the latitude first."
+        if sizes[:, 1 - latitude].max() <= 90 and sizes[:, latitude].max() <= 360:
+            fix = "Latitude and longitude look swapped. Put the latitude first, or name the columns for what they hold."
+        more = f" (and {len(past) - 1:,} more)" if len(past) > 1 else ""
+        raise DistalError(
+            f"the latitude in {table.place(past[0])}, {named('column', [latitude], table.names)}{more} is "
+            f"{float(table.cells[past[0], latitude]):.10g}, which is past a pole. {fix}"
+        )
 
 
 def warn_if_distances(values: Any) -> None:

@@ -103,7 +103,7 @@ def by_floats(x: HeldRows, y: HeldRows, gaps: bool, redo: bool = True) -> Tiles:
 def _affordable_repairs(rows: HeldRows) -> float:
     """Return the share of pairs that may be redone before that costs what the cheaper form saves."""
     kind = float_kind(rows, rows, False)[0]
-    plan, plain = (plans.dense_plan(rows.measure, each) for each in (kind, kind._replace(form="differences")))
+    plan, plain = (plans.dense_plan(rows.measure.unlearned, each) for each in (kind, kind._replace(form="differences")))
     saved = max(1, emit.cost(*plain.sums()) - emit.cost(*plan.sums()))
     care = 1 if plan.careful is None else emit.cost(plan.careful)
     return min(tuning.REDONE_SHARE, rows.fitted.n_columns / 4000, 0.2 * saved / care)
@@ -117,7 +117,7 @@ def _choose_form(rows: HeldRows) -> None:
         trial = replace(rows.fitted, sample=None)
         sample = rows.like(sample, trial).with_options(replace(rows.options, undefined=nan, progress=False, threads=1))
         pairs = len(sample) * (len(sample) - 1) // 2
-        for form in plans.forms(trial.measure):
+        for form in plans.forms(trial.measure.unlearned):
             if form == "centred":
                 # A value from the column itself, so that whole numbers stay whole and ties stay ties.
                 trial.form = "differences"

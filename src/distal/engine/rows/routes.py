@@ -4,18 +4,31 @@ from math import nan
 
 import numpy as np
 
+from distal.engine.rows.branch_sums import branch_tiles
 from distal.engine.rows.dense import dense_tiles
+from distal.engine.rows.great_circle import arc_tiles
 from distal.engine.rows.held import HeldRows
 from distal.engine.rows.kendall import kendall_tiles
 from distal.engine.rows.mixed_text import mixed_text_tiles
 from distal.engine.rows.own_code import own_tiles
 from distal.engine.rows.packed_bits import bit_tiles
 from distal.engine.rows.ranks import rank_tiles
+from distal.engine.rows.recoded_pairs import recoded_tiles
 from distal.engine.rows.sparse import sparse_tiles
 from distal.engine.tiles import FilledTiles, Tiles
 
 #: Each returns None for a measure or rows that it does not take. What none takes is measured as floats.
-ROUTES = (own_tiles, mixed_text_tiles, kendall_tiles, rank_tiles, bit_tiles, sparse_tiles)
+ROUTES = (
+    own_tiles,
+    mixed_text_tiles,
+    arc_tiles,
+    branch_tiles,
+    recoded_tiles,
+    kendall_tiles,
+    rank_tiles,
+    bit_tiles,
+    sparse_tiles,
+)
 
 
 def tiles_for(x: HeldRows, y: HeldRows) -> Tiles:

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from distal.engine.rows.branch_sums import branch_parts
+from distal.engine.rows.great_circle import arc_parts
 from distal.engine.rows.held import HeldRows
 from distal.engine.rows.mixed_text import text_terms
 from distal.engine.rows.ranking import ranks
@@ -14,7 +16,7 @@ from distal.pairwise.emit import reductions
 from distal.pairwise.variants import on_transformed
 
 
-def _worked_out(formula: Expr, measure: Measure, x: Floats, y: Floats, weights: Any = 1, factors: Any = 1) -> Floats:
+def worked_out(formula: Expr, measure: Measure, x: Floats, y: Floats, weights: Any = 1, factors: Any = 1) -> Floats:
     """Return a formula of transformed rows for each pair, over the columns that both have."""
     present = ~np.isnan(x + y)
 
@@ -37,13 +39,13 @@ def is_symmetric(measure: Measure) -> bool:
     x[::4], y[::4] = x[::4] > 1, y[::4] > 1
     x[1::8] *= -1
     distance = measure.finished(measure.traced.sums)
-    there, back = (_worked_out(distance, measure, *pair) for pair in ((x, y), (y, x)))
+    there, back = (worked_out(distance, measure, *pair) for pair in ((x, y), (y, x)))
     return bool(np.allclose(there, back, rtol=1e-9, atol=0, equal_nan=True))
 
 
 def terms(rows: HeldRows, first: Positions, second: Positions) -> Floats | None:
     """Split each pair's distance, or the power of it that is a sum, among the columns."""
-    measure, weights = rows.measure, rows.fitted.weights
+    measure = rows.measure
     if not measure.has_formula or measure.sees == "signs" or measure.combine != "sum":
         return None
     used = reductions(measure.finished(measure.traced.sums))
@@ -51,20 +53,26 @@ def terms(rows: HeldRows, first: Positions, second: Positions) -> Floats | None:
         return None
     if not len(first):
         return np.empty((0, rows.fitted.n_columns))
-    x, y = (rows.seen(positions).astype(float) for positions in (first, second))
-    if measure.sees == "ranks" and rows.facts.gaps:
-        x, y = (ranks(np.where(np.isnan(x + y), np.nan, side), weights, rows.options) for side in (x, y))
     with np.errstate(all="ignore"):
-        if measure.p is not None:
-            x, y = (x - y) / np.fmax.reduce(np.abs(x - y), axis=1, keepdims=True), 0 * y
-        term = as_expr(measure.numerator(X, Y)) if measure.numerator else used[0].args[0]
-        learned, weight = rows.fitted.learned, 1 if weights is None else weights
-        parts = _worked_out(term, measure, x, y, weight, learned and learned.factors) * weight
-        for column, found in text_terms(rows, first, second).items():
-            parts[:, column] = found * (1 if weights is None else weights[column])
-        parts = np.where(np.isnan(x + y), 0, parts)
-        plain = rows.with_undefined(0)
-        distances = np.abs(plain.paired(first, second), dtype=float)
+        by_branch = rows.fitted.learned is not None and rows.fitted.learned.branches is not None
+        parts = (branch_parts if by_branch else arc_parts if measure.geometry == "arc" else _parts)(rows, first, second)
+        distances = np.abs(rows.with_undefined(0).paired(first, second), dtype=float)
         power = measure.p / (measure.degree or 1) if measure.p else 2 if measure.traced.finish.op == "sqrt" else 1
         scale = (distances / distances.max(initial=0)) ** power / parts.sum(axis=1)
         return np.asarray(np.nan_to_num(parts * scale[:, None], posinf=0))
+
+
+def _parts(rows: HeldRows, first: Positions, second: Positions) -> Floats:
+    """Return each column's weighted term, up to a factor for each pair."""
+    measure, weights, learned = rows.measure, rows.fitted.weights, rows.fitted.learned
+    x, y = (rows.seen(positions).astype(float) for positions in (first, second))
+    if measure.sees == "ranks" and rows.facts.gaps:
+        x, y = (ranks(np.where(np.isnan(x + y), np.nan, side), weights, rows.options) for side in (x, y))
+    if measure.p is not None:
+        x, y = (x - y) / np.fmax.reduce(np.abs(x - y), axis=1, keepdims=True), 0 * y
+    used, weight = reductions(measure.finished(measure.traced.sums)), 1 if weights is None else weights
+    term = as_expr(measure.numerator(X, Y)) if measure.numerator else used[0].args[0]
+    parts = worked_out(term, measure, x, y, weight, learned and learned.factors) * weight
+    for column, found in text_terms(rows, first, second).items():
+        parts[:, column] = found * (1 if weights is None else weights[column])
+    return np.where(np.isnan(x + y), 0, parts)

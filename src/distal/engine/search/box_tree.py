@@ -226,7 +226,7 @@ def box_tiles(x: HeldRows | None, y: HeldRows, k: int = 1) -> BoxTiles | None:
     if y.sizes is not None:
         bound = ward_plan(bound._replace(stats=tiles.plan.stats))
     x_rows, y_rows = (side.rows(ALL) for side in (tiles.x, tiles.y))
-    if measure.normalises and any(np.isnan(operand.prepared[:, 0]).any() for operand in (x_rows, y_rows)):
+    if measure.has_undefined_rows and any(np.isnan(operand.prepared[:, 0]).any() for operand in (x_rows, y_rows)):
         return None
     if not narrow and _crowding(queries, y, x_rows.prepared, y_rows.prepared, k) > tuning.BOX_CROWDING:
         return None
