@@ -10,7 +10,9 @@ def slanted(rng, n, p):
 
 def mixed(rng, n, p):
     numbers = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
-    return numbers.assign(spend=rng.lognormal(3, 1, n), region=rng.choice(list("NESW"), n), sex=rng.choice(list("MF"), n))
+    return numbers.assign(
+        spend=rng.lognormal(3, 1, n), region=rng.choice(list("NESW"), n), sex=rng.choice(list("MF"), n)
+    )
 
 
 CLOUDS = {

@@ -1,9 +1,10 @@
 """Rows measured by code of the measure's own: a tile that it brings, or a user's function of two rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from math import nan
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,13 +14,29 @@ from distal.engine.source import Floats, Positions
 from distal.engine.tiles import FilledTiles, Tiles
 from distal.errors import DistalError
 
+if TYPE_CHECKING:
+    from distal.engine.rows.numba_functions import CompiledFunction
+
 
 def own_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
     """The route for a measure that has no formula."""
     measure, job = y.measure, ((len(x), len(y)), y.dtype, y.options)
+    if compiled := _compiled(x, y):
+        return OwnTiles(x, y, compiled.tile, replace(y.options, threads=1) if compiled.serial else y.options)
     if measure.function:
         return FilledTiles(*job, 20_000, partial(_by_function, x, y), serial=True)
     return OwnTiles(x, y, measure.tile, y.options) if measure.tile else None
+
+
+def _compiled(x: HeldRows, y: HeldRows) -> "CompiledFunction | None":
+    """Return the tile of a function that Numba compiled, if the measure is one and it takes these rows."""
+    function = y.measure.function
+    if not type(function.func if isinstance(function, partial) else function).__module__.startswith("numba."):
+        return None
+    from distal.engine.rows.numba_functions import compiled_function
+
+    first, second, gaps = x.dense(slice(0, 0)), y.dense(slice(0, 0)), x.facts.gaps or y.facts.gaps
+    return y.remembered(("numba", first.dtype, gaps), lambda: compiled_function(y.fitted, first, second, gaps))
 
 
 def _by_function(x: HeldRows, y: HeldRows, first: Positions, second: Positions) -> Floats:

@@ -51,9 +51,8 @@ class OwnTiles(FilledTiles):
     def _by_block(self, rows: range, columns: range, pairs: Pairs, block: Floats) -> None:
         ahead = rows.start - columns.start
         if pairs is not Pairs.ALL and ahead + len(rows) > 0:
-            corner = block[:, : ahead + len(rows)]
-            skipped = (np.tri if pairs is Pairs.UPPER else np.eye)(*corner.shape, ahead, bool)
-            corner[skipped] = 0
+            width, skipped = min(len(columns), ahead + len(rows)), np.tri if pairs is Pairs.UPPER else np.eye
+            block[:, :width][skipped(len(rows), width, ahead, bool)] = 0
 
         def fill(part: range) -> None:
             some = rows[part.start : part.stop]

@@ -33,6 +33,7 @@ def measure_name(source: Source, choices: dict[str, Any]) -> bytes:
 
 def _code_parts(value: Any, seen: set[int]) -> Iterator[Any]:
     """Yield a function's code and constants, and those of the functions that it names. Mutable state is left out."""
+    value = getattr(value, "py_func", value)  # Numba keeps the function that it compiled there.
     if isinstance(value, Number | str | bytes):
         yield value
     elif isinstance(value, tuple | partial | CodeType | FunctionType) and id(value) not in seen:
