@@ -11,13 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import distal
-from benchmarks import clusters, matrices, memory, report, startup
+from benchmarks import clusters, matrices, memory, report, startup, strings
 from benchmarks.race import race
 from benchmarks.sweep import random_job
 
 SPEED = {
     "Matrices": matrices.JOBS,
     "Neighbours and clusters": clusters.JOBS,
+    "Strings": strings.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
 #: These stay out of the mean.

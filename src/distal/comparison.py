@@ -19,6 +19,7 @@ from distal.fitting import fit
 from distal.formulas.catalogue import resolve
 from distal.space import Space
 from distal.tables.alignment import per_row
+from distal.tables.ragged import numbers_of
 from distal.tables.scaling import scale_names
 from distal.tables.table import Table
 
@@ -73,7 +74,7 @@ def compare(
         scale_names(scale)
     token = warns_of_cautions.set(False)
     try:
-        sample, goal = _SampledTable.of(data, target, options)
+        sample, goal = _SampledTable.of(data, target, options, measures)
         choices = sample.choices(measures, scales)
         rows = sample.comparable(choices)
         result = sample.run(choices, rows, None if goal is None else goal.iloc[rows], k)
@@ -100,12 +101,14 @@ class _SampledTable:
     skipped: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, data: Any, target: Any, options: dict[str, Any]) -> "tuple[_SampledTable, pd.Series[Any] | None]":
+    def of(
+        cls, data: Any, target: Any, options: dict[str, Any], measures: list[Any]
+    ) -> "tuple[_SampledTable, pd.Series[Any] | None]":
         """Read and sample the table, and return it with the sample's target."""
         options = {"undefined": np.nan, **options}
         if np.isscalar(target):
             options["keep"] = [target, *(name for name in _listed(options.get("keep")) or () if name != target)]
-        space = fit(data, scale="none", **options)
+        space = fit(data, next((each for each in measures if each.takes_text), None), scale="none", **options)
         if len(space) < 4:
             raise DistalError(f"{len(space)} rows are too few to compare measures on. Give at least four.")
         table = replace(space.rows, cells=space.interpreted_table) if np.isscalar(target) else space.rows
@@ -114,8 +117,9 @@ class _SampledTable:
         if len(rows) < len(space):
             notes.append(f"A seeded sample of {len(rows):,} of the {len(space):,} rows was compared.")
         cells = space.values[rows]
-        if isinstance(cells, np.ndarray):
-            cells = pd.DataFrame(cells, space.labels[rows], space.columns)
+        if isinstance(numbers_of(cells), np.ndarray):
+            texts = {name: space.rows.column(name).array[rows] for name in space.types if space.types[name] == "text"}
+            cells = pd.DataFrame(numbers_of(cells), space.labels[rows], space.columns).assign(**texts)
         shared = {name: value for name, value in options.items() if name in NAMES}
         return cls(space, cells, space.rows.take(rows), shared, notes), None if goal is None else goal.iloc[rows]
 
@@ -128,7 +132,10 @@ class _SampledTable:
         numeric = [name for name, type in types.items() if type == "numeric"]
         some = numeric if self.space.measure.takes_types and len(numeric) < len(types) else None
         choices = [(resolve(metric), scale or "none") for metric, scale in pairs]
-        return [Choice(measure, scale, None if measure.takes_types else some) for measure, scale in choices]
+        return [
+            Choice(measure, scale, None if measure.takes_types or measure.takes_text else some)
+            for measure, scale in choices
+        ]
 
     def fitted(self, choice: Choice, cells: Any) -> Space:
         """Fit one choice, with the weights and types of the whole table."""

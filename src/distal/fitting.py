@@ -105,7 +105,7 @@ def fit(
     if isinstance(metric, str | Measure) and (named := resolve(metric)).takes_series:
         check_series_options(named.name, scale, weights, absent, options.get("missing"))
         data = data if transpose or (series := series_table(data)) is None else series
-    data = opened(data, options | columns)
+    data = opened(data, options | columns | {"metric": metric})
     if is_sheet(data) and data.holds_distances and all(named is None for named in (metric, scale, weights, types)):
         for name, value in {"id": id, "keep": listed(keep) or None, "absent": absent, "client": client}.items():
             if value is not None:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal.errors import DistalError, option
+from distal.formulas.catalogue import resolve
+from distal.formulas.measure import Measure
 from distal.tables.table import Table, as_table, listed, without
 from distal.tables.weights import by_name
 
@@ -47,6 +49,12 @@ def is_sheet(data: Any) -> bool:
     return hasattr(type(data), "holds_distances")
 
 
+def _measures_text(metrics: Any, types: Any) -> bool:
+    named = [metrics] if isinstance(metrics, str | Measure) else metrics if isinstance(metrics, list) else []
+    typed = isinstance(types, Mapping) and any(isinstance(type, str) and type == "text" for type in types.values())
+    return typed or any(resolve(metric).takes_text for metric in named)
+
+
 def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> Any:
     """Return a path, AnnData or a DistanceMatrix as a sheet, read under the keywords of `fit`; other data as it is.
 
@@ -64,6 +72,7 @@ def opened(data: Any, options: Mapping[str, Any], *, matrix: bool = False) -> An
             keep=[*listed(options.get("keep")), *levelled, *(name for name in weights if weights[name] == 0)],
             matrix=matrix,
             fitted_layer=options.get("fitted_layer"),
+            free_text=options.get("free_text") or _measures_text(options.get("metric"), types),
             **{name: value for name, value in options.items() if name in READING_OPTIONS},
         )
     if hasattr(type(data), "obs_names"):
@@ -83,7 +92,8 @@ def opened_like(data: Any, choices: Mapping[str, Any], measured: Sequence[Any], 
     `measured` has the names of the fitted columns.
     """
     inherited = {name: choices[name] for name in ("id", "keep", *CELL_OPTIONS) if name in choices}
-    options = inherited | {"fitted_layer": choices.get("layer")} | dict(options)
+    free_text = _measures_text(choices.get("metric"), choices.get("types"))
+    options = inherited | {"fitted_layer": choices.get("layer"), "free_text": free_text} | dict(options)
     data = opened(data, options)
     if is_sheet(data) and data.values is not None and options.get("id") in data.keep and not data.is_transposed:
         data = replace(data, id=options["id"])

@@ -69,7 +69,7 @@ class _NeighbourPairs(ABC):
         for prefix, table, names, positions in sides:
             unlabelled = [name for name in texts if name in table.cells and name != table.index().name]
             for name in (*unlabelled, *names):
-                free = name
+                free = prefix + name if name in texts and prefix == "row_" else name
                 while free in columns:
                     free = prefix + free
                 columns[free] = table.named_columns[name].array.take(positions)

@@ -60,6 +60,8 @@ def default_choices(cells: Any, types: Collection[str], scales: list[Any] | None
         pairs = [(name, "none") for name in _BINARY]
     elif not isinstance(cells, pd.DataFrame):
         pairs = list(_SPARSE)
+    elif list(types) == ["text"]:
+        pairs = [("gower", "none"), ("levenshtein", "none"), ("jaro_winkler", "none")]
     elif set(types) == {"numeric"}:
         long, amounts = cells.shape[1] >= _MIN_CORRELATED_COLUMNS, not (cells < 0).any(axis=None)
         pairs = [*_NUMERIC, *_PROFILES * long, *_AMOUNTS * amounts]
@@ -79,7 +81,7 @@ def shuffled(cells: Any) -> Any:
     if isinstance(cells, Bits):
         return Bits.from_dense(rng.permuted(cells.unpacked(), axis=0))
     if isinstance(cells, pd.DataFrame):
-        return pd.DataFrame(rng.permuted(cells.to_numpy(), axis=0), cells.index, cells.columns)
+        return pd.DataFrame(rng.permuted(cells.to_numpy(), axis=0), cells.index, cells.columns).infer_objects()
     columns = cells.tocsc(copy=True)
     for start, stop in zip(columns.indptr[:-1].tolist(), columns.indptr[1:].tolist(), strict=True):
         if stop > start:

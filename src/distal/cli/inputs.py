@@ -75,7 +75,10 @@ def fit_options(common: Common) -> dict[str, Any]:
 
 def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> Sheet:
     """Read the table that `options` will be fitted to."""
-    return read(path, common.columns, common.reading, types=options.get("types"), weights=options.get("weights"))
+    metric = flags.split(common.measuring.metric)
+    return read(
+        path, common.columns, common.reading, metric=metric, types=options.get("types"), weights=options.get("weights")
+    )
 
 
 def fitted(path: str, common: Common) -> Space:

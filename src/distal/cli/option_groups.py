@@ -58,7 +58,7 @@ class Measuring:
     weights: Annotated[list[str] | None, _measure("By name (age=2), in order (1,2,1), or variance.", "W")] = None
     types: Annotated[
         list[str] | None,
-        _measure("numeric, nominal, ordinal, binary, asymmetric, or levels: 'size=S<M<L'.", "COLUMN=TYPE"),
+        _measure("numeric, nominal, ordinal, binary, asymmetric, text, or levels: 'size=S<M<L'.", "COLUMN=TYPE"),
     ] = None
     param: Annotated[list[str] | None, _measure("One of the measure's own options, as p=3.", "NAME=VALUE")] = None
     missing: Annotated[str | None, _measure("For gaps: pairwise (the default), drop or raise.", "RULE")] = None

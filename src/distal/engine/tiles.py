@@ -3,7 +3,8 @@
 import ctypes
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -77,6 +78,7 @@ class _Scratch(threading.local):
         self.counters = (ctypes.c_int64 * 4)()
         self.counters_address = ctypes.addressof(self.counters)
         self._size = self._address = 0
+        self._spare: list[NDArray[np.uint8]] = []
 
     def room(self, n_bytes: int) -> int:
         """Return the address of so many bytes, on a cache line's boundary."""
@@ -84,6 +86,14 @@ class _Scratch(threading.local):
             self._memory, self._size = aligned(n_bytes), n_bytes
             self._address = address(self._memory)
         return self._address
+
+    @contextmanager
+    def lent(self, count: int, dtype: np.dtype[Any]) -> Iterator[Floats]:
+        """Lend an array, also while another is out. A fresh one for each block would spend its time on page faults."""
+        memory, n_bytes = self._spare.pop() if self._spare else None, count * dtype.itemsize
+        memory = aligned(n_bytes) if memory is None or len(memory) < n_bytes else memory
+        yield memory[:n_bytes].view(dtype)
+        self._spare.append(memory)
 
 
 scratch = _Scratch()
@@ -263,8 +273,12 @@ class FilledTiles(Tiles):
         return self.n_x * self.n_y * self._pair_cost < tuning.THREAD_NS
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
+        with scratch.lent(len(rows) * len(columns) + PANEL_LIMIT, self.dtype) as memory:
+            memory.fill(self._blank if self._fill_block else nan)
+            self._feed_through(memory, sink, arguments, rows, columns)
+
+    def _feed_through(self, memory: Floats, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         pairs, size = Pairs(int(arguments["pairs"])), self.dtype.itemsize
-        memory = np.full(len(rows) * len(columns) + PANEL_LIMIT, self._blank if self._fill_block else nan, self.dtype)
         block = memory[:-PANEL_LIMIT].reshape(len(rows), len(columns))
         if self._fill_block:
             self._fill_block(rows, columns, pairs, block)

@@ -85,7 +85,7 @@ def traits(clustering: ClusteredTable, clusters: Positions) -> list[str]:
     numeric = deviations(clustering).reindex(columns=[c for c in space.columns if space.types.get(c) != "nominal"])
     numeric = numeric.dropna(axis=1, how="all")
     others = [name for name in space.columns if name in table.columns and name not in numeric.columns]
-    others = [name for name in others if table[name].dtype.kind not in "mM"]
+    others = [name for name in others if table[name].dtype.kind not in "mM" and space.types[name] != "text"]
     overall = {name: table[name].value_counts(normalize=True) for name in others}
     words = []
     for cluster in clusters:

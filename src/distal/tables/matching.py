@@ -11,8 +11,8 @@ from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.inference import lay_out
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Column, Schema
-from distal.tables.table import Table, columns_named, some_columns, without
-from distal.tables.text_columns import labelled_by_text
+from distal.tables.table import Table, columns_named, listed, some_columns, without
+from distal.tables.text_columns import labelled_by_text, text_candidates
 from distal.tables.transcript import released, renamed
 
 
@@ -34,6 +34,8 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
         schema = replace(schema, columns=tuple(replace(column, unit=None) for column in schema.columns))
     elif (schema.is_fingerprint or schema.is_text) and new.cells.shape[1] == 1:
         new = renamed(new, {new.cells.columns[0]: schema.names[0]})
+    elif schema.is_text and not find_columns(schema.names, new.cells.columns):
+        new = _with_text_named(schema, new, notes)
     ids = [name for name in (schema.id, schema.new_id, getattr(fitted.labels, "name", None)) if name is not None]
     ids = without(ids, schema.texts)
     found = find_columns(dict.fromkeys([*schema.names, *schema.kept, *schema.ignored, *ids]), new.cells.columns)
@@ -66,6 +68,15 @@ def match(schema: Schema, fitted: Table, new: Table, absent: float | None, notes
     present = replace(schema, columns=tuple(column for column in schema.columns if column.name in found))
     new = released(tidied(present, new, notes, fitted), [*schema.names, *(column.name for column in added)])
     return MatchedRows(labelled_by_text(filled(new, lacking, absent), schema), tuple(lacking), added)
+
+
+def _with_text_named(schema: Schema, new: Table, notes: list[str]) -> Table:
+    """Give the fitted column's name to the one column of text that new rows have under another."""
+    roles = Roles(new, None, [], without(new.cells.columns, [*schema.kept, *listed(schema.id), *listed(schema.new_id)]))
+    if len(found := text_candidates(roles)) != 1 or not roles.holds_words(found[0]):
+        return new
+    notes.append(f"Column {found[0]!r} of the new rows is compared with the fitted column {schema.names[0]!r}.")
+    return renamed(new, {found[0]: schema.names[0]})
 
 
 def filled(table: Table, names: list[str], value: float | None) -> Table:

@@ -18,6 +18,19 @@ from distal.tables.strings import text_rows
 from distal.tables.table import Table, columns_named, without
 
 
+def text_candidates(roles: Roles) -> list[str]:
+    """Return the free columns that could be the one to compare: words before numbers, and identifiers last.
+
+    A first column of names wins if the others are plainly categories.
+    """
+    names = [name for name in roles.free if roles.holds_words(name)] or roles.free
+    names = [name for name in names if not may_label(name)] or names
+    if len(names) < 2:
+        return names
+    varied = [name for name in names if 2 * roles.table.column(name).astype(str).nunique() > len(roles.table)]
+    return varied if varied == names[:1] else names
+
+
 def choose_text(roles: Roles, types: Mapping[str, Any], measure: str) -> str:
     """Settle the roles under a measure for text, and return the column that it compares. The rest are carried."""
     if others := [name for name in types if types[name] != "text" and name in roles.free]:
@@ -25,9 +38,7 @@ def choose_text(roles: Roles, types: Mapping[str, Any], measure: str) -> str:
             f"{measure} compares one column of text, so it cannot measure {columns_named(others)}. Leave that out of "
             f"{option('types')}, or use {option('metric', 'gower')}, which measures text beside other types."
         )
-    words = [name for name in roles.free if roles.holds_words(name)]
-    candidates = [name for name in roles.free if name in types] or words or roles.free
-    candidates = [name for name in candidates if name in types or not may_label(name)] or candidates
+    candidates = [name for name in roles.free if name in types] or text_candidates(roles)
     if not candidates:
         raise DistalError(f"no column is left for {measure} to compare: each one labels the rows or is kept.")
     if len(candidates) > 1:

@@ -11,6 +11,7 @@ from distal.engine.local import Rows, euclidean_rows
 from distal.engine.options import Options
 from distal.engine.source import Floats, Source
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged
 from distal.tables.table import is_sparse
 
 #: The most cells that are drawn for one cloud, which bounds the time. Flags cost less to draw than numbers do.
@@ -35,7 +36,7 @@ class Clouds:
 def clouds_like(sample: Source, types: Sequence[str]) -> Clouds:
     """Return clouds with the sample's own columns or, where those cannot be drawn, with its principal coordinates."""
     # The columns that a measure's own code sees, such as the steps of a series or a string, are no variables.
-    if not isinstance(sample, Rows) or sample.measure.tile or sample.measure.function:
+    if not isinstance(sample, Rows) or isinstance(sample.values, Ragged) or not sample.measure.has_formula:
         return _of_distances(sample)
     return _of_columns(sample, types) or _of_distances(sample)
 

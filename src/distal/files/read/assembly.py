@@ -48,6 +48,10 @@ def assemble(grid: Grid, reading: Reading, uses: ColumnUses) -> Sheet:
     layout = find_table_start(grid, reading, rules)
     rules = _with_conventions(rules, grid, layout)
     names, notes = heading.column_names(grid, layout)
+    if reading.free_text and len(names) == 1:  # A list of strings has no totals or footnotes to tell from its rows.
+        reading = replace(reading, lines=reading.lines or "..")
+        if reading.header is None and layout.header is not None:
+            notes.append(f"took {names[0][:40]!r} for the header ({option('header', 0)} makes it a row)")
     body = grid.body(layout.first, len(names), _plain_columns(names, layout, rules, uses), rules)
     if (last := reading.span[1]) is not None:
         body = replace(body, frame=body.frame.iloc[: bisect(body.frame.index, last, key=grid.number)])

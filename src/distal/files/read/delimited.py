@@ -52,7 +52,7 @@ def _decoded_grid(source: Path | bytes, reading: Reading) -> Grid:
 
 def _grid(head: str, source: Path | bytes | None, reading: Reading) -> Grid:
     """Return the grid of a text that is all in `head` or, if there is a `source`, begins with it."""
-    sep = reading.sep or separator(head)
+    sep = reading.sep or separator(head, spaces=not reading.free_text)
     given = reading.sep or sep in ",\t"
     notes = [] if given else [f"split cells at {sep!r} ({option('sep', 'space' if sep == ' ' else sep)})"]
     likely = {",": ".", ";": ".,"}.get(sep, "")

@@ -55,8 +55,11 @@ def encoding_notes(encoding: str) -> list[str]:
     return [] if encoding == UTF8 else [f"read the text as {encoding} ({option('encoding', encoding)})"]
 
 
-def separator(head: str) -> str:
-    """Sniff the rows of the commonest shape and the header above them, since titles and ragged rows would mislead."""
+def separator(head: str, spaces: bool = True) -> str:
+    """Sniff the rows of the commonest shape and the header above them, since titles and ragged rows would mislead.
+
+    `spaces` says whether those may separate cells too.
+    """
     text = _QUOTED.sub("x", head[: 1 << 21]) if '"' in head else head[: 1 << 21]
     # A shape is a line with only its separators left.
     lines = [line for line in text.splitlines()[:500] if line.strip(" " + _SEPARATORS)]
@@ -68,7 +71,7 @@ def separator(head: str) -> str:
         for line in lines
     ]
     usual = mode([shape for shape in shapes[len(shapes) // 2 :] if shape] or [""])
-    if not usual or (spaced and 2 * shapes.count(usual) <= len(shapes)):
+    if not usual or (spaced and (not spaces or 2 * shapes.count(usual) <= len(shapes))):
         return ","
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)

@@ -43,6 +43,7 @@ def read_table(
     keep: Iterable[str] = (),
     matrix: bool = False,
     fitted_layer: str | None = None,
+    free_text: bool = False,
     **reading_options: Any,
 ) -> Sheet:
     """Read the table in a file of any kind that docs/files.md lists, which may be gzipped.
@@ -58,12 +59,14 @@ def read_table(
         Whether the file holds distances, so that a first line of numbers may be their labels.
     fitted_layer : str, optional
         For new rows, the `layer` of the fit. It is ignored if their file holds a single table.
+    free_text : bool
+        Whether strings will be measured. A space or a word such as Total is then part of the data.
     **reading_options
         Overrides for what would be inferred: any of `READING_OPTIONS`.
     """
     for name in reading_options.keys() - READING_OPTIONS:
         raise unknown("option", name, READING_OPTIONS)
-    reading, origin = Reading(**reading_options), os.fspath(path)
+    reading, origin = Reading(**reading_options, free_text=free_text), os.fspath(path)
     uses, layer = ColumnUses().adding(id, reading.verbatim, keep), reading.layer
     reading = replace(reading, layer=next(iter(listed(layer) or listed(fitted_layer)), None))
     try:

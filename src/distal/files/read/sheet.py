@@ -35,6 +35,8 @@ class Reading:
     pad: bool = False
     verbatim: Iterable[str] = ()
     layer: str | None = None
+    #: Whether strings will be measured. It follows from the measure and the types, and is no option.
+    free_text: bool = False
 
     def __post_init__(self) -> None:
         if self.sep is not None:
@@ -60,7 +62,7 @@ class Reading:
         return int(first or 1), int(last) if last else None
 
 
-READING_OPTIONS = tuple(entry.name for entry in fields(Reading))
+READING_OPTIONS = tuple(entry.name for entry in fields(Reading) if entry.name != "free_text")
 
 
 @dataclass(frozen=True)

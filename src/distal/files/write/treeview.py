@@ -56,6 +56,8 @@ def export(clustering: ClusteredTable, path: str | PathLike[str]) -> None:
         raise DistalError("a precomputed matrix has no data for TreeView to show. Export Newick, to a .nwk file.")
     elif is_series(clustering.space.values):
         raise DistalError("TreeView needs the series as a table's columns. Fit that, or export Newick, to a .nwk file.")
+    elif "text" in clustering.space.types.values():
+        raise DistalError("TreeView shows numbers, and has no way to show text. Export Newick, to a .nwk file.")
     elif tree is None:
         contents = [_cdt(clustering, np.argsort(clustering.labels, kind="stable"))]
     else:

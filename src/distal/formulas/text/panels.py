@@ -121,13 +121,14 @@ def fill_by_panels(
         run = x[rows]
         letters, numbered = np.zeros(int(run.items.max(initial=0)) + 1, np.int32), np.empty_like(run.items)
         n_letters = number_letters(run.items, letters, numbered)
-        memory = aligned(8 * (n_letters + 1 + len(numbered)) * words).view(np.int64)
-        masks, trail = memory[: (n_letters + 1) * words], memory[(n_letters + 1) * words :]
+        # The last panel may reach past the last string. All is one allocation, which the next run gets back as it is.
+        shape, vectors = (len(run), -(-len(y) // 16) * 16 + 8 * words), (n_letters + 1 + len(numbered)) * words
+        memory = aligned(8 * vectors + shape[0] * shape[1] * np.dtype(dtype).itemsize).view(np.int64)
+        masks, trail = memory[: (n_letters + 1) * words], memory[(n_letters + 1) * words : vectors]
+        by_place, cursor = memory[vectors:].view(dtype).reshape(shape), np.zeros(2, np.int64)
         block = StringBlock(
             numbered, run.starts, letters, n_letters, y.items, y.starts, order, masks, trail, tuning.STRING_CALL_STEPS
         )
-        # The last panel may reach past the last string.
-        by_place, cursor = np.empty((len(run), len(y) + 8 * words), dtype), np.zeros(2, np.int64)
         while not sweep(block, by_place, cursor):
             yield
         restore_order(block, by_place, places, out[rows], normalize)
