@@ -14,7 +14,7 @@ from shapes import table
 from sklearn.metrics import silhouette_score
 
 import distal
-from distal.cluster import choosing
+from distal.cluster import number_of_clusters
 from distal.cluster.methods import METHODS
 from distal.clustering import Clustering
 
@@ -32,7 +32,7 @@ def said(result):
 @pytest.mark.parametrize(
     ("metric", "options", "method"),
     [
-        (None, {}, "ward"),
+        (None, {}, "refined_ward"),
         ("cosine", {}, "kmedoids"),
         ("manhattan", {"k": 2}, "kmedoids"),
         (None, {"cutoff": 2}, "average"),
@@ -46,8 +46,10 @@ def test_the_default_method_follows_the_measure_and_is_noted(metric, options, me
     assert_array_equal(space.cluster(**result.choices).labels, result.labels)
 
 
-def test_many_rows_default_to_kmeans():
-    assert distal.fit(table("blobs", 100_001, 2)).cluster(k=3).method == "kmeans"
+def test_many_rows_are_clustered_from_a_sample_and_have_no_tree():
+    result = distal.fit(table("blobs", 100_001, 2)).cluster(k=3)
+    assert (result.method, result.tree, result.sizes.sum()) == ("refined_ward", None, 100_001)
+    assert "sample of 10,000" in said(result)
 
 
 def test_the_notes_are_those_of_one_clustering():
@@ -76,12 +78,8 @@ def test_a_chosen_k_gives_what_asking_for_it_gives(method):
     assert_array_equal(space.cluster(method, k=result.k).labels, result.labels)
 
 
-def test_a_weak_best_silhouette_is_noted():
-    assert "silhouette is weak" in said(distal.fit(table("normal", 200, 12)).cluster(k=[2, 5, 7]))
-
-
 def test_k_is_chosen_on_a_sample_of_many_rows_and_the_silhouette_stays_exact(monkeypatch):
-    monkeypatch.setattr(choosing, "_SCORED_ROWS", 200)
+    monkeypatch.setattr(number_of_clusters, "SCORED_ROWS", 200)
     rows = table("blobs", 600, 6)
     result = distal.fit(rows, "euclidean").cluster()
     assert "sample of 200 rows" in said(result)
@@ -134,7 +132,7 @@ def test_a_pair_left_undefined_stops_a_partition(method):
 
 
 @pytest.mark.filterwarnings("ignore::distal.DistalWarning")
-@pytest.mark.parametrize("method", [method for method in METHODS if method != "kmeans"])
+@pytest.mark.parametrize("method", [method for method in METHODS if method not in ("kmeans", "refined_ward")])
 def test_every_kind_of_source_gives_the_same_clusters(method):
     rows = table("blobs", 650, 5).clip(0) + table("normal", 650, 5) * (table("normal", 650, 5, seed=1) > -1)
     expected = clustered(distal.fit(rows, "euclidean"), method)

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score, r2_score, silhouette_score
 from sklearn.neighbors import NearestNeighbors
 
 import distal
-from distal.analysis.agreement import adjusted_rand
+from distal.cluster.contingency import adjusted_rand
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 pytestmark = pytest.mark.filterwarnings("error::distal.DistalWarning")

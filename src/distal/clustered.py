@@ -13,15 +13,16 @@ from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import members
 from distal.cluster.preconditions import defined
-from distal.cluster.silhouette import widths
-from distal.engine.source import Floats, Positions, Source
+from distal.cluster.resampling import stability
+from distal.cluster.silhouette import has_widths, widths
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
 from distal.measured import MeasuredTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 #: The arrays of a partition that only some methods have.
-OPTIONAL_ARRAYS = ("medoids", "means", "distances")
+OPTIONAL_ARRAYS = ("medoids", "means", "distances", "slopes", "offsets")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +35,7 @@ class ClusteredTable:
 
     @property
     def labels(self) -> Positions:
-        """Each row's cluster, numbered from 0 by first appearance."""
+        """Each row's cluster, numbered from 0 by first appearance; -1 for a row that `min_size` leaves in none."""
         return self._solution.partition.labels
 
     @property
@@ -50,11 +51,16 @@ class ClusteredTable:
     @property
     def sizes(self) -> Positions:
         """The number of rows in each cluster."""
-        return np.bincount(self.labels)
+        return np.bincount(self.labels + 1)[1:]
+
+    @cached_property
+    def clustered(self) -> Positions:
+        """The positions of the rows that are in a cluster."""
+        return np.flatnonzero(self.labels >= 0)
 
     @property
     def tree(self) -> Tree | None:
-        """The tree that was cut; None for a partition."""
+        """The tree that was cut; None for a partition. Under refined_ward, some rows then change cluster."""
         return self._solution.tree
 
     @property
@@ -63,11 +69,22 @@ class ClusteredTable:
         return dict(self._solution.choices)
 
     @property
+    def chose_k(self) -> bool:
+        """Whether k was chosen from several."""
+        return bool(self._solution.scores)
+
+    @property
+    def has_centres(self) -> bool:
+        """Whether the method gave each cluster a medoid or a mean. Otherwise `medoids` takes a sweep of all pairs."""
+        return self._solution.partition.medoids is not None or self._solution.partition.means is not None
+
+    @property
     def cost(self) -> float:
         """The objective.
 
-        For kmedoids, the sum of distances to the medoids. For kmeans and ward, the sum of squared distances to the
-        means. For kcenter and butina, the largest distance to a centre. For other trees, the highest merge kept.
+        For kmedoids, the sum of distances to the medoids. For kmeans, ward and refined_ward, the sum of squared
+        distances to the means. For kcenter and butina, the largest distance to a centre. For other trees, the highest
+        merge kept.
         """
         return self._solution.partition.cost
 
@@ -75,25 +92,37 @@ class ClusteredTable:
     def medoids(self) -> Positions:
         """The position of the row at the centre of each cluster.
 
-        For kmeans it is the row nearest the mean, and for a tree the one with the least sum of distances.
+        For kmeans and refined_ward it is nearest the mean, and for other trees it has the least sum of distances.
         """
         if (partition := self._solution.partition).medoids is not None:
             return partition.medoids
         if partition.means is None:
             return assigning.medoids_of(self._source, self.labels)
-        return np.array([rows[self._distances[rows].argmin()] for rows in members(self.labels)])
+        barred = np.ones(len(self.labels), bool)
+        barred[self._source.candidates(MAX_MISSING_FOR_CENTRE)] = False
+        return np.array([rows[np.lexsort((self._distances[rows], barred[rows]))[0]] for rows in members(self.labels)])
 
     @cached_property
     def widths(self) -> Floats:
-        """Each row's silhouette width; NaN if there is one cluster, or if each row has its own."""
-        if not 1 < self.k < len(self.labels):
+        """Each row's silhouette width; NaN for a row in no cluster, and if there is one cluster or one for each row."""
+        if not has_widths(self.labels):
             return np.full(len(self.labels), np.nan)
         return widths(self._source, [self.labels])[:, 0]
 
     @cached_property
     def silhouette(self) -> float:
-        """The mean silhouette width of all rows, from -1 to 1."""
-        return float(self.widths.mean())
+        """The mean silhouette width of the rows in clusters, from -1 to 1."""
+        return float(self.widths[self.clustered].mean())
+
+    @cached_property
+    def stability(self) -> "pd.Series[float]":
+        """Each cluster's mean Jaccard similarity with its best match, when resamples of the rows are clustered alike.
+
+        Hennig (2007) takes a cluster above 0.75 to be recovered, and one at 0.5 or less to have dissolved.
+        """
+        import pandas as pd
+
+        return pd.Series(stability(self._source, self.labels, self.choices), name="stability").rename_axis("cluster")
 
     @property
     def scores(self) -> "pd.Series[float]":
@@ -126,7 +155,10 @@ class ClusteredTable:
 
         added: dict[str, Any] = {"cluster": self.labels}
         if METHODS[self.method].lists_centres:
-            added |= {"centre": self.space.labels[self.medoids[self.labels]], "distance": self._distances}
+            centres = self.space.labels[self.medoids[self.labels]]
+            if len(self.clustered) < len(self.labels):
+                centres = centres.to_flat_index().astype(object).where(self.labels >= 0)
+            added |= {"centre": centres, "distance": self._distances}
         return with_columns(self.space.table, added)
 
     def profile(self) -> "pd.DataFrame":
@@ -169,9 +201,7 @@ class ClusteredTable:
     @cached_property
     def _distances(self) -> Floats:
         """The distance from each row to its cluster's centre. Trees have none."""
-        if (partition := self._solution.partition).means is None:
-            return np.asarray(partition.distances)
-        return assigning.to_means(self._source, partition.means)[1]
+        return np.asarray(assigning.to_own_centres(self._source, self._solution.partition))
 
     def state(self) -> dict[str, Any]:
         """Return all that a saved model needs beside the space, as JSON values and arrays."""

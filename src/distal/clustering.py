@@ -1,7 +1,8 @@
 """A clustering of a fitted table: its labels, its quality, and what can be done with it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -10,12 +11,13 @@ import numpy as np
 from distal.analysis.verdict.judgement import Verdict
 from distal.cluster import assigning
 from distal.cluster.choosing import Solution, choose
+from distal.cluster.discriminant import coordinate_blocks, place
 from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
 from distal.cluster.preconditions import defined
 from distal.clustered import OPTIONAL_ARRAYS, ClusteredTable
-from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
 from distal.errors import caution, cautions_first
 from distal.intake import NewRows, new_rows
 from distal.measured import MeasuredTable
@@ -72,6 +74,8 @@ class Clustering(ClusteredTable, Generic[Measured]):
     def assign(self, new: Any) -> "pd.DataFrame":
         """Put new rows in the cluster of their nearest centre or, for a tree, of their nearest fitted row.
 
+        refined_ward uses the rule that gave the fitted rows their clusters. No row gets -1.
+
         Parameters
         ----------
         new : table, array or path
@@ -91,8 +95,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
         if partition.means is not None:
             labels, distances = self._to_means(rows)
         else:
-            nearest, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition.medoids)
-            labels = self.labels[nearest]
+            labels, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition)
         far = (distances > self._reach) | self.space.fences.wild(rows.source, rows.matched)
         if METHODS[self.method].cutoff_is_diameter and "cutoff" in self.choices:
             fitted, source = defined(rows.fitted), defined(rows.source)
@@ -100,14 +103,21 @@ class Clustering(ClusteredTable, Generic[Measured]):
         return with_columns(rows.rows.frame(copy=False), {"cluster": labels, "distance": distances, "far": far})
 
     def _to_means(self, rows: NewRows) -> tuple[Positions, Floats]:
-        source, means = defined(rows.source), np.asarray(self._solution.partition.means)
-        if rows.fitted is not self.space.source:  # The new rows brought columns that the fitted ones have as absent.
-            means = assigning.means_of(rows.fitted.points(), self.labels)
-        if not (gapped := source.lacking() > 0).any():
-            return assigning.to_means(source, means)
+        source, partition = defined(rows.source), self._solution.partition
+        # The new rows may have brought columns that the fitted ones have as absent.
+        widened, gapped = rows.fitted is not self.space.source, source.lacking() > 0
+        complete: Callable[[Source], tuple[Positions, Floats]]
+        if (rule := partition.rule) is not None:
+            rule = rule.widened(next(coordinate_blocks(rows.fitted.take(self.clustered[:1])))[0]) if widened else rule
+            complete, gapped = partial(place, rule=rule), gapped & source.measure.normalises
+        else:
+            means = assigning.means_of(rows.fitted.points(), self.labels) if widened else np.asarray(partition.means)
+            complete = partial(assigning.to_means, means=means)
+        if not gapped.any():
+            return complete(source)
         labels, distances = np.empty(len(source), np.intp), np.empty(len(source))
         if not gapped.all():
-            labels[~gapped], distances[~gapped] = assigning.to_means(source.take(np.flatnonzero(~gapped)), means)
+            labels[~gapped], distances[~gapped] = complete(source.take(np.flatnonzero(~gapped)))
         # A row with gaps has no coordinates, but can be measured against the mean of each cluster's values.
         centres = rows.fitted.adopt(assigning.means_of(self.space.values, self.labels))
         labels[gapped], distances[gapped] = source.take(np.flatnonzero(gapped)).closest(centres)
@@ -119,9 +129,12 @@ class Clustering(ClusteredTable, Generic[Measured]):
             return float(self.choices["cutoff"])
         if (partition := self._solution.partition).means is None and partition.medoids is None:
             order = self.tree.order if self.tree else self.labels.argsort()
-            reach = assigning.largest_nearest_distance(self._source, order)
+            source, rows = self._source, self.clustered
+            if len(rows) < len(source):
+                source, order = source.take(rows), np.searchsorted(rows, order[self.labels[order] >= 0])
+            reach = assigning.largest_nearest_distance(source, order)
         else:
-            reach = float(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)].max())
+            reach = float(np.nanmax(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)], initial=0))
         return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
 
     def plot(self, kind: str = "heatmap", ax: Any = None, **options: Any) -> Any:
@@ -153,7 +166,8 @@ class Clustering(ClusteredTable, Generic[Measured]):
         """Return the clustering whose `state` this is."""
         optional = {name: state[name] for name in OPTIONAL_ARRAYS if name in state}
         partition = Partition(state["labels"], float(state["cost"]), **optional)
-        tree = Tree(state["linkage"], state["choices"]["method"], space.source) if "linkage" in state else None
+        name = state["choices"]["method"]
+        tree = Tree(state["linkage"], METHODS[name].linkage or name, space.source) if "linkage" in state else None
         scores = {int(k): score for k, score in state["scores"].tolist()}
         result = cls(space, Solution(partition, tree, state["choices"], [], scores), state["notes"])
         if "verdict" in state:  # Format 1 has none, and it is then worked out when it is asked for.

@@ -172,24 +172,32 @@ class Space(MeasuredTable):
         cutoff: float | None = None,
         seed: int = 0,
         restarts: int | None = None,
+        min_size: int | None = None,
+        strays: int | None = None,
     ) -> "Clustering[Self]":
         """Cluster the rows.
 
         Parameters
         ----------
         method : str, optional
-            A linkage, "kmeans", "kmedoids", "kcenter" or "butina". By default Ward where the measure is Euclidean
-            (k-means past 100,000 rows), else k-medoids; average linkage if `cutoff` is given.
+            A linkage, "refined_ward", "kmeans", "kmedoids", "kcenter" or "butina". By default refined Ward where the
+            measure is Euclidean, average linkage for sparse counts or if `cutoff` is given, and else k-medoids.
         k : int or range, optional
-            The number of clusters. Of several, 2 to 10 by default, the best mean silhouette wins.
+            The number of clusters. Of several, the best mean silhouette wins. By default 2 to 10 are tried, and more
+            while the silhouette rises; with no method either, agreement with resamples and spread explained count too.
         cutoff : float, optional
             The distance at which to cut a tree, or Butina's radius.
         seed, restarts : int
             For the methods that start at random.
+        min_size : int, optional
+            No cluster is smaller. A tree is cut deeper where it must be, and the rows left over get the label -1.
+        strays : int, optional
+            Or, the rows of a group of at most this many join their nearest cluster. By default a few, if neither the
+            method nor k is given, and else 0.
         """
         from distal.clustering import cluster
 
-        return cluster(self, method, k=k, cutoff=cutoff, seed=seed, restarts=restarts)
+        return cluster(self, method, k=k, cutoff=cutoff, seed=seed, restarts=restarts, min_size=min_size, strays=strays)
 
     def silhouette(self, labels: Any) -> Floats:
         """Return each row's silhouette width, in the order of the rows.

@@ -16,6 +16,8 @@ DEPTH_BYTES = 4096
 SUMMED_ROWS, SORTED_CELLS = 32, 1 << 15
 #: Distances, and values of sparse rows made dense, that a loop over blocks holds at once: some tens of megabytes.
 DISTANCES_PER_BLOCK, DENSIFIED_VALUES = 1 << 22, 1 << 21
+#: Coordinates, or scores for clusters, that the assignment of rows by a linear rule holds at once.
+COORDINATES_PER_BLOCK = 1 << 20
 #: Prepared rows that would take more bytes than this, beyond the input, are made a block at a time.
 PREPARED_BYTES = 192 << 20
 

@@ -55,7 +55,7 @@ def by_appearance(labels):
 
 
 def test_cluster_adds_wards_clusters_to_the_table(run):
-    result = run("cluster usarrests.csv -k 4")
+    result = run("cluster usarrests.csv -k 4 --method ward")
     pd.testing.assert_frame_equal(result.table().drop(columns="cluster"), US)
     assert result.table()["cluster"].tolist() == by_appearance(fcluster(linkage(Z, "ward"), 4, "maxclust"))
     assert "--scale zscore" in result.err

@@ -7,33 +7,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from distal.cluster.contingency import contingency
 from distal.engine.source import Floats, Positions
 
 #: A numeric target with more distinct values than this, or with fractions, is a quantity rather than a class.
 MAX_CLASSES = 20
 
 
-def _contingency(first: Positions, second: Positions) -> Positions:
-    counts = np.zeros((first.max() + 1, second.max() + 1), np.intp)
-    np.add.at(counts, (first, second), 1)
-    return counts
-
-
-def adjusted_rand(first: Positions, second: Positions) -> float:
-    """Return Hubert and Arabie's index: 1 for the same partition, and 0 on average for unrelated ones.
-
-    >>> adjusted_rand(np.array([0, 0, 1, 1]), np.array([1, 1, 0, 0]))
-    1.0
-    """
-    counts = _contingency(first, second).astype(float)
-    both, rows, columns = (float((part * (part - 1)).sum()) for part in (counts, counts.sum(1), counts.sum(0)))
-    chance, most = rows * columns / (len(first) * (len(first) - 1)), (rows + columns) / 2
-    return 1.0 if most == chance else (both - chance) / (most - chance)
-
-
 def renumbered(labels: Positions, like: Positions) -> Positions:
     """Renumber a partition's clusters to agree, in as many rows as possible, with another that has the same k."""
-    return np.asarray(linear_sum_assignment(_contingency(labels, like), maximize=True)[1][labels], np.intp)
+    return np.asarray(linear_sum_assignment(contingency(labels, like), maximize=True)[1][labels], np.intp)
 
 
 def is_quantity(target: "pd.Series[Any]") -> bool:

@@ -10,7 +10,7 @@ from distal.analysis.axioms import Axioms, check
 from distal.analysis.sampling import lenient, sample_rows
 from distal.analysis.shares import explain
 from distal.analysis.wording import aligned, counted, marked_up
-from distal.cluster.choosing import heavy_ties
+from distal.cluster.ties import heavy_ties
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Source
 from distal.errors import DistalError, named, option
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from distal.analysis.agreement import adjusted_rand, is_quantity, renumbered
+from distal.analysis.agreement import is_quantity, renumbered
 from distal.analysis.alternatives import Choice
 from distal.analysis.wording import aligned, counted, marked_up
+from distal.cluster.contingency import adjusted_rand
 from distal.engine.source import Floats, Positions
 from distal.errors import named, option
 from distal.tables.table import Table

@@ -27,6 +27,8 @@ def cluster(
     ] = None,
     seed: Annotated[int, Flag("For the methods that start at random. By default, 0.", "N")] = 0,
     restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None,
+    min_size: Annotated[int | None, Flag("The fewest rows in a cluster. Rows left over get -1.", "N")] = None,
+    strays: Annotated[int | None, Flag("Groups of at most this many rows join their nearest cluster.", "N")] = None,
     report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,
     profile: Annotated[str | None, Flag("Write each cluster's size, medoid and means.", "P.csv")] = None,
     save: Annotated[str | None, Flag("Write a model, for `distal assign`.", "MODEL")] = None,
@@ -51,7 +53,9 @@ def cluster(
         [file], common.out, [profile], [report, save, *(path for name in export or () for path in targets(name))]
     )
     space = inputs.fitted(file, common)
-    result = space.cluster(method, k=counts, cutoff=cutoff, seed=seed, restarts=restarts)
+    result = space.cluster(
+        method, k=counts, cutoff=cutoff, seed=seed, restarts=restarts, min_size=min_size, strays=strays
+    )
     for name in export or ():
         result.export(name)
     if report:

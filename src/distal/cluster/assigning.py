@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from distal import tuning
+from distal.cluster.discriminant import place
 from distal.cluster.kmeans.kmeans import coordinates
-from distal.cluster.partition import members
+from distal.cluster.partition import Partition, members
 from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
@@ -15,19 +16,38 @@ from distal.engine.sweep import spans
 from distal.formulas.sphere import arcs_to
 
 
-def to_rows(fitted: Source, new: Source, medoids: Positions | None) -> tuple[Positions, Floats]:
-    """Return each new row's nearest medoid or, if there are none, its nearest fitted row; and the distance."""
-    if medoids is not None:
-        nearest, distances = new.closest(fitted.take(medoids := np.sort(medoids)))  # Ties then fall as in the fit.
-        return medoids[nearest], distances
-    candidates = fitted.candidates(MAX_MISSING_FOR_NEIGHBOUR)
+def to_rows(fitted: Source, new: Source, partition: Partition) -> tuple[Positions, Floats]:
+    """Return the cluster of each new row's nearest medoid, or else nearest row in a cluster; and the distance."""
+    if partition.medoids is not None:
+        nearest, distances = new.closest(fitted.take(medoids := np.sort(partition.medoids)))  # Ties fall as in the fit.
+        return partition.labels[medoids[nearest]], distances
+    candidates = _neighbours(fitted, partition.labels)
     nearest, distances = (fitted if len(candidates) == len(fitted) else fitted.take(candidates)).nearest(1, new)
-    return candidates[nearest[:, 0]], distances[:, 0]
+    return partition.labels[candidates[nearest[:, 0]]], distances[:, 0]
+
+
+def _neighbours(fitted: Source, labels: Positions) -> Positions:
+    """Return the rows that are in a cluster and may be another's neighbour."""
+    candidates = fitted.candidates(MAX_MISSING_FOR_NEIGHBOUR)
+    return clustered if len(clustered := candidates[labels[candidates] >= 0]) else np.flatnonzero(labels >= 0)
+
+
+def to_own_centres(source: Source, partition: Partition) -> Floats | None:
+    """Return each row's distance to its cluster's centre, or NaN if it is in none. A tree's cut has no centres."""
+    if (rule := partition.rule) is not None:
+        distances = place(source, rule)[1]
+    elif partition.means is not None:
+        distances = to_means(source, partition.means)[1]
+    elif partition.distances is not None:
+        distances = partition.distances
+    else:
+        return None
+    return np.where(partition.labels >= 0, distances, np.nan)
 
 
 def near_all_members(fitted: Source, labels: Positions, new: Source, assigned: Positions, cutoff: float) -> Any:
     """Tell which new rows are within `cutoff` of every fitted row of the cluster that they are assigned to."""
-    if len(candidates := fitted.candidates(MAX_MISSING_FOR_NEIGHBOUR)) < len(fitted):
+    if len(candidates := _neighbours(fitted, labels)) < len(fitted):
         fitted, labels = fitted.take(candidates), labels[candidates]
     # A fitted row must pass, although its distances may round differently when it comes as a new row.
     radius, counts = cutoff * (1 + 16 * float(np.finfo(fitted.dtype).eps)), np.zeros(len(new), np.intp)

@@ -1,32 +1,24 @@
 """From a request to a clustering: the method, the number of clusters, and what the user should know of both."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from distal.cluster.hierarchy.tree import Tree, grow
-from distal.cluster.kcenter import traverse
+from distal.cluster.hierarchy.linkage import warn_unless_euclidean
+from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS, Method, method_name
+from distal.cluster.number_of_clusters import SCORED_ROWS, BalancedSearch, SilhouetteSearch, ks_to_try
 from distal.cluster.partition import Partition
+from distal.cluster.partitioner import Partitioner, Settings, partitioner
 from distal.cluster.preconditions import check_own_measure, checked_count, defined
-from distal.cluster.silhouette import mean_widths
+from distal.cluster.refined_ward import MATRIX_ROWS, has_whole_tree, is_refinable
+from distal.cluster.strays import joined, stray_limit, stray_note
+from distal.cluster.ties import heavy_ties, tied_cut_notes
 from distal.engine.cutoffs import checked_threshold
-from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Source
-from distal.errors import DistalError, option
-
-#: Past this many rows, k-means is the default in place of Ward; and k is chosen on a sample.
-_WARD_ROWS, _SCORED_ROWS = 100_000, 20_000
-#: Where Ward needs the matrix, as for rows with gaps, it is the default up to this many rows: 3.6 GB in float64.
-_WARD_MATRIX_ROWS = 30_000
-#: Kaufman and Rousseeuw (1990) find no substantial structure below this mean width.
-_WEAK_SILHOUETTE = 0.25
-#: Rows that are sampled to find ties and duplicates; and the ratio above which two distances differ only by rounding.
-_TIE_SAMPLE_ROWS, _TIE_RATIO = 64, 1 - 1e-9
+from distal.engine.source import Source
+from distal.errors import DistalError, caution, option
 
 
 @dataclass(frozen=True)
@@ -40,40 +32,77 @@ class Solution:
     scores: dict[int, float] = field(default_factory=dict)
 
 
-def choose(source: Source, name: str | None, *, k: Any, cutoff: Any, seed: Any, restarts: Any) -> Solution:
+def choose(
+    source: Source,
+    name: str | None,
+    *,
+    k: Any,
+    cutoff: Any,
+    seed: Any,
+    restarts: Any,
+    min_size: Any = None,
+    strays: Any = None,
+    sparse_counts: bool = False,
+) -> Solution:
     """Cluster the rows as asked, and make each choice that was left open."""
     source, notes = defined(source), list[str]()
-    name = _default_method(source, cutoff, notes) if name is None else method_name(name)
-    method, seed, choices = METHODS[name], _checked_seed(seed), dict[str, Any](method=name)
-    if not (is_tree := method.gives == "linkage"):
-        check_own_measure(source, for_a_tree=False)
-    if restarts is not None:
-        restarts = checked_count("restarts", restarts, np.inf)
-    if cutoff is not None or not (method.by_k or is_tree):
+    all_open = name is None and k is None and cutoff is None
+    name = _default_method(source, cutoff, sparse_counts, notes) if name is None else method_name(name)
+    method, least = METHODS[name], _least_size(len(source), min_size, strays)
+    finds_strays = all_open and min_size is None and strays is None
+    settings = Settings(
+        name,
+        _whole_number("seed", seed, "a seed"),
+        None if restarts is None else checked_count("restarts", restarts, np.inf),
+        stray_limit(len(source)) + 1 if finds_strays else least,
+    )
+    choices, scores, apart = dict[str, Any](method=name), dict[int, float](), np.empty(0, np.intp)
+    if cutoff is not None or (method.by_cutoff and not method.by_k):
         choices["cutoff"] = cutoff = _cutoff(source, name, method, k, cutoff)
-        tree = grow(source, name) if is_tree else None
-        found = [_cut(tree, cutoff=cutoff) if tree else resolve_name(method.by_cutoff)(source, cutoff)]
+        worker = _started(source, settings)
+        if not (best := worker.at_cutoff(cutoff)).k:
+            raise _too_small(settings, min_size, f"no cluster at {option('cutoff', cutoff)} has", "a larger cutoff")
     else:
-        ks = _ks_to_try(source, k, notes)
-        tree = grow(source, name) if is_tree else None
-        found = [_cut(tree, k=k) for k in ks] if tree else resolve_name(method.by_k)(source, ks, seed, restarts)
-        choices["k"] = ks[0] if len(ks) == 1 else range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
-        if tree is None or (len(ks) > 1 and len(source) > _SCORED_ROWS):
-            choices |= {"seed": seed} | ({} if restarts is None else {"restarts": restarts})
-    scores = _scores(source, found, seed, notes) if len(found) > 1 else {}
-    best = found[int(np.argmax(np.nan_to_num(list(scores.values()), nan=-2)))] if scores else found[0]
-    notes += [*best.notes, *(_score_notes(best.k, scores) if scores else [])]
-    notes += heavy_ties(source) if method.sensitive_to_ties else []
-    return Solution(best, tree, choices, notes + (_tied_cut_notes(tree, best.k) if tree else []), scores)
+        ks = ks_to_try(source, k, notes)
+        worker = _started(source, settings)
+        search = (BalancedSearch if all_open else SilhouetteSearch)(worker, joins=min_size is None)
+        if not (found := search.run(ks, open_ended=k is None)) and finds_strays:  # All but one group are strays.
+            return choose(source, None, k=k, cutoff=None, seed=seed, restarts=restarts, strays=0)
+        if not found:
+            raise _too_small(settings, min_size, f"{name} finds no {ks[0]} clusters that each have", "a lower k")
+        best, scores, tried = found[search.best()], search.scores, sorted({*ks, *found})
+        notes, apart = notes + search.notes(), search.strays
+        choices["k"] = best.k if all_open else _compact(tried)
+        if worker.is_seeded or (not all_open and scores and len(source) > SCORED_ROWS):
+            choices |= {"seed": settings.seed} | ({} if restarts is None else {"restarts": settings.restarts})
+    left_over = np.flatnonzero(best.labels < 0)
+    if min_size is not None:
+        choices["min_size"] = least
+        if len(left_over):
+            notes.append(f"Under {option('min_size', least)}, {len(left_over):,} of the rows got -1, for no cluster.")
+    elif settings.least > 1:
+        choices["strays"], best = settings.least - 1, joined(source, best)
+        if len(apart := np.union1d(apart, left_over)):
+            note = stray_note(source, apart, settings.least - 1)
+            notes.append(caution(note) if finds_strays else note)
+    ties = heavy_ties(source) if method.sensitive_to_ties else []
+    if worker.tree and best.rule is None and not len(left_over):
+        ties += tied_cut_notes(worker.tree, best.k)
+    notes += [*worker.notes, *best.notes, *map(caution, ties)]
+    return Solution(worker.finished(best), worker.tree, choices, notes, scores)
 
 
-def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
-    n, measure = len(source), source.measure
+def _default_method(source: Source, cutoff: Any, sparse_counts: bool, notes: list[str]) -> str:
     if cutoff is not None:
         method, reason = "average", "a cutoff was given"
-    elif measure.geometry != "E":
-        method, reason = "kmedoids", "it suits any measure"
-    elif n <= _WARD_MATRIX_ROWS or (n <= _WARD_ROWS and source.points() is not None):
+    elif source.measure.geometry != "E":
+        fits_tree = sparse_counts and 1 < len(source) <= MATRIX_ROWS
+        method, reason = (
+            ("average", "the rows are sparse counts") if fits_tree else ("kmedoids", "it suits any measure")
+        )
+    elif is_refinable(source):
+        method, reason = "refined_ward", "the measure is Euclidean"
+    elif has_whole_tree(source):
         method, reason = "ward", "the measure is Euclidean"
     elif source.lacking().any() or (source.local and source.points() is None):
         method, reason = "kmedoids", "the rows are too many for Ward's matrix"
@@ -83,14 +112,43 @@ def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
     return method
 
 
-def _checked_seed(seed: Any) -> int:
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise DistalError(f"{option('seed', seed)} is not a seed. Give a whole number from 0 up.")
-    return int(seed)
+def _started(source: Source, settings: Settings) -> Partitioner:
+    """Check that the method suits the measure, and set it to work."""
+    if (method := METHODS[settings.method]).gives != "linkage":
+        check_own_measure(source, for_a_tree=False)
+    elif not method.partitioner:
+        warn_unless_euclidean(source, settings.method)
+    return partitioner(source, settings)
+
+
+def _whole_number(name: str, value: Any, what: str) -> int:
+    if not isinstance(value, Integral) or int(value) < 0 or (isinstance(value, bool) and name != "seed"):
+        raise DistalError(f"{option(name, value)} is not {what}. Give a whole number from 0 up.")
+    return int(value)
+
+
+def _least_size(n: int, min_size: Any, strays: Any) -> int:
+    if min_size is not None and strays is not None:
+        raise DistalError(
+            f"{option('min_size')} leaves the rows of small groups out, and {option('strays')} puts them in their "
+            "nearest cluster. Give one of them."
+        )
+    if min_size is not None:
+        return checked_count("min_size", min_size, n)
+    return 1 if strays is None else _whole_number("strays", strays, "a number of rows") + 1
+
+
+def _too_small(settings: Settings, min_size: Any, finding: str, other_fix: str) -> DistalError:
+    asked = option("strays", settings.least - 1) if min_size is None else option("min_size", settings.least)
+    return DistalError(f"{finding} {settings.least:,} rows or more, as {asked} asks. Lower that, or give {other_fix}.")
+
+
+def _compact(ks: list[int]) -> int | range | list[int]:
+    return ks[0] if len(ks) == 1 else range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
 
 
 def _cutoff(source: Source, name: str, method: Method, k: Any, cutoff: Any) -> float:
-    if method.gives != "linkage" and not method.by_cutoff:
+    if method.linkage or (method.gives != "linkage" and not method.by_cutoff):
         raise DistalError(
             f"{name} takes {option('k')}, not {option('cutoff')}. For a cutoff, use {option('method', 'butina')} or "
             f"a tree such as {option('method', 'average')}."
@@ -100,88 +158,3 @@ def _cutoff(source: Source, name: str, method: Method, k: Any, cutoff: Any) -> f
     if k is not None:
         raise DistalError(f"{option('k')} and {option('cutoff')} each fix the number of clusters. Give one of them.")
     return checked_threshold("cutoff", cutoff, None if method.sums_squares else source)
-
-
-def _ks_to_try(source: Source, k: Any, notes: list[str]) -> list[int]:
-    """Return the numbers of clusters to try. Of several, only those that the rows allow and that can be scored."""
-    n = len(source)
-    if k is not None and (isinstance(k, str) or not isinstance(k, Iterable) or getattr(k, "ndim", 1) == 0):
-        return [checked_count("k", k.item() if isinstance(k, np.ndarray) else k, n)]
-    given = range(2, 11) if k is None else k[: n + 1] if isinstance(k, range) and k.step > 0 else k
-    asked = sorted({checked_count("k", count, np.inf) for count in given})
-    if len(asked) == 1:
-        return [checked_count("k", asked[0], n)]
-    if not asked:
-        raise DistalError(
-            f"{option('k')} holds no number to try. Give one, or a range such as {option('k', range(2, 9))}."
-        )
-    if (distinct := int(_sample_matrix(source)[1].sum())) < asked[-1]:
-        distinct = len(traverse(source, source.candidates(MAX_MISSING_FOR_CENTRE)[:1], min(asked[-1], n)))
-    ks = [count for count in asked if 2 <= count <= min(distinct, n - 1)]
-    if not ks:
-        raise DistalError(
-            f"k cannot be chosen by silhouette from {asked[0]} to {asked[-1]}: that takes at least 2 clusters and "
-            f"fewer than the rows, and of {n:,} row{'s' * (n != 1)} {distinct:,} can be told apart. "
-            f"Give one number, such as {option('k', min(distinct, asked[0]))}."
-        )
-    if len(ks) == 1 or (k is not None and ks != asked):
-        tried = f"{ks[0]} to {ks[-1]}" if len(ks) > 1 else str(ks[0])
-        notes.append(f"Only k of {tried} was tried: a silhouette needs 2 clusters or more, and distinct rows for them.")
-    return ks
-
-
-def _cut(tree: Tree, **where: Any) -> Partition:
-    """Cut a tree. The cost is Ward's sum of squares about the means or, for other methods, the highest merge kept."""
-    labels, heights = tree.cut(**where), tree.linkage[:, 2]
-    kept = heights[: len(labels) - 1 - labels.max()] if "k" in where else heights[heights <= where["cutoff"]]
-    with np.errstate(over="ignore"):
-        cost = np.square(kept).sum() / 2 if METHODS[tree.method].sums_squares else kept.max(initial=0)
-    return Partition(labels, float(cost))
-
-
-def _scores(source: Source, found: list[Partition], seed: int, notes: list[str]) -> dict[int, float]:
-    sample = None
-    if len(source) > _SCORED_ROWS:
-        sample = np.sort(np.random.default_rng(seed).choice(len(source), _SCORED_ROWS, replace=False))
-        notes.append(f"The silhouettes that chose k are those of a seeded sample of {_SCORED_ROWS:,} rows.")
-    means = mean_widths(source, [partition.labels for partition in found], sample)
-    return {partition.k: float(mean) for partition, mean in zip(found, means, strict=True)}
-
-
-def _score_notes(k: int, scores: dict[int, float]) -> list[str]:
-    tried = f"{min(scores)} to {max(scores)}"
-    notes = [f"Chose {option('k', k)}: its mean silhouette, {scores[k]:.2f}, is the best of k from {tried}."]
-    if scores[k] <= _WEAK_SILHOUETTE:
-        notes.append(f"The best silhouette is weak ({_WEAK_SILHOUETTE} or less): these rows may have no real clusters.")
-    return notes
-
-
-def heavy_ties(source: Source) -> list[str]:
-    """Return a note if the distances take few values, and many rows are equally near to their two nearest."""
-    square, distinct = _sample_matrix(source)
-    ranked = np.sort(square[distinct][:, distinct], axis=1)
-    if len(ranked) < 3 or 3 * np.count_nonzero(ranked[:, 1] >= ranked[:, 2] * _TIE_RATIO) < len(ranked):
-        return []
-    values = np.unique(square[square > 0])
-    if 8 * (count := 1 + np.count_nonzero(values[:-1] < values[1:] * _TIE_RATIO)) > len(ranked) ** 2:
-        return []
-    return [
-        f"Heavy ties: the distances among {len(square)} rows take only {count + (not distinct.all())} distinct values, "
-        "so the order of the rows can decide the clusters. A finer measure or more columns would help."
-    ]
-
-
-def _sample_matrix(source: Source) -> tuple[Floats, NDArray[np.bool_]]:
-    """Return the distances among a few rows that may be centres, and flags for those that repeat no earlier one."""
-    rows = source.candidates(MAX_MISSING_FOR_CENTRE)
-    square = source.take(rows[:: -(-len(rows) // _TIE_SAMPLE_ROWS)]).matrix()
-    return square, ~np.tril(square == 0, -1).any(axis=1)
-
-
-def _tied_cut_notes(tree: Tree, k: int) -> list[str]:
-    heights = tree.linkage[::-1, 2]
-    if not 1 < k < len(tree) or heights[k - 2] != heights[k - 1]:
-        return []
-    return [
-        f"The cut into {k} clusters falls between merges tied at height {heights[k - 1]:.6g}: row order decided it."
-    ]

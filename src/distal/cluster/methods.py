@@ -14,6 +14,11 @@ class Method(NamedTuple):
     #: `by_cutoff(source, cutoff)` returns one.
     by_k: str = ""
     by_cutoff: str = ""
+    #: For a method that goes on from a linkage's cuts: that linkage, and its own subclass of `Partitioner`.
+    linkage: str = ""
+    partitioner: str = ""
+    #: Whether the cost is the largest distance to a centre, and not a sum.
+    cost_is_largest: bool = False
     #: Whether a row that is past the cutoff from its nearest row or centre could join no cluster.
     cutoff_is_reach: bool = False
     #: Whether the cutoff bounds every distance within a cluster, so that a new row must be that near to all of it.
@@ -31,17 +36,20 @@ METHODS = {
     "complete": Method(cutoff_is_reach=True, cutoff_is_diameter=True),
     **dict.fromkeys(("average", "weighted"), Method(cutoff_is_reach=True)),
     "ward": Method(sums_squares=True),
+    "refined_ward": Method(linkage="ward", partitioner="distal.cluster.refined_ward:RefinedWard", sums_squares=True),
     **dict.fromkeys(("centroid", "median"), Method()),
     "kmedoids": Method("medoids", "distal.cluster.kmedoids.kmedoids:kmedoids"),
     "kmeans": Method("means", "distal.cluster.kmeans.kmeans:kmeans", sensitive_to_ties=False),
-    "kcenter": Method("medoids", "distal.cluster.kcenter:kcenter"),
-    "butina": Method("medoids", "", "distal.cluster.butina:butina", cutoff_is_reach=True, lists_centres=True),
+    "kcenter": Method("medoids", "distal.cluster.kcenter:kcenter", cost_is_largest=True),
+    "butina": Method(
+        "medoids", "", "distal.cluster.butina:butina", cost_is_largest=True, cutoff_is_reach=True, lists_centres=True
+    ),
 }
-_SPELLINGS = {name: name for name in METHODS} | {"pam": "kmedoids"}
+_SPELLINGS = {name.replace("_", ""): name for name in METHODS} | {"pam": "kmedoids"}
 
 
 def method_name(given: object) -> str:
     """Return the name in `METHODS` for a user's spelling."""
     if (name := _SPELLINGS.get(str(given).lower().replace("-", "").replace("_", ""))) is None:
-        raise unknown("method", given, _SPELLINGS)
+        raise unknown("method", given, [*METHODS, "pam"])
     return name

@@ -1,28 +1,70 @@
-"""A sample of rows, clustered as the whole table was."""
+"""Samples of the rows, clustered as the whole table was, and how well the clusters hold up in them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from distal.cluster.hierarchy.linkage import quiet_linkage
-from distal.cluster.hierarchy.tree import Tree
-from distal.cluster.kcenter import traverse
+from distal.cluster.contingency import best_jaccard
 from distal.cluster.methods import METHODS
+from distal.cluster.partition import Partition
+from distal.cluster.partitioner import Settings, distinct_rows, partitioner
 from distal.cluster.preconditions import defined
-from distal.engine.source import MAX_MISSING_FOR_CENTRE, Positions, Source
+from distal.cluster.strays import joined, stray_limit
+from distal.engine.source import Floats, Positions, Source
+
+#: The share of the rows in a resample. They are drawn without replacement, since a repeated row is its own neighbour.
+_RESAMPLED_SHARE = 0.7
+#: The resamples behind `stability`, and the most rows in one.
+_RESAMPLES, _RESAMPLE_ROWS = 20, 1_500
+
+
+def resamples(rows: Positions, count: int, most: int, seed: int) -> list[Positions]:
+    """Return so many seeded samples of these rows, each in ascending order and of at most `most`."""
+    rng, size = np.random.default_rng(seed), min(round(_RESAMPLED_SHARE * len(rows)), most)
+    return [np.sort(rng.choice(rows, size, replace=False)) for _ in range(count)]
+
+
+class SampleClusters:
+    """A method at work on a small sample, with one start and no progress bar. Only strays are left over."""
+
+    def __init__(self, sample: Source, settings: Settings) -> None:
+        self.source = defined(sample.with_options(replace(sample.options, progress=False)))
+        least = min(settings.least, stray_limit(len(sample)) + 1)
+        self.partitioner = partitioner(self.source, settings._replace(restarts=1, least=least))
+
+    def at(self, ks: list[int]) -> list[Partition | None]:
+        """Return the clusters for each k, or for the most that the distinct rows allow. None where some are strays."""
+        if self.partitioner.tree is None:
+            most = distinct_rows(self.source, max(ks))
+            ks = [min(k, most) for k in ks]
+        found = self.partitioner.at(sorted(set(ks)))
+        return [found.get(k) for k in ks]
 
 
 def cluster_alike(sample: Source, choices: Mapping[str, Any], k: int) -> Positions:
     """Return labels from 0 for a small sample, by the method in a result's `choices`, in at most k clusters."""
-    sample = defined(sample.with_options(replace(sample.options, progress=False)))
-    method = METHODS[name := choices["method"]]
-    if method.by_cutoff:
-        return np.asarray(resolve_name(method.by_cutoff)(sample, choices["cutoff"]).labels)
-    if (k := len(traverse(sample, sample.candidates(MAX_MISSING_FOR_CENTRE)[:1], min(k, len(sample))))) == 1:
+    settings = Settings(choices["method"], choices.get("seed", 0))
+    if METHODS[settings.method].by_cutoff:
+        return SampleClusters(sample, settings).partitioner.at_cutoff(choices["cutoff"]).labels
+    if (k := distinct_rows(defined(sample), k)) == 1:
         return np.zeros(len(sample), np.intp)
-    if method.by_k:
-        return np.asarray(resolve_name(method.by_k)(sample, [k], choices.get("seed", 0), 1)[0].labels)
-    return Tree(quiet_linkage(sample, name), name, sample).cut(k)
+    least = choices.get("min_size", choices.get("strays", 0) + 1)
+    found = SampleClusters(sample, settings._replace(least=least)).at([k])[0]
+    found = found or SampleClusters(sample, settings).at([k])[0]
+    assert found
+    return joined(defined(sample), found).labels
+
+
+def stability(source: Source, labels: Positions, choices: Mapping[str, Any]) -> Floats:
+    """Return each cluster's mean Jaccard similarity with its best match, over resamples (Hennig, 2007).
+
+    A resample is cut into as many clusters as it has rows from. A cluster that is in no resample gets NaN.
+    """
+    totals, counts = np.zeros((2, labels.max() + 1))
+    for rows in resamples(np.flatnonzero(labels >= 0), _RESAMPLES, _RESAMPLE_ROWS, choices.get("seed", 0)):
+        present, own = np.unique(labels[rows], return_inverse=True)
+        totals[present] += best_jaccard(own, cluster_alike(source.take(rows), choices, len(present)))
+        counts[present] += 1
+    return np.asarray(totals / np.where(counts, counts, np.nan))

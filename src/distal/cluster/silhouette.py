@@ -35,15 +35,16 @@ def silhouette(source: Source, labels: Any) -> Floats:
 def widths(source: Source, partitions: Sequence[Positions]) -> Floats:
     """Return rows by partitions, each of which numbers its clusters from 0, with no number unused.
 
+    A row labelled -1 is in no cluster: it has a width of NaN, and no part in the others'.
     The partitions together cut the rows into cells. One sweep sums the distances to each cell, and every cluster of
     every partition is a union of cells.
     """
-    source, cells, count = defined(source), partitions[0], 1
+    source, cells, count = defined(source), partitions[0] - partitions[0].min(), 1
     if len(source) <= tuning.SILHOUETTE_MATRIX_ROWS and source.local:
         unions = [_Unions(labels, np.arange(len(source))) for labels in partitions]
         return _reduce(unions, slice(None), source.matrix().astype(np.float64))
     for labels in partitions[1:]:
-        finer = np.unique(cells * (labels.max() + 1) + labels, return_inverse=True)[1]
+        finer = np.unique(cells * (labels.max() + 2) + labels + 1, return_inverse=True)[1]
         if finer.max() > max(len(source) // tuning.SILHOUETTE_CELL_ROWS, 8 * tuning.SILHOUETTE_CELL_ROWS):
             break
         cells, count = finer, count + 1
@@ -55,7 +56,9 @@ class _Unions:
     """A partition's clusters, as unions of cells."""
 
     def __init__(self, labels: Positions, cells: Positions) -> None:
-        cluster = np.empty(cells.max() + 1, np.intp)
+        # The rows in no cluster, if any, become a first union that is never a row's neighbour.
+        self.leaves_out = bool(labels.min() < 0)
+        labels, cluster = labels + self.leaves_out, np.empty(cells.max() + 1, np.intp)
         cluster[cells] = labels
         self.labels, self.sizes = labels, np.bincount(labels)
         self.order = np.argsort(cluster, kind="stable")
@@ -71,10 +74,12 @@ class _Unions:
         inside = totals[own] / np.maximum(others, 1)
         totals /= self.sizes
         totals[own] = np.inf
-        outside = totals.min(axis=1)
+        outside = totals[:, int(self.leaves_out) :].min(axis=1)
         larger = np.maximum(inside, outside)
         found = np.zeros(len(sums))
         np.divide(outside - inside, larger, out=found, where=(others > 0) & (larger > 0))
+        if self.leaves_out:
+            found[own[1] == 0] = np.nan
         return found
 
 
@@ -82,11 +87,16 @@ def _reduce(partitions: list[_Unions], rows: slice, sums: Floats) -> Floats:
     return np.column_stack([partition.widths(rows, sums) for partition in partitions])
 
 
+def has_widths(labels: Positions) -> bool:
+    """Tell whether there are at least 2 clusters, and fewer than they have rows."""
+    return bool(0 < labels.max() < np.count_nonzero(labels >= 0) - 1)
+
+
 def mean_widths(source: Source, partitions: Sequence[Positions], sample: Positions | None = None) -> Floats:
     """Return each partition's mean width, over all rows or within a sample. NaN where it has only one cluster."""
     if sample is not None:
         source, partitions = source.take(sample), [by_first_appearance(labels[sample])[0] for labels in partitions]
     means = np.full(len(partitions), np.nan)
-    if scored := [at for at, labels in enumerate(partitions) if 0 < labels.max() < len(source) - 1]:
-        means[scored] = np.ascontiguousarray(widths(source, [partitions[at] for at in scored]).T).mean(axis=1)
+    if scored := [at for at, labels in enumerate(partitions) if has_widths(labels)]:
+        means[scored] = np.nanmean(np.ascontiguousarray(widths(source, [partitions[at] for at in scored]).T), axis=1)
     return means

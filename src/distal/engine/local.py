@@ -85,8 +85,11 @@ class Rows(HeldRows, TiledSource):
             require_room(pairs * hits / (probes * len(others)) / 2, radius)
 
     def points(self) -> Floats | None:
+        return None if self.lacking().any() else self.gapped_points()
+
+    def gapped_points(self) -> Floats | None:
         fitted, measure = self.fitted, self.measure
-        if not measure.geometry or fitted.min_overlap > fitted.n_columns or self.lacking().any():
+        if not measure.geometry or fitted.min_overlap > fitted.n_columns:
             return None
         if measure.geometry == "arc":
             return sphere_points(self)

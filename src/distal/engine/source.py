@@ -129,6 +129,10 @@ class Source(ABC):
         None if the measure is neither, or if the rows have gaps, are too many to hold densely or are not at hand.
         """
 
+    def gapped_points(self) -> Floats | None:
+        """Like `points`, but rows may have gaps: a coordinate that comes from a gap is NaN."""
+        return self.points()
+
     def terms(self, first: Positions, second: Positions) -> Floats | None:
         """Return each measured column's part in these pairs, or None if the measure does not add up over columns.
 

@@ -55,7 +55,7 @@ def arrange_space(space: MeasuredTable, method: str | None = None) -> Arrangemen
 
 def arrange_clusters(clustering: ClusteredTable) -> Arrangement:
     """Order the rows by the clustering's tree or, in a partition, by cluster and within each by average linkage."""
-    space, clusters = clustering.space, Groups.of(clustering.labels)
+    space, clusters = clustering.space, Groups.of_clusters(clustering.labels)
     if clustering.tree is not None:
         return _by_tree(space, np.arange(len(space)), clustering.tree, clusters)
     place = clusters.places()

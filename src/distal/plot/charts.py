@@ -18,7 +18,7 @@ from distal.measured import MeasuredTable
 from distal.plot import summary
 from distal.plot.arrangement import extent
 from distal.plot.canvas import Margin, caption, drawing, rule
-from distal.plot.colours import CLUSTERS, FAINT, INK, MUTED, Groups
+from distal.plot.colours import CLUSTERS, FAINT, GAP, INK, MUTED, Groups
 from distal.plot.lettering import SIZE, name_ticks, shortened, tag
 from distal.plot.trees import height_for
 
@@ -40,7 +40,7 @@ def silhouettes(
         raise DistalError(
             f"silhouettes need at least two clusters, and fewer clusters than rows. Give another {option('k')}."
         )
-    clusters, values = Groups.of(clustering.labels), widths.values
+    clusters, values = Groups.of_clusters(clustering.labels), widths.values
     place = np.minimum(clusters.places()[widths.rows], len(clusters.shown))
     order, mean = np.lexsort((-values, place)), float(values.mean())
     order = order[place[order] < len(clusters.shown)] if clusters.scattered else order
@@ -105,13 +105,15 @@ def scatter(space: MeasuredTable, clustering: ClusteredTable | None = None, ax: 
         if clustering is None:
             ax.scatter(*points.T, color=CLUSTERS[0], **style)
         else:
-            clusters = Groups.of(clustering.labels)
+            clusters = Groups.of_clusters(clustering.labels)
             codes = clusters.codes[rows]
-            ax.scatter(*points[~np.isin(codes, clusters.shown)].T, color=FAINT, **style)
+            ax.scatter(*points[~np.isin(codes, [*clusters.shown, -1])].T, color=FAINT, **style)
+            if (codes < 0).any():
+                ax.scatter(*points[codes < 0].T, color=GAP, **style)
             style |= {"s": 22} if clusters.scattered else {}
             for group, colour, marker in zip(clusters.shown, clusters.palette, _MARKERS, strict=False):
                 ax.scatter(*points[codes == group].T, color=colour, marker=marker, **style)
-            key = zip(clusters.key(), _MARKERS + "o", strict=False)
+            key = zip(clusters.key(), _MARKERS[: len(clusters.shown)] + "oo", strict=False)
             marks = [Line2D([], [], color=colour, marker=marker, linestyle="", mew=0) for (colour, _, _), marker in key]
         ax.margins(0.1 if named else 0.04)
         ax.set_aspect("equal", adjustable="datalim")

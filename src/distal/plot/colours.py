@@ -1,6 +1,6 @@
 """Colours that readers with any common colour blindness can tell apart, and their allotment to groups of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +50,8 @@ class Groups:
     #: The groups with a colour of their own: all in order or, where they are too many, the largest first.
     shown: Positions
     palette: tuple[str, ...]
+    #: What the legend calls the rows that are in no group.
+    lacking: str = "gap"
 
     @classmethod
     def of(cls, values: Any, palette: tuple[str, ...] = CLUSTERS) -> Self:
@@ -60,15 +62,21 @@ class Groups:
         shown = np.arange(len(names)) if few else np.argsort(-sizes, kind="stable")[: len(palette)]
         return cls(codes, pd.Index(names), sizes, shown, palette)
 
+    @classmethod
+    def of_clusters(cls, labels: Positions) -> Self:
+        """Group rows by their cluster, where -1 is none."""
+        return replace(cls.of(pd.Series(labels, dtype="Int64").where(labels >= 0)), lacking="none")
+
     @property
     def scattered(self) -> bool:
         """Whether the groups are so many and small that the coloured ones would be slivers beside the rest."""
         return bool(len(self.shown) < self.sizes[self.shown].sum() < self.sizes.sum() / 4)
 
     def places(self) -> Positions:
-        """Return the rank of each row's group: in the order of the legend, and then by size."""
+        """Return the rank of each row's group: in the order of the legend, and then by size. No group is last."""
         few = len(self.shown) == len(self.names)
-        return self.codes if few else np.argsort(np.argsort(-self.sizes, kind="stable"))[self.codes]
+        ranks = np.arange(len(self.names)) if few else np.argsort(np.argsort(-self.sizes, kind="stable"))
+        return np.append(ranks, len(ranks))[self.codes]
 
     def colours(self) -> NDArray[np.str_]:
         """Return the colour of each group and, last, that of a gap, so that the codes index it."""
@@ -83,5 +91,5 @@ class Groups:
         if others := len(self.names) - len(self.shown):
             entries.append((FAINT, f"{others:,} more", int(self.sizes.sum() - self.sizes[self.shown].sum())))
         if gaps := int((self.codes < 0).sum()):
-            entries.append((GAP, "gap", gaps))
+            entries.append((GAP, self.lacking, gaps))
         return entries

@@ -22,7 +22,7 @@ _TRAIT_DEVIATIONS = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Widths:
-    """The silhouette widths of all rows, or of a sample among themselves."""
+    """The silhouette widths of all rows in clusters, or of a sample among themselves."""
 
     rows: Positions
     values: Floats
@@ -35,21 +35,18 @@ def _terms(space: MeasuredTable, pairs: float) -> float:
 def widths(clustering: ClusteredTable) -> Widths | None:
     """Return the silhouette widths, or None where there is one cluster or each row has its own."""
     space = clustering.space
-    rows = sample_rows(len(space), int((_MAX_TERMS / _terms(space, 1)) ** 0.5))
+    clustered = clustering.clustered
+    rows = clustered[sample_rows(len(clustered), int((_MAX_TERMS / _terms(space, 1)) ** 0.5))]
     labels = clustering.labels[rows]
     if not 1 < len(np.unique(labels)) < len(rows):
         return None
-    return Widths(rows, clustering.widths if len(rows) == len(space) else silhouette(space.source.take(rows), labels))
-
-
-def chose_k(clustering: ClusteredTable) -> bool:
-    """Tell whether several k were tried."""
-    return np.size(clustering.choices.get("k", 1)) > 1
+    whole = len(rows) == len(clustered)
+    return Widths(rows, clustering.widths[rows] if whole else silhouette(space.source.take(rows), labels))
 
 
 def scores(clustering: ClusteredTable) -> "pd.Series[float]":
     """Return the mean silhouette of each k that has one. That of a single k is sampled, if its widths are."""
-    if chose_k(clustering):
+    if clustering.chose_k:
         return clustering.scores.dropna()
     found = widths(clustering)
     return pd.Series({} if found is None else {clustering.k: found.values.mean()}, dtype=float)
@@ -74,9 +71,9 @@ def size(space: MeasuredTable) -> str:
 def deviations(clustering: ClusteredTable) -> pd.DataFrame:
     """Return each cluster's mean in each numeric column, in standard deviations from the mean of all rows."""
     numbers = clustering.space.interpreted_table.select_dtypes(["number", "bool"], exclude="timedelta").astype(float)
-    numbers = numbers.where(np.isfinite(numbers))
+    numbers = numbers.where(np.isfinite(numbers)).iloc[clustering.clustered]
     numbers = numbers / numbers.abs().max()
-    return (numbers.groupby(clustering.labels).mean() - numbers.mean()) / numbers.std(ddof=0)
+    return (numbers.groupby(clustering.labels[clustering.clustered]).mean() - numbers.mean()) / numbers.std(ddof=0)
 
 
 def traits(clustering: ClusteredTable, clusters: Positions) -> list[str]:
@@ -89,7 +86,7 @@ def traits(clustering: ClusteredTable, clusters: Positions) -> list[str]:
     overall = {name: table[name].value_counts(normalize=True) for name in others}
     words = []
     for cluster in clusters:
-        least = max(1e-9, _TRAIT_DEVIATIONS * float(np.mean(clustering.labels != cluster)))
+        least = max(1e-9, _TRAIT_DEVIATIONS * float(np.mean(clustering.labels[clustering.clustered] != cluster)))
         row: Any = numeric.loc[cluster].dropna()
         row = row[row.abs().nlargest(3).index]
         found = [(abs(z), f"{'high' if z > 0 else 'low'} {name}") for name, z in row.items()]
@@ -106,7 +103,7 @@ def overview(clustering: ClusteredTable, most: int) -> pd.DataFrame:
     sizes = clustering.sizes
     shown = np.arange(len(sizes)) if len(sizes) <= 10 else np.argsort(-sizes, kind="stable")[:most]
     frame = pd.DataFrame({"rows": sizes[shown]}, pd.Index(shown, name="cluster"))
-    if clustering.tree is None or _terms(clustering.space, float(sizes @ sizes)) <= _MAX_TERMS:
+    if clustering.has_centres or _terms(clustering.space, float(sizes @ sizes)) <= _MAX_TERMS:
         frame["typical row"] = cells(clustering.space.labels[clustering.medoids[shown]], 17)
     if any(words := traits(clustering, shown)):
         frame["stands out for"] = words

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from distal.engine.source import Floats
+from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option
 from distal.plot.arrangement import Arrangement
 from distal.plot.canvas import Margin, caption, drawing
@@ -40,8 +40,20 @@ def branches(ax: Axes, arrangement: Arrangement, linkage: Floats, leaves: float 
         ax.add_collection(LineCollection(list(part), colors=palette[group], linewidths=width, capstyle="projecting"))
 
 
+def _merges_kept(linkage: Floats, labels: Positions) -> int:
+    """Return how many merges lie under the highest cut that gives the leaves these labels; 0 if no cut does."""
+    groups = labels.tolist()
+    for first, second in linkage[:, :2].astype(np.intp).tolist():
+        if groups[first] != groups[second]:
+            break
+        groups.append(groups[first])
+    kept = len(groups) - len(labels)
+    pieces = np.delete(groups, linkage[:kept, :2].astype(np.intp).ravel())
+    return kept if np.count_nonzero(pieces >= 0) == labels.max() + 1 else 0
+
+
 def dendrogram(arrangement: Arrangement, ax: Axes | None = None) -> Axes:
-    """Draw the tree, coloured by cluster, with a dashed line where it was cut."""
+    """Draw the tree, coloured by cluster, with a dashed line if the clusters are a cut of it."""
     linkage, n, clusters = arrangement.linkage, len(arrangement.rows), arrangement.clusters
     if linkage is None:
         raise DistalError(
@@ -58,7 +70,8 @@ def dendrogram(arrangement: Arrangement, ax: Axes | None = None) -> Axes:
         detail = f"{arrangement.method} linkage, {arrangement.extent(n)}"
         caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name})")
         if clusters is not None:
-            inner = n - len(clusters.names)
+            # Refined clusters, and those that strays have joined, are no cut, so no line stands for them.
+            inner = _merges_kept(linkage, clusters.codes[arrangement.rows])
             if 0 < inner < n - 1 and (kept := heights[:inner].max()) < (undone := heights[inner:].min()):
                 ax.axvline((kept + undone) / 2, color=MUTED, linewidth=0.7, dashes=(5, 4))
             Margin(ax).groups("cluster", clusters)

@@ -242,6 +242,9 @@ class DaskSource(Source):
         require_memory(32 * len(self) * self.remote.like.fitted.n_columns, f"gathering {len(self):,} rows", advice)
         return self._here().points()
 
+    def gapped_points(self) -> Floats | None:
+        return self._here().gapped_points()
+
     def each(self, call: Callable[[Any], T]) -> list[T]:
         remote = self.remote
         return remote.workers.gather([remote.submit("each", call, self.options, block.rows) for block in remote.blocks])

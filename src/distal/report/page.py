@@ -39,7 +39,7 @@ _CAPTIONS = {
     "data": "The values from which the distances were taken, after any scaling. Grey cells are gaps.",
     "dendrogram": "Rows that join further to the right are more alike.",
     "pcoa": "The plane that best keeps the distances. Each axis is labelled with its share of the eigenvalues' sum.",
-    "scores": "The k with the best mean silhouette was taken. Where others come close, they are about as good.",
+    "scores": "The k that was taken is marked, and the notes say why. Where others come close, they are about as good.",
     "silhouette": "A row near 1 sits well in its cluster. One below 0 is nearer, on average, to another cluster.",
     "shares": "A column with a large share has a large say in the clusters. Scaling and weights change the shares.",
 }
@@ -50,7 +50,7 @@ def write_report(clustering: ClusteredTable, path: str | PathLike[str], command:
     refuse_inputs(clustering.space.inputs, path)
     with replacing(path) as draft:
         space, widths = clustering.space, summary.widths(clustering)
-        groups = Groups.of(clustering.labels)
+        groups = Groups.of_clusters(clustering.labels)
         told = [note for note in clustering.notes if note != clustering.verdict_reason]
         notes = [note for note in told if not isinstance(note, Caution)]
         pages = Environment(
@@ -93,7 +93,7 @@ def _facts(clustering: ClusteredTable, widths: summary.Widths | None) -> list[tu
     score, gloss = "none", "it needs from 2 to n - 1 clusters"
     if widths is not None:
         score = f"{widths.values.mean():.2f}"
-        gloss = "on a scale from -1 to 1" + ("" if len(widths.rows) == len(space) else ", in a sample")
+        gloss = "on a scale from -1 to 1" + ("" if len(widths.rows) == sizes.sum() else ", in a sample")
     return [
         ("Rows", f"{len(space):,}", columns),
         ("Clusters", f"{clustering.k:,}", f"of {sizes.min():,} to {sizes.max():,} rows"),
@@ -152,7 +152,7 @@ def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: li
         ("data", space.values is not None, lambda: heatmaps.data(order)),
         ("dendrogram", clustering.tree is not None, lambda: dendrogram(order)),
         ("pcoa", True, lambda: charts.scatter(space, clustering)),
-        ("scores", summary.chose_k(clustering), lambda: charts.scores(clustering)),
+        ("scores", clustering.chose_k, lambda: charts.scores(clustering)),
         ("silhouette", widths is not None, lambda: charts.silhouettes(clustering, widths, names=False)),
         ("shares", has_shares, lambda: charts.shares(space)),
     ]
@@ -175,8 +175,8 @@ def _rows(clustering: ClusteredTable, widths: summary.Widths | None) -> dict[str
     names = _listed(clustering)
     columns: list[tuple[Any, Any]] = [(space.labels.name or "row", space.labels)]
     columns.append(("cluster", pd.Series(clustering.labels)))
-    if widths is not None and len(widths.rows) == len(space):
-        columns.append(("silhouette", pd.Series(widths.values.round(3) + 0.0)))
+    if widths is not None and len(widths.rows) == len(clustering.clustered):
+        columns.append(("silhouette", pd.Series(clustering.widths.round(3) + 0.0)))
     if METHODS[clustering.method].lists_centres:
         columns += [(name, clustering.table[name]) for name in ("centre", "distance")]
     columns += [(name, table[name]) for name in names[:_MAX_COLUMNS]]

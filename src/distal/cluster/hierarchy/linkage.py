@@ -37,14 +37,18 @@ def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Flo
     """Return SciPy's Z. As in SciPy, a given matrix is by default trusted to be Euclidean where a method needs that."""
     if not isinstance(method, str) or method.lower() not in RULES:
         raise unknown("method for a tree", method, RULES)
-    rule = RULES[method.lower()]
-    trusted = source.measure.geometry in ("E", "arc") or (trust_given and source.measure.is_precomputed)
-    if rule.centred and not trusted:
+    if not (trust_given and source.measure.is_precomputed):
+        warn_unless_euclidean(source, method)
+    return quiet_linkage(source, method.lower())
+
+
+def warn_unless_euclidean(source: Source, method: str) -> None:
+    """Warn if a method of `RULES` works on centres, and the measure is not known to have any."""
+    if RULES[method.lower()].centred and source.measure.geometry not in ("E", "arc"):
         warn(
             f"{method} takes the distances to be Euclidean, and {source.measure.name} is not known to be. "
             f"{option('method', 'average')} suits any measure."
         )
-    return quiet_linkage(source, method.lower())
 
 
 def quiet_linkage(source: Source, method: str) -> Floats:

@@ -86,6 +86,11 @@ class Tree:
         groups[order[1:]] = undone.cumsum()
         return by_first_appearance(groups)[0]
 
+    def merged_rows(self) -> Positions:
+        """Return one of the rows under each merge."""
+        order, joins, _ = self._leaves
+        return order[joins.argsort()]
+
     def to_newick(self) -> str:
         """Return the tree as Newick text, with the rows' labels. Two leaves are as far apart as their merge is high."""
         labels = range(len(self)) if self.source.labels is None else self.source.labels

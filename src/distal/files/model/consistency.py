@@ -101,24 +101,37 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
     require(method in METHODS and are_texts(state["notes"]), "clustering")
     if verdict := state.get("verdict"):
         require(verdict["level"] in get_args(Level) and are_texts([verdict["reason"]]), "verdict")
-    require(are_positions(labels, n, n) and np.bincount(labels).all(), "cluster labels")
+    lowest = -1 if "min_size" in choices else 0
+    require(_is_array(labels, "i", n) and are_positions(labels - lowest, n - lowest, n), "cluster labels")
+    require(labels.max() >= 0 and np.bincount(labels + 1)[1:].all(), "cluster labels")
+    counts = [choices.get(name, 0) for name in ("min_size", "strays", "seed")]
+    require(all(isinstance(count, int) and count >= 0 for count in counts), "clustering")
     require(_is_array(state["cost"], "f") and _is_array(state["scores"], "f", None, 2), "scores")
     require(isinstance(choices.get("cutoff", None if METHODS[method].by_cutoff else 0), int | float), "cutoff")
-    k, needed = labels.max() + 1, {METHODS[method].gives}
-    require(needed == {"linkage", "means", "medoids"}.intersection(state), "clustering")
+    k, parts = labels.max() + 1, {"linkage", "means", "medoids", "slopes", "offsets"}.intersection(state)
+    # Refined clusters have a rule, with or without a tree. Where none could be fitted, they have a cut or medoids.
+    rule = {"means", "slopes", "offsets"}
+    forms = [rule, rule | {"linkage"}, {"linkage"}, {"medoids"}] if METHODS[method].linkage else []
+    require(parts in (forms or [{METHODS[method].gives}]), "clustering")
     if "medoids" in state:
         medoids = state["medoids"]
         require(are_positions(medoids, n, k) and np.array_equal(labels[medoids], np.arange(k)), "medoids")
     if "medoids" in state or "distances" in state:
         require(_is_array(state["distances"], "f", n), "distances to the centres")
     if "means" in state:
-        point = source.take(np.arange(1)).points()
+        point = source.take(np.arange(1)).gapped_points()
         require(point is not None and _is_array(state["means"], "f", k, point.shape[1]), "means")
         require(np.isfinite(state["means"]).all(), "means")
+    if "slopes" in state:
+        slopes, offsets = state["slopes"], state["offsets"]
+        require(_is_array(slopes, "f", *state["means"].shape) and _is_array(offsets, "f", k), "rule for new rows")
+        require(np.isfinite(slopes).all() and np.isfinite(offsets).all(), "rule for new rows")
     if "linkage" in state:
         require(_is_array(state["linkage"], "f", n - 1, 4) and not np.isnan(state["linkage"]).any(), "tree")
         try:
             order = Tree(state["linkage"], method, source).order
         except DistalError:
             order = np.arange(0)
-        require(len(order) and np.count_nonzero(np.diff(labels[order])) == k - 1, "tree")
+        along = labels[order][labels[order] >= 0]
+        is_cut = "slopes" not in state and not choices.get("strays")
+        require(len(order) and (not is_cut or np.count_nonzero(np.diff(along)) == k - 1), "tree")

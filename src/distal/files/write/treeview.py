@@ -59,7 +59,7 @@ def export(clustering: ClusteredTable, path: str | PathLike[str]) -> None:
     elif "text" in clustering.space.types.values():
         raise DistalError("TreeView shows numbers, and has no way to show text. Export Newick, to a .nwk file.")
     elif tree is None:
-        contents = [_cdt(clustering, np.argsort(clustering.labels, kind="stable"))]
+        contents = [_cdt(clustering, np.argsort(clustering.labels % (clustering.k + 1), kind="stable"))]
     else:
         contents = [_cdt(clustering, tree.order), _gtr(tree.linkage, clustering.space.measure.is_correlation)]
     # TreeView would draw the tree of an earlier export beside the new rows.
@@ -87,7 +87,8 @@ def _cdt(clustering: ClusteredTable, order: Positions) -> Iterator[str]:
         values = some_rows(space.values, rows)
         for row, numbers in zip(rows, values if isinstance(values, np.ndarray) else values.toarray(), strict=True):
             about = [f"{name} {column[row]}" for name, column in kept.items() if column[row]]
-            name = " | ".join([labels[row], f"cluster {clustering.labels[row]}", *about])
+            cluster = clustering.labels[row]
+            name = " | ".join([labels[row], f"cluster {cluster}" if cluster >= 0 else "no cluster", *about])
             yield "\t".join([f"GENE{row}X"] * linked + [_cell(labels[row]), _cell(name), "1", _numbers(numbers)])
 
 
