@@ -35,7 +35,7 @@ IDLE_POLLS = 1000
 #: Tasks for each thread, so that all end at about the same time; and queries for each, below which Y is shared out.
 TASKS_PER_THREAD, QUERIES_PER_THREAD = 6, 256
 #: The branches of a phylogeny that are summed at a time. Their panel stays in the second-level cache.
-BRANCH_RUN = 512
+BRANCH_RUN = 256
 #: The most rows of X in one call; and the rows of X, or of Y, that repay a task's packing of the other side.
 ROWS_PER_CALL, ROW_BAND, COLUMN_BAND = 2048, 384, 256
 #: Seconds of work before a progress bar appears.
