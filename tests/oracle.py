@@ -192,7 +192,7 @@ FORMULAS = {
 
 #: The measures that are sums, which gaps scale up by (all weight) / (weight present).
 SUMS = {
-    *("minkowski", "manhattan", "euclidean", "sqeuclidean", "seuclidean", "aitchison"),
+    *("minkowski", "manhattan", "euclidean", "sqeuclidean", "seuclidean", "aitchison", "mixed"),
     *("canberra", "squared_chord", "chi_squared", "canberra_signed", "chi_squared_signed"),
 }
 
@@ -234,6 +234,11 @@ def _fitted(name, columns, params):
     if name == "wasserstein":
         places = _exact([params.get("positions", range(len(columns)))])[0]
         return lambda cells, at: _earth_moved(sorted(zip(places, after(proportions, list)(cells), strict=True)))
+    if name == "mixed":
+        ordered = [type in ("numeric", "ordinal") for type in params.get("types", ["numeric"] * len(columns))]
+        return lambda cells, at: minkowski(
+            [(x, y, w) if ordered[i] else (ONE * (x != y), ZERO, w) for (x, y, w), i in zip(cells, at, strict=True)]
+        )
     if name == "gower":
         ranges = [max(column) - min(column) for column in columns]
         return lambda cells, at: _gower(cells, at, ranges, params.get("types", ["numeric"] * len(ranges)))

@@ -39,7 +39,7 @@ def test_a_wild_value_is_far_under_a_bounded_measure(frame, metric, value, metho
 
 
 def test_gower_keeps_its_distance_for_a_wild_value(frame):
-    result = distal.fit(frame.assign(g=list("xy") * 100)).cluster(k=2)
+    result = distal.fit(frame.assign(g=list("xy") * 100), "gower").cluster(k=2)
     assigned = result.assign(result.space.table.iloc[result.medoids[:1]].assign(a=25))
     assert (assigned["distance"].item(), assigned["far"].item()) == (pytest.approx(1 / 7), True)
 

@@ -19,7 +19,7 @@ POINTS = np.random.default_rng(0).normal(size=(12, 4))
 
 
 def test_a_numeric_file_gets_zscores_and_labels():
-    space = distal.fit(EXAMPLES / "usarrests.csv")
+    space = distal.fit(EXAMPLES / "usarrests.csv", scale="zscore")
     assert_allclose(space.condensed(), pdist((ARRESTS - ARRESTS.mean()) / ARRESTS.std(ddof=0)), rtol=1e-12)
     pd.testing.assert_frame_equal(space.table, ARRESTS)
     assert space.choices == {"metric": "euclidean", "scale": "zscore", "id": "State"}

@@ -1,5 +1,6 @@
 """Whether the choice of measure matters for a table and, given a target, which choice serves it best."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -17,10 +18,12 @@ from distal.engine.sweep import progress
 from distal.errors import DistalError, named, option, warn, warns_of_cautions
 from distal.fitting import fit
 from distal.formulas.catalogue import resolve
+from distal.formulas.mixed_euclidean import ORDERED
 from distal.space import Space
 from distal.tables.alignment import per_row
 from distal.tables.ragged import numbers_of
-from distal.tables.scaling import scale_names
+from distal.tables.scale_option import checked_scale
+from distal.tables.scaling import AUTO
 from distal.tables.table import Table
 
 #: The most rows that are compared, and the most pairs over which distances are correlated.
@@ -71,7 +74,8 @@ def compare(
     own = {name: options.pop(name) for name in list(options) if any(name in m.options for m in measures)}
     measures = [resolve(m, {name: own[name] for name in own if name in m.options}) if own else m for m in measures]
     for scale in scales or ():
-        scale_names(scale)
+        if isinstance(checked_scale(scale), dict):
+            raise DistalError("compare scales all the columns alike. Scale single ones first, with standardize.")
     token = warns_of_cautions.set(False)
     try:
         sample, goal = _SampledTable.of(data, target, options, measures)
@@ -86,7 +90,13 @@ def compare(
 
 
 def _listed(given: Any) -> list[Any] | None:
-    return None if given is None else [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+    return (
+        None
+        if given is None
+        else [given]
+        if isinstance(given, str | Mapping) or not np.iterable(given)
+        else list(given)
+    )
 
 
 @dataclass
@@ -128,7 +138,7 @@ class _SampledTable:
         types = self.space.types
         pairs: Any = product(measures, scales or ["none"])
         if not measures:
-            pairs = default_choices(self.cells, types.values(), scales)
+            pairs = default_choices(self._default(), self.cells, types.values(), scales)
         numeric = [name for name, type in types.items() if type == "numeric"]
         some = numeric if self.space.measure.takes_types and len(numeric) < len(types) else None
         choices = [(resolve(metric), scale or "none") for metric, scale in pairs]
@@ -136,6 +146,17 @@ class _SampledTable:
             Choice(measure, scale, None if measure.takes_types or measure.takes_text else some)
             for measure, scale in choices
         ]
+
+    def _default(self) -> tuple[str, str]:
+        """Return the measure and the scaling that `fit` takes when none is named."""
+        if self.space.measure.takes_types:
+            is_scaled = not self.space.measure.divides_by_range and set(ORDERED) & set(self.space.types.values())
+            return self.space.measure.name, AUTO if is_scaled else "none"
+        if self.space.measure.counts_matches:
+            return self.space.measure.name, "none"
+        chosen = fit(self.cells, types=self.space.types if isinstance(self.cells, pd.DataFrame) else None).choices
+        scale = chosen.get("scale", "none")
+        return chosen["metric"], scale if isinstance(scale, str) else AUTO
 
     def fitted(self, choice: Choice, cells: Any) -> Space:
         """Fit one choice, with the weights and types of the whole table."""

@@ -21,11 +21,13 @@ from distal.intake import source_of
 from distal.loading import Input, is_sheet, opened, read, read_distances
 from distal.remote.backend import LocalBackend, backend_for, is_collection, workers_of
 from distal.space import Space
+from distal.tables.auto_scaling import Survey
 from distal.tables.bits import Bits
 from distal.tables.defaults import default_measure
 from distal.tables.draft import draft
-from distal.tables.recipe import Recipe, learn
-from distal.tables.scaling import FLATTEN, scale_names
+from distal.tables.recipe import Recipe, learn_encoding, learn_scaling
+from distal.tables.scale_option import OTHERS, Scale, as_option, checked_scale, taken_pseudocount
+from distal.tables.scaling import FLATTEN
 from distal.tables.series import check_series_options, series_table
 from distal.tables.table import InputRows, Table, listed
 
@@ -39,7 +41,7 @@ def fit(
     data: Any,
     metric: Any = None,
     *,
-    scale: str | Sequence[str] | None = None,
+    scale: str | Sequence[str] | Mapping[Any, str | Sequence[str]] | None = None,
     weights: Any = None,
     id: Any = None,
     keep: Any = (),
@@ -58,11 +60,13 @@ def fit(
         One row for each thing to compare. It is copied, and never changed. A PHYLIP file or a scikit-bio
         DistanceMatrix goes on to `precomputed`, unless a measure, scaling, weights or types are named.
     metric : str, Measure or callable, optional
-        By default numbers get z-scores and Euclidean distance, flags Jaccard, and any other table Gower. A measure
-        that is named is scaled only if `scale` says so.
-    scale : str or list of str, optional
-        "zscore", "zscore_sample", "range", "robust", "shift", "log1p", "presence", "proportion" or "none"; a list is
-        applied in order.
+        By default "euclidean" for numbers, "braycurtis" for counts that are mostly zeros, "jaccard" for flags, and
+        "mixed" for any other table. A measure that is named is scaled only if `scale` says so.
+    scale : str, list of str, or mapping, optional
+        "auto" (the default: z-scores, after logarithms of skewed amounts and with wild values pulled in), "zscore",
+        "zscore_sample", "range", "robust", "shift", "rank", "log", "log1p", "signed_log", "tame", "presence",
+        "proportion", "row_zscore", "clr" or "none". A list is applied in order. A mapping gives columns steps of their
+        own; the others get their default, or the steps under the key "*".
     weights : sequence, mapping or "variance", optional
         One for each measured column, or by name with 1 for the rest. A weight multiplies its column's term.
     id : str, optional
@@ -82,8 +86,8 @@ def fit(
         Runs the work on that cluster. `data` may then be a Dask array or data frame, which stays on the workers.
     **options
         `missing` ("pairwise", "drop" or "raise"), `min_overlap`, `undefined`, `dtype`, `threads` and `progress`; the
-        measure's own, such as `p`; how to read a file, such as `sheet`; and `layer`, which picks a layer or an
-        `obsm` key of AnnData.
+        measure's own, such as `p`; `pseudocount`, for "clr"; how to read a file, such as `sheet`; and `layer`,
+        which picks a layer or an `obsm` key of AnnData.
 
     Returns
     -------
@@ -95,7 +99,8 @@ def fit(
     >>> space = distal.fit({"town": ["Ayr", "Ely", "Rye"], "rain": [950, 570, 750], "sun": [3.5, 4.3, 5.1]})
     >>> print(*space.notes, sep="\\n")
     Column 'town' names the rows, so it labels them and is not measured: id='town'.
-    The columns are numbers, so they get z-scores (scale='zscore') and Euclidean distance (metric='euclidean').
+    The columns are numbers, so the measure is metric='euclidean'.
+    The numbers get z-scores: scale='zscore'.
     >>> space.condensed().round(2)
     array([2.74, 2.77, 1.69])
     """
@@ -120,8 +125,9 @@ def fit(
         raise DistalError(f"{option('transpose', True)} does not turn a Dask collection. Turn it first, with .T.")
     given = read(backend.data, options | {"transpose": transpose}, **columns)
     shared, params = split_options(given.others, "pairwise")
+    steps = None if scale is None else checked_scale(scale)
+    pseudocount = taken_pseudocount(steps, params)
     measure, notes = None if metric is None else _resolved(metric, params), given.notes
-    steps = None if scale is None else scale_names(scale)
     if measure and measure.takes_text and (steps or weights is not None):
         unwanted = option("scale" if steps else "weights")
         raise DistalError(f"{measure.name} compares whole strings, so it has no use for {unwanted}. Leave that out.")
@@ -130,19 +136,25 @@ def fit(
     dtype = plan.recipe.dtype if shared.dtype is None else shared.dtype
     recipe = replace(plan.recipe, dtype=dtype, lenient=shared.undefined != "raise", missing=shared.missing)
     table, seen, blocks = backend.laid_out(plan, recipe, notes)
+    may_scale = bool(steps) or measure is None or measure.divides_by_range
+    if (steps or (measure is None and steps is None)) and len(seen) == recipe.width:
+        _check_not_distances(recipe, seen)
+    recipe, blocks = learn_encoding(recipe, blocks, notes, scaled=may_scale, variance=isinstance(weights, str))
+    survey = None
     if measure is None:
-        name, steps, note = default_measure(seen, recipe, plan.types, steps)
+        name, steps, note = default_measure(seen, recipe, plan.types, steps, params, survey := Survey(blocks))
         measure = _resolved(name, params)
         notes.append(note)
-    scalings, recipe = _scalings(recipe, seen, measure, steps or ()), replace(recipe, mixed=measure.takes_categories)
-    recipe, scaled = learn(recipe, blocks, scalings, notes, variance=isinstance(weights, str), norm=measure.is_norm)
+    recipe, scaling = replace(recipe, mixed=measure.takes_categories), steps or _guard(recipe, seen, measure)
+    recipe, scaled, scaling = learn_scaling(
+        recipe, blocks, scaling, notes, measure=measure, pseudocount=pseudocount, survey=survey
+    )
     measure = plan.narrowed(measure, recipe)
     source, values = backend.measured(scaled, measure, lambda t, m: source_of(t, recipe, m, shared), table.labels)
     notes += plan.type_notes(recipe) + gap_notes(source)
-    if metric is not None or scale is not None:
-        notes += dominance_notes(source, recipe, values)
+    notes += dominance_notes(source, recipe, values)
     choices: dict[str, Any] = {"metric": measure.name if metric is None else metric}
-    choices |= {"scale": steps[0] if len(steps) == 1 else list(steps)} if steps else {}
+    choices |= {"scale": as_option(scaling)} if steps and scaling else {}
     # After transposing, `id` and `keep` would name the wrong columns, so they are not recorded.
     choices |= {name: v for name, v in plan.choices().items() if not (transpose and name in ("id", "keep"))}
     choices |= ({} if absent is None else {"absent": absent}) | given.others | given.choices
@@ -165,12 +177,16 @@ def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:
     return resolve(metric, params)
 
 
-def _scalings(recipe: Recipe, table: Table, measure: Measure, steps: tuple[str, ...]) -> tuple[str, ...]:
-    """Return the scaling steps to learn. `table` has the rows that are in this process."""
-    if steps and len(table) == recipe.width and not (recipe.schema and recipe.schema.categories):
-        warn_if_distances(recipe.apply(table, []).cells)  # scaling would hide it from the engine's own check
+def _check_not_distances(recipe: Recipe, table: Table) -> None:
+    """Look at a square table before scaling, which would hide a matrix of distances from the engine's own check."""
+    if not (recipe.schema and recipe.schema.categories):
+        warn_if_distances(recipe.apply(table, []).cells)
+
+
+def _guard(recipe: Recipe, table: Table, measure: Measure) -> Scale:
+    """Return the step that unscaled columns need before they are divided by their ranges."""
     bits = isinstance(table.cells, Bits) or (recipe.schema and recipe.schema.is_fingerprint)
-    return (FLATTEN,) if measure.takes_types and not steps and not bits else steps
+    return (FLATTEN,) if measure.divides_by_range and not bits else ()
 
 
 def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **options: Any) -> Space:
@@ -270,7 +286,9 @@ def load(
         return Clustering.restored(space, saved.clustering)
 
 
-def standardize(data: Any, scale: str | Sequence[str] = "zscore", **options: Any) -> Any:
+def standardize(
+    data: Any, scale: str | Sequence[str] | Mapping[Any, str | Sequence[str]] = "zscore", **options: Any
+) -> Any:
     """Scale the columns of numbers, and return the same kind of object. A file or AnnData gives a pandas frame.
 
     Labels, text, dates and the columns named in `id` or `keep` stay as they are, and so do gaps.
@@ -278,7 +296,8 @@ def standardize(data: Any, scale: str | Sequence[str] = "zscore", **options: Any
     Parameters
     ----------
     data, scale, **options
-        As for `fit`. The options are `id`, `keep` and those for reading a file.
+        As for `fit`. The options are `id`, `keep`, `pseudocount` and those for reading a file. Columns that a mapping
+        does not name get z-scores.
 
     Examples
     --------
@@ -297,6 +316,8 @@ def standardized(
     """Return what `standardize` does, and the notes."""
     from distal.tables.standard import scaled_frame, scaled_matrix
 
+    steps = checked_scale({OTHERS: "zscore", **scale} if isinstance(scale, Mapping) else scale)
+    pseudocount = taken_pseudocount(steps, options)
     flat = isinstance(data, np.ndarray | list | tuple) and np.shape(data[:1]) == (1,)
     flat = flat and not isinstance(data[0], Mapping | np.void)
     data = opened(data, options | {"id": id, "keep": keep})
@@ -307,10 +328,10 @@ def standardized(
         raise unknown("option", name, ("scale", "id", "keep"))
     if given.table.is_frame:
         result = scaled_frame(
-            original, given.table, scale_names(scale), given.notes, given.id, given.keep, given.has_header
+            original, given.table, steps, given.notes, given.id, given.keep, given.has_header, pseudocount=pseudocount
         )
     elif id is not None or listed(keep):
         raise DistalError(f"an array is scaled whole, so it takes no {option('id')} or {option('keep')}. Slice it.")
     else:
-        result = scaled_matrix(original, given.table, scale_names(scale), given.notes)
+        result = scaled_matrix(original, given.table, steps, given.notes, pseudocount=pseudocount)
     return (result[:, 0] if flat else result), given.notes

@@ -19,6 +19,7 @@ from distal.measured import MeasuredTable
 from distal.overwriting import input_files
 from distal.remote.backend import absent_refused, is_collection
 from distal.tables.recipe import Recipe, learn
+from distal.tables.scale_option import checked_scale
 from distal.tables.series import series_table
 from distal.tables.summaries import Held
 from distal.tables.table import Table, complete_rows, is_sparse, without
@@ -33,7 +34,8 @@ _SAMPLED_ROWS = 40
 def source_of(scaled: Table, recipe: Recipe, measure: Measure, options: Options) -> Source:
     """Return the source of distances between rows that the recipe has scaled."""
     if measure.takes_types and recipe.types:
-        measure = resolve(measure, {"types": recipe.types})
+        known = {"types": recipe.types, "levels": recipe.level_counts}
+        measure = resolve(measure, {name: value for name, value in known.items() if name in measure.options})
     if options.missing == "drop" or recipe.makes_gaps:
         options = replace(options, missing="pairwise")
     return measure_rows(
@@ -160,10 +162,13 @@ def _widened(space: MeasuredTable, recipe: Recipe, added: tuple[Any, ...]) -> tu
             f"have. Remove that from them, or carry it along with {option('keep', names)}."
         )
     if measure.builtin:
-        by_column = ("types", measure.learned_option)
-        measure = resolve(measure.name, {name: v for name, v in measure.params.items() if name not in by_column})
-    table, scale = filled(space.rows, names, space.choices["absent"]), [step.name for step in recipe.steps]
-    recipe, blocks = learn(recipe.widened(added), Held(table), scale, [])
+        learned = ("types", measure.learned_option)
+        measure = resolve(measure.name, {name: v for name, v in measure.params.items() if name not in learned})
+    table, scale = filled(space.rows, names, space.choices["absent"]), tuple(step.name for step in recipe.steps)
+    by_column = any(step.columns is not None for step in recipe.steps)
+    steps = checked_scale(space.choices["scale"]) if by_column else scale
+    pseudocount = space.choices.get("pseudocount", 0)
+    recipe, blocks = learn(recipe.widened(added), Held(table), steps, [], measure=measure, pseudocount=pseudocount)
     return recipe, source_of(blocks.table, recipe, measure, space.source.options)
 
 

@@ -24,7 +24,7 @@ from distal.fitting import fit, precomputed
 from distal.space import Space
 from distal.tables.bits import Bits
 from distal.tables.recipe import Recipe, learn
-from distal.tables.scaling import scale_names
+from distal.tables.scale_option import checked_scale
 from distal.tables.summaries import Held
 from distal.tables.table import as_table, float_type
 
@@ -266,7 +266,7 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
         table = as_table(_numbers(self, X, reset=True))
         self.notes_: list[str] = []
         recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
-        self.recipe_ = learn(recipe, Held(table), scale_names(self.scale), self.notes_)[0]
+        self.recipe_ = learn(recipe, Held(table), checked_scale(self.scale), self.notes_)[0]
         return self
 
     def transform(self, X: Any) -> Any:

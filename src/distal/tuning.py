@@ -216,3 +216,10 @@ SORTED_COLUMN_BYTES = 64 << 20
 REMOTE_FEWEST_ROWS, REMOTE_USUAL_ROWS = 1024, 32_768
 #: Past this many blocks they grow instead, up to so many bytes. Results travel once for each block.
 REMOTE_BLOCKS, REMOTE_BLOCK_BYTES = 128, 128 << 20
+
+#: The scalings `auto`, `log` and `tame` take percentiles from about this many cells, in so few to so many rows. That
+#: bounds their cost, and leaves at least ten values past each percentile that they use.
+PERCENTILE_CELLS, PERCENTILE_ROWS = 1 << 20, (500, 20_000)
+#: The most bytes of coordinates that a measure may make of its categories, where they have far more levels than the
+#: table has columns. Past this, methods work from the distances.
+EXPANDED_POINT_BYTES = 320 << 20

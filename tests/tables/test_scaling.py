@@ -103,7 +103,7 @@ def test_whole_numbers_near_the_limit_of_the_type_are_not_rounding():
 
 
 def test_gower_does_not_blow_rounding_up_into_a_difference():
-    space = distal.fit({"a": [0.3, 0.1 + 0.2, 0.3], "b": ["x", "x", "y"]})
+    space = distal.fit({"a": [0.3, 0.1 + 0.2, 0.3], "b": ["x", "x", "y"]}, "gower")
     assert_allclose(space.condensed(), [0, 0.5, 0.5])
 
 
@@ -118,7 +118,7 @@ def test_summaries_of_blocks_merge_into_the_summary_of_the_whole():
 
 def test_a_recipe_gives_each_block_what_it_gives_the_whole():
     values = counts((5000, 11), 0.1)
-    steps = ["log1p", "robust", "shift", "proportion"]
+    steps = ("log1p", "robust", "shift", "proportion")
     recipe, whole = learn(Recipe(None, 11, values.dtype), Held(Table(values)), steps, [])
     parts = [recipe.apply(Table(part), []).cells for part in np.split(values, [1, 777])]
     assert_array_equal(np.vstack(parts), whole.table.cells)
@@ -136,7 +136,7 @@ def test_memory_layout_changes_no_bit(scale):
 def test_new_rows_get_the_fitted_scaling():
     old, new = counts((40, 3)), counts((5, 3)) * 3
     expected = cdist(*((rows - old.mean(axis=0)) / old.std(axis=0) for rows in (new, old)))
-    assert_allclose(distal.fit(old).matrix(new), expected)
+    assert_allclose(distal.fit(old, scale="zscore").matrix(new), expected)
 
 
 def test_new_values_below_a_shift_become_zero_with_a_note():

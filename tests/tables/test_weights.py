@@ -42,7 +42,7 @@ def test_given_variances_may_cover_the_columns_of_weight_zero(data):
 
 
 def test_variance_weights_on_zscores_equal_range_scaling_up_to_a_constant():
-    space = distal.fit(TABLE, weights="variance")
+    space = distal.fit(TABLE, scale="zscore", weights="variance")
     variances = ((TABLE - TABLE.min()) / np.ptp(TABLE, axis=0)).var(ddof=0)
     assert_allclose(space.weights, variances / variances.mean())
     ranged = distal.fit(TABLE, "euclidean", scale="range").condensed()

@@ -13,7 +13,7 @@ from distal.engine.source import Positions
 from distal.formulas.measure import Measure
 from distal.tables.bits import Bits
 
-#: The measures and scalings that are tried by default, by kind of table. Each list starts with the default of `fit`.
+#: The measures and scalings that are tried by default, by kind of table.
 _NUMERIC = (
     ("euclidean", "zscore"),
     ("euclidean", "range"),
@@ -53,8 +53,13 @@ class Choice:
         return f"{titled(self.measure)}{scaling}{' (numeric columns)' if self.columns else ''}"
 
 
-def default_choices(cells: Any, types: Collection[str], scales: list[Any] | None) -> list[tuple[str, Any]]:
-    """Return the measures that suit such a table, each with its usual scalings or with each of those given."""
+def default_choices(
+    first: tuple[str, str], cells: Any, types: Collection[str], scales: list[Any] | None
+) -> list[tuple[str, Any]]:
+    """Return the measures that suit such a table, each with its usual scalings or with each of those given.
+
+    `first` is the measure and the scaling that `fit` takes by default.
+    """
     pairs: list[tuple[str, Any]]
     if isinstance(cells, Bits) or set(types) <= {"binary", "asymmetric"}:
         pairs = [(name, "none") for name in _BINARY]
@@ -67,6 +72,7 @@ def default_choices(cells: Any, types: Collection[str], scales: list[Any] | None
         pairs = [*_NUMERIC, *_PROFILES * long, *_AMOUNTS * amounts]
     else:
         pairs = [("gower", "none"), *(_NUMERIC[::2] if "numeric" in types else ())]
+    pairs = list(dict.fromkeys([first, *pairs]))
     return list(product(dict.fromkeys(name for name, _ in pairs), scales)) if scales else pairs
 
 

@@ -74,8 +74,8 @@ class Fences:
         self._source, self._types = source, recipe.types
         self._unscaled = replace(recipe, steps=(), used=None if by_variance else recipe.used)
         self._flattened: _Fence | None = None
-        clips = any(step.name == "shift" for step in recipe.steps)
-        flattens = any(step.line is not None and not step.line[0].all() for step in recipe.steps)
+        clips = any(step.hides_extremes for step in recipe.steps)
+        flattens = any(step.flattens for step in recipe.steps)
         if given is not None and (clips or flattens or by_variance or source.measure.standardizes):
             with np.errstate(over="ignore"):
                 rows = given.map(partial(self._unscaled.apply, notes=[]))
@@ -129,7 +129,7 @@ def _unless_constant(moments: Moments, margin: Vector | float) -> Vector:
 
 
 def _for_bounded(measure: Measure, moments: Moments, types: list[str] | None) -> _Fence:
-    if measure.takes_types:
+    if measure.divides_by_range:
         # Ranges that the user gave may be wider than the fitted values.
         ranges = np.asarray(measure.params[measure.learned_option], float)
         moments = replace(moments, low=np.fmin(moments.low, ranges[:, 0]), high=np.fmax(moments.high, ranges[:, 1]))

@@ -197,7 +197,7 @@ def standardize(
 
     outputs.check([file], out)
     sheet = inputs.read(file, columns, reading)
-    table, notes = standardized(sheet, flags.split(scale) or "zscore", **inputs.roles(columns, sheet))
+    table, notes = standardized(sheet, flags.scale(scale) or "zscore", **inputs.roles(columns, sheet))
     # An array has no names by which labels and kept columns could be told from the rest.
     scaled = table.attrs.pop("scaled", None) if hasattr(table, "attrs") else None
     wanted = scaled and (out.output or "").lower().endswith(".npy")

@@ -46,7 +46,11 @@ def as_flag(name: str, value: object) -> str:
         return flag
     if value is False or (name == "header" and value == 0):
         return f"--no-{flag[2:]}"
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and name == "scale":
+        from distal.tables.scale_option import OTHERS
+
+        words = [_typed(steps) if key == OTHERS else f"{key}={_typed(steps)}" for key, steps in value.items()]
+    elif isinstance(value, Mapping):
         words = [
             f"{key}={'<'.join(map(str, v)) if isinstance(v, list | tuple) else _typed(v)}" for key, v in value.items()
         ]
@@ -103,6 +107,21 @@ def weights(values: list[str] | None) -> Any:
     if any("=" in value for value in values):
         return {column: number("weights", text) for column, text in pairs("weights", values, "age=2").items()}
     return [number("weights", text) for text in split(values)]
+
+
+def scale(values: list[str] | None) -> list[str] | dict[str, list[str]] | None:
+    """Read scalings for all columns, for some by name, or both.
+
+    >>> scale(["log1p,range"]), scale(["spend=log1p,zscore", "range"])
+    (['log1p', 'range'], {'*': ['range'], 'spend': ['log1p', 'zscore']})
+    """
+    from distal.tables.scale_option import OTHERS
+
+    others = split(value for value in values or () if "=" not in value)
+    own = pairs("scale", [value for value in values or () if "=" in value], "spend=log1p")
+    if not own:
+        return others or None
+    return ({OTHERS: others} if others else {}) | {column: split([steps]) for column, steps in own.items()}
 
 
 def types(values: list[str] | None) -> dict[str, Any] | None:

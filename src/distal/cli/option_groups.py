@@ -50,7 +50,7 @@ class Measuring:
     scale: Annotated[
         list[str] | None,
         _measure(
-            "zscore, zscore_sample, range, robust, shift, log1p, presence, proportion or none.",
+            "auto, zscore, range, robust, rank, log1p, proportion, clr, none and more. By column: spend=log1p,zscore.",
             "NAME",
             suggestions="distal.tables.scaling:SCALES",
         ),
@@ -73,11 +73,11 @@ class Measuring:
     dtype: Annotated[str | None, _running("float64, or float32 for speed and half the memory.", "TYPE")] = None
 
     def keywords(self) -> dict[str, Any]:
-        """Return what was given, as `fit` takes it; `metric` and `scale` are lists."""
+        """Return what was given, as `fit` takes it; `metric` is a list."""
         undefined = self.undefined if self.undefined in (None, "raise") else flags.number("undefined", self.undefined)
         found = {
             "metric": flags.split(self.metric) or None,
-            "scale": flags.split(self.scale) or None,
+            "scale": flags.scale(self.scale),
             "weights": flags.weights(self.weights),
             "types": flags.types(self.types),
             "undefined": undefined,

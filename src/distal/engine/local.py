@@ -93,6 +93,9 @@ class Rows(HeldRows, TiledSource):
             return None
         if measure.geometry == "arc":
             return sphere_points(self)
+        if own := fitted.learned and fitted.learned.coordinates:
+            affordable = own.width <= 2 * fitted.n_columns or 8 * len(self) * own.width <= tuning.EXPANDED_POINT_BYTES
+            return own.of(self.dense(ALL)) if affordable else None
         dense_bytes = 8 * len(self) * fitted.n_columns
         if is_sparse(self.values) and dense_bytes > tuning.PREPARED_BYTES:
             return None

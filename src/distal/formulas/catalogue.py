@@ -8,7 +8,19 @@ from math import inf
 from typing import Any
 
 from distal.errors import DistalError, option, unknown
-from distal.formulas import abundance, binary, biweight, correlation, histograms, mixed, norms, series, sphere, unifrac
+from distal.formulas import (
+    abundance,
+    binary,
+    biweight,
+    correlation,
+    histograms,
+    mixed,
+    mixed_euclidean,
+    norms,
+    series,
+    sphere,
+    unifrac,
+)
 from distal.formulas.measure import SYMMETRIC, Measure, powered
 from distal.formulas.text import jaro_winkler, levenshtein
 
@@ -23,6 +35,7 @@ CATALOGUE = {
         biweight,
         binary,
         mixed,
+        mixed_euclidean,
         sphere,
         levenshtein,
         jaro_winkler,

@@ -51,6 +51,14 @@ class FittedColumns(NamedTuple):
     correlation: Callable[[], NDArray[np.float64]]
 
 
+class Coordinates(NamedTuple):
+    """Points whose Euclidean distances are a measure's, where they have other columns than the rows."""
+
+    width: int
+    #: From rows to their points, weights included. A gap gives NaN in each of its coordinates.
+    of: Callable[[Any], NDArray[np.float64]]
+
+
 class Learned(NamedTuple):
     """What a measure has learned: the options that reproduce it, how it recodes rows, and each column's `FACTOR`."""
 
@@ -61,6 +69,7 @@ class Learned(NamedTuple):
     recode_differences: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
     #: Set if the formula's terms are not the columns, but the branches of a tree above them.
     branches: Branches | None = None
+    coordinates: Coordinates | None = None
 
     @classmethod
     def dividing(cls, params: Mapping[str, Any], units: NDArray[np.float64]) -> "Learned":
@@ -162,10 +171,12 @@ class Measure:
     # What the rest of distal may ask of a measure, in place of its name or family.
     #: Whether it can compare codes as equal or not, without asking how far apart they are.
     takes_categories: bool = False
-    #: Whether it measures each column by its type, and a numeric one as a share of that column's range.
+    #: Whether it measures each column by its type.
     takes_types: bool = False
     #: Whether a row is a series of any length, so that no column has a weight, a scale or a share of its own.
     takes_series: bool = False
+    #: Whether it measures a numeric column's differences as shares of that column's range.
+    divides_by_range: bool = False
     #: Whether its sums count the columns in which two rows agree or differ.
     counts_matches: bool = False
     #: Whether it compares the shapes of two rows, by their angle or rank order, and not their sizes.

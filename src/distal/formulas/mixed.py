@@ -31,12 +31,17 @@ def _unless_both_absent(x: Expr, y: Expr) -> Any:
     return _difference(x, y), maximum(maximum(x, FACTOR), y) > 0
 
 
-def _with_types(measure: Measure, types: Any = None, ranges: Any = None) -> Measure:
+def check_types(types: Any) -> None:
+    """Check the option `types` of a measure, if it is given."""
     if types is not None and (isinstance(types, str) or not isinstance(types, Sequence | np.ndarray)):
         raise DistalError(f"{option('types', types)} is not a list. Give one type for each column.")
     for name in () if types is None else types:
         if name not in TYPES:
             raise unknown("column type", name, TYPES)
+
+
+def _with_types(measure: Measure, types: Any = None, ranges: Any = None) -> Measure:
+    check_types(types)
     if types is not None and "text" in types:
         measure = replace(measure, axioms=SEMIMETRIC)
     if types is None or "asymmetric" not in types:
@@ -86,6 +91,7 @@ gower = Measure(
     extensive=False,
     takes_categories=True,
     takes_types=True,
+    divides_by_range=True,
     text_term=NORMALIZED_EDITS,
     learned_option="ranges",
     learn=_learn_ranges,

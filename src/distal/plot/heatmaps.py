@@ -98,7 +98,7 @@ def data(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = None) 
             across = f"up to {counted(int(space.values.numbers.max()), 'step')}"
         caption(ax, "The data, as measured", f"{arrangement.extent(len(rows))}, {across}")
         margin = Margin(ax)
-        margin.scale("place in range" if space.measure.takes_types else scaling(space) or "value", image, extend)
+        margin.scale("place in range" if space.measure.divides_by_range else scaling(space) or "value", image, extend)
         if np.isnan(values).any():
             margin.legend("", [Patch(facecolor=GAP)], ["gap"])
         for name, _, key in strips:
@@ -141,7 +141,7 @@ def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tupl
         chosen = np.sort(chosen[np.argsort(-_variation(values)[chosen], kind="stable")[:_MAX_COLUMNS]])
     values = values[:, chosen]
     values = (values if isinstance(values, np.ndarray) else values.toarray()).astype(np.float64)
-    if space.measure.takes_types:
+    if space.measure.divides_by_range:
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         values = (values - low) / np.where(high > low, high - low, 1)
     return values, [space.columns[column] for column in chosen]

@@ -12,7 +12,7 @@ from distal.cluster.silhouette import silhouette
 from distal.clustered import ClusteredTable
 from distal.engine.source import Floats, Positions
 from distal.measured import MeasuredTable
-from distal.tables.scaling import scale_names
+from distal.tables.scale_option import scale_names
 
 #: Past this many terms (pairs times columns), a second or two of work, silhouettes are sampled and medoids left out.
 _MAX_TERMS = 2e10

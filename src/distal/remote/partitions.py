@@ -56,6 +56,15 @@ class Partitions:
     def summary(self, of: Callable[[Table], S]) -> S:
         return reduce(lambda first, second: first.merge(second), self.each(of))
 
+    def rows(self, positions: Positions) -> Any:
+        starts = np.cumsum([0, *self.lengths])
+        wanted = np.split(positions, positions.searchsorted(starts[1:-1]))
+        pieces = [
+            self.workers.submit("sample", partial(_cells_at, rows - start), part)
+            for part, rows, start in zip(self.started("scale"), wanted, starts, strict=False)
+        ]
+        return stacked(self.workers.gather(pieces))
+
     def ranked(self, ranks: Positions) -> Vector:
         """Sort a few whole columns at a time on one worker, so that no worker needs the whole table."""
         parts, submit = self.started("scale"), self.workers.submit
@@ -70,6 +79,10 @@ class Partitions:
         for columns, values in self.workers.stream((columns, job(columns)) for columns in groups):
             found[:, columns] = values
         return found
+
+
+def _cells_at(positions: Positions, table: Table) -> Any:
+    return table.cells[positions]
 
 
 def stacked(pieces: Sequence[Any]) -> Any:

@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 
 from distal.errors import option
+from distal.formulas.mixed import gower
+from distal.formulas.mixed_euclidean import MIXED_TYPES
+from distal.tables.auto_scaling import Survey
 from distal.tables.bits import Bits
 from distal.tables.recipe import Recipe
+from distal.tables.scale_option import OTHERS, Scale
+from distal.tables.scaling import AUTO
 from distal.tables.table import Table, is_sparse, row_blocks, some_columns
 
 
@@ -39,14 +44,30 @@ def _content(table: Table, recipe: Recipe, types: Mapping[str, Any]) -> str:
     return "numbers" if len(numeric) == len(schema.columns) else "mixture"
 
 
-def default_measure(table: Table, recipe: Recipe, types: Mapping[str, Any], scale: Any) -> tuple[str, Any, str]:
-    """Return the measure and the scaling steps for a table, and a note of them. `scale` is None unless it was given."""
+def default_measure(
+    table: Table,
+    recipe: Recipe,
+    types: Mapping[str, Any],
+    scale: Scale | None,
+    params: Mapping[str, Any],
+    survey: Survey,
+) -> tuple[str, Scale, str]:
+    """Return the measure and the scaling for a table, and a note of why. `scale` is None unless it was given.
+
+    `params` are the options that the user gave for the measure.
+    """
     held = _content(table, recipe, types)
-    if held == "mixture":
-        return "gower", scale or (), f"The columns are not all numbers, so the measure is {option('metric', 'gower')}."
-    if scale[-1] == "presence" if scale else held == "flags":
-        return "jaccard", scale or (), f"Each value is 0 or 1, so the measure is {option('metric', 'jaccard')}."
-    if scale is not None:
-        return "euclidean", scale, f"The columns are numbers, so the measure is {option('metric', 'euclidean')}."
-    chosen = f"z-scores ({option('scale', 'zscore')}) and Euclidean distance ({option('metric', 'euclidean')})"
-    return "euclidean", ("zscore",), f"The columns are numbers, so they get {chosen}."
+    scaling = {OTHERS: (AUTO,), **scale} if isinstance(scale, dict) else (AUTO,) if scale is None else scale
+    if held == "mixture" and not set(recipe.types or ()) <= set(MIXED_TYPES):
+        name, scaling, reason = "gower", scale or (), "Only Gower's distance has a rule for each type of these columns"
+    elif held == "mixture" and params.keys() & set(gower.options):
+        name, scaling, reason = "gower", scale or (), "The columns are not all numbers, and the options are Gower's"
+    elif held == "mixture":
+        name, reason = "mixed", "The columns are not all numbers"
+    elif (isinstance(scale, tuple) and scale[-1:] == ("presence",)) or (held == "flags" and not scale):
+        name, scaling, reason = "jaccard", scale or (), "Each value is 0 or 1"
+    elif scale is None and survey.are_sparse_counts:
+        name, scaling, reason = "braycurtis", (), "The columns are counts, and mostly zeros"
+    else:
+        name, reason = "euclidean", "The columns are numbers"
+    return name, scaling, f"{reason}, so the measure is {option('metric', name)}."

@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.errors import DistalError, named, option
+from distal.formulas.measure import Measure
+from distal.formulas.mixed_euclidean import ORDERED
+from distal.tables.auto_scaling import Survey, automatic_steps
 from distal.tables.bits import Bits
-from distal.tables.scaling import FLATTEN, Step, learn_step
+from distal.tables.scale_option import Scale, as_option, by_column, spelled_out, stages
+from distal.tables.scaling import AUTO, FLATTEN, Step, learn_step
 from distal.tables.schema import Column, Schema
 from distal.tables.series import is_series, scaled_series
 from distal.tables.summaries import Moments, TableBlocks, Tally, Vector
-from distal.tables.table import LISTED, Table, some_columns
+from distal.tables.table import LISTED, Table, float_type, is_sparse, some_columns
 from distal.tables.weights import variance_weights
 
 B = TypeVar("B", bound=TableBlocks)
@@ -63,6 +67,13 @@ class Recipe:
         types = [column.type for column in self.schema.columns] * (self.width if self.schema.is_fingerprint else 1)
         return types if self.used is None else [types[at] for at in self.used]
 
+    @property
+    def level_counts(self) -> list[int]:
+        """The number of codes of each measured column of a frame, were it a category. Flags and bits have two."""
+        columns = {column.name: column for column in self.schema.columns} if self.schema else {}
+        levelled = {name: len(column.levels) for name, column in columns.items() if column.reading == "level"}
+        return [levelled.get(name, 2) for name in self.names]
+
     @cached_property
     def _scaled(self) -> NDArray[np.intp] | None:
         """The positions of the measured columns that are scaled; None for all."""
@@ -102,7 +113,14 @@ class Recipe:
         table = self._encode(table, notes, check=bool(self.steps))
         for step in self.steps:
             table = self._scale(step, table, notes)
-        return table
+        return self._rounded(table) if self.steps else table
+
+    def _rounded(self, table: Table) -> Table:
+        """Return scaled rows in the type that they are measured in."""
+        if isinstance(table.cells, Bits) or table.cells.dtype == self.dtype:
+            return table
+        with np.errstate(over="ignore"):
+            return replace(table, cells=table.cells.astype(self.dtype))
 
     def _encode(self, table: Table, notes: list[str], check: bool) -> Table:
         """Return the measured columns as a matrix. `check` refuses now what scaling would hide from the engine."""
@@ -134,22 +152,36 @@ class Recipe:
             if step.name == "presence":
                 return table
             table = replace(table, cells=table.cells.unpacked())
-        part, at = _part(self._scaled, table), self._scaled
-        weights = self.weights if at is None or self.weights is None else self.weights[at]
-        scaled = step.apply(part, self.dtype, weights, notes)
+        at = self._scaled if step.columns is None else step.columns
+        part, weights = _part(at, table), self.weights if at is None or self.weights is None else self.weights[at]
+        # Values that are yet to be centred keep all their digits, which a large offset would need.
+        is_partial = step.columns is not None or step.name in ("log", "tame")
+        dtype = np.promote_types(float_type(table.cells), self.dtype) if is_partial else self.dtype
+        scaled = step.apply(part, dtype, weights, notes)
         if step.name == "proportion" and not self.lenient:
             _refuse_empty_rows(part, scaled)
-        if at is None:
-            return scaled
-        values = table.cells.astype(self.dtype)
-        values[:, at] = scaled.cells
-        return replace(table, cells=values)
+        return (
+            scaled if at is None else replace(table, cells=_with_columns(table.cells.astype(dtype), at, scaled.cells))
+        )
+
+
+def _with_columns(values: Any, positions: NDArray[np.intp], columns: Any) -> Any:
+    """Return a matrix with other values in some columns. An array is overwritten."""
+    if not is_sparse(values):
+        values[:, positions] = columns
+        return values
+    from scipy.sparse import hstack
+
+    rest = np.delete(np.arange(values.shape[1]), positions)
+    joined = hstack([values[:, rest], columns], "csr")[:, np.argsort(np.r_[rest, positions])]
+    joined.sort_indices()
+    return joined
 
 
 def _part(positions: NDArray[np.intp] | None, table: Table) -> Table:
     if positions is None:
         return table
-    names = table.names and [table.names[at] for at in positions]
+    names = positions.tolist() if table.names is None else [table.names[at] for at in positions]
     return Table(some_columns(table.cells, positions), table.labels, names)
 
 
@@ -164,18 +196,21 @@ def _refuse_empty_rows(before: Table, after: Table) -> None:
         )
 
 
-def learn(
-    recipe: Recipe, blocks: B, scale: Sequence[str], notes: list[str], *, variance: bool = False, norm: bool = False
-) -> tuple[Recipe, B]:
-    """Learn the levels, the weights and each scaling in turn. Return the recipe, and the blocks as it leaves them.
+def learn(recipe: Recipe, blocks: B, scale: Scale, notes: list[str], **options: Any) -> tuple[Recipe, B]:
+    """Learn a whole recipe, and return it with the blocks as it leaves them. The options are `learn_scaling`'s."""
+    recipe, blocks = learn_encoding(recipe, blocks, notes, scaled=bool(scale))
+    return learn_scaling(recipe, blocks, scale, notes, **options)[:2]
 
-    `variance` asks for weights by variance. `norm` says that the measure sees only differences between rows.
-    """
+
+def learn_encoding(
+    recipe: Recipe, blocks: B, notes: list[str], *, scaled: bool, variance: bool = False
+) -> tuple[Recipe, B]:
+    """Learn the levels and, with `variance`, the weights. Return the recipe, and the blocks as unscaled matrices."""
     tally = Tally({})
     if recipe.schema and recipe.schema.categories:
         tally = blocks.summary(partial(Tally.of, recipe.schema.categories))
         recipe = replace(recipe, schema=recipe.schema.with_levels(tally))
-    blocks, constant = blocks.map(partial(recipe._encode, notes=[], check=variance or bool(scale))), dict[int, None]()
+    blocks = blocks.map(partial(recipe._encode, notes=[], check=variance or scaled))
     if variance:
         nominal = [(at, recipe.names[at]) for at, type in enumerate(recipe.types or ()) if type == "nominal"]
         counts = {at: list(tally.counts[name].values()) for at, name in nominal}
@@ -184,13 +219,54 @@ def learn(
             notes.append(f"Constant, and so of weight 0: {named('column', idle, recipe.names, LISTED)}.")
             blocks = blocks.map(partial(_part, np.flatnonzero(weights)))
         recipe = recipe.weighted(weights)
-    for position, name in enumerate(scale if recipe._scaled is None or len(recipe._scaled) else (), 1):
-        centre_matters = not (norm and position == len(scale))
-        step, flat = learn_step(name, blocks.map(partial(_part, recipe._scaled)), centre_matters)
+    return recipe, blocks
+
+
+def learn_scaling(
+    recipe: Recipe,
+    blocks: B,
+    scale: Scale,
+    notes: list[str],
+    *,
+    measure: Measure | None = None,
+    pseudocount: float = 0,
+    survey: Survey | None = None,
+) -> tuple[Recipe, B, Scale]:
+    """Learn each scaling in turn. Return the recipe, the blocks as it leaves them, and `scale` with `auto` spelled out.
+
+    A `survey` of all the measured columns may be given, to save taking it again.
+    """
+    if not scale:
+        return recipe, blocks, scale
+    usual = np.arange(len(recipe.names)) if recipe._scaled is None else recipe._scaled
+    ranks_count = measure is not None and measure.takes_types and not measure.divides_by_range
+    scalable = np.flatnonzero(np.isin(recipe.types, ORDERED)) if ranks_count and recipe.types else usual
+    steps = by_column(scale, recipe.names, scalable)
+    if open_places := [at for at, each in enumerate(steps) if each == (AUTO,)]:
+        columns, alone = scalable[open_places], len(open_places) == len(recipe.names)
+        if survey is None or not alone:
+            survey = Survey(blocks.map(partial(_as_numbers, None if alone else columns)))
+        chosen = iter(automatic_steps(survey, [recipe.names[at] for at in columns], alone, notes))
+        steps = [next(chosen) if each == (AUTO,) else each for each in steps]
+        scale = spelled_out(steps, [recipe.names[at] for at in scalable], scale)
+        if any(steps):
+            lead = "The numbers get z-scores" if scale == ("zscore",) else "The numbers are put on one scale"
+            notes.append(f"{lead}: {option('scale', as_option(scale))}.")
+    constant = dict[int, None]()
+    for name, columns, is_last in stages(steps, scalable):
+        own = None if np.array_equal(columns, usual) else columns
+        part = blocks.map(partial(_part, recipe._scaled if own is None else own))
+        step, flat = learn_step(name, part, not (is_last and measure is not None and measure.is_norm), pseudocount)
         if name != FLATTEN or len(flat):
-            constant |= dict.fromkeys((flat if recipe._scaled is None else recipe._scaled[flat]).tolist())
+            step = replace(step, columns=own)
+            constant |= dict.fromkeys(columns[flat].tolist())
             blocks = blocks.map(partial(recipe._scale, step, notes=[]))
             recipe = replace(recipe, steps=(*recipe.steps, step))
     if constant:
         notes.append(f"Constant, and so 0 in every row: {named('column', constant, recipe.names, LISTED)}.")
-    return recipe, blocks
+    return recipe, blocks.map(recipe._rounded) if recipe.steps else blocks, scale
+
+
+def _as_numbers(positions: NDArray[np.intp] | None, table: Table) -> Table:
+    table = _part(positions, table)
+    return replace(table, cells=table.cells.unpacked()) if isinstance(table.cells, Bits) else table

@@ -1,21 +1,21 @@
 """Scaled data, handed back in the kind of object that it came in."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from distal.errors import DistalError
 from distal.tables.recipe import Recipe, learn
+from distal.tables.scale_option import Scale
 from distal.tables.schema import Schema
 from distal.tables.summaries import Held
 from distal.tables.table import Table, float_type, is_sparse
 
 
-def scaled_matrix(original: Any, table: Table, steps: Sequence[str], notes: list[str]) -> Any:
+def scaled_matrix(original: Any, table: Table, steps: Scale, notes: list[str], **options: Any) -> Any:
     """Scale an array, a masked array or a sparse matrix."""
     recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
-    values = learn(recipe, Held(table), steps, notes)[1].table.cells
+    values = learn(recipe, Held(table), steps, notes, **options)[1].table.cells
     if is_sparse(original):
         return type(original)(values)
     if isinstance(original, np.ma.MaskedArray):
@@ -24,7 +24,7 @@ def scaled_matrix(original: Any, table: Table, steps: Sequence[str], notes: list
 
 
 def scaled_frame(
-    original: Any, table: Table, steps: Sequence[str], notes: list[str], id: Any, keep: Any, has_header: bool
+    original: Any, table: Table, steps: Scale, notes: list[str], id: Any, keep: Any, has_header: bool, **options: Any
 ) -> Any:
     """Scale a frame's columns of numbers, other than its labels and those to keep.
 
@@ -44,7 +44,7 @@ def scaled_frame(
         raise DistalError("the table has no column of numbers to scale.")
     schema = Schema(tuple(columns))
     recipe = Recipe(schema, len(columns), frame_type(layout.table, schema.names))
-    values = learn(recipe, Held(layout.table), steps, notes)[1].table.cells
+    values = learn(recipe, Held(layout.table), steps, notes, **options)[1].table.cells
     if is_sparse(values):
         by_column = enumerate(schema.names)
         values = {name: pd.arrays.SparseArray(values[:, [at]].toarray()[:, 0], fill_value=0) for at, name in by_column}

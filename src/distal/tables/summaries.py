@@ -41,6 +41,11 @@ S = TypeVar("S", bound=Summary)
 class TableBlocks(Protocol):
     """The fitted rows, in one block or in many."""
 
+    def __len__(self) -> int: ...
+
+    def rows(self, positions: NDArray[np.intp]) -> Any:
+        """Return the rows at these rising positions, as one matrix."""
+
     def map(self, change: Callable[[Table], Table]) -> Self:
         """Return the blocks, each one changed."""
 
@@ -56,6 +61,12 @@ class Held:
     """Rows in memory, as one block."""
 
     table: Table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def rows(self, positions: NDArray[np.intp]) -> Any:
+        return self.table.cells[positions]
 
     def map(self, change: Callable[[Table], Table]) -> Self:
         return type(self)(change(self.table))
@@ -138,6 +149,14 @@ class Moments:
     def constant(self) -> NDArray[np.bool_]:
         """Whether each column has one value, but for rounding."""
         return alike(self.low, self.high, self.dtype)
+
+    @property
+    def seems_two_valued(self) -> NDArray[np.bool_]:
+        """Whether each column has the greatest variance that its mean and extremes allow (Bhatia and Davis, 2000).
+
+        Every column of two values does. So, but for rounding, does one with a value that dwarfs the others.
+        """
+        return np.asarray(~self.constant & (self.deviation() ** 2 >= (1 - 1e-6) * self.rise * (self.span - self.rise)))
 
     def deviation(self, ddof: int = 0) -> Vector:
         """Return the standard deviation, in units of 1 / `factor`."""

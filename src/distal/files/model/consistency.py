@@ -15,11 +15,8 @@ from distal.errors import DistalError
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.recipe import Recipe
-from distal.tables.scaling import FLATTEN, SCALES
+from distal.tables.scaling import AUTO, FLATTEN, LINE_ROWS, SCALES
 from distal.tables.table import Table, is_sparse
-
-#: The scalings that learn nothing, and so have no line.
-_UNLEARNED = ("log1p", "presence", "proportion")
 
 
 def require(holds: Any, what: str) -> None:
@@ -90,8 +87,11 @@ def check_recipe(recipe: Recipe, rows: Table) -> None:
     require(width and (np.isfinite(weights) & (weights > 0)).all(), "weights")
     scaled = recipe.types.count("numeric") if recipe.mixed and recipe.types else width
     for step in recipe.steps:
-        line_fits = step.line is None if step.name in _UNLEARNED else _is_array(step.line, "f", 4, scaled)
-        require(step.name in (*SCALES, FLATTEN) and line_fits, "scaling")
+        require(step.name in (*SCALES, FLATTEN) and step.name not in (AUTO, "none"), "scaling")
+        at = step.columns
+        require(at is None or (are_positions(at, width) and (np.diff(at) > 0).all()), "scaling")
+        shape = LINE_ROWS.get(step.name), scaled if at is None else len(at)
+        require(_is_array(step.line, "f", *shape) if step.name in LINE_ROWS else step.line is None, "scaling")
 
 
 def check_clustering(state: dict[str, Any], source: Source) -> None:
