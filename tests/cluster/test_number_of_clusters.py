@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score, silhouette_score
@@ -69,3 +70,13 @@ def test_the_parts_of_one_cloud_are_less_stable_than_a_group_apart(precomputed):
     assert first[0] == 1
     assert (first[1:] < 0.75).all()
     assert_array_equal(first, again)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_sparse_counts_get_average_linkage(store):
+    rng, habitat = np.random.default_rng(0), np.arange(60) % 3
+    counts = rng.poisson(rng.lognormal(1, 1, 45) * (np.arange(45) % 3 == habitat[:, None]) + 0.05)
+    result = distal.fit(store(counts), "braycurtis").cluster()
+    assert result.method == "average"
+    assert_array_equal(result.labels, habitat)
+    assert distal.fit(counts + 1, "braycurtis").cluster(k=3).method == "kmedoids"

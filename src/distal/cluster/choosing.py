@@ -17,8 +17,12 @@ from distal.cluster.refined_ward import MATRIX_ROWS, has_whole_tree, is_refinabl
 from distal.cluster.strays import joined, stray_limit, stray_note
 from distal.cluster.ties import heavy_ties, tied_cut_notes
 from distal.engine.cutoffs import checked_threshold
+from distal.engine.local import Rows
 from distal.engine.source import Source
 from distal.errors import DistalError, caution, option
+from distal.formulas.measure import Domain
+from distal.tables.bits import Bits
+from distal.tables.table import is_sparse
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,11 @@ def choose(
     restarts: Any,
     min_size: Any = None,
     strays: Any = None,
-    sparse_counts: bool = False,
 ) -> Solution:
     """Cluster the rows as asked, and make each choice that was left open."""
     source, notes = defined(source), list[str]()
     all_open = name is None and k is None and cutoff is None
-    name = _default_method(source, cutoff, sparse_counts, notes) if name is None else method_name(name)
+    name = _default_method(source, cutoff, notes) if name is None else method_name(name)
     method, least = METHODS[name], _least_size(len(source), min_size, strays)
     finds_strays = all_open and min_size is None and strays is None
     settings = Settings(
@@ -92,14 +95,13 @@ def choose(
     return Solution(worker.finished(best), worker.tree, choices, notes, scores)
 
 
-def _default_method(source: Source, cutoff: Any, sparse_counts: bool, notes: list[str]) -> str:
+def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
     if cutoff is not None:
         method, reason = "average", "a cutoff was given"
+    elif 1 < len(source) <= MATRIX_ROWS and _are_sparse_amounts(source):
+        method, reason = "average", "the values are amounts, and mostly zeros"
     elif source.measure.geometry != "E":
-        fits_tree = sparse_counts and 1 < len(source) <= MATRIX_ROWS
-        method, reason = (
-            ("average", "the rows are sparse counts") if fits_tree else ("kmedoids", "it suits any measure")
-        )
+        method, reason = "kmedoids", "it suits any measure"
     elif is_refinable(source):
         method, reason = "refined_ward", "the measure is Euclidean"
     elif has_whole_tree(source):
@@ -110,6 +112,22 @@ def _default_method(source: Source, cutoff: Any, sparse_counts: bool, notes: lis
         method, reason = "kmeans", "the measure is Euclidean and the rows are many"
     notes.append(f"Clustered with {option('method', method)}, since {reason}.")
     return method
+
+
+def _are_sparse_amounts(source: Source) -> bool:
+    """Tell whether most values are 0 under a measure of amounts. Few such rows share much with any one medoid."""
+    if source.measure.domain is not Domain.NON_NEGATIVE or source.measure.geometry:
+        return False
+    filled, cells = np.sum(source.each(_filled_cells), axis=0)
+    return bool(2 * filled < cells)
+
+
+def _filled_cells(rows: Rows) -> tuple[int, int]:
+    """Count the values that are not 0, and all. Bits are flags and not amounts, so they all count as filled."""
+    values, cells = rows.values, len(rows) * rows.fitted.n_columns
+    if isinstance(values, Bits):
+        return cells, cells
+    return int(values.count_nonzero() if is_sparse(values) else np.count_nonzero(values)), cells
 
 
 def _started(source: Source, settings: Settings) -> Partitioner:
