@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import pdist, squareform
+from scipy import sparse
+from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
@@ -66,3 +68,58 @@ def test_a_precomputed_matrix_can_be_clustered():
 def test_an_option_given_twice_is_refused(options):
     with pytest.raises(distal.DistalError, match="not in options"):
         Clusterer(2, missing="raise", options=options).fit([[0], [1], [5]])
+
+
+def test_kmeans_has_scikit_learns_centres_inertia_and_transform():
+    ours, theirs = Clusterer(3, method="kmeans", metric="euclidean").fit(X), KMeans(3, random_state=0).fit(X)
+    order = theirs.predict(ours.cluster_centers_)
+    assert_allclose(ours.cluster_centers_, theirs.cluster_centers_[order])
+    assert_allclose(ours.inertia_, theirs.inertia_)
+    assert_allclose(ours.transform(X[:9] + 1), theirs.transform(X[:9] + 1)[:, order])
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, sparse.csr_array])
+def test_a_whole_weight_is_as_many_copies_of_the_row(wrap):
+    weights = np.random.default_rng(0).integers(0, 5, len(X))
+    ours = Clusterer(3, metric="euclidean").fit(wrap(X), sample_weight=weights)
+    theirs = KMeans(3, random_state=0).fit(X.repeat(weights, axis=0))
+    order = theirs.predict(ours.cluster_centers_)
+    assert_allclose(ours.cluster_centers_, theirs.cluster_centers_[order])
+    assert_allclose(ours.inertia_, theirs.inertia_)
+    assert_array_equal(order[ours.labels_], theirs.predict(X))
+    assert_array_equal(ours.clustering_.space.cluster(**ours.clustering_.choices).labels, ours.labels_)
+
+
+def test_heavy_rows_move_the_border():
+    rows, model = np.array([[0.0], [1], [10], [30]]), Clusterer(2, method="kmeans", metric="euclidean")
+    assert model.fit_predict(rows).tolist() == [0, 0, 0, 1]
+    assert model.fit_predict(rows, sample_weight=[500, 500, 500, 1]).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("method", "weights", "message"),
+    [("ward", [1, 1, 1], "ward takes no"), (None, [1, -1, 1], "is -1 for row 1"), (None, [0, 0, 0], "0 for every row")],
+)
+def test_bad_sample_weights_are_refused(method, weights, message):
+    with pytest.raises(distal.DistalError, match=message):
+        Clusterer(2, method=method).fit([[0], [1], [5]], sample_weight=weights)
+
+
+def test_the_default_centres_are_in_the_units_of_the_frame():
+    frame = pd.DataFrame(X * 100, columns=list("abcd")).assign(kind=np.array(list("pqr"))[Y])
+    frame.loc[0, "a"] = np.nan
+    model = Clusterer(3).fit(frame)
+    assert_allclose(model.cluster_centers_[list("abcd")], frame.groupby(model.labels_)[list("abcd")].mean())
+    assert model.cluster_centers_["kind"].tolist() == frame["kind"].unique().tolist()
+    assert_array_equal(model.transform(frame).argmin(axis=1), model.labels_)
+
+
+def test_medoids_stand_for_centres_and_a_tree_has_no_inertia():
+    model = Clusterer(3, method="average", metric="manhattan").fit(X)
+    assert_array_equal(model.cluster_centers_, X[model.medoid_indices_])
+    assert_allclose(model.transform(X), cdist(X, model.cluster_centers_, "cityblock"))
+    assert not hasattr(model, "inertia_")
+    given = Clusterer(3, metric="precomputed").fit(squareform(pdist(X)))
+    assert not hasattr(given, "cluster_centers_")
+    with pytest.raises(distal.DistalError, match="no measure for new rows"):
+        given.transform(squareform(pdist(X)))

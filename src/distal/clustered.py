@@ -74,6 +74,11 @@ class ClusteredTable:
         return bool(self._solution.scores)
 
     @property
+    def means(self) -> Floats | None:
+        """The coordinates of the centres, as they are measured, under kmeans and refined_ward."""
+        return self._solution.partition.means
+
+    @property
     def has_centres(self) -> bool:
         """Whether the method gave each cluster a medoid or a mean. Otherwise `medoids` takes a sweep of all pairs."""
         return self._solution.partition.medoids is not None or self._solution.partition.means is not None

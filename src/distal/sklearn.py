@@ -1,7 +1,7 @@
 """Estimators for scikit-learn's pipelines and searches."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ try:
 except ImportError as error:
     raise ImportError(install_hint("distal.sklearn", "sklearn")) from error
 
+from distal.cluster.methods import METHODS
 from distal.fitting import fit, precomputed
 from distal.space import Space
 from distal.tables.bits import Bits
@@ -76,17 +77,18 @@ class _OnSpace(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
+class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, _OnSpace):  # type: ignore[misc]
     """Cluster under any measure, by any of distal's methods.
 
     Parameters
     ----------
     n_clusters : int, range or None
-        Of several, 2 to 10 for None, the best mean silhouette wins. Not used if `cutoff` is given.
-    method, cutoff, restarts
+        As `k` of `Space.cluster`. Not used if `cutoff` is given.
+    method, cutoff, restarts, min_size
         As for `Space.cluster`.
     metric, scale, weights
-        As for `distal.fit`. With `metric="precomputed"` X is a square matrix of distances, and there is no `predict`.
+        As for `distal.fit`. With `metric="precomputed"` X is a square matrix of distances, and there is no `predict`
+        or `transform`.
     missing : {"pairwise", "raise"}, optional
         By default a data frame may have gaps, as in `distal.fit`, and an array may not, as in scikit-learn.
     options : dict, optional
@@ -98,6 +100,10 @@ class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
     ----------
     labels_ : array
     medoid_indices_ : array
+    cluster_centers_ : array or data frame
+        In the units of X: the means under k-means and refined Ward, and the medoids under any other method.
+    inertia_ : float
+        The sum of squared distances to the means, or under k-medoids of the distances to the medoids.
     clustering_ : Clustering
 
     Examples
@@ -106,6 +112,9 @@ class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
     >>> model.labels_, model.predict([[8, 8]])
     (array([0, 0, 1, 1]), array([1]))
     """
+
+    #: Only one method takes weights, so they are not in the signature of `fit`, which would promise them for all.
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": None}
 
     def __init__(
         self,
@@ -119,6 +128,7 @@ class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
         missing: str | None = None,
         options: dict[str, Any] | None = None,
         restarts: int | None = None,
+        min_size: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_clusters = n_clusters
@@ -130,23 +140,73 @@ class Clusterer(ClusterMixin, _OnSpace):  # type: ignore[misc]
         self.missing = missing
         self.options = options
         self.restarts = restarts
+        self.min_size = min_size
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of X."""
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Cluster the rows of X. k-means takes `sample_weight`, by position in X, and is then the default method."""
+        for name in params.keys() - {"sample_weight"}:
+            raise unknown("option", name, ["sample_weight"])
+        weights = None if (given := params.get("sample_weight")) is None else np.asarray(given)
         state = self.random_state
         seed = int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state or 0
         k = self.n_clusters if self.cutoff is None else None
         self.clustering_ = self._space(X).cluster(
-            self.method, k=k, cutoff=self.cutoff, seed=seed, restarts=self.restarts
+            self.method,
+            k=k,
+            cutoff=self.cutoff,
+            seed=seed,
+            restarts=self.restarts,
+            min_size=self.min_size,
+            sample_weight=weights,
         )
-        self.labels_ = self.clustering_.labels
+        self.labels_, self._n_features_out = self.clustering_.labels, self.clustering_.k
         return self
 
     @property
     def medoid_indices_(self) -> Any:
         """The position of each cluster's most central row."""
         return self.clustering_.medoids
+
+    @property
+    def cluster_centers_(self) -> Any:
+        """Each cluster's centre, in the measured columns of X. It is a data frame unless they are all numbers."""
+        from distal.cluster.centres import mean_rows
+
+        result, space = self.clustering_, self.clustering_.space
+        if not space.columns:
+            raise AttributeError("a precomputed matrix has no coordinates for centres. Use medoid_indices_.")
+        rows = space.rows.cells
+        if space.recipe and space.recipe.schema:
+            rows = space.interpreted_table[[name for name in space.recipe.schema.names if name in rows]]
+        if result.means is None:
+            centres = rows.iloc[result.medoids] if space.rows.is_frame else rows[result.medoids]
+        else:
+            weights = result.choices.get("sample_weight")
+            rows = rows.unpacked() if isinstance(rows, Bits) else rows
+            centres = mean_rows(rows, space.types, result.labels, weights and np.array(weights))
+        if hasattr(centres, "dtypes"):
+            numbers = all(dtype.kind in "biuf" for dtype in centres.dtypes)
+            return centres.to_numpy(float, na_value=np.nan) if numbers else centres.reset_index(drop=True)
+        return centres
+
+    @property
+    def inertia_(self) -> float:
+        """The cost, for the methods whose cost is a sum over the rows."""
+        method = METHODS[self.clustering_.method]
+        if method.cost_is_largest or (method.gives == "linkage" and not method.sums_squares):
+            raise AttributeError(f"{self.clustering_.method} minimises no sum over the rows. See clustering_.cost.")
+        return self.clustering_.cost
+
+    def transform(self, X: Any) -> NDArray[np.floating[Any]]:
+        """Return the distance from each row to each cluster's centre, under the fitted measure."""
+        from distal.cluster.centres import distances_to_means
+
+        given = self._rows(X, reset=False)
+        result, rows = self.clustering_, self.clustering_.space.new_rows(given)
+        if result.means is None:
+            return rows.fitted.take(result.medoids).matrix(rows.source)
+        return distances_to_means(rows.source, result.means)
 
     def predict(self, X: Any) -> NDArray[np.intp]:
         """Return the cluster of each new row."""

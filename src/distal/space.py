@@ -174,6 +174,7 @@ class Space(MeasuredTable):
         restarts: int | None = None,
         min_size: int | None = None,
         strays: int | None = None,
+        sample_weight: Any = None,
     ) -> "Clustering[Self]":
         """Cluster the rows.
 
@@ -194,10 +195,24 @@ class Space(MeasuredTable):
         strays : int, optional
             Or, the rows of a group of at most this many join their nearest cluster. By default a few, if neither the
             method nor k is given, and else 0.
+        sample_weight : column name, array or Series, optional
+            How much each row counts in the means and the cost of k-means, which is then the default. The scaling, the
+            silhouettes and the verdict count all rows alike.
         """
         from distal.clustering import cluster
+        from distal.tables.alignment import row_weights
 
-        return cluster(self, method, k=k, cutoff=cutoff, seed=seed, restarts=restarts, min_size=min_size, strays=strays)
+        return cluster(
+            self,
+            method,
+            k=k,
+            cutoff=cutoff,
+            seed=seed,
+            restarts=restarts,
+            min_size=min_size,
+            strays=strays,
+            sample_weight=None if sample_weight is None else row_weights(self.rows, sample_weight),
+        )
 
     def silhouette(self, labels: Any) -> Floats:
         """Return each row's silhouette width, in the order of the rows.

@@ -29,6 +29,7 @@ def cluster(
     restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None,
     min_size: Annotated[int | None, Flag("The fewest rows in a cluster. Rows left over get -1.", "N")] = None,
     strays: Annotated[int | None, Flag("Groups of at most this many rows join their nearest cluster.", "N")] = None,
+    sample_weight: Annotated[str | None, Flag("A kept column of how much each row counts in kmeans.", "COLUMN")] = None,
     report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,
     profile: Annotated[str | None, Flag("Write each cluster's size, medoid and means.", "P.csv")] = None,
     save: Annotated[str | None, Flag("Write a model, for `distal assign`.", "MODEL")] = None,
@@ -54,7 +55,14 @@ def cluster(
     )
     space = inputs.fitted(file, common)
     result = space.cluster(
-        method, k=counts, cutoff=cutoff, seed=seed, restarts=restarts, min_size=min_size, strays=strays
+        method,
+        k=counts,
+        cutoff=cutoff,
+        seed=seed,
+        restarts=restarts,
+        min_size=min_size,
+        strays=strays,
+        sample_weight=sample_weight,
     )
     for name in export or ():
         result.export(name)

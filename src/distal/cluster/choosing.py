@@ -18,7 +18,7 @@ from distal.cluster.strays import joined, stray_limit, stray_note
 from distal.cluster.ties import heavy_ties, tied_cut_notes
 from distal.engine.cutoffs import checked_threshold
 from distal.engine.local import Rows
-from distal.engine.source import Source
+from distal.engine.source import Floats, Source
 from distal.errors import DistalError, caution, option
 from distal.formulas.measure import Domain
 from distal.tables.bits import Bits
@@ -46,9 +46,12 @@ def choose(
     restarts: Any,
     min_size: Any = None,
     strays: Any = None,
+    sample_weight: Floats | None = None,
 ) -> Solution:
     """Cluster the rows as asked, and make each choice that was left open."""
     source, notes = defined(source), list[str]()
+    if sample_weight is not None and not METHODS[name := method_name(name or "kmeans")].by_weighted_k:
+        raise DistalError(f"{name} takes no {option('sample_weight')}. Use {option('method', 'kmeans')}.")
     all_open = name is None and k is None and cutoff is None
     name = _default_method(source, cutoff, notes) if name is None else method_name(name)
     method, least = METHODS[name], _least_size(len(source), min_size, strays)
@@ -58,6 +61,7 @@ def choose(
         _whole_number("seed", seed, "a seed"),
         None if restarts is None else checked_count("restarts", restarts, np.inf),
         stray_limit(len(source)) + 1 if finds_strays else least,
+        sample_weight,
     )
     choices, scores, apart = dict[str, Any](method=name), dict[int, float](), np.empty(0, np.intp)
     if cutoff is not None or (method.by_cutoff and not method.by_k):
@@ -78,6 +82,8 @@ def choose(
         choices["k"] = best.k if all_open else _compact(tried)
         if worker.is_seeded or (not all_open and scores and len(source) > SCORED_ROWS):
             choices |= {"seed": settings.seed} | ({} if restarts is None else {"restarts": settings.restarts})
+    if sample_weight is not None:
+        choices["sample_weight"] = sample_weight.tolist()
     left_over = np.flatnonzero(best.labels < 0)
     if min_size is not None:
         choices["min_size"] = least

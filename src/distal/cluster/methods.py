@@ -14,6 +14,8 @@ class Method(NamedTuple):
     #: `by_cutoff(source, cutoff)` returns one.
     by_k: str = ""
     by_cutoff: str = ""
+    #: Like `by_k`, with a weight for each row as one more argument.
+    by_weighted_k: str = ""
     #: For a method that goes on from a linkage's cuts: that linkage, and its own subclass of `Partitioner`.
     linkage: str = ""
     partitioner: str = ""
@@ -39,7 +41,12 @@ METHODS = {
     "refined_ward": Method(linkage="ward", partitioner="distal.cluster.refined_ward:RefinedWard", sums_squares=True),
     **dict.fromkeys(("centroid", "median"), Method()),
     "kmedoids": Method("medoids", "distal.cluster.kmedoids.kmedoids:kmedoids"),
-    "kmeans": Method("means", "distal.cluster.kmeans.kmeans:kmeans", sensitive_to_ties=False),
+    "kmeans": Method(
+        "means",
+        "distal.cluster.kmeans.kmeans:kmeans",
+        by_weighted_k="distal.cluster.kmeans.kmeans:weighted_kmeans",
+        sensitive_to_ties=False,
+    ),
     "kcenter": Method("medoids", "distal.cluster.kcenter:kcenter", cost_is_largest=True),
     "butina": Method(
         "medoids", "", "distal.cluster.butina:butina", cost_is_largest=True, cutoff_is_reach=True, lists_centres=True

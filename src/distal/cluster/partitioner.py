@@ -17,7 +17,7 @@ from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.kcenter import traverse
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
-from distal.engine.source import MAX_MISSING_FOR_CENTRE, Positions, Source
+from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
 
 #: The most times that a partition is made again without the rows of its small clusters.
 _ROUNDS = 50
@@ -30,6 +30,8 @@ class Settings(NamedTuple):
     seed: int = 0
     restarts: int | None = None
     least: int = 1
+    #: How much each row counts, for a method that takes that.
+    sample_weight: Floats | None = None
 
 
 def seeded_sample(n: int, most: int, seed: int) -> Positions:
@@ -69,6 +71,8 @@ class Partitioner(ABC):
         distances = distances[partition.labels >= 0]
         if partition.means is not None and self.source.measure.geometry != "E2":
             distances = np.square(distances)
+        if self.settings.sample_weight is not None:
+            distances = distances * self.settings.sample_weight[partition.labels >= 0]
         largest = METHODS[self.settings.method].cost_is_largest
         return replace(partition, cost=float(distances.max() if largest else distances.sum()))
 
@@ -127,11 +131,15 @@ class CentredClusters(Partitioner):
     is_seeded = True
 
     def at(self, ks: list[int]) -> dict[int, Partition]:
-        found = {k: self._large_enough(first) for k, first in zip(ks, self._run(self.source, ks), strict=True)}
+        found = {
+            k: self._large_enough(first) for k, first in zip(ks, self._run(self.source, ks, slice(None)), strict=True)
+        }
         return {k: partition for k, partition in found.items() if partition}
 
-    def _run(self, source: Source, ks: list[int]) -> list[Partition]:
-        name, seed, restarts, _ = self.settings
+    def _run(self, source: Source, ks: list[int], rows: Positions | slice) -> list[Partition]:
+        name, seed, restarts, _, weights = self.settings
+        if weights is not None:
+            return list(resolve_name(METHODS[name].by_weighted_k)(source, ks, seed, restarts, weights[rows]))
         return list(resolve_name(METHODS[name].by_k)(source, ks, seed, restarts))
 
     def _large_enough(self, found: Partition) -> Partition | None:
@@ -143,5 +151,5 @@ class CentredClusters(Partitioner):
             rows = np.delete(rows, small)
             if len(rows) < k * least or distinct_rows(rest := self.source.take(rows), k) < k:
                 break
-            found = self._run(rest, [k])[0]
+            found = self._run(rest, [k], rows)[0]
         return None

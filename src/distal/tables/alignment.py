@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from distal.errors import DistalError, named, unknown
+from distal.errors import DistalError, named, option, unknown
 from distal.tables.roles import find_columns
 from distal.tables.table import Table
 
@@ -120,3 +120,15 @@ def _positions(index: "pd.Index[Any]", key: "pd.Index[Any]", what: str) -> NDArr
             f"it cannot be matched to the rows. Give each label one value. {_BY_POSITION}"
         )
     return np.append(wanted, -1)[index[wanted].get_indexer(key)]
+
+
+def row_weights(table: Table, values: Any) -> NDArray[np.float64]:
+    """Return `sample_weight` as a number from 0 up for each row."""
+    given = per_row(table, values, option("sample_weight"), "weight")
+    weights = pd.to_numeric(given, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    if (bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))).size:
+        where = named("row", bad, table.labels)
+        raise DistalError(f"{option('sample_weight')} is {given[bad[0]]} for {where}. Give numbers from 0 up.")
+    if not weights.any():
+        raise DistalError(f"{option('sample_weight')} is 0 for every row. Give some row a weight above 0.")
+    return weights
