@@ -34,17 +34,18 @@ def compiled_function(fitted: Fitted, x: Any, y: Any, gaps: bool) -> CompiledFun
     """
     function: Any = fitted.measure.function
     keywords = {**fitted.measure.params, **({} if fitted.weights is None else {"w": fitted.weights})}
-    leading: tuple[Any, ...] = ()
     if isinstance(function, partial):
-        function, leading, keywords = function.func, function.args, function.keywords | keywords
+        if function.args:
+            return None
+        function, keywords = function.func, function.keywords | keywords
     try:
-        before, weights, after = _arguments(function, leading, keywords, fitted.weights)
+        before, weights, after = _arguments(function, keywords, fitted.weights)
         if gaps:
             loop = _loop_over_shared(_jitted(function), bool(weights))
             weight = weights[0] if weights else np.empty(0)
-            arguments: tuple[Any, ...] = (leading, before, after, weight, fitted.min_overlap)
+            arguments: tuple[Any, ...] = (before, after, weight, fitted.min_overlap)
         else:
-            loop, arguments = _loop(_jitted(function)), (leading, before + weights + after)
+            loop, arguments = _loop(_jitted(function)), (before + weights + after,)
         loop(np.array(x, order="C"), np.array(y, order="C"), np.empty((0, 0), fitted.dtype), 0, 0, *arguments)
     except (NumbaError, TypeError, ValueError):
         return None
@@ -53,12 +54,12 @@ def compiled_function(fitted: Fitted, x: Any, y: Any, gaps: bool) -> CompiledFun
 
 
 def _arguments(
-    function: Any, leading: tuple[Any, ...], keywords: Mapping[str, Any], weights: Floats | None
+    function: Any, keywords: Mapping[str, Any], weights: Floats | None
 ) -> tuple[tuple[Any, ...], ...]:
     """Return the arguments that follow the two rows, by position: those before any weights, those, and the rest."""
-    bound = inspect.signature(function.__wrapped__).bind(*leading, None, None, **keywords)
+    bound = inspect.signature(function.__wrapped__).bind(None, None, **keywords)
     bound.apply_defaults()
-    rest = (*bound.args[len(leading) + 2 :], *bound.kwargs.values())
+    rest = (*bound.args[2:], *bound.kwargs.values())
     at = next((at for at, value in enumerate(rest) if value is weights and weights is not None), len(rest))
     return rest[:at], rest[at : at + 1], rest[at + 1 :]
 
@@ -73,12 +74,16 @@ def _jitted(function: Any) -> Any:
 def _loop(function: Any) -> Any:
     """Return the loop that fills in the NaNs among the cells of `out` from `start` to `stop`."""
 
-    def loop(x: Any, y: Any, out: Any, start: int, stop: int, leading: Any, rest: Any) -> None:
-        i, j = divmod(start, max(1, len(y)))
-        for _ in range(stop - start):
-            if np.isnan(out[i, j]):
-                out[i, j] = float(function(*(leading + (x[i], y[j]) + rest)))  # noqa: RUF005 (Numba cannot unpack here)
-            i, j = (i, j + 1) if j + 1 < len(y) else (i + 1, 0)
+    def loop(x: Any, y: Any, out: Any, start: int, stop: int, rest: Any) -> None:
+        while start < stop:
+            i, first = divmod(start, len(y))
+            last, end = first, min(len(y), first + stop - start)
+            while last < end and np.isnan(out[i, last]):
+                last += 1
+            # Only in a loop without a branch does Numba stop counting references to the rows, which takes 17 ns.
+            for j in range(first, last):
+                out[i, j] = float(1 * function(x[i], y[j], *rest))  # Numba takes no float of a bool.
+            start += max(1, last - first)
 
     return numba.njit(loop, nogil=True)
 
@@ -89,7 +94,7 @@ def _loop_over_shared(function: Any, weighted: bool) -> Any:
     weights_of = numba.njit((lambda weights: (weights,)) if weighted else (lambda weights: ()))
 
     def loop(
-        x: Any, y: Any, out: Any, start: int, stop: int, leading: Any, before: Any, after: Any, w: Any, least: int
+        x: Any, y: Any, out: Any, start: int, stop: int, before: Any, after: Any, w: Any, least: int
     ) -> None:
         u, v, shared_w = np.empty(x.shape[1], x.dtype), np.empty(x.shape[1], y.dtype), np.empty(x.shape[1])
         for cell in range(start, stop):
@@ -101,8 +106,8 @@ def _loop_over_shared(function: Any, weighted: bool) -> Any:
                     shared_w[count] = w[column]
                 count += not (np.isnan(x[i, column]) or np.isnan(y[j, column]))
             if count >= least:
-                rows = u[:count], v[:count]
-                out[i, j] = float(function(*(leading + rows + before + weights_of(shared_w[:count]) + after)))
+                rest = before + weights_of(shared_w[:count]) + after
+                out[i, j] = float(1 * function(u[:count], v[:count], *rest))
 
     return numba.njit(loop, nogil=True)
 
