@@ -82,11 +82,11 @@ RERANKED_SHARE = 0.1
 OWN_TILE_SHAPE = 16, 256
 #: With fewer tasks than this for each thread, the threads share each block of such a tile instead.
 OWN_TILE_TASKS = 3
-#: The vectors of pairs and the rows of a pass in time warping, which fill 16 registers. Under a window, each further
-#: row adds cells outside the band. A few pairs of over so many cells repay compiling a pass that is one vector wide.
-WARPING_TILE, WINDOWED_WARPING_TILE, NARROW_WARPING_TILE, NARROW_WARPING_CELLS = (2, 4), (2, 3), (1, 6), 2e7
+#: The vectors of pairs and the rows of a pass in time warping, which fill 16 registers. A few pairs of over so many
+#: cells repay compiling a pass that is one vector wide.
+WARPING_TILE, NARROW_WARPING_TILE, NARROW_WARPING_CELLS = (2, 3), (1, 6), 2e7
 #: About the nanoseconds that a cell of time warping takes.
-WARPING_CELL_NS = 0.15
+WARPING_CELL_NS = 0.1
 
 # Trees
 

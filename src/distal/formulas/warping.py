@@ -70,6 +70,9 @@ class Workspace(NamedTuple):
     current: Doubles
     #: Where the next call goes on: the places in the orders of y and of x, and the rows of D that are done.
     place: Ints
+    #: Subtracting by a multiply-add gives the same bits, and leaves the adders of AMD's cores to the minima. LLVM would
+    #: turn it back if it knew this factor.
+    minus_one: float = -1.0
 
 
 def _pack(y: Side, first: int, panel: Doubles, lanes: int) -> None:
@@ -118,13 +121,13 @@ def _take_steps(x: Side, series: int, top: int, current: Doubles, variant: Varia
             current[r, channel] = x.steps[first + r, channel] if top + r >= 0 else math.inf
 
 
-def _plus_square(total: Vector, y: Vector, x: float, scale: float) -> Vector:
-    difference = y - x if scale == 1 else (y - x) * scale
-    return fused(difference, difference, total)
+def _plus_square(total: Vector, difference: Vector, scale: float) -> Vector:
+    scaled = difference if scale == 1 else difference * scale
+    return fused(scaled, scaled, total)
 
 
 def _next_cells(
-    work: Workspace, column: int, xs: list[float], left: list[Vector], barrier: int | None, variant: Variant
+    work: Workspace, column: int, xs: list[Vector], left: list[Vector], barrier: int | None, variant: Variant
 ) -> list[Vector]:
     """Return a column of a pass from the one to its `left`. Both start with the row above the pass.
 
@@ -136,13 +139,13 @@ def _next_cells(
     if variant.multichannel:
         for channel in range(channels):
             y = load(work.panel, (column * channels + channel) * lanes, lanes)
-            costs = [_plus_square(costs[r], y, work.current[r, channel], scale) for r in offsets]
+            costs = [_plus_square(costs[r], y - work.current[r, channel], scale) for r in offsets]
     cells, y = [load(work.row, (column + 1) * lanes, lanes) for _ in left], load(work.panel, column * lanes, lanes)
     for r in offsets:
         best = lesser(lesser(left[r], left[r + 1]), cells[r])
         if barrier is not None:
             best = best + load(work.barriers, (barrier - r) * lanes, lanes)
-        cell = best + costs[r] if variant.multichannel else _plus_square(best, y, xs[r], scale)
+        cell = best + costs[r] if variant.multichannel else _plus_square(best, fused(y, work.minus_one, xs[r]), scale)
         cells = [cell if place == r + 1 else old for place, old in enumerate(cells)]
     store(work.row, (column + 1) * lanes, cells[variant.rows])
     return cells
@@ -153,15 +156,20 @@ def _advance(work: Workspace, top: int, longest: int, bands: _Bands, variant: Va
     lanes, rows = variant.lanes, variant.rows
     zero, infinity = np.full(lanes, 0.0, np.float64), np.full(lanes, math.inf, np.float64)
     start, stop = max(0, top + bands.lowest), min(longest, top + rows + bands.highest)
-    xs = [work.current[r, 0] for r in range(rows)]
+    xs = [np.full(lanes, work.current[r, 0], np.float64) for r in range(rows)]
     corner = load(work.row, start * lanes, lanes) if start > 0 else zero if top == 0 else infinity
     cells = [corner if r == 0 else zero if top + r == 0 else infinity for r in range(rows + 1)]
-    for column in range(start, stop):
-        diagonal = column - top
-        if variant.windowed and not bands.shared_lowest + rows - 1 <= diagonal <= bands.shared_highest:
-            cells = _next_cells(work, column, xs, cells, diagonal - bands.lowest + rows, variant)
-        else:
-            cells = _next_cells(work, column, xs, cells, None, variant)
+    inner_start, inner_stop, first_barrier = start, stop, top + bands.lowest - rows
+    if variant.windowed:
+        inner_start = min(stop, max(start, top + rows - 1 + bands.shared_lowest))
+        inner_stop = max(inner_start, min(stop, top + 1 + bands.shared_highest))
+        for column in range(start, inner_start):
+            cells = _next_cells(work, column, xs, cells, column - first_barrier, variant)
+    for column in range(inner_start, inner_stop):
+        cells = _next_cells(work, column, xs, cells, None, variant)
+    if variant.windowed:
+        for column in range(inner_stop, stop):
+            cells = _next_cells(work, column, xs, cells, column - first_barrier, variant)
     return stop - start
 
 
@@ -231,8 +239,7 @@ def _least_sums(x: Side, y: Side, wanted: Flags, sums: Doubles, window: int | No
         return
     n, m, channels = int(np.diff(x.starts)[x.order].max()), y.length(y.order[0]), x.steps.shape[1]
     narrow = len(y.order) <= register_lanes(8) and n * m > tuning.NARROW_WARPING_CELLS
-    usual = tuning.WARPING_TILE if window is None else tuning.WINDOWED_WARPING_TILE
-    vectors, rows = tuning.NARROW_WARPING_TILE if narrow else usual
+    vectors, rows = tuning.NARROW_WARPING_TILE if narrow else tuning.WARPING_TILE
     lanes = vectors * register_lanes(8)
     variant = Variant(lanes, rows, window is not None, channels > 1, scale)
     counts = m * channels, m + 1, n + m + 2 * rows + 1 if variant.windowed else 0, 1
