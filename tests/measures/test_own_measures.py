@@ -137,3 +137,11 @@ def test_a_one_sided_formula_grows_no_tree():
     excess = distal.Measure("excess", term=lambda x, y: distal.ops.maximum(x - y, 0))
     with pytest.raises(distal.DistalError, match="another distance each way round"):
         distal.linkage(np.random.default_rng(0).random((40, 5)), "average", excess)
+
+
+def test_a_function_may_pick_its_columns_by_position(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(20, 2)) * [1, 100]
+    space = distal.fit(rows, lambda u, v: abs(u[0] - v[0]) + abs(u[1] - v[1]))
+    assert space.condensed() == pytest.approx(distal.pdist(rows, "manhattan"))
+    assert "20 rows by 2 columns" in repr(space.inspect())
+    space.cluster(k=2).report(tmp_path / "r.html")

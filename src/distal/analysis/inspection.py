@@ -8,7 +8,7 @@ import pandas as pd
 
 from distal.analysis.axioms import Axioms, check
 from distal.analysis.sampling import lenient, sample_rows
-from distal.analysis.shares import explain
+from distal.analysis.shares import explain, has_shares
 from distal.analysis.wording import aligned, counted, marked_up
 from distal.cluster.ties import heavy_ties
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Source
@@ -48,7 +48,7 @@ def inspect(source: Source, values: Any, types: dict[str, str], rows: pd.DataFra
     if len(source) < 2:
         raise DistalError("one row has no distances to inspect. Give at least two rows.")
     table, findings = _columns(types, rows), []
-    if values is not None and not source.measure.takes_series:
+    if values is not None and has_shares(source.measure):
         shares = explain(source, list(types))
         table["share"] = shares.to_numpy()
         top = shares.nlargest(3)

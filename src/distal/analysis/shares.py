@@ -11,6 +11,7 @@ from distal.analysis.sampling import lenient, sample_pairs, sample_rows
 from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError
+from distal.formulas.measure import Measure
 
 #: Terms (pairs times columns) spent on screening a fit for a dominant column, on confirming one, and on `explain`.
 _SCREEN_TERMS, _CONFIRM_TERMS, _EXPLAIN_TERMS = 4000, 50_000, 10_000_000
@@ -45,6 +46,15 @@ def explain(source: Source, columns: Sequence[Any]) -> "pd.Series[float]":
     return series
 
 
+def has_shares(measure: Measure) -> bool:
+    """Tell whether the columns' shares may be worked out unasked.
+
+    A series has none. A function may pick columns by position, and would then fail, or read past the end of a row,
+    once one is left out.
+    """
+    return not measure.takes_series and measure.function is None
+
+
 def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None:
     """Return the column that supplies most of the distance, and its share, if there is one.
 
@@ -52,7 +62,7 @@ def dominant(source: Source, columns: Sequence[Any]) -> tuple[Any, float] | None
     Leave-one-out shares exaggerate the largest column, which hides changes in the rest, so they need nine times.
     """
     width = len(columns)
-    if width < 2 or len(source) < 3 or source.measure.takes_series:
+    if width < 2 or len(source) < 3 or not has_shares(source.measure):
         return None
     additive = _is_additive(source, width)
     if not additive and width > _NARROW_COLUMNS:

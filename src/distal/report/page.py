@@ -11,6 +11,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
+from distal.analysis.shares import has_shares
 from distal.analysis.wording import cells, counted, printable
 from distal.cluster.methods import METHODS
 from distal.cluster.profile import typical_values
@@ -146,7 +147,7 @@ def _listed(clustering: ClusteredTable) -> list[str]:
 def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: list[str]) -> Iterator[dict[str, Any]]:
     """Yield each figure that this clustering has. One that cannot be drawn adds a note that says why."""
     space, order, drawn = clustering.space, arrange_clusters(clustering), []
-    has_shares = 1 < len(space.columns) <= _MAX_SHARE_COLUMNS and not space.measure.takes_series
+    draws_shares = 1 < len(space.columns) <= _MAX_SHARE_COLUMNS and has_shares(space.measure)
     figures: list[tuple[str, bool, Callable[[], Axes]]] = [
         ("heatmap", True, lambda: heatmaps.distances(order)),
         ("data", space.values is not None, lambda: heatmaps.data(order)),
@@ -154,7 +155,7 @@ def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: li
         ("pcoa", True, lambda: charts.scatter(space, clustering)),
         ("scores", clustering.chose_k, lambda: charts.scores(clustering)),
         ("silhouette", widths is not None, lambda: charts.silhouettes(clustering, widths, names=False)),
-        ("shares", has_shares, lambda: charts.shares(space)),
+        ("shares", draws_shares, lambda: charts.shares(space)),
     ]
     for caption, draw in ((_CAPTIONS[kind], draw) for kind, applies, draw in figures if applies):
         try:
