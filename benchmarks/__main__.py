@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import distal
-from benchmarks import clusters, matrices, memory, report, startup, strings
+from benchmarks import clusters, matrices, memory, report, series, startup, strings
 from benchmarks.race import race
 from benchmarks.sweep import random_job
 
@@ -19,6 +19,7 @@ SPEED = {
     "Matrices": matrices.JOBS,
     "Neighbours and clusters": clusters.JOBS,
     "Strings": strings.JOBS,
+    "Series": series.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
 #: These stay out of the mean.
