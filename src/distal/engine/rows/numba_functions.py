@@ -18,6 +18,8 @@ from distal.engine.rows.fitted import Fitted
 from distal.engine.source import Floats
 from distal.formulas.measure import OwnTile
 
+_NUMBERS = numba.types.Boolean, numba.types.Integer, numba.types.Float
+
 
 class CompiledFunction(NamedTuple):
     """The tile of a function, and whether it must be called from one thread at a time."""
@@ -29,8 +31,8 @@ class CompiledFunction(NamedTuple):
 def compiled_function(fitted: Fitted, x: Any, y: Any, gaps: bool) -> CompiledFunction | None:
     """Compile the loop for rows like x and y.
 
-    None if Numba cannot, as for a function in object mode or arguments that it does not take. Calling the function from
-    Python then gives its answers, or its own error.
+    None for a function in object mode, one that does not take these arguments, or one that may return something other
+    than a number. Calling it from Python then gives its answers, or the right error.
     """
     function: Any = fitted.measure.function
     keywords = {**fitted.measure.params, **({} if fitted.weights is None else {"w": fitted.weights})}
@@ -49,13 +51,13 @@ def compiled_function(fitted: Fitted, x: Any, y: Any, gaps: bool) -> CompiledFun
         loop(np.array(x, order="C"), np.array(y, order="C"), np.empty((0, 0), fitted.dtype), 0, 0, *arguments)
     except (NumbaError, TypeError, ValueError):
         return None
+    if not all(isinstance(each.return_type, _NUMBERS) for each in _jitted(function).nopython_signatures):
+        return None
     tile = OwnTile(partial(_fill, loop, arguments), _nanoseconds)
     return CompiledFunction(tile, _starts_threads(loop, loop.signatures[-1]))
 
 
-def _arguments(
-    function: Any, keywords: Mapping[str, Any], weights: Floats | None
-) -> tuple[tuple[Any, ...], ...]:
+def _arguments(function: Any, keywords: Mapping[str, Any], weights: Floats | None) -> tuple[tuple[Any, ...], ...]:
     """Return the arguments that follow the two rows, by position: those before any weights, those, and the rest."""
     bound = inspect.signature(function.__wrapped__).bind(None, None, **keywords)
     bound.apply_defaults()
@@ -82,7 +84,7 @@ def _loop(function: Any) -> Any:
                 last += 1
             # Only in a loop without a branch does Numba stop counting references to the rows, which takes 17 ns.
             for j in range(first, last):
-                out[i, j] = float(1 * function(x[i], y[j], *rest))  # Numba takes no float of a bool.
+                out[i, j] = function(x[i], y[j], *rest)
             start += max(1, last - first)
 
     return numba.njit(loop, nogil=True)
@@ -93,9 +95,7 @@ def _loop_over_shared(function: Any, weighted: bool) -> Any:
     """Like `_loop`, on the columns that both rows have. A pair with too few of them stays NaN."""
     weights_of = numba.njit((lambda weights: (weights,)) if weighted else (lambda weights: ()))
 
-    def loop(
-        x: Any, y: Any, out: Any, start: int, stop: int, before: Any, after: Any, w: Any, least: int
-    ) -> None:
+    def loop(x: Any, y: Any, out: Any, start: int, stop: int, before: Any, after: Any, w: Any, least: int) -> None:
         u, v, shared_w = np.empty(x.shape[1], x.dtype), np.empty(x.shape[1], y.dtype), np.empty(x.shape[1])
         for cell in range(start, stop):
             i, j = divmod(cell, len(y))
@@ -107,7 +107,7 @@ def _loop_over_shared(function: Any, weighted: bool) -> Any:
                 count += not (np.isnan(x[i, column]) or np.isnan(y[j, column]))
             if count >= least:
                 rest = before + weights_of(shared_w[:count]) + after
-                out[i, j] = float(1 * function(u[:count], v[:count], *rest))
+                out[i, j] = function(u[:count], v[:count], *rest)
 
     return numba.njit(loop, nogil=True)
 
