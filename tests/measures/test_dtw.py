@@ -173,11 +173,11 @@ def test_channels_must_agree():
 @pytest.mark.parametrize("channels", [None, 2])
 def test_each_channel_of_each_series_is_scaled_on_its_own(channels):
     series = drawn(9, 3, channels=channels)
-    expected = naive_pairs([each / each.sum(axis=0) for each in series])
+    expected = naive_pairs([(each - each.mean(axis=0)) / each.std(axis=0) for each in series])
     for form in (series, padded(series)):
-        space = distal.fit(form, "dtw", scale="proportion")
+        space = distal.fit(form, "dtw", scale="row_zscore")
         assert_allclose(space.condensed(), expected, rtol=1e-10)
-        assert_allclose(space.matrix([3 * series[0], series[1]]), squareform(expected)[:2], atol=1e-12)
+        assert_allclose(space.matrix([3 * series[0] + 1, series[1]]), squareform(expected)[:2], atol=1e-12)
 
 
 @pytest.mark.parametrize("lengths", [(2, 5), (10, 20)], ids=["shorter", "longer"])
