@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.spatial.distance import squareform
 
 import distal
+from distal.cli.app import main
 
 FORMS = {
     "unifrac": ("unifrac", {}),
@@ -167,3 +168,17 @@ def test_a_model_holds_its_tree_and_new_samples_may_bring_other_tips(tmp_path):
 def test_a_branch_is_put_down_to_the_tips_that_differ_below_it():
     shares = distal.fit(SAMPLES.iloc[:2], "unifrac", tree=TREE).explain()
     assert_allclose(shares, np.array([0, 2, 0, 5]) / 7)
+
+
+def test_the_command_reads_a_tree_for_taxa_in_rows_and_will_not_write_over_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tree.txt").write_text(TREE)
+    SAMPLES.set_axis(list("wxyz")).T.rename_axis("#OTU ID").to_csv("table.tsv", sep="\t")
+    command = ["matrix", "table.tsv", "--transpose", "--metric", "unifrac", "--param", "tree=tree.txt", "-o"]
+    for output, fails in (("out.csv", False), ("tree.txt", True)):
+        with pytest.raises(SystemExit) as end:
+            main([*command, output])
+        assert bool(end.value.code) == fails
+    assert_allclose(squareform(pd.read_csv("out.csv", index_col=0)), REFERENCE["unifrac"])
+    assert "tree.txt" in capsys.readouterr().err
+    assert (tmp_path / "tree.txt").read_text() == TREE

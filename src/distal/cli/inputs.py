@@ -11,7 +11,9 @@ from distal.files.matrix.stores import is_store
 from distal.files.read.reshaping import column_named, transposed_like
 from distal.files.read.sheet import Sheet
 from distal.fitting import fit, precomputed
+from distal.formulas.phylogeny import tree_file
 from distal.loading import opened, opened_like
+from distal.overwriting import input_files, refuse_inputs
 from distal.space import Space
 from distal.tables import tokens
 from distal.tables.table import without
@@ -99,6 +101,8 @@ def fitted_with(
     options = fit_options(common)
     if common.measuring.similarity and not writes_similarity:
         raise DistalError("--similarity says what a given matrix holds. Add --precomputed, or leave it out.")
+    if output := common.out.output:
+        refuse_inputs(input_files([tree_file(options.get("tree"))]), output)
     metric, *more = options.pop("metric", [None])
     if more:
         raise DistalError("--metric names one measure here. To try several, use `distal compare`.")

@@ -106,6 +106,8 @@ def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
         method, reason = "average", "a cutoff was given"
     elif 1 < len(source) <= MATRIX_ROWS and _are_sparse_amounts(source):
         method, reason = "average", "the values are amounts, and mostly zeros"
+    elif source.measure.geometry == "arc":
+        method, reason = "ward" if has_whole_tree(source) else "kmeans", "places are points on a sphere"
     elif source.measure.geometry != "E":
         method, reason = "kmedoids", "it suits any measure"
     elif is_refinable(source):

@@ -52,11 +52,12 @@ METHODS = {
         "medoids", "", "distal.cluster.butina:butina", cost_is_largest=True, cutoff_is_reach=True, lists_centres=True
     ),
 }
-_SPELLINGS = {name.replace("_", ""): name for name in METHODS} | {"pam": "kmedoids"}
+ALIASES = {"pam": "kmedoids", "upgma": "average", "wpgma": "weighted"}
+_SPELLINGS = {name.replace("_", ""): name for name in METHODS} | ALIASES
 
 
 def method_name(given: object) -> str:
     """Return the name in `METHODS` for a user's spelling."""
     if (name := _SPELLINGS.get(str(given).lower().replace("-", "").replace("_", ""))) is None:
-        raise unknown("method", given, [*METHODS, "pam"])
+        raise unknown("method", given, [*METHODS, *ALIASES])
     return name

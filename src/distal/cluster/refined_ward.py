@@ -57,7 +57,7 @@ class RefinedWard(Partitioner):
     """The refined cuts of Ward's tree of all the rows or, where they are too many, of a sample."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
-        if source.measure.geometry != "E":
+        if source.measure.geometry not in ("E", "arc"):
             raise DistalError(
                 f"refined_ward needs the coordinates of a Euclidean measure, and {source.measure.name} has none. "
                 f"{option('method', 'average')} and {option('method', 'kmedoids')} suit any measure."

@@ -19,6 +19,7 @@ from distal.cluster.hierarchy.rounds import merge_round
 from distal.cluster.hierarchy.spanning_tree import spanning_tree
 from distal.cluster.hierarchy.square_matrix import merge_all
 from distal.cluster.hierarchy.union_find import root
+from distal.cluster.methods import ALIASES
 from distal.cluster.preconditions import check_own_measure, defined, too_large, unit_of
 from distal.compiler.kernel import Doubles, Floats, Ints, kernel
 from distal.engine.local import euclidean_rows
@@ -33,13 +34,19 @@ from distal.errors import DistalError, named, option, unknown, warn
 _WIDENING = 2.0**-480
 
 
+def linkage_name(given: object) -> str:
+    """Return the name in `RULES` for a user's spelling."""
+    if (name := ALIASES.get(str(given).lower(), str(given).lower())) not in RULES:
+        raise unknown("method for a tree", given, RULES)
+    return name
+
+
 def linkage_matrix(source: Source, method: str, trust_given: bool = True) -> Floats:
     """Return SciPy's Z. As in SciPy, a given matrix is by default trusted to be Euclidean where a method needs that."""
-    if not isinstance(method, str) or method.lower() not in RULES:
-        raise unknown("method for a tree", method, RULES)
+    method = linkage_name(method)
     if not (trust_given and source.measure.is_precomputed):
         warn_unless_euclidean(source, method)
-    return quiet_linkage(source, method.lower())
+    return quiet_linkage(source, method)
 
 
 def warn_unless_euclidean(source: Source, method: str) -> None:

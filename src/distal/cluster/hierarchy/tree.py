@@ -8,7 +8,7 @@ import numpy as np
 
 from distal import tuning
 from distal.cluster.hierarchy.dendrogram import Leaves, add_cophenetic_sums, order_leaves
-from distal.cluster.hierarchy.linkage import linkage_matrix
+from distal.cluster.hierarchy.linkage import linkage_matrix, linkage_name
 from distal.cluster.hierarchy.newick import newick
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import by_first_appearance
@@ -131,4 +131,4 @@ def _checked(given: Floats) -> Doubles:
 
 def grow(source: Source, method: str) -> Tree:
     """Return the tree of these rows."""
-    return Tree(linkage_matrix(source, method, trust_given=False), method.lower(), source)
+    return Tree(linkage_matrix(source, method, trust_given=False), linkage_name(method), source)
