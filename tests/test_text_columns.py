@@ -11,6 +11,8 @@ from string_oracle import edits, normalized, strings
 import distal
 from distal.cli.app import main
 
+pytestmark = pytest.mark.filterwarnings("ignore:Column 'name' supplies")
+
 NAMES = ["Acme Inc.", "Acme Inc", "ACME", "Globex", "Globex Co", "Initech", "Initeck", "NA", "007", "a\0b", "a\0c", ""]
 TYPES = {"name": "text", "street": "text", "rare": "asymmetric"}
 WEIGHTS = {"name": 3, "age": 0.5, "street": 1, "city": 1, "rare": 2}
@@ -80,6 +82,7 @@ def test_the_report_shows_the_strings_as_text(tmp_path):
     page = (tmp_path / "names.html").read_text()
     assert "Globex Co" in page
     assert "<b>$x" not in page
+    assert "no values to draw" not in page
 
 
 def test_measures_of_strings_can_be_compared():
@@ -96,6 +99,7 @@ def test_measures_of_strings_can_be_compared():
         ("name\nAnn Lee\nBo Chan\nAnne Lee\n", ["Ann Lee", "Bo Chan", "Anne Lee"]),
         ("full name\nAnn Lee\nBo Chan\n", ["Ann Lee", "Bo Chan"]),
         ("day\n2020-01-02\n2020-1-2\n", ["2020-01-02", "2020-1-2"]),
+        (",name\n0,Ann Lee\n1,Bo\n", ["Ann Lee", "Bo"]),
         ("name,spend\nAcme Inc.,3\nacme inc.,4\n", ["Acme Inc.", "acme inc."]),
         ("order_id;name;city\nA1;Ann Lee;Ayr\nA2;Bo;Ayr\nA3;Cy;Ayr\n", ["Ann Lee", "Bo", "Cy"]),
     ],

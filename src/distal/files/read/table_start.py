@@ -190,10 +190,12 @@ def _is_header_of_numbers(top: _FirstRows, first: int) -> bool:
     """Tell years, doses, wavelengths or positions that head the columns from a first row of data."""
     names, below = top.numbers(first), [at for at in top.rows if at > first]
     others = [top.numbers(at) for at in below]
-    if not below or not names:
+    if not below:
         return False
     row, labelled = top.rows[first], top.left not in top.typed
     corner, side = row[top.left], [top.rows[at][top.left] if top.kinds[at][top.left] != EMPTY else None for at in below]
+    if not names:  # Words alone head a table of words if they stand beside a blank corner, over pandas' row numbers.
+        return corner is None and not labelled and None not in side and _label_rows(side, row[top.left + 1 :])
     # In a table without a header, id_1 is followed by id_2.
     if labelled and corner is not None and tokens.names_rows(corner) and _shape(corner) not in map(_shape, side):
         return True
