@@ -199,6 +199,8 @@ STORE_WRITERS = 2
 STRING_RUN_LETTERS = 4096
 #: Steps, each a letter against a panel, in one kernel call; and about how many it takes to lay a panel out.
 STRING_CALL_STEPS, STRING_PANEL_STEPS = 1_000_000, 500
+#: From this mean length on, it pays to look for strings of Y that a run of X is not wanted against.
+STRING_SKIPPING_LENGTH = 64
 #: Letters of listed pairs that are measured as one block, of which only the diagonal is wanted.
 STRING_PAIRS_LETTERS = 2048
 

@@ -33,7 +33,7 @@ def test_every_option_of_a_measure_is_described():
     assert [option for option in options if f"`{option}`" not in page and f"`{option}=" not in page] == []
 
 
-@pytest.mark.parametrize("page", ["measures.md", "metrics.md", "series.md", "migrating.md"])
+@pytest.mark.parametrize("page", ["measures.md", "metrics.md", "series.md", "strings.md", "migrating.md"])
 def test_the_examples_run(page):
     outcome = doctest.testfile(str(DOCS / page), module_relative=False, encoding="utf-8")
     assert outcome.attempted

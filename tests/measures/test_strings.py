@@ -72,6 +72,19 @@ def test_threads_runs_and_listed_pairs_change_no_bit(metric, options, oracle, mo
     assert_array_equal(distal.cdist(texts[:9], texts, metric, dtype="float32", **options), square[:9].astype("f4"))
 
 
+@pytest.mark.parametrize("options", [{"metric": "levenshtein"}, {"metric": "jaro_winkler"}, {"types": {0: "text"}}])
+def test_long_strings_skip_only_the_pairs_that_are_not_wanted(options, monkeypatch):
+    monkeypatch.setattr(tuning, "STRING_RUN_LETTERS", 300)
+    space = distal.fit(texts := strings(30, 250), **options)
+    square = np.asarray(space.matrix(texts))
+    assert_array_equal(space.condensed(), square[np.triu_indices(30, 1)])
+    assert_array_equal(space.matrix(), square)
+    assert_array_equal(space.nearest(k=2).distances, np.sort(square)[:, 1:3])
+    assert_array_equal(
+        space.cluster("kmedoids", k=3).labels, distal.precomputed(square).cluster("kmedoids", k=3).labels
+    )
+
+
 @each_measure
 def test_declared_axioms_hold_and_denied_ones_have_a_counterexample(metric, options, oracle):
     texts = ["".join(letters) for n in range(5) for letters in product("abc", repeat=n)]
@@ -101,7 +114,7 @@ def test_the_longest_strings_keep_their_digits():
 
 def test_a_long_pair_is_measured_in_short_calls():
     x, y = (given_strings([letters * 10_000], "", "").sequences[0] for letters in ("ab", "ba"))
-    calls = len(list(fill_edits(x, y, out := np.empty((1, 1)))))
+    calls = len(list(fill_edits(x, y, out := np.full((1, 1), np.nan))))
     assert out[0, 0] == 2
     assert calls >= 20_000 * 20_000 / 64 / tuning.STRING_CALL_STEPS
 

@@ -148,9 +148,10 @@ def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: li
     """Yield each figure that this clustering has. One that cannot be drawn adds a note that says why."""
     space, order, drawn = clustering.space, arrange_clusters(clustering), []
     draws_shares = 1 < len(space.columns) <= _MAX_SHARE_COLUMNS and has_shares(space.measure)
+    has_values = space.values is not None and set(space.types.values()) != {"text"}
     figures: list[tuple[str, bool, Callable[[], Axes]]] = [
         ("heatmap", True, lambda: heatmaps.distances(order)),
-        ("data", space.values is not None, lambda: heatmaps.data(order)),
+        ("data", has_values, lambda: heatmaps.data(order)),
         ("dendrogram", clustering.tree is not None, lambda: dendrogram(order)),
         ("pcoa", True, lambda: charts.scatter(space, clustering)),
         ("scores", clustering.chose_k, lambda: charts.scores(clustering)),

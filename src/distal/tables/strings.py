@@ -10,7 +10,7 @@ from distal.errors import DistalError, named, option
 from distal.formulas.sequences import Sequences
 from distal.tables.ragged import Ragged
 
-#: The most code points in a string. Two of this length take about a minute under Levenshtein's distance.
+#: The most code points in a string. Two of this length take a minute or two under Levenshtein's distance.
 MAX_STRING_LENGTH = 1_000_000
 
 
@@ -43,10 +43,10 @@ def text_rows(cells: Sequence[Any], place: Callable[[int], str]) -> Ragged:
 
 def given_strings(data: Any, name: str, measure: str) -> Ragged:
     """Return the rows of a list, an array or a Series of strings, or of a table with one column of them."""
-    shape = getattr(data, "shape", ())
+    shape: Sequence[int] = getattr(data, "shape", ())
     if len(shape) == 2 and shape[1] == 1 and not hasattr(data, "nnz"):
         data = data.tolist() if isinstance(data, np.ndarray) else np.asarray(data).tolist()
-    elif len(shape) == 1:
+    elif len(shape) == 1 or hasattr(data, "to_pylist"):
         data = data.tolist() if hasattr(data, "tolist") else np.asarray(data, object).tolist()
     elif shape or not isinstance(data, list | tuple):
         found = f"has shape {shape}" if shape else f"is a {type(data).__name__}"

@@ -72,7 +72,7 @@ def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
     if isinstance(values, Ragged):
         values = replace(values, numbers=as_floats(Table(values.numbers), float_type(values), options))
         return values, checked_facts(values, measure, options, labels, fitted.columns)
-    if measure.takes_text or (measure.text_term and "text" in np.ravel(measure.params.get("types")).tolist()):
+    if measure.takes_text or (measure.text_term and "text" in np.ravel(measure.params.get("types", [])).tolist()):
         raise DistalError(
             f"{measure.name} is to compare text, and these rows are not a table with a column of text. Give distal.fit "
             f"strings or a data frame, and name any columns of text as in {option('types', {'name': 'text'})}."

@@ -68,14 +68,17 @@ class _MixedTextTiles(OwnTiles):
         self._columns = GowerColumns(fitted.learned.factors, weights, texts, fitted.min_overlap)
 
     def _fill_in(self, rows: Index, columns: Index, out: Floats) -> None:
-        out[:] = self._distances(rows, columns, out.shape, paired=False)
+        out[:] = self._distances(rows, columns, out, paired=False)
 
     def _by_pairs(self, first: Positions, second: Positions) -> Floats:
-        return self._distances(first, second, (1, len(first)), paired=True)[0].astype(self.dtype)
+        distances = self._distances(first, second, np.full((1, len(first)), nan), paired=True)
+        return np.asarray(distances[0], self.dtype)
 
-    def _distances(self, rows: Index, columns: Index, shape: tuple[int, ...], paired: bool) -> Floats:
-        (height, width), lanes = shape, register_lanes(8)
+    def _distances(self, rows: Index, columns: Index, blank: Floats, paired: bool) -> Floats:
+        """Return a block of distances, or one row of paired ones. `blank` has NaN where one is wanted."""
+        (height, width), lanes = blank.shape, register_lanes(8)
         terms = np.zeros((len(self._texts), height, width + -width % lanes))
+        terms[:, :, :width] = blank
         fill: Callable[..., Any] = self._tile.paired if paired else self._tile.fill  # type: ignore[assignment]
         for column, found in zip(self._texts, terms, strict=True):
             x, y = self._x.values.sequences[column][rows], self._y.values.sequences[column][columns]
@@ -100,7 +103,7 @@ def mixed_text_tiles(x: HeldRows, y: HeldRows) -> Tiles | None:
 
 def text_terms(rows: HeldRows, first: Positions, second: Positions) -> dict[int, Floats]:
     """Return the terms of listed pairs in each column of text, by its position."""
-    tile, terms = rows.measure.text_term, {}
+    tile, terms = rows.measure.text_term, dict[int, Floats]()
     for column, strings in getattr(rows.values, "sequences", {}).items():
         assert tile
         assert tile.paired

@@ -109,16 +109,19 @@ def fill_by_panels(
     out: Floats,
     normalize: bool = False,
 ) -> Iterator[None]:
-    """Write a block of distances, and yield every few milliseconds so that Ctrl-C is heard.
+    """Write distances where `out` is NaN, and any number elsewhere. Yield every few milliseconds, for Ctrl-C.
 
     `sweep(block, by_place, cursor)` writes distances of type `dtype` for a while, and tells whether it has finished. It
     keeps its progress in two integers, which start as 0.
     """
-    order, places = np.argsort(-y.lengths), np.empty(len(y), np.int64)
-    places[order] = np.arange(len(y))
-    words = MOST_REGISTERS * register_lanes(8)
+    by_length, words = np.argsort(-y.lengths), MOST_REGISTERS * register_lanes(8)
     for rows in _runs(x.starts, tuning.STRING_RUN_LETTERS):
-        run = x[rows]
+        run, order, places = x[rows], by_length, np.zeros(len(y), np.int64)
+        if len(run.items) > tuning.STRING_SKIPPING_LENGTH * len(run):
+            order = order[np.isnan(out[rows]).any(axis=0)[order]]
+        if not len(order):
+            continue
+        places[order] = np.arange(len(order))
         letters, numbered = np.zeros(int(run.items.max(initial=0)) + 1, np.int32), np.empty_like(run.items)
         n_letters = number_letters(run.items, letters, numbered)
         # The last panel may reach past the last string. All is one allocation, which the next run gets back as it is.
@@ -138,6 +141,6 @@ def fill_by_panels(
 def fill_pairs(fill: Callable[..., Iterator[None]], x: Sequences, y: Sequences, out: Floats, **params: Any) -> Any:
     """Write the distance of each string of X to the one of Y at its position, from the diagonals of small blocks."""
     for pairs in _runs(x.starts + y.starts, tuning.STRING_PAIRS_LETTERS):
-        block = np.empty((len(out[pairs]),) * 2, out.dtype)
+        block = np.full((len(out[pairs]),) * 2, np.nan, out.dtype)
         yield from fill(x[pairs], y[pairs], block, **params)
         out[pairs] = block.diagonal()
