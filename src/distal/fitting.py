@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal.analysis.cautions import dominance_notes, gap_notes
+from distal.analysis.idle_options import idle_scaling_notes, idle_weight_notes
 from distal.engine.options import split_options
 from distal.engine.precomputed import given_matrix
 from distal.engine.rows.checks import warn_if_distances
@@ -132,7 +133,7 @@ def fit(
         unwanted = option("scale" if steps else "weights")
         raise DistalError(f"{measure.name} compares whole strings, so it has no use for {unwanted}. Leave that out.")
     columns |= {"id": given.id, "keep": given.keep, "new_columns": new_columns if absent is None else None}
-    plan = draft(given.table, measure, notes, has_header=given.has_header, **columns)
+    plan = draft(given.table, measure, notes, has_header=given.has_header, finds_codes=not transpose, **columns)
     dtype = plan.recipe.dtype if shared.dtype is None else shared.dtype
     recipe = replace(plan.recipe, dtype=dtype, lenient=shared.undefined != "raise", missing=shared.missing)
     table, seen, blocks = backend.laid_out(plan, recipe, notes)
@@ -152,7 +153,10 @@ def fit(
     measure = plan.narrowed(measure, recipe)
     source, values = backend.measured(scaled, measure, lambda t, m: source_of(t, recipe, m, shared), table.labels)
     notes += plan.type_notes(recipe) + gap_notes(source)
-    notes += dominance_notes(source, recipe, values)
+    notes += dominance_notes(source, recipe, values, seen)
+    if scale is not None and steps and scaling:
+        notes += idle_scaling_notes(source, recipe, learns=measure.learned_option not in params)
+    notes += idle_weight_notes(measure, recipe)
     choices: dict[str, Any] = {"metric": measure.name if metric is None else metric}
     choices |= {"scale": as_option(scaling)} if steps and scaling else {}
     # After transposing, `id` and `keep` would name the wrong columns, so they are not recorded.
@@ -324,6 +328,8 @@ def standardized(
     data = data.merged() if is_sheet(data) else data
     given = read(np.asanyarray(data)[:, None] if flat else data, options, id=id, keep=keep)
     original = None if "transpose" in given.choices else data
+    if "pseudocount" in given.others:
+        raise DistalError(f"{option('pseudocount')} belongs to {option('scale', 'clr')}. Name that, or leave it out.")
     for name in given.others:
         raise unknown("option", name, ("scale", "id", "keep"))
     if given.table.is_frame:

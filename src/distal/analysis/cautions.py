@@ -7,12 +7,16 @@ import numpy as np
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Source
 from distal.errors import caution, named, option, warns_of_cautions
 from distal.formulas.measure import Measure
+from distal.formulas.mixed_euclidean import ORDERED
 from distal.tables.bits import Bits
+from distal.tables.identifiers import are_whole
 from distal.tables.recipe import Recipe
-from distal.tables.table import LISTED
+from distal.tables.table import LISTED, Table
 
 #: Past this many columns, fewer rows are sampled, and a sparse matrix is skipped, since it would be made dense.
 _WIDE_COLUMNS = 500
+#: A z-score is meant to outweigh a category: beside one flag it has 80% of the distance. Past this it dominates.
+_LONE_NUMBER_SHARE = 0.9
 #: The share of its columns that a row may lack, that share in words, and what a row that lacks more cannot be.
 _GAP_LIMITS = (
     (MAX_MISSING_FOR_CENTRE, "a quarter", "a cluster's centre or a pick"),
@@ -51,20 +55,60 @@ def _has_even_variances(values: Any, measure: Measure, weights: Any) -> bool:
         return bool(0 < variances.max() / variances.sum() < max(2 / (width + 1), bar))
 
 
-def dominance_notes(source: Source, recipe: Recipe, values: Any) -> list[str]:
-    """Warn of a column that supplies most of the distance, and return the warning as a note."""
+def _standardized_columns(recipe: Recipe, measure: Measure) -> int:
+    """Count the columns that add their z-scores to a Euclidean distance, if no other column can add more."""
+    if measure.geometry != "E" or measure.normalises or recipe.weights is not None:
+        return 0
+    types = np.array(recipe.types or ["numeric"] * len(recipe.names))
+    last = np.where(np.isin(types, ORDERED) | (not recipe.mixed), "none", "range").astype(object)
+    for step in recipe.steps:
+        at = np.flatnonzero((types == "numeric") | (not recipe.mixed)) if step.columns is None else step.columns
+        # A column that was constant is 0 throughout.
+        last[at] = (
+            np.where(step.line[0] == 0, "range", step.name) if step.flattens and step.line is not None else step.name
+        )
+    return int((last == "zscore").sum()) if set(last) <= {"zscore", "range"} else 0
+
+
+def _may_identify(rows: Table, name: Any) -> bool:
+    """Tell whether a measured column holds whole numbers that hardly ever repeat."""
+    if not (rows.is_frame and rows.dtypes[name].kind in "iuf") and not isinstance(rows.cells, np.ndarray):
+        return False
+    values = rows.column(name).to_numpy(np.float64, na_value=np.nan) if rows.is_frame else rows.cells[:, name]
+    return len(values) >= 10 and are_whole(values) and len(np.unique(values)) >= 0.95 * len(values)
+
+
+def dominance_notes(source: Source, recipe: Recipe, values: Any, rows: Table) -> list[str]:
+    """Warn of a column that supplies most of the distance, and return the warning as a note. `rows` are unscaled."""
     if not warns_of_cautions.get() or isinstance(values, Bits) or source.measure.domain == "binary":
         return []
     # Such a measure cannot be rescaled by column, so there would be nothing to advise.
     if not source.measure.takes_weights or _has_even_variances(values, source.measure, recipe.weights):
         return []
+    if (standardized := _standardized_columns(recipe, source.measure)) >= 2:
+        return []
     from distal.analysis.shares import dominant
 
-    if not (found := dominant(source, recipe.names)):
+    if not (found := dominant(source, recipe.names)) or (standardized and found[1] < _LONE_NUMBER_SHARE):
         return []
-    if recipe.mixed or any(step.name in ("zscore", "zscore_sample", "range") for step in recipe.steps):
+    name, measure = found[0], source.measure
+    is_scaled = any(step.name in ("zscore", "zscore_sample", "range") for step in recipe.steps)
+    if (
+        is_scaled
+        or measure.divides_by_range
+        or measure.counts_matches
+        or (recipe.mixed and not _is_ordered(recipe, name))
+    ):
         fix = f"Give it a lower weight in {option('weights')}"
     else:
-        fix = f"Use {option('scale', 'zscore' if source.measure.domain == 'any' else 'range')}"
-    note = f"Column {found[0]!r} supplies {found[1]:.1%} of the distance. {fix} to let the other columns count."
-    return [caution(note)]
+        fix = f"Use {option('scale', 'zscore' if measure.domain == 'any' else 'range')}"
+    fix += " to let the other columns count."
+    if _may_identify(rows, name):
+        role = option("id" if recipe.schema is None or recipe.schema.id is None else "keep", name)
+        otherwise = fix[0].lower() + fix[1:]
+        fix = f"It holds distinct whole numbers. If they only identify the rows, use {role}. If not, {otherwise}"
+    return [caution(f"Column {name!r} supplies {found[1]:.1%} of the distance. {fix}")]
+
+
+def _is_ordered(recipe: Recipe, name: Any) -> bool:
+    return recipe.types is None or recipe.types[list(recipe.names).index(name)] in ORDERED

@@ -189,6 +189,7 @@ def assign(
 def standardize(
     file: File,
     scale: Annotated[list[str] | None, Flag("zscore by default; several are applied in order.", "NAME")] = None,
+    pseudocount: Annotated[float | None, Flag("Added to each value by clr. 0 by default.", "X")] = None,
     *,
     columns: ColumnFlags,
     out: Output,
@@ -199,13 +200,15 @@ def standardize(
     Examples:
       distal standardize usarrests.csv
       distal standardize counts.csv --scale log1p,range --keep depth
+      distal standardize customers.csv --scale spend=log1p,zscore
     """
     from distal.cli import inputs, outputs
     from distal.fitting import standardized
 
     outputs.check([file], out)
     sheet = inputs.read(file, columns, reading)
-    table, notes = standardized(sheet, flags.scale(scale) or "zscore", **inputs.roles(columns, sheet))
+    options = inputs.roles(columns, sheet) | ({} if pseudocount is None else {"pseudocount": pseudocount})
+    table, notes = standardized(sheet, flags.scale(scale) or "zscore", **options)
     # An array has no names by which labels and kept columns could be told from the rest.
     scaled = table.attrs.pop("scaled", None) if hasattr(table, "attrs") else None
     wanted = scaled and (out.output or "").lower().endswith(".npy")
@@ -287,7 +290,8 @@ def compare(
         raise DistalError("compare measures a table's rows itself, so it takes no --precomputed or --similarity.")
     outputs.check([file], common.out)
     options = inputs.fit_options(common)
-    metrics, scales = options.pop("metric", None), [scale.split("+") for scale in options.pop("scale", ())]
+    metrics, scale = options.pop("metric", None), options.pop("scale", ())
+    scales = [scale] if isinstance(scale, dict) else [steps.split("+") for steps in scale]
     sheet = inputs.read_for_fit(file, common, options)
     found = comparison.compare(
         sheet, metrics, scales or None, target, k=k, **inputs.roles(common.columns, sheet), **options

@@ -55,6 +55,9 @@ class Measuring:
             suggestions="distal.tables.scaling:SCALES",
         ),
     ] = None
+    pseudocount: Annotated[float | None, _measure("Added to each value by clr and aitchison. 0 by default.", "X")] = (
+        None
+    )
     weights: Annotated[list[str] | None, _measure("By name (age=2), in order (1,2,1), or variance.", "W")] = None
     types: Annotated[
         list[str] | None,
@@ -84,6 +87,7 @@ class Measuring:
             **{name: getattr(self, name) for name in ("missing", "min_overlap", "absent", "dtype")},
         }
         params = flags.params(self.param)
+        params |= {} if self.pseudocount is None else {"pseudocount": self.pseudocount}
         flagged = (field.name for group in (ColumnFlags, ReadingFlags, Running) for field in fields(group))
         for name in params.keys() & {*found, *flagged, *_RESERVED}:
             raise DistalError(f"{name!r} is not an option of a measure, so --param does not take it.")

@@ -112,6 +112,12 @@ def _centred_differences(x: Expr, y: Expr, tolerance: Expr) -> tuple[tuple[Expr,
     return (centred,), centred < tolerance * (2 * squares + total(1) * 1e-3)
 
 
+def _with_pseudocount(measure: Measure, pseudocount: Any = 0) -> Measure:
+    if not (added := number("pseudocount", pseudocount, zero=True)):
+        return measure
+    return replace(measure, transform=lambda x: log(x + added) - mean(log(x + added)), domain=Domain.NON_NEGATIVE)
+
+
 aitchison = _abundance(
     "aitchison",
     lambda x, y: (x - y) ** 2,
@@ -120,6 +126,8 @@ aitchison = _abundance(
     pairwise_complete=_centred_differences,
     domain=Domain.POSITIVE,
     text="Euclidean between centred log rows",
+    own_options=("pseudocount",),
+    configure=_with_pseudocount,
     axioms=PSEUDOMETRIC,
     geometry="E",
 )

@@ -147,6 +147,10 @@ def _configured(measure: Measure, items: tuple[tuple[str, Any], ...]) -> Measure
 def _no_such_option(measure: Measure, name: str) -> DistalError:
     if name in ("weights", "scale"):
         return DistalError(f"{name} is an option of distal.fit. pdist and cdist scale nothing, and take weights as w.")
+    if name == "pseudocount":
+        return DistalError(
+            f"{option(name)} belongs to aitchison and to {option('scale', 'clr')}. Name one, or leave it out."
+        )
     owners = [other.name for other in CATALOGUE.values() if name in other.options]
     if not owners:
         return unknown("option", name, (*measure.options, *_COMMON_OPTIONS))

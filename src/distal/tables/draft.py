@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from distal.errors import DistalError, named, option, warn
+from distal.errors import DistalError, caution, named, option
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
+from distal.tables.identifiers import has_row_numbers
 from distal.tables.recipe import Recipe
 from distal.tables.table import LISTED, Table, as_table, float_type, listed, without
 from distal.tables.weights import by_name, given_weights
@@ -64,8 +65,8 @@ class Draft:
             dtype, name = self.table.dtypes[column.name], column.name
             if self.types.get(name) == "ordinal" and dtype.kind in "OUS" and dtype != "category":
                 order = option("types", {name: list(column.levels[:LISTED])})
-                notes.append(f"The levels of column {name!r} are in alphabetical order. To change it, edit {order}.")
-                warn(notes[-1])
+                note = f"The levels of column {name!r} are in alphabetical order. To change it, edit {order}."
+                notes.append(caution(note))
             elif column.type == "nominal" and len(column.levels) > max(20, 0.8 * len(self.table)):
                 notes.append(f"Column {name!r} differs in nearly every row. To leave it out: {option('keep', name)}.")
         return notes
@@ -73,7 +74,9 @@ class Draft:
 
 def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: Any = None, **columns: Any) -> Draft:
     """Decide each column's role and type. The keywords are those of `lay_out`."""
-    if not table.is_frame and (columns.get("id") is not None or listed(columns.get("keep")) or columns.get("types")):
+    infers = measure is None and columns.get("finds_codes") and table.names is None and table.annotations is None
+    has_roles = columns.get("id") is not None or listed(columns.get("keep")) or columns.get("types")
+    if not table.is_frame and (has_roles or (infers and weights is None and has_row_numbers(table.cells))):
         if not isinstance(table.cells, np.ndarray):
             raise DistalError(
                 f"bits and sparse matrices are measured whole, so they take no {option('id')}, {option('keep')} or "

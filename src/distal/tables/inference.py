@@ -44,9 +44,13 @@ def lay_out(
     types: Any = None,
     weights: Any = None,
     has_header: bool = True,
+    finds_codes: bool = True,
     new_columns: Collection[str] | None = (),
 ) -> TypedFrame:
-    """Settle each column's role and type. `id` and `keep` may name `new_columns` too: any column, if that is None."""
+    """Settle each column's role and type. `id` and `keep` may name `new_columns` too: any column, if that is None.
+
+    `finds_codes` lets a fit with no measure named set aside free text, codes and row numbers.
+    """
     index = [str(name) for name in getattr(table.labels, "names", ()) if name is not None]
     if types is not None and not isinstance(types, Mapping):
         raise DistalError(
@@ -70,6 +74,8 @@ def lay_out(
     if (measure is None or table.rules is None) and not by_position:
         roles.carry_empty()
     if measure is None and not by_position and not roles.fingerprint:
+        if finds_codes:
+            roles.carry_identifiers(has_header)
         roles.carry_remarks()
     if not roles.free:
         guessed = without(table.cells.columns, ids + kept)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from distal.errors import DistalError, named, option
-from distal.tables import tokens
+from distal.tables import identifiers, tokens
 from distal.tables.cells import is_text, kind_of, sample_of
 from distal.tables.column_reader import ColumnReader
 from distal.tables.schema import Column
@@ -75,8 +75,8 @@ class Roles:
     def settle(self, categories: bool | None, has_header: bool = True) -> None:
         """Set aside what should not be measured. `categories`: whether the measure takes them; None if not named."""
         has_header = has_header and self.table.cells.shape[1] > 1  # a lone column is there to be measured
-        identifiers = self._identifiers if has_header and len(self.free) > 1 else []
-        self._find_fingerprint([name for name in self._texts() if name not in identifiers])
+        named_ids = self._identifiers if has_header and len(self.free) > 1 else []
+        self._find_fingerprint([name for name in self._texts() if name not in named_ids])
         self.find_labels(categories, has_header)
         if has_header and self._first_counts_rows():
             self._set_aside(self.free[0], "numbers the rows")
@@ -135,12 +135,50 @@ class Roles:
         if uninformative and len(words) < len(self.free) and len(self.table) >= _ROWS_TO_TELL_PATTERNS:
             self.carry(words, "since the text is constant or nearly all gaps")
 
-    def _is_constant_or_sparse(self, name: str) -> bool:
+    def carry_identifiers(self, has_header: bool = True) -> None:
+        """Set aside free text, codes and row numbers, as long as that leaves a column to measure."""
+        if len(self.table) < identifiers.MIN_ROWS:
+            return
+        numbers = [name for name in self.free if name not in self.claimed and self.table.dtypes[name].kind in "iuf"]
+        first = self.table.cells.columns[0]
+        is_serial = has_header and numbers[:1] == [first] and identifiers.is_named_as_serial(first)
+        if is_serial and len(self.free) > 1 and self._is_whole(first) and len(set(self._distinct(first))) == 1:
+            self._set_aside(numbers.pop(0), "identifies the rows")
+        words = filter(self.holds_words, self._texts())
+        kinds = {name: identifiers.kind_of_text(name, self._level_counts(name)) for name in words}
+        kinds |= dict.fromkeys(self._row_counters(numbers), "row numbers")
+        coded = filter(identifiers.is_named_as_code, numbers if has_header else ())
+        kinds |= {name: "codes" for name in coded if self._is_whole(name) and self._distinct(name)[0] > 2}
+        if sum(kind is not None for kind in kinds.values()) < len(self.free):
+            for kind in filter(None, dict.fromkeys(kinds.values())):
+                self.carry([name for name in kinds if kinds[name] == kind], f"for holding {kind}")
+
+    def _is_whole(self, name: str) -> bool:
+        return identifiers.are_whole(self.table.column(name).to_numpy(np.float64, na_value=np.nan))
+
+    def _row_counters(self, names: list[str]) -> list[str]:
+        """Return the columns that count the rows, as these stand or as they stood before a frame was filtered."""
+        table, labels = self.table, self.table.labels
+        orders = [np.arange(len(table))]
+        if labels is not None and not self.has_labels and pd.Index(labels).is_unique:
+            orders.append(np.asarray(labels))
+        ends, found = table.part(names).iloc[[0, -1]].to_numpy(np.float64, na_value=np.nan), []
+        for order in orders if len(self.free) >= identifiers.MIN_COLUMNS else ():
+            for at in np.flatnonzero(ends[1] == ends[0] + (order[-1] - order[0])):
+                if identifiers.counts_rows(table.column(names[at]).to_numpy(np.float64, na_value=np.nan), order):
+                    found.append(names[at])
+        return found
+
+    def _level_counts(self, name: str) -> "pd.Series[int]":
+        """Return how often each value of a column of text occurs, commonest first and without the gaps."""
         cells = self.table.column(name).dropna()
         counts = (cells.astype(str) if cells.dtype == object else cells).value_counts()
         # Only a spelling of a gap that is among the commonest values can change the answer.
         gaps = [value for value in counts.index[:20] if value == "-" or self._reader.rules.is_gap(value)]
-        present = counts[counts > 0].drop(gaps, errors="ignore")
+        return counts[counts > 0].drop(gaps, errors="ignore")
+
+    def _is_constant_or_sparse(self, name: str) -> bool:
+        present = self._level_counts(name)
         return len(present) <= 1 or 10 * present.sum() <= len(self.table)
 
     def carry(self, names: list[str], why: str) -> None:

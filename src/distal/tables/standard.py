@@ -37,7 +37,7 @@ def scaled_frame(
     from distal.tables.inference import lay_out
     from distal.tables.transcript import released
 
-    layout = lay_out(table, None, notes, id=id, keep=keep, has_header=has_header)
+    layout = lay_out(table, None, notes, id=id, keep=keep, has_header=has_header, finds_codes=False)
     dtypes = layout.table.dtypes
     columns = [c for c in layout.schema.columns if c.reading == "number" and dtypes[c.name].kind in "biuf"]
     if not columns:

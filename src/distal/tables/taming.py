@@ -21,7 +21,7 @@ _AMOUNT_LEVELS = 10
 _SKEWED, _SKEW_LEFT = 0.5, 0.9
 #: The fences lie this many deviations from the middle, and no fitted value ends over `_REACH` more past them.
 _FENCE, _REACH = 3, 2
-#: The values at each end that do not count towards the fences: 2%, or up to 5% where that makes fewer than four.
+#: The values at each end that may be wild: 2%, or up to 5% where that makes fewer than four.
 _TAIL_SHARES, _TAIL_VALUES = (0.02, 0.05), 4
 
 
@@ -58,6 +58,11 @@ class OrderedColumns:
         """The number of values in each column."""
         return np.asarray(np.count_nonzero(self.values == self.values, axis=1))
 
+    @cached_property
+    def tail(self) -> NDArray[np.intp]:
+        """The number of values at each end of each column that may be wild."""
+        return np.asarray(np.clip(_TAIL_VALUES, *np.multiply.outer(_TAIL_SHARES, self.count)), np.intp)
+
     def at(self, ranks: Any) -> Vector:
         """Return each column's value of some rank, counting from 0."""
         ranks = np.clip(ranks, 0, np.maximum(self.count - 1, 0)).astype(np.intp)
@@ -71,8 +76,8 @@ class OrderedColumns:
         return np.array([np.where(low > 0, low, 0), np.where(low > 0, 0, offset)])
 
     def skewness(self) -> Vector:
-        """Return each column's skewness, with its outer 1% at each end clipped so that no single value decides it."""
-        low, high = (self.at(rank)[:, None] for rank in (self.count // 100, self.count - 1 - self.count // 100))
+        """Return each column's skewness, with its tails clipped so that a few wild values do not decide it."""
+        low, high = (self.at(rank)[:, None] for rank in (self.tail, self.count - 1 - self.tail))
         with np.errstate(all="ignore"):
             shares = np.nan_to_num((np.clip(self.values, low, high) / 2 - low / 2) / (high / 2 - low / 2))
             centred = np.where(np.isnan(self.values), 0, shares - (shares.sum(axis=1) / self.count)[:, None])
@@ -83,18 +88,16 @@ class OrderedColumns:
         """Tell which columns are amounts with a long tail that a logarithm shortens."""
         amounts = (low >= 0) & (np.count_nonzero(self.values[:, 1:] > self.values[:, :-1], axis=1) >= _AMOUNT_LEVELS)
         if amounts.any():
-            # With few rows the clipping spares a lone wild value, which is for `tame` and makes no tail.
-            plain = self.tamed(low, high)
-            amounts &= (skewness := plain.skewness()) > _SKEWED
+            amounts &= (skewness := self.skewness()) > _SKEWED
         if amounts.any():
             line = self.log_line(low, high)
-            logs = OrderedColumns(self.positions, logged(plain.values, *line[:, :, None]))
+            logs = OrderedColumns(self.positions, logged(self.values, *line[:, :, None]))
             amounts &= np.abs(logs.skewness()) < _SKEW_LEFT * skewness
         return np.asarray(amounts)
 
     def tame_line(self, low: Vector, high: Vector) -> Vector:
         """Return the coefficients of `tamed`, given the extremes of the whole columns."""
-        tail = np.clip(_TAIL_VALUES, *np.multiply.outer(_TAIL_SHARES, self.count)).astype(np.intp)
+        tail = self.tail
         bottom, top = self.at(tail), self.at(self.count - 1 - tail)
         # Where a normal sample has its value of that rank: Blom's position, in Tukey's lambda approximation.
         share = (tail + 0.625) / (np.maximum(self.count, 2) + 0.25)
@@ -105,10 +108,6 @@ class OrderedColumns:
             lower, upper = np.nan_to_num(bottom - margin, nan=-np.inf), np.nan_to_num(top + margin, nan=np.inf)
             reach = np.where(np.isfinite(margin), _REACH * deviation, 1)
         return np.array([np.fmin(low, lower), lower, upper, np.fmax(high, upper), reach])
-
-    def tamed(self, low: Vector, high: Vector) -> "OrderedColumns":
-        """Return the columns with their wild values pulled in."""
-        return OrderedColumns(self.positions, tamed(self.values, *self.tame_line(low, high)[:, :, None]))
 
 
 def logged(x: Vector, low: Any, offset: Any) -> Vector:

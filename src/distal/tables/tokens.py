@@ -120,7 +120,7 @@ def are_padded_codes(name: object, numerals: Collection[str]) -> bool:
     longest = max((len(text) for text in numerals if text[0] == "0"), default=0)
     if longest < 2 or not all(map(str.isdigit, numerals)):
         return False
-    return longest > 2 or (min(map(len, numerals)) == 2 and _CALENDAR.isdisjoint(_words(name)))
+    return longest > 2 or (min(map(len, numerals)) == 2 and _CALENDAR.isdisjoint(name_words(name)))
 
 
 def fingerprint(values: Iterable[Any]) -> Literal["bits", "hex"] | None:
@@ -151,7 +151,7 @@ def is_identifier(name: object) -> bool:
     >>> [is_identifier(name) for name in ("", "ID", "customerId", "Sample ID", "acid")]
     [True, True, True, True, False]
     """
-    words = _words(name)
+    words = name_words(name)
     return bool(_IDENTIFIER.fullmatch("_".join(words))) and (bool(words) or not str(name).strip())
 
 
@@ -161,10 +161,11 @@ def names_rows(name: object) -> bool:
     >>> [names_rows(name) for name in ("Taxon", "gene names", "#OTU ID", "site 1")]
     [True, True, True, False]
     """
-    return is_identifier(name) or all({word, word.removesuffix("s")} & _ROW_NOUNS for word in _words(name) or [""])
+    return is_identifier(name) or all({word, word.removesuffix("s")} & _ROW_NOUNS for word in name_words(name) or [""])
 
 
-def _words(name: object) -> list[str]:
+def name_words(name: object) -> list[str]:
+    """Return the words of a column's name, in lower case."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold())
 
 
