@@ -241,6 +241,15 @@ def test_the_command_takes_longer_series_than_it_was_fitted_on(tmp_path):
     assert_allclose(pd.read_csv(out, index_col=0), [[naive(x, y, 3) for y in SERIES[:20]] for x in new])
 
 
+@pytest.mark.parametrize("small_bytes", [1 << 17, 500], ids=["small", "large"])
+def test_a_file_may_have_a_series_of_any_length_on_each_line(small_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "SMALL_FILE_BYTES", small_bytes)
+    series = [*SERIES * 10, np.arange(30) / 7]
+    (file := tmp_path / "a.csv").write_text("".join(",".join(map(str, each)) + "\n" for each in series))
+    found = distal.fit(file, "dtw", header=0, pad=True).matrix(SERIES[:2])
+    assert_array_equal(found, distal.cdist(SERIES[:2], series, "dtw"))
+
+
 def test_it_works_on_a_cluster(monkeypatch):
     dask_array = pytest.importorskip("dask.array")
     pytest.importorskip("distributed")

@@ -47,6 +47,8 @@ def assemble(grid: Grid, reading: Reading, uses: ColumnUses) -> Sheet:
     rules = Transcript.under(vars(reading)).rules
     layout = find_table_start(grid, reading, rules)
     rules = _with_conventions(rules, grid, layout)
+    if reading.pad and layout.header is None:
+        layout = replace(layout, width=grid.most_cells(layout.first))
     names, notes = heading.column_names(grid, layout)
     if reading.free_text and len(names) == 1:  # A list of strings has no totals or footnotes to tell from its rows.
         reading = replace(reading, lines=reading.lines or "..")

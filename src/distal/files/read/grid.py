@@ -81,6 +81,10 @@ class Grid:
         first, last = self.number(positions[0]), self.number(positions[-1])
         return f"{self.noun} {first}" if first == last else f"{self.noun}s {first} to {last}"
 
+    def most_cells(self, first: int) -> int:
+        """Return the length of the longest row from `first` on."""
+        return max(map(len, self.rows[first:]))
+
     def quoted(self, column: int) -> NDArray[np.bool_] | None:
         """Tell for each row whether its cell in a column is in quotes. Return None if the file has no quotes."""
         data = contents(self.source)

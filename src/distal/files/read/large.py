@@ -53,6 +53,9 @@ class LargeGrid(Grid):
             self._lines = [line for line, _ in self.walk()]
         return self._lines[position]
 
+    def most_cells(self, first: int) -> int:
+        return max(len(cells) for _, cells in islice(self.walk(), first, None))
+
     def body(self, first: int, width: int, plain: Sequence[bool], rules: CellRules) -> Body:
         size = self.source.stat().st_size if isinstance(self.source, Path) else len(self.source)
         require_memory(2 * size, "reading it", "Split the file, or save only the columns that you need.")
