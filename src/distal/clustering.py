@@ -37,10 +37,9 @@ def cluster(space: Measured, method: str | None, **request: Any) -> "Clustering[
     verdict = [result.verdict_reason] if solution.scores else []
     if verdict and result.verdict == "none":
         verdict = [caution(result.verdict_reason)]
-    own = [*verdict, *solution.notes]
     of_the_fit = [note for note in space.notes if note not in space.clustering_notes]
-    result.notes[:] = space.notes[:] = cautions_first([*of_the_fit, *own])
-    space.clustering_notes[:] = own
+    result.notes[:] = space.notes[:] = cautions_first([*verdict, *of_the_fit, *solution.notes])
+    space.clustering_notes[:] = [*verdict, *solution.notes]
     return result
 
 

@@ -10,6 +10,7 @@ from distal.analysis.verdict.nulls import copula_null, occupancy_null, principal
 from distal.engine.local import Rows, euclidean_rows
 from distal.engine.options import Options
 from distal.engine.source import Floats, Source
+from distal.formulas.measure import Domain
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.table import is_sparse
@@ -76,6 +77,8 @@ def _of_columns(sample: Rows, types: Sequence[str]) -> Clouds | None:
     if not 0 < len(sample) * len(used) <= _MAX_FLAGS:
         return None
     table = np.asarray(cells[:, used].toarray() if is_sparse(cells) else cells[:, used], np.float64)
+    if sample.measure.domain is Domain.PLACES and np.diff(np.sort(table[:, -1])).max(initial=0) > 180:
+        return None  # The places lie astride the meridian at which longitude jumps, and would look like two groups.
     ordered = np.isin(types, _ORDERED)[used] & (not sample.measure.counts_matches)
     flags = "nominal" not in types and np.isin(table, (0, 1)).all()
     if flags or (ordered.all() and np.count_nonzero(table) <= _SPARSE_SHARE * table.size and not sample.facts.gaps):

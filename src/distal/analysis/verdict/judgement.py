@@ -27,6 +27,9 @@ _FEW_ROWS = 25
 _WEAK, _CLEAR = 2.3, 4.0
 #: What the bars rise by where k was the best of several on the rows. The clouds are clustered at that k alone.
 _CHOSEN_K = 0.2
+#: A silhouette this high needs so much less of an excess. A small, far group gives the clouds a long tail, whose few
+#: rows then make their silhouettes vary widely.
+_COMPACT_SILHOUETTE, _COMPACT_ALLOWANCE = 0.85, 1.0
 #: For each index, the least standard deviation that the clouds are taken to have, on the scale of `_stretched`. It
 #: stands for the ways in which real clouds differ from drawn ones, and keeps a trifling excess from counting.
 _LEAST_SPREAD = (0.03, 0.08, 0.15)
@@ -105,9 +108,9 @@ def _excess(clouds: Clouds, labels: Positions, choices: Mapping[str, Any], rng: 
     drawn = np.array([_stretched(separation) for separation in scored if separation])
     if len(drawn) < 2:
         return -math.inf
-    return float(
-        np.max((_stretched(observed) - drawn.mean(axis=0)) / np.hypot(drawn.std(axis=0, ddof=1), _LEAST_SPREAD))
-    )
+    excess = (_stretched(observed) - drawn.mean(axis=0)) / np.hypot(drawn.std(axis=0, ddof=1), _LEAST_SPREAD)
+    excess[0] += _COMPACT_ALLOWANCE * (observed.silhouette > _COMPACT_SILHOUETTE)
+    return float(excess.max())
 
 
 def _separation(source: Source, labels: Positions, least: int) -> Separation | None:
