@@ -181,6 +181,7 @@ FORMULAS = {
     "dice": binary(lambda a, b, c, d: 2 * a / (2 * a + b + c)),
     "ochiai": binary(lambda a, b, c, d: a / ((a + b) * (a + c)).sqrt()),
     "hamming": lambda cells: total(lambda x, y: x != y)(cells) / sum(w for *_, w in cells),
+    "mismatches": total(lambda x, y: x != y),
     "rogerstanimoto": binary(lambda a, b, c, d: (a + d) / (a + d + 2 * (b + c))),
     "russellrao": binary(lambda a, b, c, d: a / (a + b + c + d)),
     "sokalsneath": binary(lambda a, b, c, d: a / (a + 2 * (b + c))),

@@ -14,7 +14,9 @@ from distal.engine.source import Floats, Source
 from distal.errors import DistalError, as_keyword, named, option, spelled_as
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
+from distal.tables.aligned_sequences import strings_in
 from distal.tables.bits import Bits
+from distal.tables.code_arrays import as_alignments, as_codes, spells_gaps
 from distal.tables.ragged import Ragged
 from distal.tables.series import series_table
 from distal.tables.strings import given_strings
@@ -25,7 +27,7 @@ _DEFAULTS = Options()
 _MIN_ROWS_TO_PREPARE = 96
 
 
-def _settled(metric: Any, keywords: dict[str, Any], out: Any = None) -> tuple[Measure, Options]:
+def _settled(metric: Any, keywords: dict[str, Any], out: Any, *tables: Any) -> tuple[Measure, Options]:
     options, params = (_DEFAULTS, keywords) if keywords.keys().isdisjoint(NAMES) else split_options(keywords, "raise")
     if options.missing == "drop":
         raise DistalError(
@@ -33,7 +35,10 @@ def _settled(metric: Any, keywords: dict[str, Any], out: Any = None) -> tuple[Me
         )
     if options.dtype is None and isinstance(out, np.ndarray) and out.dtype == np.float64:
         options = replace(options, dtype=np.float64)
-    return resolve(metric, params), options
+    measure = resolve(metric, params)
+    if measure.takes_genotypes and "missing" not in keywords and ("na" in params or any(map(spells_gaps, tables))):
+        options = replace(options, missing="pairwise")  # An unknown base or an uncalled allele is no mistake.
+    return measure, options
 
 
 def _spelled(name: str, value: object) -> str:
@@ -67,15 +72,15 @@ def _tables(measure: Measure, out: Any, **given: Any) -> list[Any]:
         return [given_strings(table, name, measure.name) for name, table in given.items()]
     if measure.takes_series:
         given |= {name: series.cells for name, table in given.items() if (series := series_table(table)) is not None}
+    if measure.takes_genotypes:
+        given = dict(zip(given, as_alignments(given), strict=True))
     tables = [as_matrix(table, name) for name, table in given.items()]
     if tables[0].shape[1] != tables[-1].shape[1] and not measure.takes_series:
         raise DistalError(
             f"XA has {tables[0].shape[1]} columns, and XB has {tables[1].shape[1]}. Give both the same columns."
         )
-    is_text = all(isinstance(table, np.ndarray) and table.dtype.kind in "SU" for table in tables)
-    if is_text and measure.takes_categories and not measure.takes_types:
-        levels = np.unique(np.vstack(tables))
-        return [levels.searchsorted(table) for table in tables]
+    if measure.compares_codes:
+        tables = as_codes(tables, list(given.values()), measure)
     overlaps = [out is not None and isinstance(t, np.ndarray) and np.may_share_memory(t, out) for t in tables]
     return [table.copy() if overlap else table for table, overlap in zip(tables, overlaps, strict=True)]
 
@@ -126,7 +131,7 @@ def pdist(
     >>> pdist([[1, np.nan], [4, 2]], "manhattan", missing="pairwise")
     array([6.])
     """
-    measure, settings = _settled(metric, options, out)
+    measure, settings = _settled(metric, options, out, X)
     if w is None and out is None and settings is _DEFAULTS and (result := small_call(measure, X)) is not None:
         return result
     with spelled_as(_spelled):
@@ -161,7 +166,7 @@ def cdist(
     >>> cdist([[0, 0]], [[3, 4], [1, 1]], "chebyshev")
     array([[4., 1.]])
     """
-    measure, settings = _settled(metric, options, out)
+    measure, settings = _settled(metric, options, out, XA, XB)
     if w is None and out is None and settings is _DEFAULTS and (result := small_call(measure, XA, XB)) is not None:
         return result
     first, second = _tables(measure, out, XA=XA, XB=XB)
@@ -208,12 +213,12 @@ def linkage(
     from distal.engine.precomputed import given_matrix
 
     weights = options.pop("w", None)
-    measure, settings = _settled(metric, options)
+    measure, settings = _settled(metric, options, None, y)
     is_list = isinstance(y, list | tuple)
     flat = not any(np.ndim(item) for item in y[:1]) if is_list else len(getattr(y, "shape", ())) == 1
     with spelled_as(_spelled):
         source: Source
-        if measure.takes_text or measure.takes_series or not flat:
+        if measure.takes_text or measure.takes_series or not flat or (measure.takes_genotypes and strings_in(y)):
             source = _rows(y, measure, settings, weights)
         elif weights is None:
             source = given_matrix(y, settings)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distal.analysis.cautions import dominance_notes, gap_notes
+from distal.analysis.cautions import dominance_notes, gap_notes, genotype_notes
 from distal.analysis.idle_options import idle_scaling_notes, idle_weight_notes
 from distal.engine.options import split_options
 from distal.engine.precomputed import given_matrix
@@ -26,6 +26,7 @@ from distal.tables.auto_scaling import Survey
 from distal.tables.bits import Bits
 from distal.tables.defaults import default_measure
 from distal.tables.draft import draft
+from distal.tables.genotype_fits import genotypes_in, refuse_scaled_genotypes
 from distal.tables.recipe import Recipe, learn_encoding, learn_scaling
 from distal.tables.scale_option import OTHERS, Scale, as_option, checked_scale, taken_pseudocount
 from distal.tables.scaling import FLATTEN
@@ -132,10 +133,14 @@ def fit(
     if measure and measure.takes_text and (steps or weights is not None):
         unwanted = option("scale" if steps else "weights")
         raise DistalError(f"{measure.name} compares whole strings, so it has no use for {unwanted}. Leave that out.")
+    if measure is None and (kind := genotypes_in(given.table)) and (scale is None or not given.table.is_frame):
+        measure = _resolved("mismatches", params)
+        notes.append(f"The rows are {kind}, so the measure is {option('metric', measure.name)}.")
     columns |= {"id": given.id, "keep": given.keep, "new_columns": new_columns if absent is None else None}
     plan = draft(given.table, measure, notes, has_header=given.has_header, finds_codes=not transpose, **columns)
     dtype = plan.recipe.dtype if shared.dtype is None else shared.dtype
     recipe = replace(plan.recipe, dtype=dtype, lenient=shared.undefined != "raise", missing=shared.missing)
+    refuse_scaled_genotypes(plan, scale, weights)
     table, seen, blocks = backend.laid_out(plan, recipe, notes)
     may_scale = bool(steps) or measure is None or measure.divides_by_range
     if (steps or (measure is None and steps is None)) and len(seen) == recipe.width:
@@ -152,6 +157,7 @@ def fit(
     )
     measure = plan.narrowed(measure, recipe)
     source, values = backend.measured(scaled, measure, lambda t, m: source_of(t, recipe, m, shared), table.labels)
+    notes += genotype_notes(values, measure, recipe.schema, "na" in options)
     notes += plan.type_notes(recipe) + gap_notes(source)
     notes += dominance_notes(source, recipe, values, seen)
     if scale is not None and steps and scaling:

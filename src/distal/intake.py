@@ -18,6 +18,8 @@ from distal.loading import cell_options, is_sheet, opened_like, read
 from distal.measured import MeasuredTable
 from distal.overwriting import input_files
 from distal.remote.backend import absent_refused, is_collection
+from distal.tables.aligned_sequences import AlignedSequences
+from distal.tables.code_arrays import as_alignments
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scale_option import checked_scale
 from distal.tables.series import series_table
@@ -77,9 +79,12 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
     if space.measure.takes_series and (series := series_table(other)) is not None:
         other = series
     schema, other = recipe.schema, opened_like(other, space.choices, space.columns, {})
+    if isinstance(space.values, AlignedSequences) and isinstance(other, list | tuple | np.ndarray):
+        other = as_alignments({"new": other})[0]
     if is_sheet(other) and schema and other.value_names:
         other = other.merged()
     column = hasattr(other, "to_frame") and (len(schema.columns) if schema else recipe.width) == 1
+    column |= isinstance(space.values, AlignedSequences)
     given = read(other, cell_options(space.choices), one_row=not column)
     rows = matrix = given.table
     notes, carried = list[str](), [] if rows.annotations is None else list(rows.annotations.columns)

@@ -119,7 +119,9 @@ def read(data: Any, options: Mapping[str, Any], *, one_row: bool = False, **colu
         table = as_table(data, one_row=one_row)
         rules = cell_options(options) if table.is_frame else {}
         others = {name: value for name, value in options.items() if name not in rules and name != "layer"}
-        return Input(replace(table, rules=rules), choices=rules | choices, others=others, id=id, keep=keep)
+        return Input(
+            replace(table, rules=cell_options(options)), choices=rules | choices, others=others, id=id, keep=keep
+        )
     table, id, keep = _with_roles(data, id, listed(keep), columns.get("types"), columns.get("weights"))
     if not table.is_frame and columns.get("id") is not None:
         choices["id"] = columns["id"]

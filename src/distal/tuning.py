@@ -73,6 +73,12 @@ TRIANGLE_NS = 0.07
 SPARSE_DENSITY, MERGED_DENSITY = 0.15, 5e-4
 #: Sparse flags are packed as bits up to so many cells for each entry: bits then take little more memory.
 PACKED_CELLS_PER_ENTRY = 512
+#: From so many rows on each side, and so many columns, whole numbers repay being packed as planes of bits.
+PLANE_ROWS, PLANE_COLUMNS = 200, 64
+#: Values that are packed into planes at a time: enough for NumPy's calls to cost little, and few enough for the cache.
+PLANE_BLOCK_CELLS = 1 << 18
+#: Gathering one column of a row's planes costs as much as comparing it in so many pairs.
+PLANE_GATHER_PAIRS = 400
 #: Past this many columns, counting a pair's swaps in a tree beats counting its signs as bits.
 SIGN_COLUMNS = 6000
 #: Up to this share of rows with gaps, on both sides together, ranking just their pairs again is the faster way.

@@ -8,9 +8,11 @@ from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBO
 from distal.errors import caution, named, option, warns_of_cautions
 from distal.formulas.measure import Measure
 from distal.formulas.mixed_euclidean import ORDERED
+from distal.tables.aligned_sequences import AlignedSequences, described
 from distal.tables.bits import Bits
 from distal.tables.identifiers import are_whole
 from distal.tables.recipe import Recipe
+from distal.tables.schema import Schema
 from distal.tables.table import LISTED, Table
 
 #: Past this many columns, fewer rows are sampled, and a sparse matrix is skipped, since it would be made dense.
@@ -39,6 +41,18 @@ def gap_notes(source: Source) -> list[str]:
             lack, they = ("lacks", "it") if len(barred) == 1 else ("lack", "they")
             notes.append(f"R{rows[1:]} {lack} over {share} of the columns, so {they} cannot be {role}.")
     return notes
+
+
+def genotype_notes(values: Any, measure: Measure, schema: Schema | None, names_gaps: bool) -> list[str]:
+    """Say how sequences are read or, unless the user `names_gaps`, that 0 counts among allele numbers."""
+    if isinstance(values, AlignedSequences):
+        alphabet = measure.params.get("alphabet") or values.alphabet
+        chosen = f" ({option('alphabet', alphabet)})" if measure.takes_genotypes else ""
+        return [f"The sequences have {values.shape[1]:,} sites, and are read as {described(alphabet)}{chosen}."]
+    numbered = schema is not None and all(column.reading == "allele" for column in schema.columns)
+    if numbered and not names_gaps and isinstance(values, np.ndarray) and (values == 0).any() and (values > 2).any():
+        return [f"0 counts as an allele like any other. If it means no call, say {option('na', ['0'])}."]
+    return []
 
 
 def _has_even_variances(values: Any, measure: Measure, weights: Any) -> bool:
@@ -80,7 +94,12 @@ def _may_identify(rows: Table, name: Any) -> bool:
 
 def dominance_notes(source: Source, recipe: Recipe, values: Any, rows: Table) -> list[str]:
     """Warn of a column that supplies most of the distance, and return the warning as a note. `rows` are unscaled."""
-    if not warns_of_cautions.get() or isinstance(values, Bits) or source.measure.domain == "binary":
+    if (
+        not warns_of_cautions.get()
+        or source.measure.takes_genotypes
+        or isinstance(values, Bits)
+        or source.measure.domain == "binary"
+    ):
         return []
     # Such a measure cannot be rescaled by column, so there would be nothing to advise.
     if not source.measure.takes_weights or _has_even_variances(values, source.measure, recipe.weights):

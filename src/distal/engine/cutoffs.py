@@ -28,9 +28,9 @@ def checked_threshold(name: str, value: Any, source: Source | None = None) -> fl
     measure, hint = source.measure, ""
     if measure.is_precomputed and _has_distance_above(source, measure.highest * _ROUNDING):
         return threshold  # The matrix has similarities below -1, so its range is not known.
-    is_share = measure.takes_categories and measure.counts_matches
-    if is_share and highest == 1 and threshold <= (columns := _total_weight(source)):
+    if measure.compares_codes and highest == 1 and threshold <= (columns := _total_weight(source)):
         hint = f" It is the share of columns that differ, so {threshold:g} of {columns:g} is {threshold / columns!r}."
+        hint += f" To count them instead, use {option('metric', 'mismatches')}."
     raise DistalError(
         f"{option(name, value)} is past the range of {measure.name} distances, 0 to {highest:.6g}, so it would take in "
         f"every pair.{hint} Give a distance in that range, or {option(name, inf)} to take in every pair."

@@ -177,6 +177,8 @@ class Measure:
     takes_series: bool = False
     #: Whether it measures a numeric column's differences as shares of that column's range.
     divides_by_range: bool = False
+    #: Whether it reads a string as a sequence of sites, and a number or a hash as an allele.
+    takes_genotypes: bool = False
     #: Whether its sums count the columns in which two rows agree or differ.
     counts_matches: bool = False
     #: Whether it compares the shapes of two rows, by their angle or rank order, and not their sizes.
@@ -195,8 +197,9 @@ class Measure:
     learned_option: str = ""
 
     # For the engine.
-    #: Whether the sums grow with the number of columns, and so are scaled up over gaps.
+    #: Whether the sums grow with the number of columns and, if so, whether they are scaled up over gaps.
     extensive: bool = True
+    scaled_over_gaps: bool = True
     #: d(cx, cy) = c ** degree * d(x, y), which lets very large or small rows be rescaled to avoid overflow.
     degree: int | None = None
     #: Set where the term is abs(x - y) ** p; infinity for the largest difference.
@@ -265,6 +268,11 @@ class Measure:
     def takes_text(self) -> bool:
         """Whether each row is one string."""
         return self.domain is Domain.TEXT
+
+    @property
+    def compares_codes(self) -> bool:
+        """Whether it asks of two values only if they are equal."""
+        return self.takes_categories and self.counts_matches
 
     @property
     def has_formula(self) -> bool:

@@ -29,6 +29,7 @@ _ON_NUMBERS: dict[str, Callable[..., Value]] = {
     "present": Value.ordered,
     # Words of bits travel as floats of their size, so that one routine packs both.
     "bit_and": lambda x, y: (x.as_integer() & y.as_integer()).as_float(),
+    "bit_or": lambda x, y: (x.as_integer() | y.as_integer()).as_float(),
     "bit_xor": lambda x, y: (x.as_integer() ^ y.as_integer()).as_float(),
     "popcount": lambda x: x.as_integer().call("ctpop"),
 }

@@ -159,6 +159,15 @@ def bit_plan(measure: Measure, size: int) -> Plan:
 
 
 @lru_cache(256)
+def code_plan(measure: Measure, size: int, depth: int, gaps: bool, overlap_in_doubt: bool) -> Plan:
+    """Return the plan for codes of `depth` bits, packed as planes. Shared columns are counted only where needed."""
+    distance, shared = variants.on_codes(measure.finished(measure.traced.sums), depth, gaps)
+    if overlap_in_doubt:
+        distance = where(shared < MIN_OVERLAP, nan, distance)
+    return Plan(size, distance, planes=depth + gaps)
+
+
+@lru_cache(256)
 def sign_plan(measure: Measure, size: int, ties: bool, gaps: bool) -> Plan:
     """Return the plan for the signs of each row's pairs of columns, packed as bits."""
     stats: list[Expr] = []

@@ -1,7 +1,7 @@
 """The variants of a measure, each derived from its one declaration by rewriting the formula."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from math import inf, nan
 from typing import Any
 
@@ -66,7 +66,7 @@ def weigh(formula: Expr, weighted: bool, present: Expr | None = None) -> Expr:
 
 def over_gaps(measure: Measure, sums: tuple[Expr, ...]) -> tuple[Expr, ...]:
     """Scale sums over the shared columns up to all columns, and make them NaN where too few are shared."""
-    scale = WHOLE / total(1) if measure.extensive and measure.combine == "sum" else ONE
+    scale = WHOLE / total(1) if measure.extensive and measure.scaled_over_gaps and measure.combine == "sum" else ONE
     return tuple(value * where(SHARED < MIN_OVERLAP, nan, scale) for value in sums)
 
 
@@ -188,9 +188,27 @@ def on_bits(formula: Expr) -> Expr:
     """Return a formula for rows packed as bits. One count is over the pair; the rows' own totals give the rest."""
     both, x, y = _count(_common(X, Y)), _count(X), _count(Y)
     counts = {(1, 0): x - both, (0, 1): y - both, (1, 1): both, (0, 0): WHOLE - (x + y - both)}
+    return _with_counts(formula, counts)
+
+
+def _with_counts(formula: Expr, counts: dict[tuple[int, int], Expr]) -> Expr:
     # The counts go in last: they read X and Y as words, which must not be taken for values.
     leaves = {values: node("count", tag=values) for values in counts}
     return substitute(_by_counts(formula, leaves), {leaves[values]: count for values, count in counts.items()})
+
+
+def on_codes(formula: Expr, depth: int, gaps: bool) -> tuple[Expr, Expr]:
+    """Return a formula that only tests equality, for codes in `depth` planes of bits, and the count of shared columns.
+
+    With `gaps`, one more plane tells which columns a row has.
+    """
+    planes = [(node("x", tag=plane), node("y", tag=plane)) for plane in range(depth + 1)]
+    differ, known = (
+        reduce(partial(apply, "bit_or"), (apply("bit_xor", *pair) for pair in planes[:-1])),
+        _common(*planes[-1]),
+    )
+    unequal, shared = (_count(_common(differ, known)), _count(known)) if gaps else (_count(differ), WHOLE)
+    return _with_counts(formula, {(0, 1): unequal, (0, 0): shared - unequal}), shared
 
 
 def sign_sums(ties: bool, gaps: bool) -> tuple[Expr, ...]:

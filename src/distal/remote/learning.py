@@ -19,6 +19,7 @@ from distal.formulas.measure import Measure
 from distal.remote.dask_source import DaskSource
 from distal.remote.partitions import Partitions, stacked
 from distal.remote.remote_rows import RemoteRows
+from distal.tables.alleles import called_like
 from distal.tables.column_reader import ColumnReader
 from distal.tables.columns import infer_columns, tidied
 from distal.tables.draft import Draft
@@ -109,6 +110,9 @@ def _as_frame(label: str | None, rules: Mapping[str, Any] | None, part: Any) -> 
 
 def _with_levels(partitions: Partitions, schema: Schema, plan: Draft, notes: list[str]) -> Partitions:
     """Tidy the cells. All the partitions together decide which spellings are one category, and which are gaps."""
+    hashed = replace(schema, columns=tuple(c for c in schema.columns if c.is_locus and c.reading == "level"))
+    if hashed.columns:
+        partitions = partitions.map(partial(_called, hashed))
     literal = [*plan.types, *listed((plan.table.rules or {}).get("verbatim"))]
     literal = [name for name in schema.categories if name in literal or plan.table.cells[name].dtype == "category"]
     changes, words = {}, [name for name in schema.categories if name not in literal]
@@ -124,6 +128,10 @@ def _with_levels(partitions: Partitions, schema: Schema, plan: Draft, notes: lis
         notes += [note for note in found if note not in notes]
     others = replace(schema, columns=tuple(column for column in schema.columns if column.reading != "level"))
     return partitions.map(partial(_tidy, others, literal, plan.types, changes))
+
+
+def _called(schema: Schema, table: Table) -> Table:
+    return called_like(schema, table)[1]
 
 
 def _tidy(

@@ -9,8 +9,11 @@ import pandas as pd
 
 from distal.errors import DistalError, named, option, unknown
 from distal.formulas.measure import Measure
+from distal.formulas.mismatches import ALPHABETS
 from distal.formulas.mixed import TYPES
 from distal.tables import tokens
+from distal.tables.aligned_sequences import AlignedSequences
+from distal.tables.alleles import called_like
 from distal.tables.bits import Bits
 from distal.tables.cells import distinct, is_text
 from distal.tables.column_reader import ColumnReader
@@ -154,6 +157,8 @@ def _tidy(column: Column, reader: ColumnReader) -> "Series":
         return cells
     if column.reading == "text":
         return read_text(name, reader)
+    if column.reading in ALPHABETS:
+        return cells
     if column.reading in ("hex", "bits"):
         return _with_gaps(cells, tokens.is_missing)
     return _checked(column, reader.values(name, codes=False), reader, column.levels)
@@ -195,6 +200,7 @@ def _check_unit(column: Column, cells: "Series", reader: ColumnReader) -> None:
 
 def tidied(schema: Schema, table: Table, notes: list[str], fitted: Table | None = None) -> Table:
     """Read the cells of more rows as those of the `fitted` rows were read."""
+    schema, table = called_like(schema, table)
     reader, read = ColumnReader(table, fitted), {}
     for column in schema.columns:
         name, plain = column.name, (column.type, column.reading) == ("numeric", "number")
@@ -217,6 +223,8 @@ def frame_type(table: Table, names: list[str]) -> np.dtype[Any]:
 def encode(schema: Schema, table: Table, notes: list[str]) -> Any:
     """Return the measured columns of a tidy table as a matrix."""
     names = schema.names
+    if (alphabet := schema.columns[0].reading) in ALPHABETS:
+        return AlignedSequences.of(table.column(names[0]).tolist(), table.labels, alphabet)
     if schema.is_fingerprint:
         return _fingerprints(schema.columns[0], table.column(names[0]).tolist(), table.labels)
     dtypes = [table.dtypes[name] for name in names]

@@ -8,6 +8,7 @@ import numpy as np
 from distal.errors import DistalError, caution, named, option
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
+from distal.tables.code_arrays import has_large_numbers
 from distal.tables.identifiers import has_row_numbers
 from distal.tables.recipe import Recipe
 from distal.tables.table import LISTED, Table, as_table, float_type, listed, without
@@ -56,12 +57,14 @@ class Draft:
         """Say how the columns that are not plain numbers are read by the recipe that was learned."""
         columns = () if recipe.schema is None or recipe.schema.is_fingerprint else recipe.schema.columns
         notes = []
-        inferred = {c.name: c.type for c in columns if c.type != "numeric" and c.name not in self.types}
+        inferred = {
+            c.name: c.type for c in columns if c.type != "numeric" and c.name not in self.types and not c.is_locus
+        }
         if inferred and recipe.mixed:
             notes.append(f"The columns that are not numeric are taken as {option('types', inferred)}.")
         if dates := [column.name for column in columns if column.reading == "date"]:
             notes.append(f"Dates are measured as seconds, in {named('column', range(len(dates)), dates, LISTED)}.")
-        for column in (column for column in columns if column.reading == "level"):
+        for column in (column for column in columns if column.reading == "level" and not column.is_locus):
             dtype, name = self.table.dtypes[column.name], column.name
             if self.types.get(name) == "ordinal" and dtype.kind in "OUS" and dtype != "category":
                 order = option("types", {name: list(column.levels[:LISTED])})
@@ -70,6 +73,13 @@ class Draft:
             elif column.type == "nominal" and len(column.levels) > max(20, 0.8 * len(self.table)):
                 notes.append(f"Column {name!r} differs in nearly every row. To leave it out: {option('keep', name)}.")
         return notes
+
+
+def _needs_reading(table: Table) -> bool:
+    """Tell whether an array of alleles has gaps that `na` names, or integers too long to measure as floats."""
+    if not isinstance(table.cells, np.ndarray):
+        return False
+    return "na" in (table.rules or {}) or (table.cells.dtype.kind in "iu" and has_large_numbers(table.cells))
 
 
 def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: Any = None, **columns: Any) -> Draft:
@@ -83,6 +93,8 @@ def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: A
                 f"{option('types')}. To leave a column out, give it weight 0."
             )
         table = replace(as_table(table.by_label(), owned=True), given=table.given)
+    if measure is not None and measure.takes_genotypes and _needs_reading(table):
+        table = replace(as_table(table.by_label(), owned=True), given=table.given, rules=table.rules)
     if not table.is_frame:
         recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
         return Draft(table, recipe.weighted(given_weights(weights, recipe.width, table.names)), {}, weights)

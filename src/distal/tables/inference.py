@@ -9,8 +9,10 @@ import numpy as np
 
 from distal.errors import DistalError, option, unknown
 from distal.formulas.measure import Measure
+from distal.tables.alleles import as_loci
 from distal.tables.cells import is_text
 from distal.tables.columns import encode, infer_columns, tidied
+from distal.tables.genotypes import settle_genotypes
 from distal.tables.roles import Roles, find_columns, labelled_by
 from distal.tables.schema import Schema
 from distal.tables.summaries import Vector
@@ -66,7 +68,10 @@ def lay_out(
     free = without(table.cells.columns, ids + kept)
     roles = Roles(table, label, kept, free, {*types, *(name for name in mapping if mapping[name] != 0)}, notes=notes)
     texts = {choose_text(roles, types, measure.name): "text"} if measure and measure.takes_text else {}
-    if not texts:
+    hashed = None
+    if measure and measure.takes_genotypes:
+        hashed, table = settle_genotypes(roles, has_header), roles.table
+    elif not texts:
         roles.settle(None if measure is None else measure.takes_categories, has_header)
     if isinstance(weights, str) and "text" in types.values():
         raise DistalError(f"text has no variance for {option('weights', weights)}. Give the weights as numbers.")
@@ -93,7 +98,7 @@ def lay_out(
     idle = [] if vector is None else [roles.free[at] for at in np.flatnonzero(vector == 0)]
     names = without(roles.free, idle)
     columns, table = infer_columns(table, names, types | texts, notes, measure, listed(keep))
-    table = released(table, names)
+    table, columns = released(table, names), columns if hashed is None else as_loci(columns, hashed, types)
     schema = Schema(columns, roles.id, tuple(kept), (*idle, *later_kept), *later_id)
     table = labelled_by_text(table, schema)
     return TypedFrame(table, schema, len(columns), None if vector is None else vector[vector > 0], types)

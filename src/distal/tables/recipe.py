@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from distal.errors import DistalError, named, option
 from distal.formulas.measure import Measure
+from distal.formulas.mismatches import ALPHABETS
 from distal.formulas.mixed_euclidean import ORDERED
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.auto_scaling import Survey, automatic_steps
 from distal.tables.bits import Bits
 from distal.tables.scale_option import Scale, as_option, by_column, spelled_out, stages
@@ -103,6 +105,8 @@ class Recipe:
 
     def gapped(self, table: Table) -> NDArray[np.intp]:
         """Return the positions of the rows that lack a measured value."""
+        if self.schema and self.schema.columns[0].reading in ALPHABETS:
+            return np.unique(self._encode(table, [], check=False).where(np.isnan)[0])
         if self.schema:
             return np.flatnonzero(table.part(self.schema.names).isna().any(axis=1))
         rows, columns = table.where(np.isnan)
@@ -130,7 +134,7 @@ class Recipe:
 
             values = encode(self.schema, table, notes)
         if values.shape[1] != self.width:
-            noun = "bits" if isinstance(values, Bits) else "columns"
+            noun = {Bits: "bits", AlignedSequences: "sites"}.get(type(values), "columns")
             raise DistalError(
                 f"the rows have {values.shape[1]:,} {noun}, and the fitted rows have {self.width:,}. "
                 f"Give the same {noun}, in the same order."

@@ -6,7 +6,11 @@ from numbers import Real
 from typing import Any, Self
 
 from distal.errors import DistalError, option
+from distal.formulas.mismatches import ALPHABETS
 from distal.tables.summaries import Tally
+
+#: The `unit` of a column whose levels are the hashes of alleles.
+HASHED = "allele"
 
 
 @dataclass(frozen=True)
@@ -18,11 +22,17 @@ class Column:
     type: str = "numeric"
     #: How a cell becomes numbers. "number": as it is, or 0 and 1 for no and yes. "date": seconds since 1970.
     #: "level": its position among `levels`. "hex", "bits": it is a fingerprint. "text": by its code points.
+    #: "allele": as an allele caller writes it. The name of an alphabet: it is an aligned sequence.
     reading: str = "number"
     #: The categories in order or, for flags that were letters, the two for no and yes.
     levels: tuple[str, ...] = ()
     #: The sign or unit that the fitted numbers carried, such as "kg" or "%"; empty for none. None if that is not known.
     unit: str | None = None
+
+    @property
+    def is_locus(self) -> bool:
+        """Whether it was fitted as alleles: their numbers, or their hashes as levels."""
+        return self.reading == "allele" or (self.reading == "level" and self.unit == HASHED)
 
     def with_levels(self, values: list[Any]) -> Self:
         """Return the column with these distinct values as its levels, in their natural order."""
@@ -68,8 +78,8 @@ class Schema:
 
     @property
     def is_fingerprint(self) -> bool:
-        """Whether the one measured column holds a row of bits in each cell."""
-        return self.columns[0].reading in ("hex", "bits")
+        """Whether the one measured column holds a whole row in each cell: of bits, or of a sequence's sites."""
+        return self.columns[0].reading in ("hex", "bits", *ALPHABETS)
 
     @property
     def texts(self) -> list[str]:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from distal import tuning
 from distal.errors import DistalError, named, option
+from distal.tables.aligned_sequences import AlignedSequences
+from distal.tables.bit_planes import BitPlanes
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged, numbers_of
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 #: How many rows or columns a note names before it counts the rest.
 LISTED = 30
+#: From here on, float64 gives two integers one value.
+EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,7 +254,7 @@ def float_type(values: Any) -> np.dtype[Any]:
 
 def some_columns(matrix: Any, positions: NDArray[np.intp]) -> Any:
     """Return these columns of an array, a sparse matrix, `Bits` or `Ragged` rows."""
-    if isinstance(matrix, Ragged):
+    if isinstance(matrix, Ragged | AlignedSequences | BitPlanes):
         return matrix.columns_at(positions)
     if isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous:
         return matrix.take(positions, axis=1)
@@ -268,6 +272,8 @@ def as_table(data: Any, *, one_row: bool = False, owned: bool = False) -> Table:
     """
     if isinstance(data, Table):
         table = data
+    elif isinstance(data, AlignedSequences):
+        table = Table(data)
     elif isinstance(data, Bits):
         table = Table(Bits(data.packed.copy(), data.n_bits))
     elif is_sparse(data):

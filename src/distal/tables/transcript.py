@@ -100,6 +100,19 @@ def restored(table: Table, names: Collection[str], labels: bool = False) -> Tabl
     return table.updated({name: form(cells).set_axis(table.cells.index) for name, cells in columns})
 
 
+def rewritten(table: Table, columns: Mapping[str, Any]) -> Table:
+    """Return the table with other cells in some columns, of which there may be thousands. They are not restored."""
+    if not columns:
+        return table
+    fresh = pd.DataFrame(columns, table.cells.index, copy=False)
+    cells = pd.concat([table.cells.drop(columns=list(columns)), fresh], axis=1)[table.cells.columns]
+    table = replace(table, cells=cells.set_axis(table.cells.columns, axis=1))
+    if not isinstance(table, FileTable) or (transcript := table.transcript) is None:
+        return table
+    others = {name: column for name, column in transcript.columns.items() if name not in columns}
+    return replace(table, transcript=replace(transcript, columns=others))
+
+
 def released(table: Table, measured: Collection[str]) -> Table:
     """Restore every column that is not measured, and drop the transcript, which holds the file."""
     if not isinstance(table, FileTable):

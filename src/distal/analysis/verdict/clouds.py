@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from distal.analysis.verdict.nulls import copula_null, occupancy_null, principal_coordinates
-from distal.engine.local import Rows, euclidean_rows
+from distal.engine.local import Rows, euclidean_rows, measure_rows
 from distal.engine.options import Options
 from distal.engine.source import Floats, Source
 from distal.formulas.measure import Domain
+from distal.tables.bit_planes import BitPlanes
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.table import is_sparse
@@ -39,6 +40,8 @@ def clouds_like(sample: Source, types: Sequence[str]) -> Clouds:
     # The columns that a measure's own code sees, such as the steps of a series or a string, are no variables.
     if not isinstance(sample, Rows) or isinstance(sample.values, Ragged) or not sample.measure.has_formula:
         return _of_distances(sample)
+    if isinstance(sample.values, BitPlanes):
+        return _of_sites(sample) or _of_distances(sample)
     return _of_columns(sample, types) or _of_distances(sample)
 
 
@@ -94,6 +97,17 @@ def _of_columns(sample: Rows, types: Sequence[str]) -> Clouds | None:
         return sample.with_options(options).like(_held_as(values, null(rng), used), sample.fitted)
 
     return Clouds(draw, sample, numbers)
+
+
+def _of_sites(sample: Rows) -> Clouds | None:
+    """Return clouds for aligned sequences, from the sites at which they vary."""
+    sites, weights = sample.values.varying(), sample.fitted.weights
+    if len(sample) * len(sites) > _MAX_CELLS:
+        return None
+    # Two rows may share none of these sites, and then differ at none.
+    codes, options = sample.values.columns_at(sites).unpacked(), replace(sample.options, undefined=0, min_overlap=None)
+    rows = measure_rows(codes, sample.measure, options, weights=None if weights is None else weights[sites])
+    return _of_columns(rows, ["nominal"] * len(sites))
 
 
 def _held_as(values: Any, table: Floats, used: Any) -> Any:

@@ -9,11 +9,14 @@ import numpy as np
 from distal import tuning
 from distal.engine.options import Options
 from distal.engine.rows.checks import BIT_FACTS, Facts, as_floats, checked_facts
+from distal.engine.rows.codes import admitted_sequences, refuse_rounded_codes
 from distal.engine.rows.fitted import Fitted
 from distal.engine.source import Positions
 from distal.errors import DistalError, Picked, option
 from distal.formulas.measure import Measure
 from distal.pairwise.plan import forms
+from distal.tables.aligned_sequences import AlignedSequences
+from distal.tables.bit_planes import BitPlanes
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged, numbers_of
 from distal.tables.series import check_channels, checked_series, gap_rule_refused
@@ -69,6 +72,8 @@ def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
         values.eliminate_zeros()
     if fitted.used is not None:
         values = some_columns(values, np.flatnonzero(fitted.used))
+    if isinstance(values, AlignedSequences | BitPlanes) or isinstance(fitted.origin, BitPlanes):
+        return admitted_sequences(values, fitted, options, labels)
     if isinstance(values, Ragged):
         values = replace(values, numbers=as_floats(Table(values.numbers), float_type(values), options))
         return values, checked_facts(values, measure, options, labels, fitted.columns)
@@ -86,6 +91,8 @@ def admitted(values: Any, fitted: Fitted, options: Options, labels: Any) -> tupl
     if not isinstance(values, Bits):
         # Values that will be ranked or recoded keep their precision until then.
         dtype = float_type(values) if measure.sees != "values" or measure.learn else fitted.dtype
+        if measure.compares_codes and dtype == np.float32 and float_type(values) != dtype:
+            refuse_rounded_codes(Table(values, labels, fitted.columns), measure)
         values = as_floats(Table(values, labels, fitted.columns), dtype, options)
     return values, checked_facts(values, measure, options, labels, fitted.columns)
 

@@ -19,6 +19,7 @@ from distal.formulas.measure import Domain, Measure
 from distal.formulas.operations import where
 from distal.formulas.sphere import latitude_column
 from distal.pairwise.along import row_kernel
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged, numbers_of
 from distal.tables.table import Table, float_type, is_sparse, row_blocks
@@ -80,7 +81,7 @@ def scan(values: NDArray[Any], options: Options) -> Facts:
 
 def as_matrix(data: Any, name: str = "the input") -> Any:
     """Return an array, `Bits`, `Ragged` or sparse rows by columns. Masked and null cells become NaN."""
-    if type(data) is not np.ndarray and not isinstance(data, Bits | Ragged) and not is_sparse(data):
+    if type(data) is not np.ndarray and not isinstance(data, Bits | Ragged | AlignedSequences) and not is_sparse(data):
         if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
             data = np.ma.filled(data.astype(float_type(data)), np.nan)
         try:

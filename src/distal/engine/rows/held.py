@@ -17,6 +17,7 @@ from distal.engine.rows.ranking import ranks
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import spans
 from distal.errors import Picked
+from distal.tables.bit_planes import BitPlanes
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.table import is_sparse
@@ -129,6 +130,8 @@ class HeldRows(Source):
         countable = fitted.weights is None and not fitted.learned and self.measure.sees == "values"
         if not countable or isinstance(self.values, Bits):
             return self.values if countable else None
+        if isinstance(self.values, BitPlanes):
+            return None
         # Sparse rows are packed once bits take about as little memory as they do.
         packs = (
             isinstance(self.values, np.ndarray)
@@ -142,4 +145,6 @@ class HeldRows(Source):
     def lacking(self) -> Floats:
         if not self.facts.gaps:
             return np.zeros(len(self))
+        if isinstance(self.values, BitPlanes):
+            return (self.fitted.n_columns - self.values.present()) / self.fitted.n_columns
         return np.concatenate([np.isnan(self.dense(block)).mean(axis=1) for block in self.blocks() or [ALL]])

@@ -5,6 +5,7 @@ from math import nan
 import numpy as np
 
 from distal.engine.rows.branch_sums import branch_tiles
+from distal.engine.rows.codes import code_tiles
 from distal.engine.rows.dense import dense_tiles
 from distal.engine.rows.great_circle import arc_tiles
 from distal.engine.rows.held import HeldRows
@@ -27,6 +28,7 @@ ROUTES = (
     kendall_tiles,
     rank_tiles,
     bit_tiles,
+    code_tiles,
     sparse_tiles,
 )
 

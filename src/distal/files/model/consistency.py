@@ -12,6 +12,8 @@ from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
 from distal.engine.source import Source
 from distal.errors import DistalError
+from distal.formulas.mismatches import ALPHABETS
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.recipe import Recipe
@@ -56,6 +58,8 @@ def check_rows(rows: Table) -> None:
     known = (
         rows.is_frame or is_sparse(cells) or isinstance(cells, Bits | Ragged) or _is_array(cells, "biuf", None, None)
     )
+    if isinstance(cells, AlignedSequences):
+        known = _is_array(cells.packed, "u", None, None) and cells.packed.itemsize == 1 and cells.alphabet in ALPHABETS
     require(known and len(rows), "rows")
     parts = {"labels": rows.labels, "kept columns": rows.annotations, "words": rows.spellings, "index": given.index}
     for what, part in parts.items():
@@ -77,7 +81,16 @@ def check_recipe(recipe: Recipe, rows: Table) -> None:
         require(len(schema.columns) == (1 if schema.is_fingerprint else recipe.width), "width")
         require(are_texts([*schema.ignored, schema.id or "", schema.new_id or ""]), "schema")
         for column in schema.columns:
-            sound = column.reading in ("number", "date", "level", "hex", "bits", "text") and are_texts(column.levels)
+            sound = column.reading in (
+                "number",
+                "date",
+                "level",
+                "hex",
+                "bits",
+                "allele",
+                *ALPHABETS,
+                "text",
+            ) and are_texts(column.levels)
             require(sound and are_texts([column.type, column.unit or ""]), f"column {column.name!r}")
     used = recipe.used
     require(used is None or (are_positions(used, recipe.width) and (np.diff(used) > 0).all()), "columns")

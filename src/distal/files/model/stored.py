@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from distal.formulas.sequences import Sequences
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.series import series_rows
@@ -56,6 +57,8 @@ def _restore_index(stored: list[dict[str, Any]] | None) -> "pd.Index[Any] | None
 def _store_cells(cells: Any) -> dict[str, Any]:
     if isinstance(cells, pd.DataFrame):
         return {"kind": "frame", "columns": [_store_column(name, column) for name, column in cells.items()]}
+    if isinstance(cells, AlignedSequences):
+        return {"kind": "alignment", "letters": cells.packed, "alphabet": cells.alphabet}
     if isinstance(cells, Bits):
         return {"kind": "bits", "packed": cells.packed, "n_bits": cells.n_bits}
     if isinstance(cells, Ragged):
@@ -77,6 +80,8 @@ def _restore_cells(stored: dict[str, Any]) -> Any:
         if len(set(map(len, columns.values()))) > 1:  # pandas would fill some kinds up with gaps
             raise ValueError("the columns differ in length")
         return pd.DataFrame(columns)
+    if stored["kind"] == "alignment":
+        return AlignedSequences(stored["letters"], stored["alphabet"])
     if stored["kind"] == "bits":
         return Bits.from_packed(stored["packed"], stored["n_bits"])
     if stored["kind"] == "series":

@@ -100,7 +100,7 @@ def _ends_in_sums(numbers: pd.DataFrame) -> bool:
     for index, last in enumerate(numbers.iloc[-1].tolist()):
         if last == last:
             above = numbers.iloc[:-1, index]
-            if not abs(above.sum() - last) <= 1e-9 * abs(last):
+            if np.isinf(last) or not abs(above.sum() - last) <= 1e-9 * abs(last):
                 return False
             telling += (above.fillna(0) != 0).sum() >= 4 and last != 0
     return telling >= 2

@@ -10,6 +10,7 @@ from pandas.api.types import is_list_like
 
 from distal.errors import DistalError, option, unknown
 from distal.files.read.sheet import Sheet
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.bits import Bits
 from distal.tables.conversion import interpreted
 from distal.tables.roles import find_columns, labels_transposed
@@ -37,7 +38,7 @@ def transposed(data: Any, id: Any = None, keep: Collection[str] = ()) -> Any:
     # A name that no column has yet may be one that the transposed table will have.
     present = find_columns(keep, sheet.columns)
     later, left_out = without(keep, present), list(present.values())
-    if sheet.values is None or not set(left_out) <= set(sheet.keep):
+    if sheet.values is None or isinstance(sheet.values, AlignedSequences) or not set(left_out) <= set(sheet.keep):
         values, names, labels, sheet = _numbers(sheet.merged(), id, left_out)
     else:
         values, names = sheet.values, sheet.value_names

@@ -11,6 +11,7 @@ import pandas as pd
 
 from distal.engine.machine import require_memory
 from distal.errors import DistalError, option, unknown
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.bits import Bits
 from distal.tables.cells import is_text
 from distal.tables.column_reader import ColumnReader
@@ -114,6 +115,11 @@ class Sheet:
         """Return the sheet with its `values` as columns of the frame."""
         if (values := self.values) is None:
             return self
+        if isinstance(values, AlignedSequences):
+            raise DistalError(
+                "an alignment is measured whole, and has no columns for an option to name. Leave out "
+                f"{option('id')}, {option('keep')}, {option('types')} and {option('transpose')}."
+            )
         if not isinstance(values, np.ndarray):
             instead = "Leave out the options that need a column for each."
             require_memory(16 * values.shape[0] * values.shape[1], "a dense copy of the rows", instead)
@@ -129,7 +135,7 @@ class Sheet:
 
     def table(self) -> Table:
         """Return the table, for a fit or as new rows. Sparse rows and bits stay so, with the frame beside them."""
-        if not (is_sparse(self.values) or isinstance(self.values, Bits)):
+        if not (is_sparse(self.values) or isinstance(self.values, Bits | AlignedSequences)):
             table = as_table(self.merged().frame, owned=True)
             transcript = replace(self.transcript or Transcript.under(self.choices), origin=self.origin)
             return FileTable(table.cells, table.labels, rules=None, given=self._given(), transcript=transcript)

@@ -40,6 +40,7 @@ class Format:
 _COMMENTS = r"\A(?:#.*\n|\n)*"
 #: The first entry that fits is taken, so MetaPhlAn and QIIME, which share headers with BIOM, come before it.
 FORMATS = (
+    Format("a FASTA alignment", r"\A\n*>.*\n+(?:>|[A-Za-z?*~-][^\t\n]*$|[\d?-]{8})", "fasta:fasta", tentative=True),
     Format("a GCT file", r"\A#1\.[23]\n\d+\s+\d+", "gene_expression:gct"),
     Format(
         "a GEO series matrix", r"\A!Series_title\t|^!series_matrix_table_begin$", "gene_expression:geo_series_matrix"
