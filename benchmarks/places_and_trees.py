@@ -77,5 +77,5 @@ def unweighted_unifrac(case):
 
 JOBS = [
     Job("haversine", great_circles, Case(8000, 2), 20),
-    Job("unifrac", unweighted_unifrac, Case(2000 if _SSU else 700, 10_000, "int64"), 4),
+    Job("unifrac", unweighted_unifrac, Case(2000 if _SSU else 250, 10_000, "int64"), 4),
 ]
