@@ -17,7 +17,7 @@ from distal.engine.rows.checks import warn_if_distances
 from distal.engine.source import Source
 from distal.errors import DistalError, option, unknown
 from distal.formulas.catalogue import resolve
-from distal.formulas.measure import Measure
+from distal.formulas.measure import Domain, Measure
 from distal.intake import source_of
 from distal.loading import Input, is_sheet, opened, read, read_distances
 from distal.remote.backend import LocalBackend, backend_for, is_collection, workers_of
@@ -62,8 +62,9 @@ def fit(
         One row for each thing to compare. It is copied, and never changed. A PHYLIP file or a scikit-bio
         DistanceMatrix goes on to `precomputed`, unless a measure, scaling, weights or types are named.
     metric : str, Measure or callable, optional
-        By default "euclidean" for numbers, "braycurtis" for counts that are mostly zeros, "jaccard" for flags, and
-        "mixed" for any other table. A measure that is named is scaled only if `scale` says so.
+        By default "euclidean" for numbers, "braycurtis" for counts that are mostly zeros, "jaccard" for flags,
+        "haversine" for a latitude and a longitude, and "mixed" for any other table. A measure that is named is scaled
+        only if `scale` says so.
     scale : str, list of str, or mapping, optional
         "auto" (the default: z-scores, after logarithms of skewed amounts and with wild values pulled in), "zscore",
         "zscore_sample", "range", "robust", "shift", "rank", "log", "log1p", "signed_log", "tame", "presence",
@@ -148,9 +149,14 @@ def fit(
     recipe, blocks = learn_encoding(recipe, blocks, notes, scaled=may_scale, variance=isinstance(weights, str))
     survey = None
     if measure is None:
-        name, steps, note = default_measure(seen, recipe, plan.types, steps, params, survey := Survey(blocks))
+        survey = Survey(blocks)
+        name, steps, note = default_measure(seen, recipe, plan.types, steps, params, survey, weights is not None)
         measure = _resolved(name, params)
         notes.append(note)
+    if steps and measure.domain is Domain.PLACES:
+        raise DistalError(
+            f"{measure.name} takes degrees, which no scaling leaves as they are. Leave {option('scale')} out."
+        )
     recipe, scaling = replace(recipe, mixed=measure.takes_categories), steps or _guard(recipe, seen, measure)
     recipe, scaled, scaling = learn_scaling(
         recipe, blocks, scaling, notes, measure=measure, pseudocount=pseudocount, survey=survey

@@ -134,3 +134,37 @@ def test_names_say_which_column_is_the_latitude():
 def test_bad_input_is_named(rows, options, message):
     with pytest.raises(distal.DistalError, match=message):
         distal.pdist(np.array(rows), "haversine", **options)
+
+
+CITIES = pd.DataFrame(
+    {"city": ["Suva", "Apia", "Oslo"], "lon": [178.44, 188.24, 10.75], "lat": [-18.14, -13.83, 59.91]}
+)
+
+
+@pytest.mark.parametrize("names", [("lon", "lat"), ("Longitude", "LATITUDE"), ("decimalLongitude", "decimalLatitude")])
+def test_a_latitude_and_a_longitude_get_kilometres_and_ward_by_default(names):
+    space = distal.fit(CITIES.set_axis(["city", *names], axis=1).assign(people=[9, 4, 70]), keep="people")
+    assert_allclose(space.condensed(), exact(CITIES[["lat", "lon"]].to_numpy()))
+    assert any("haversine" in note and "kilometres" in note for note in space.notes)
+    assert space.cluster(k=2).choices["method"] == "ward"
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        (CITIES, {"scale": "none"}),
+        (CITIES, {"weights": [1, 1]}),
+        (CITIES.assign(height=[6, 2, 23]), {}),
+        (CITIES.assign(lon=CITIES["lon"] * 1e5), {}),
+        (CITIES.rename(columns={"lat": "plate"}), {}),
+    ],
+)
+def test_other_tables_and_options_keep_the_default_for_numbers(table, options):
+    assert distal.fit(table, **options).measure.name == "euclidean"
+
+
+def test_swapped_columns_and_scalings_are_refused_by_fit():
+    with pytest.raises(distal.DistalError, match=r"row 'Suva', column 'lat'.* look swapped"):
+        distal.fit(CITIES.set_axis(["city", "lat", "lon"], axis=1))
+    with pytest.raises(distal.DistalError, match="takes degrees"):
+        distal.fit(CITIES, "haversine", scale="zscore")

@@ -8,6 +8,7 @@ import numpy as np
 from distal.errors import option
 from distal.formulas.mixed import gower
 from distal.formulas.mixed_euclidean import MIXED_TYPES
+from distal.formulas.sphere import coordinate_named
 from distal.tables.auto_scaling import Survey
 from distal.tables.bits import Bits
 from distal.tables.recipe import Recipe
@@ -44,6 +45,17 @@ def _content(table: Table, recipe: Recipe, types: Mapping[str, Any]) -> str:
     return "numbers" if len(numeric) == len(schema.columns) else "mixture"
 
 
+def _are_places(recipe: Recipe, survey: Survey) -> bool:
+    """Tell whether the columns are a latitude and a longitude, by their names and ranges.
+
+    The ranges may fit either way round, so that swapped columns get the measure's error and not another measure.
+    """
+    if len(recipe.names) != 2 or set(map(coordinate_named, recipe.names)) != {0, 1}:
+        return False
+    reach = np.maximum(survey.moments.high, -survey.moments.low)
+    return bool(reach.min() <= 90 and reach.max() <= 360)
+
+
 def default_measure(
     table: Table,
     recipe: Recipe,
@@ -51,10 +63,11 @@ def default_measure(
     scale: Scale | None,
     params: Mapping[str, Any],
     survey: Survey,
+    weighted: bool,
 ) -> tuple[str, Scale, str]:
     """Return the measure and the scaling for a table, and a note of why. `scale` is None unless it was given.
 
-    `params` are the options that the user gave for the measure.
+    `params` are the options that the user gave for the measure, and `weighted` says whether they gave weights.
     """
     held = _content(table, recipe, types)
     scaling = {OTHERS: (AUTO,), **scale} if isinstance(scale, dict) else (AUTO,) if scale is None else scale
@@ -64,10 +77,13 @@ def default_measure(
         name, scaling, reason = "gower", scale or (), "The columns are not all numbers, and the options are Gower's"
     elif held == "mixture":
         name, reason = "mixed", "The columns are not all numbers"
+    elif scale is None and not weighted and _are_places(recipe, survey):
+        name, scaling, reason = "haversine", (), "The columns are a latitude and a longitude"
     elif (isinstance(scale, tuple) and scale[-1:] == ("presence",)) or (held == "flags" and not scale):
         name, scaling, reason = "jaccard", scale or (), "Each value is 0 or 1"
     elif scale is None and survey.are_sparse_counts:
         name, scaling, reason = "braycurtis", (), "The columns are counts, and mostly zeros"
     else:
         name, reason = "euclidean", "The columns are numbers"
-    return name, scaling, f"{reason}, so the measure is {option('metric', name)}."
+    in_km = name == "haversine" and "sphere_radius" not in params
+    return name, scaling, f"{reason}, so the measure is {option('metric', name)}{', in kilometres' * in_km}."
