@@ -30,7 +30,7 @@ from distal.tables.genotype_fits import genotypes_in, refuse_scaled_genotypes
 from distal.tables.recipe import Recipe, learn_encoding, learn_scaling
 from distal.tables.scale_option import OTHERS, Scale, as_option, checked_scale, taken_pseudocount
 from distal.tables.scaling import FLATTEN
-from distal.tables.series import check_series_options, series_table
+from distal.tables.series import check_series_options, refuse_column_roles, series_table
 from distal.tables.table import InputRows, Table, listed
 
 if TYPE_CHECKING:
@@ -112,7 +112,9 @@ def fit(
     columns = {"id": id, "keep": keep, "types": types, "weights": weights}
     if isinstance(metric, str | Measure) and (named := resolve(metric)).takes_series:
         check_series_options(named.name, scale, weights, absent, options.get("missing"))
-        data = data if transpose or (series := series_table(data)) is None else series
+        if not transpose and (series := series_table(data)) is not None:
+            refuse_column_roles(id, keep, types)
+            data = series
     data = opened(data, options | columns | {"metric": metric})
     if is_sheet(data) and data.holds_distances and all(named is None for named in (metric, scale, weights, types)):
         for name, value in {"id": id, "keep": listed(keep) or None, "absent": absent, "client": client}.items():

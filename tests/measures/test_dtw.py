@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import oracle
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -71,6 +72,7 @@ def test_unequal_lengths_in_every_form(window, channels):
     assert_allclose(found, naive_pairs(series, window), rtol=1e-12)
     table = padded(series)
     forms = [table, np.asfortranarray(table), np.ma.masked_invalid(table), table.tolist(), pd.Series(series)]
+    forms += [list(map(pd.DataFrame, table)), pl.Series([each.tolist() for each in series])]
     for form in [*forms, [each.tolist() for each in series], *([] if channels else [pd.DataFrame(table)])]:
         assert_array_equal(distal.pdist(form, "dtw", window=window), found)
         assert_array_equal(distal.fit(form, "dtw", window=window).condensed(), found)
@@ -163,6 +165,13 @@ def test_options_without_a_meaning_are_refused(options, message):
     for data in (SERIES, padded(SERIES)):
         with pytest.raises(distal.DistalError, match=message):
             distal.fit(data, "dtw", **options)
+
+
+def test_a_list_has_no_columns_to_keep_or_weigh():
+    with pytest.raises(distal.DistalError, match="no columns for id, keep"):
+        distal.fit(SERIES, "dtw", keep=0)
+    with pytest.raises(distal.DistalError, match="no use for weights"):
+        distal.pdist([[1, 2], [3, 4]], "dtw", w=[1, 2])
 
 
 def test_channels_must_agree():

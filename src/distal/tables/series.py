@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from distal.errors import DistalError, Picked, named, option
 from distal.formulas.sequences import Sequences
 from distal.tables.ragged import Ragged
-from distal.tables.table import InputRows, Table, float_type
+from distal.tables.table import InputRows, Table, float_type, is_sparse, listed
 
 #: The longest series. Without a window, two of them take several minutes.
 MAX_STEPS = 1_000_000
@@ -26,7 +26,7 @@ def is_series(values: Any) -> bool:
 
 
 def series_table(data: Any) -> Table | None:
-    """Copy data that is no plain table: a list or pandas Series of series, or an array of rows by steps by channels.
+    """Copy data that is no plain table: a list or column of series, or an array of rows by steps by channels.
 
     Any other data gives None.
     """
@@ -35,13 +35,14 @@ def series_table(data: Any) -> Table | None:
         series = Sequences.cut(np.array(_floats(data.reshape(n * steps, channels), "the array")), np.full(n, steps))
         return Table(series_rows(series), None, _NAMES, given=InputRows(n, is_array=True))
     is_list = isinstance(data, list | tuple)
-    if not (is_list or (getattr(data, "ndim", 0) == 1 and data.dtype == object)) or not len(data):
+    if not (is_list or (len(getattr(data, "shape", ())) == 1 and not is_sparse(data))) or not len(data):
         return None
     if not all(isinstance(row, Sized) and not isinstance(row, str | bytes | Mapping) for row in data):
         return None
-    if is_list and len(set(map(len, data))) == 1 and not isinstance(next(iter(data[0]), 0), list | tuple | np.ndarray):
+    if is_list and len(set(map(len, data))) == 1 and not _has_channels(data[0]):
         return None
     index = data.index.copy() if hasattr(data, "iloc") else None
+    data = data.to_list() if hasattr(data, "to_list") else data  # NumPy does not see into polars' nested lists.
     rows = [_floats(row, named("row", [at], index)) for at, row in enumerate(data)]
     rows = [row[:, None] if row.ndim == 1 else row for row in rows]
     channels = next((row.shape[-1] for row in rows if len(row)), 1)
@@ -54,6 +55,10 @@ def series_table(data: Any) -> Table | None:
     items = np.concatenate([row.reshape(len(row), channels) for row in rows])
     given = InputRows(len(rows), index=index, is_array=index is None)
     return Table(series_rows(Sequences.cut(items, list(map(len, rows)))), index, _NAMES, given=given)
+
+
+def _has_channels(row: Any) -> bool:
+    return len(getattr(row, "shape", ())) > 1 or isinstance(next(iter(row), 0), list | tuple | np.ndarray)
 
 
 def _floats(values: Any, what: str) -> NDArray[Any]:
@@ -91,6 +96,15 @@ def check_series_options(name: str, scale: Any, weights: Any, absent: Any, missi
         raise DistalError(f"{name} has no use for {option('absent')}: new series may be longer or shorter as they are.")
     if missing == "drop":
         raise gap_rule_refused(name, option("missing", "drop"))
+
+
+def refuse_column_roles(id: Any, keep: Any, types: Any) -> None:
+    """Refuse the options of `fit` that name a column, for series that came in no table."""
+    if id is not None or listed(keep) or types:
+        raise DistalError(
+            f"these series have no columns for {option('id')}, {option('keep')} or {option('types')} to name. To "
+            "label them, give a pandas Series of them, whose index has the labels."
+        )
 
 
 def gap_rule_refused(name: str, rule: str) -> DistalError:

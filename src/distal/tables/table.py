@@ -329,7 +329,10 @@ def _numbers(data: Any) -> NDArray[Any] | None:
     try:
         array = np.asanyarray(data)
     except ValueError:
-        raise DistalError("the rows differ in length. Give each row one value a column, with NaN for gaps.") from None
+        raise DistalError(
+            "the rows differ in length. Give each row one value a column, with NaN for gaps; or, if they are series, "
+            f"fit them with {option('metric', 'dtw')}."
+        ) from None
     return array if array.dtype.kind in "biufc" else None
 
 

@@ -34,10 +34,10 @@ def repays_a_trial(measure: Measure, n_rows: int, n_columns: int) -> bool:
 def unlearned(values: Any, measure: Measure, options: Options, weights: Any, columns: Any) -> Fitted:
     """Return a fit that has its measured columns, weights and float type, but has learned nothing from the rows."""
     n_columns, used = 1 if measure.takes_series else values.shape[1], None
-    if weights is not None:
-        weights = checked_weights(weights, n_columns, columns)
     if weights is not None and measure.tile:
         raise DistalError(f"{measure.name} is not a sum over columns, so it has no use for weights. Leave them out.")
+    if weights is not None:
+        weights = checked_weights(weights, n_columns, columns)
     if weights is not None and not measure.takes_weights and not np.isin(weights, (0, 1)).all():
         raise DistalError(
             f"{measure.name} is not a sum of one term for each column, so weights have no meaning for it. Leave them "
