@@ -29,6 +29,7 @@ def ends_at(space, highest):
 @pytest.mark.parametrize("measure", CATALOGUE.values(), ids=CATALOGUE)
 def test_the_declared_top_is_that_of_the_described_range(measure):
     top = measure.range.removeprefix("0 to ").replace("the number of columns", "1").replace("the longer length", "inf")
+    top = top.replace("the span of the positions", "inf").replace(" times the radius", " * 6371.0088")
     assert measure.highest == pytest.approx(eval(top, vars(np)))
 
 

@@ -174,7 +174,7 @@ class ClusteredTable:
         """
         from distal.cluster.profile import profile
 
-        return profile(self.space.interpreted_table, self.space.types, self.labels)
+        return profile(self.space.interpreted_table, self.space.types, self.labels, self.space.places)
 
     def crosstab(self, column: Any) -> "pd.DataFrame":
         """Count the rows of each cluster at each level of a column. Gaps, and rows in no cluster, are not counted.

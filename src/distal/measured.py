@@ -52,6 +52,11 @@ class MeasuredTable:
             self.inputs.add(InputFile(None, (), name=self.file_name))
         self.inputs.update(input_files([tree_file(self.choices.get("tree"))]))
 
+    @property
+    def places(self) -> list[Any]:
+        """The measured columns if they are a latitude and a longitude, and else none."""
+        return list(self.columns) if self.measure.geometry == "arc" else []
+
     def __len__(self) -> int:
         return len(self.source)
 

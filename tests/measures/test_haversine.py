@@ -104,6 +104,7 @@ def test_ward_and_kmeans_work_on_the_chords_across_the_date_line(recwarn):
         assert_array_equal(space.cluster(method, k=2).labels, np.repeat([0, 1], 20))
     x, y, z = chord_points(places[:20]).mean(axis=0)
     centre = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+    assert_allclose(space.cluster("ward", k=2).profile().iloc[0, 1:], centre)
     placed = space.cluster("kmeans", k=2).assign([[20, -150]])
     assert_allclose(placed["distance"], exact([centre, [20, -150]]))
     assert not [warning for warning in recwarn if "Euclidean" in str(warning.message)]

@@ -1,6 +1,6 @@
 """Clusters in the terms of the user's own table."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from distal.engine.source import Positions
 from distal.errors import DistalError
+from distal.formulas import sphere
 
 #: The most counts in a table of clusters by levels: 400 MB.
 _MAX_CROSSTAB_CELLS = 50_000_000
@@ -30,12 +31,26 @@ def free_name(name: str, taken: Collection[Any]) -> str:
     return name
 
 
+def mean_places(table: pd.DataFrame, places: Sequence[Any], labels: Positions, weights: Any = 1) -> pd.DataFrame:
+    """Return the place above each cluster's mean unit vector. A plain mean fails across the date line."""
+    if not len(places) or not set(places) <= set(table.columns):
+        return pd.DataFrame()
+    names = list(places)[:: -1 if sphere.latitude_column(places) else 1]
+    latitudes, longitudes = table[names].to_numpy(float).T
+    x, y, z = (
+        np.bincount(labels, axis * weights) for axis in sphere.unit_vectors(latitudes, sphere.wrapped(longitudes)).T
+    )
+    north, east = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+    return pd.DataFrame({names[0]: north, names[1]: east % 360 if longitudes.max() > 180 else east})
+
+
 def typical_values(
-    table: pd.DataFrame, types: Mapping[str, str], labels: Positions
+    table: pd.DataFrame, types: Mapping[str, str], labels: Positions, places: Sequence[Any] = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return each cluster's mean in each column of numbers or dates, or its commonest value in any other.
 
     The second frame has the share of the cluster's rows that have that value. Rows labelled -1 are left out.
+    `places` names a latitude and a longitude, which are averaged on the sphere.
     """
     if (labels < 0).any():
         table, labels = table[labels >= 0], labels[labels >= 0]
@@ -43,14 +58,18 @@ def typical_values(
         name for name, dtype in table.dtypes.items() if dtype.kind in "iufbmM" and types.get(str(name)) != "nominal"
     ]
     means = table[averaged].groupby(labels).mean()
+    for name, degrees in mean_places(table, places, labels).items():
+        means[name] = degrees
     found = {name: _commonest(table[name], labels) for name in table.columns.difference(averaged, sort=False)}
     modes, shares = (pd.DataFrame({name: both[at] for name, both in found.items()}, means.index) for at in (0, 1))
     return pd.concat([means, modes], axis=1)[list(table.columns)], shares
 
 
-def profile(table: pd.DataFrame, types: Mapping[str, str], labels: Positions) -> pd.DataFrame:
+def profile(
+    table: pd.DataFrame, types: Mapping[str, str], labels: Positions, places: Sequence[Any] = ()
+) -> pd.DataFrame:
     """Return each cluster's size and typical values, with each category's share in a column after it."""
-    summary, shares = typical_values(table, types, labels)
+    summary, shares = typical_values(table, types, labels, places)
     for name, share in shares.items():
         heading = f"{name}_share"
         while heading in summary.columns:  # The user's own column keeps its name.

@@ -83,8 +83,8 @@ def central_angle(first: Sequence[Any], second: Sequence[Any]) -> Any:
 
 def arcs_to(points: NDArray[Any], directions: NDArray[Any]) -> NDArray[Any]:
     """Return the distance along a sphere about the origin from each of its points to where a ray meets it."""
-    angles = np.arctan2(np.linalg.norm(np.cross(points, directions), axis=1), np.vecdot(points, directions))
-    return np.asarray(angles * np.linalg.norm(points, axis=1))
+    angles = np.arctan2(np.linalg.norm(np.cross(points, directions), axis=-1), np.vecdot(points, directions))
+    return np.asarray(angles * np.linalg.norm(points, axis=-1))
 
 
 def radius_of(measure: Measure) -> float:

@@ -113,7 +113,7 @@ def _clusters(clustering: ClusteredTable, widths: summary.Widths | None) -> list
 def _profile(clustering: ClusteredTable, groups: Groups) -> dict[str, Any]:
     """Return the profiles of the clusters that have their own colour, with a line for each column."""
     space, names = clustering.space, _listed(clustering)
-    found = typical_values(space.interpreted_table, space.types, clustering.labels)
+    found = typical_values(space.interpreted_table, space.types, clustering.labels, space.places)
     profile, shares = (frame.iloc[groups.shown] for frame in found)
     deviations = summary.deviations(clustering).iloc[groups.shown]
     lines = [
