@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import silhouette_samples
 
 import distal
+from distal.cli.app import main
 from distal.cluster.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::distal.DistalWarning")
@@ -119,3 +122,13 @@ def test_figures_exports_and_the_report_show_no_cluster_of_minus_one(method, tmp
 def test_a_size_that_cannot_be_met_is_refused(options, message):
     with pytest.raises(distal.DistalError, match=message):
         distal.fit(ROWS, "euclidean").cluster(**options)
+
+
+def test_the_command_takes_both_options(tmp_path, capsys):
+    pd.DataFrame(ROWS, columns=["x", "y"]).to_csv(path := tmp_path / "rows.csv", index=False)
+    for flag, lowest in (("--min-size", -1), ("--strays", 0)):
+        with pytest.raises(SystemExit, match="0"):
+            main(["cluster", str(path), "--metric", "euclidean", flag, "5", "--profile", str(tmp_path / "profile.csv")])
+        labels = pd.read_csv(io.StringIO(capsys.readouterr().out))["cluster"]
+        assert (labels.min(), labels.max()) == (lowest, 2)
+        assert pd.read_csv(tmp_path / "profile.csv")["size"].sum() == (labels >= 0).sum()

@@ -80,3 +80,14 @@ def test_sparse_counts_get_average_linkage(store):
     assert result.method == "average"
     assert_array_equal(result.labels, habitat)
     assert distal.fit(counts + 1, "braycurtis").cluster(k=3).method == "kmedoids"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_repeated_rows_with_gaps_are_clustered_and_resampled_under_any_measure(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(3, 5))[rng.integers(0, 3, 40)] + rng.integers(0, 2, (40, 1))
+    rows[np.arange(40), rng.integers(0, 5, 40)] = np.nan
+    for metric in ("manhattan", "euclidean"):
+        result = distal.fit(rows, metric).cluster()
+        assert result.stability.between(0, 1).all()
+        assert_array_equal(result.assign(rows)["cluster"], result.labels)

@@ -26,6 +26,8 @@ _BATCH, _MOST_CLUSTERS = 10, 50
 _DISTINCT_PER_CLUSTER = 3
 #: Past the first batch, a k wins only if resamples agree with it this well: among many tries, one peaks by chance.
 _AGREEMENT_OF_MANY = 0.8
+#: A silhouette under this share of the best so far is too far behind to be worth following, although it rises.
+_WITHIN_REACH = 2 / 3
 #: The resamples that each k is tried on, and the most rows in one.
 _RESAMPLES, _RESAMPLE_ROWS = 6, 800
 
@@ -61,10 +63,13 @@ def ks_to_try(source: Source, k: Any, notes: list[str]) -> list[int]:
 class SilhouetteSearch:
     """Tries values of k, of which the best mean silhouette wins. If `joins`, the rows left over are strays."""
 
+    #: The sample that is scored, where the rows are many, has `SCORED_ROWS` divided by this.
+    _thinning = 1
+
     def __init__(self, partitioner: Partitioner, joins: bool) -> None:
         self.partitioner, self.source, self._joins = partitioner, partitioner.source, joins
         n, seed = len(self.source), partitioner.settings.seed
-        self._sample = seeded_sample(n, SCORED_ROWS, seed) if n > SCORED_ROWS else None
+        self._sample = seeded_sample(n, SCORED_ROWS // self._thinning, seed) if n > SCORED_ROWS else None
         #: For each k that has clusters: those, with strays still left over; and the mean silhouette of the result.
         self.found, self.scores = dict[int, Partition](), dict[int, float]()
         #: The mean silhouettes without strays, since one far row lowers the width of every row in its cluster.
@@ -117,7 +122,7 @@ class SilhouetteSearch:
             return []
         k, notes = self.best(), list[str]()
         if self._sample is not None:
-            notes.append(f"The silhouettes that chose k are those of a seeded sample of {SCORED_ROWS:,} rows.")
+            notes.append(f"The silhouettes that chose k are those of a seeded sample of {len(self._sample):,} rows.")
         notes.append(f"Chose {option('k', k)}: {self._reason(k)} of k from {min(self.found)} to {max(self.found)}.")
         if self._stopped_short:
             more = option("k", range(_MOST_CLUSTERS, 2 * _MOST_CLUSTERS + 1))
@@ -134,6 +139,9 @@ class BalancedSearch(SilhouetteSearch):
     The silhouette alone favours the coarsest split, and one that sets a few rows against the rest. The share explained
     alone favours the finest. Resamples disagree wherever a k cuts through a group, or joins two by chance.
     """
+
+    #: The resamples are far smaller still, so a larger sample would not make the choice any surer.
+    _thinning = 4
 
     def __init__(self, partitioner: Partitioner, joins: bool) -> None:
         super().__init__(partitioner, joins)
@@ -177,8 +185,8 @@ class BalancedSearch(SilhouetteSearch):
 
     def _is_rising(self, last: int) -> bool:
         """Many groups can show a peak at a low k and then a dip, so only the last half of the batch is looked at."""
-        recent = [k for k in self.found if k > last - _BATCH // 2]
-        return max(recent, key=self._widths.__getitem__) >= last - 1
+        top = max((k for k in self.found if k > last - _BATCH // 2), key=self._widths.__getitem__)
+        return top >= last - 1 and self._widths[top] >= _WITHIN_REACH * max(self._widths.values())
 
     def _winner(self) -> int:
         eligible = [k for k in self.found if k <= _BATCH or self._agreements[k] >= _AGREEMENT_OF_MANY]

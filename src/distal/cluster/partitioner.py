@@ -17,6 +17,7 @@ from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.kcenter import traverse
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
+from distal.cluster.preconditions import TooFewRowsError
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
 
 #: The most times that a partition is made again without the rows of its small clusters.
@@ -131,9 +132,14 @@ class CentredClusters(Partitioner):
     is_seeded = True
 
     def at(self, ks: list[int]) -> dict[int, Partition]:
-        found = {
-            k: self._large_enough(first) for k, first in zip(ks, self._run(self.source, ks, slice(None)), strict=True)
-        }
+        try:
+            firsts = self._run(self.source, ks, slice(None))
+        except TooFewRowsError:
+            # With gaps, being at distance 0 is not transitive, so the distinct rows can be fewer than were counted.
+            if len(ks) == 1:
+                raise
+            return self.at(ks[:-1])
+        found = {k: self._large_enough(first) for k, first in zip(ks, firsts, strict=True)}
         return {k: partition for k, partition in found.items() if partition}
 
     def _run(self, source: Source, ks: list[int], rows: Positions | slice) -> list[Partition]:
@@ -149,7 +155,10 @@ class CentredClusters(Partitioner):
             if not len(small := found.in_small_clusters(least)):
                 return found.among(rows, n)
             rows = np.delete(rows, small)
-            if len(rows) < k * least or distinct_rows(rest := self.source.take(rows), k) < k:
+            if len(rows) < k * least:
                 break
-            found = self._run(rest, [k], rows)[0]
+            try:
+                found = self._run(self.source.take(rows), [k], rows)[0]
+            except TooFewRowsError:
+                break
         return None

@@ -11,6 +11,10 @@ from distal.engine.source import Floats, Source
 from distal.errors import DistalError, named, option
 
 
+class TooFewRowsError(DistalError):
+    """More clusters or picks were asked for than there are distinct rows."""
+
+
 def defined(source: Source) -> Source:
     """Return the source set to raise for undefined pairs if it gives them NaN or infinity, which no method can use."""
     if source.options.undefined == "raise" or math.isfinite(float(source.options.undefined)):
@@ -62,7 +66,7 @@ def too_large() -> DistalError:
 
 def too_few(name: str, count: int, distinct: int) -> DistalError:
     """Return the error for more clusters or picks than there are distinct rows."""
-    return DistalError(
+    return TooFewRowsError(
         f"{option(name, count)} is more than the {distinct:,} distinct row{'s' * (distinct != 1)} to choose from. Rows "
         f"at distance 0 count as one, and a row with many gaps cannot be a centre. Ask for at most {distinct:,}."
     )

@@ -165,7 +165,7 @@ def refine(points: Floats, labels: Positions, least: int = 1) -> Discriminant | 
         counts = sizes[:, None] if complete else np.add.reduceat(present[order], starts, dtype=np.intp)
         return np.asarray(np.add.reduceat(known[order], starts) / np.maximum(counts, 1))
 
-    def by_distance(labels: Positions) -> Discriminant | None:
+    def by_distance(labels: Positions) -> Discriminant:
         means = means_of(labels)
         slopes = means - means.mean(axis=0)
         return Discriminant(means, slopes, np.square(slopes).sum(axis=1) / 2)
@@ -181,7 +181,9 @@ def refine(points: Floats, labels: Positions, least: int = 1) -> Discriminant | 
         slopes = np.linalg.solve(covariance, centred.T).T
         return Discriminant(means, slopes, (slopes * centred).sum(axis=1) / 2 - np.log(np.bincount(labels)))
 
-    if np.square((known - means_of(labels)[labels]) * present).sum() < _LEAST_VARIANCE * len(known):
+    is_sharp = np.square((known - means_of(labels)[labels]) * present).sum() < _LEAST_VARIANCE * len(known)
+    # Clusters so sharp need no refining. A row that a step would move shows that rounding has taken over.
+    if is_sharp and (by_distance(labels).labels(points) != labels)[present.all(axis=1)].any():
         return None
 
     def iterate(fit: Callable[[Positions], Discriminant | None], steps: int, fewest: Any) -> None:

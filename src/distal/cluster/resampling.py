@@ -10,7 +10,7 @@ from distal.cluster.contingency import best_jaccard
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
 from distal.cluster.partitioner import Settings, distinct_rows, partitioner
-from distal.cluster.preconditions import defined
+from distal.cluster.preconditions import TooFewRowsError, defined
 from distal.cluster.strays import joined, stray_limit
 from distal.engine.source import Floats, Positions, Source
 
@@ -35,11 +35,14 @@ class SampleClusters:
         self.partitioner = partitioner(self.source, settings._replace(restarts=1, least=least))
 
     def at(self, ks: list[int]) -> list[Partition | None]:
-        """Return the clusters for each k, or for the most that the distinct rows allow. None where some are strays."""
+        """Return the clusters for each k, or for the most that the distinct rows allow; None if they are too small."""
         if self.partitioner.tree is None:
             most = distinct_rows(self.source, max(ks))
             ks = [min(k, most) for k in ks]
-        found = self.partitioner.at(sorted(set(ks)))
+        try:
+            found = self.partitioner.at(sorted(set(ks)))
+        except TooFewRowsError:
+            return self.at([min(ks) - 1] * len(ks))
         return [found.get(k) for k in ks]
 
 
