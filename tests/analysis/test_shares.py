@@ -51,7 +51,7 @@ def test_gower_shares_show_what_the_categories_supply():
             for name, column in table.items()
         }
     )
-    assert_allclose(distal.fit(table).explain(), totals / totals.sum(), rtol=1e-10)
+    assert_allclose(distal.fit(table, "gower").explain(), totals / totals.sum(), rtol=1e-10)
 
 
 @pytest.mark.parametrize("metric", ["chebyshev", "cosine", "correlation"])

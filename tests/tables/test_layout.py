@@ -23,12 +23,12 @@ NAMES = ["ann", "bo", "cy", "di", "ed"]
     ("table", "metric", "scale"),
     [
         (NUMBERS, "euclidean", "zscore"),
-        (NUMBERS | {"flag": [0, 1, 1, 0, 1]}, "euclidean", "zscore"),
+        (NUMBERS | {"flag": [0, 1, 1, 0, 1]}, "euclidean", {"*": "zscore", "flag": "range"}),
         ({"a": [0, 1, 1], "b": [True, False, None], "c": ["Yes", "no", "yes"]}, "jaccard", None),
         (np.array([[0, 1], [1, np.nan], [1, 1]]), "jaccard", None),
-        (NUMBERS | {"flag": [True, False, True, True, False]}, "gower", None),
-        (NUMBERS | {"kind": list("aabba")}, "gower", None),
-        (NUMBERS | {"zip": pd.Categorical([10, 10, 20, 20, 30])}, "gower", None),
+        (NUMBERS | {"flag": [True, False, True, True, False]}, "mixed", "zscore"),
+        (NUMBERS | {"kind": list("aabba")}, "mixed", "zscore"),
+        (NUMBERS | {"zip": pd.Categorical([10, 10, 20, 20, 30])}, "mixed", "zscore"),
     ],
 )
 def test_the_default_measure_follows_the_columns_and_is_noted(table, metric, scale):
@@ -40,7 +40,8 @@ def test_the_default_measure_follows_the_columns_and_is_noted(table, metric, sca
 
 def test_given_types_and_scalings_steer_the_default_measure():
     flags = {"a": [0, 1, 1], "b": [1, 0, 1]}
-    assert distal.fit(flags, types={"a": "binary"}).measure.name == "gower"
+    assert distal.fit(flags, types={"a": "binary"}).measure.name == "mixed"
+    assert distal.fit(NUMBERS | {"a": [0, 1, 1, 0, 0]}, types={"a": "asymmetric"}).measure.name == "gower"
     assert distal.fit(flags, types={"a": "numeric"}).measure.name == "euclidean"
     assert distal.fit(flags, scale="zscore").measure.name == "euclidean"
     assert distal.fit(NUMBERS, scale="presence").measure.name == "jaccard"
@@ -88,7 +89,7 @@ def test_names_outrank_the_index_that_filtering_leaves():
 
 def test_an_array_takes_id_keep_and_types_by_position():
     values = np.array([[10, 1, 1, 0], [20, 2, 3, 5], [30, 1, 9, 5]])
-    space = distal.fit(values, id=0, keep=[1], types={3: "nominal"})
+    space = distal.fit(values, "gower", id=0, keep=[1], types={3: "nominal"})
     assert (list(space.labels), space.kept) == ([10, 20, 30], ["1"])
     assert_allclose(space.matrix(values[:1]), [[0, 0.625, 1]])
 
@@ -192,10 +193,11 @@ def naive_gower(table):
     ],
 )
 def test_every_kind_of_table_gives_the_same_distances(kind, tmp_path):
-    space = distal.fit(kind(MIXED))
+    space = distal.fit(kind(MIXED), "gower")
     assert list(space.types.values()) == ["numeric", "nominal", "binary", "numeric", "numeric", "numeric"]
     assert_allclose(space.condensed(), naive_gower(MIXED), rtol=1e-13)
-    assert_allclose(distal.fit(MIXED).matrix(kind(MIXED)), space.matrix(), rtol=1e-13)
+    assert_allclose(distal.fit(MIXED, "gower").matrix(kind(MIXED)), space.matrix(), rtol=1e-13)
+    assert_allclose(distal.fit(kind(MIXED)).condensed(), distal.fit(MIXED).condensed(), rtol=1e-13)
     space.save(tmp_path / "model")
     assert_array_equal(distal.load(tmp_path / "model").condensed(), space.condensed())
 
@@ -205,7 +207,7 @@ def test_polars_needs_no_pyarrow():
 import sys; sys.modules["pyarrow"] = None
 import distal, polars
 table = polars.DataFrame({"n": [1, None, 3], "kind": ["a", "a", "b"], "flag": [True, None, False]})
-print(distal.fit(table).condensed().tolist(), distal.standardize(table)["n"].to_list())
+print(distal.fit(table, "gower").condensed().tolist(), distal.standardize(table)["n"].to_list())
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert result.stdout.strip() == "[0.0, 1.0, 1.0] [-1.0, None, 1.0]"
@@ -220,7 +222,8 @@ def test_ordinal_levels_come_from_the_type_the_option_or_the_values():
         ({"size": sizes}, {"size": order}),
         ({"size": [1, 10, 2, 1]}, {"size": "ordinal"}),
     ):
-        assert_allclose(distal.fit(table, types=types).condensed(), expected)
+        assert_allclose(distal.fit(table, "gower", types=types).condensed(), expected)
+        assert_allclose(distal.fit(table, types=types).condensed(), expected / np.std([0, 1, 0.5, 0]))
     with pytest.warns(DistalWarning, match="alphabetical"):
         distal.fit({"size": sizes}, types={"size": "ordinal"})
 
@@ -257,5 +260,5 @@ def test_the_index_that_arrow_took_from_pandas_is_not_measured():
 
 
 def test_periods_are_dates():
-    space = distal.fit({"day": pd.PeriodIndex(["2020-01-01", "2020-01-02", "2020-01-05"], freq="D")})
+    space = distal.fit({"day": pd.PeriodIndex(["2020-01-01", "2020-01-02", "2020-01-05"], freq="D")}, "gower")
     assert_allclose(space.condensed(), [0.25, 1, 0.75])
