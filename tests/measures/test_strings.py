@@ -49,7 +49,7 @@ def test_values_from_rapidfuzz(a, b, count, distance):
 
 
 @each_measure
-@pytest.mark.parametrize("longest", [8, 16, 32, 64, 200])
+@pytest.mark.parametrize("longest", [8, 16, 32, 64, 128, 300])
 def test_each_width_of_lanes_gives_the_plain_loops_answer(metric, options, oracle, longest):
     x = strings(5, longest, seed=1) + strings(1, 3 * longest, seed=2)
     y = [*strings(2000 // longest, longest), "a" * longest, "b" * (longest - 1) + "a", x[0], ""]
@@ -116,7 +116,7 @@ def test_a_long_pair_is_measured_in_short_calls():
     x, y = (given_strings([letters * 10_000], "", "").sequences[0] for letters in ("ab", "ba"))
     calls = len(list(fill_edits(x, y, out := np.full((1, 1), np.nan))))
     assert out[0, 0] == 2
-    assert calls >= 20_000 * 20_000 / 64 / tuning.STRING_CALL_STEPS
+    assert calls >= 20_000 * 20_000 / 128 / tuning.STRING_CALL_STEPS
 
 
 @pytest.mark.parametrize("form", [tuple, np.array, pd.Series, pd.DataFrame, lambda texts: [[text] for text in texts]])

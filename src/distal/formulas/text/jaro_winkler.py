@@ -29,7 +29,15 @@ from distal.compiler.vectors import (
 )
 from distal.formulas.measure import SEMIMETRIC, Domain, Measure, OwnTile
 from distal.formulas.sequences import Sequences
-from distal.formulas.text.panels import LANE_TYPES, MOST_REGISTERS, StringBlock, fill_by_panels, fill_pairs, low_bits
+from distal.formulas.text.panels import (
+    LANE_TYPES,
+    MOST_REGISTERS,
+    Panel,
+    StringBlock,
+    fill_by_panels,
+    fill_pairs,
+    low_bits,
+)
 
 _LONGEST_PREFIX = 4
 
@@ -48,7 +56,7 @@ def _distances(x_length: int, y_lengths: Vector, matches: Vector, swaps: Vector,
 
 def _panel(block: StringBlock, by_place: Doubles, first: int, dtype: Any, bits: int, lanes: int) -> None:
     """Measure a panel whose strings fit its lanes."""
-    masks, trail = block.match_masks(first, 0, dtype, bits, lanes), reinterpreted(block.trail, dtype)
+    masks, trail = block.match_masks(first, 0, Panel(dtype, bits, lanes)), reinterpreted(block.trail, dtype)
     reaches, windows, counts = local_array(lanes, dtype), local_array(lanes, dtype), local_array(3 * lanes, dtype)
     lengths, doubles, zero = local_array(lanes, np.float64), register_lanes(8), np.full(lanes, 0, dtype)
     for lane in range(lanes):
@@ -88,12 +96,12 @@ def _panel(block: StringBlock, by_place: Doubles, first: int, dtype: Any, bits: 
 
 def _long_string(block: StringBlock, by_place: Doubles, place: int, links: Ints, taken: Ints) -> None:
     """Measure one string of any length, in linear time, by walking along the positions of each letter."""
-    length, n_letters = block.y_length(place), block.n_letters + 1
+    y, length, n_letters = block.y_string(place), block.y_length(place), block.n_letters + 1
     firsts, next_free, partners = block.masks[:n_letters], block.masks[n_letters : 2 * n_letters], block.trail
     for letter in range(n_letters):
         firsts[letter] = length
     for position in range(length - 1, -1, -1):
-        letter = block.y_letter(place, position)
+        letter = block.letter(y[position])
         links[position], firsts[letter] = firsts[letter], position
     for i in range(len(by_place)):
         x = block.x_letters[block.x_starts[i] : block.x_starts[i + 1]]
@@ -111,9 +119,9 @@ def _long_string(block: StringBlock, by_place: Doubles, place: int, links: Ints,
         for match in range(matches):
             while taken[word] == 0:
                 word += 1
-            misplaced += block.y_letter(place, 32 * word + lowest_bit(taken[word])) != partners[match]
+            misplaced += block.letter(y[32 * word + lowest_bit(taken[word])]) != partners[match]
             taken[word] &= taken[word] - 1
-        while prefix < min(len(x), _LONGEST_PREFIX) and x[prefix] == block.y_letter(place, prefix):
+        while prefix < min(len(x), _LONGEST_PREFIX) and x[prefix] == block.letter(y[prefix]):
             prefix += 1
         # The second lane falls on the next place, which is written later.
         counts = [np.full(2, count, np.float64) for count in (length, matches, misplaced // 2, prefix)]

@@ -4,14 +4,14 @@ Neighbouring cells of the usual table differ by at most 1. So a column of it is 
 rises and those where it falls, and a dozen operations give the next column (Myers, 1999, in the form of Hyyrö, 2003).
 The distance is the last column's top cell, which is the length of X's string, plus its rises, less its falls.
 
-A string longer than a lane is cut into strips of 64 positions. Each strip leaves a trail of the horizontal differences
-along its lower edge, which the next one takes up.
+A string longer than a lane takes two words of 64 bits, and a still longer one is cut into strips of that size. Each
+strip leaves a trail of the horizontal differences along its lower edge, which the next one takes up.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,51 +21,80 @@ from distal.compiler.vectors import Vector, bit_count, load, local_array, regist
 from distal.errors import DistalError, option
 from distal.formulas.measure import METRIC, SEMIMETRIC, Domain, Measure, OwnTile
 from distal.formulas.sequences import Sequences
-from distal.formulas.text.panels import LANE_TYPES, MOST_REGISTERS, StringBlock, fill_by_panels, fill_pairs, low_bits
+from distal.formulas.text.panels import (
+    LANE_TYPES,
+    MOST_REGISTERS,
+    Panel,
+    StringBlock,
+    fill_by_panels,
+    fill_pairs,
+    low_bits,
+)
 
 _TOP_BIT = -1 << 63
 
 
-def _next_column(matches: Vector, rises: Vector, falls: Vector, edge: Any) -> tuple[Vector, Vector, Any]:
-    """Return the next column's rises and falls, and the horizontal difference at its lower edge.
+class _Edge(NamedTuple):
+    """The horizontal difference between two words of a column, as 0 or 1 in each lane. If neither is set, it rises."""
 
-    `edge` is that difference at its upper edge: the lowest bit says that it is no rise, and the top bit that it is a
-    fall. Without strips it is None, since the table's first row always rises.
+    no_rise: Vector
+    fall: Vector
+
+
+def _next_column(
+    matches: Vector, rises: Vector, falls: Vector, edge: _Edge | None
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return a word of the next column as rises and falls, and where the step across to it is no rise or a fall.
+
+    `edge` is None above the first word, since the table's first row always rises.
     """
     if edge is not None:
-        matches = matches | ((edge >> 63) & 1)
+        matches = matches | edge.fall
     as_diagonal = (((matches & rises) + rises) ^ rises) | matches | falls
     no_rise_across, falls_across = (as_diagonal | rises) & ~falls, as_diagonal & rises
     no_rise_above, falls_above = no_rise_across + no_rise_across, falls_across + falls_across
     if edge is not None:
-        no_rise_above, falls_above = no_rise_above | (edge & 1), falls_above | ((edge >> 63) & 1)
-        edge = ((no_rise_across >> 63) & 1) | (falls_across & _TOP_BIT)
-    return falls_above | (no_rise_above & ~as_diagonal), as_diagonal & ~no_rise_above, edge
+        no_rise_above, falls_above = no_rise_above | edge.no_rise, falls_above | edge.fall
+    return falls_above | (no_rise_above & ~as_diagonal), as_diagonal & ~no_rise_above, no_rise_across, falls_across
 
 
-def _strip(
-    block: StringBlock, by_place: Singles, first: int, offset: int, dtype: Any, bits: int, lanes: int, trailed: bool
-) -> None:
-    """Add one strip of a panel to its distances from each string of X."""
-    masks, inside = block.match_masks(first, offset, dtype, bits, lanes), local_array(lanes, dtype)
-    for lane in range(lanes):
-        inside[lane] = low_bits(block.y_length(first + lane) - offset, bits)
+def _top_bits(words: Vector) -> Vector:
+    return (words >> 63) & 1
+
+
+def _strip(block: StringBlock, by_place: Singles, first: int, offset: int, panel: Panel, trailed: bool) -> None:
+    """Add one strip of a panel to its distances from each string of X. The trail has an edge in its two outer bits."""
+    (dtype, bits, lanes, words), masks = panel, block.match_masks(first, offset, panel)
+    inside = local_array(words * lanes, dtype)
+    for slot in range(words * lanes):
+        inside[slot] = low_bits(block.y_length(first + slot % lanes) - offset - slot // lanes * bits, bits)
     for i in range(len(by_place)):
         start, stop = block.x_starts[i], block.x_starts[i + 1]
         rises, falls = np.full(lanes, -1, dtype), np.full(lanes, 0, dtype)
+        lower_rises, lower_falls = rises, falls
         for position in range(start, stop):
-            edge = load(block.trail, position * lanes, lanes) if trailed else None
-            rises, falls, lower = _next_column(
-                load(masks, block.x_letters[position] * lanes, lanes), rises, falls, edge
-            )
+            row, edge = block.x_letters[position] * words * lanes, None
             if trailed:
-                store(block.trail, position * lanes, lower)
-        used = load(inside, 0, lanes)
-        change = np.astype(bit_count(rises & used) - bit_count(falls & used), np.float32)
+                above = load(block.trail, position * lanes, lanes)
+                edge = _Edge(above & 1, _top_bits(above))
+            rises, falls, no_rise, fall = _next_column(load(masks, row, lanes), rises, falls, edge)
+            if words == 2:
+                matches, edge = load(masks, row + lanes, lanes), _Edge(_top_bits(no_rise), _top_bits(fall))
+                lower_rises, lower_falls, no_rise, fall = _next_column(matches, lower_rises, lower_falls, edge)
+            if trailed:
+                store(block.trail, position * lanes, _top_bits(no_rise) | (fall & _TOP_BIT))
+        change = _net_rise(rises, falls, load(inside, 0, lanes))
+        if words == 2:
+            change = change + _net_rise(lower_rises, lower_falls, load(inside, lanes, lanes))
         if trailed and offset > 0:
             store(by_place[i], first, change + load(by_place[i], first, lanes))
         else:
             store(by_place[i], first, change + (stop - start))
+
+
+def _net_rise(rises: Vector, falls: Vector, inside: Vector) -> Vector:
+    # Narrowing first avoids a conversion from 64 bits, which only AVX-512 has.
+    return np.astype(np.astype(bit_count(rises & inside) - bit_count(falls & inside), np.int32), np.float32)
 
 
 def _next_strip(block: StringBlock, by_place: Singles, first: int, offset: int) -> tuple[int, int]:
@@ -73,16 +102,20 @@ def _next_strip(block: StringBlock, by_place: Singles, first: int, offset: int) 
     longest = block.y_length(first)
     for dtype, bits in LANE_TYPES:
         if longest <= bits:
-            lanes = MOST_REGISTERS * register_lanes(bits // 8)
-            _strip(block, by_place, first, 0, dtype, bits, lanes, False)
-            return first + lanes, 0
-    # The trail takes registers of its own, so these panels are half as wide.
-    lanes = MOST_REGISTERS // 2 * register_lanes(8)
+            panel = Panel(dtype, bits, MOST_REGISTERS * register_lanes(bits // 8))
+            _strip(block, by_place, first, 0, panel, False)
+            return first + panel.lanes, 0
+    panel = Panel(np.int64, 64, MOST_REGISTERS // 2 * register_lanes(8), 2)
+    if longest <= 128:
+        _strip(block, by_place, first, 0, panel, False)
+        return first + panel.lanes, 0
+    # Such long strings are often few, so their panels are narrow.
+    panel = Panel(np.int64, 64, register_lanes(8), 2)
     if offset == 0:
         for position in range(len(block.x_letters)):
-            store(block.trail, position * lanes, np.full(lanes, 0, np.int64))
-    _strip(block, by_place, first, offset, np.int64, 64, lanes, True)
-    return (first, offset + 64) if offset + 64 < longest else (first + lanes, 0)
+            store(block.trail, position * panel.lanes, np.full(panel.lanes, 0, np.int64))
+    _strip(block, by_place, first, offset, panel, True)
+    return (first, offset + 128) if offset + 128 < longest else (first + panel.lanes, 0)
 
 
 @kernel

@@ -23,6 +23,15 @@ LANE_TYPES = ((np.int8, 8), (np.int16, 16), (np.int32, 32), (np.int64, 64))
 MOST_REGISTERS = 4
 
 
+class Panel(NamedTuple):
+    """The shape of a panel, which is constant while a kernel is compiled: so many lanes of `words` integers each."""
+
+    dtype: Any
+    bits: int
+    lanes: int
+    words: int = 1
+
+
 class StringBlock(NamedTuple):
     """Some strings of X and of Y, with the working memory for measuring them."""
 
@@ -48,20 +57,26 @@ class StringBlock(NamedTuple):
             return 0
         return self.y_starts[self.order[place] + 1] - self.y_starts[self.order[place]]  # type: ignore[no-any-return]
 
-    def y_letter(self, place: int, position: int) -> int:
-        """Return a letter of the string at a place."""
-        code = self.y_codes[self.y_starts[self.order[place]] + position]
+    def y_string(self, place: int) -> Int32s:
+        """Return the code points of the string at a place."""
+        return self.y_codes[self.y_starts[self.order[place]] : self.y_starts[self.order[place] + 1]]
+
+    def letter(self, code: int) -> int:
+        """Return the letter of a code point."""
         return self.letters[code] if code < len(self.letters) else 0
 
-    def match_masks(self, first: int, offset: int, dtype: Any, bits: int, lanes: int) -> NDArray[Any]:
-        """Return each letter's mask in turn, for the panel from place `first` and the positions from `offset`."""
+    def match_masks(self, first: int, offset: int, panel: Panel) -> NDArray[Any]:
+        """Return the masks by letter, word and lane, from place `first` and position `offset` on."""
+        dtype, bits, lanes, words = panel
         masks = reinterpreted(self.masks, dtype)
-        for letter in range(self.n_letters + 1):
-            store(masks, letter * lanes, np.full(lanes, 0, dtype))
-        for lane in range(lanes):
-            for bit in range(min(self.y_length(first + lane) - offset, bits)):
+        for row in range((self.n_letters + 1) * words):
+            store(masks, row * lanes, np.full(lanes, 0, dtype))
+        for lane in range(min(lanes, len(self.order) - first)):
+            codes = self.y_string(first + lane)
+            for step in range(min(len(codes) - offset, words * bits)):
+                row, bit = self.letter(codes[offset + step]) * words + step // bits, step % bits
                 # The lanes are signed, so their top bit is negative.
-                masks[self.y_letter(first + lane, offset + bit) * lanes + lane] |= (1 if bit < bits - 1 else -1) << bit
+                masks[row * lanes + lane] |= (1 if bit < bits - 1 else -1) << bit
         return masks
 
 
