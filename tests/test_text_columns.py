@@ -54,6 +54,12 @@ def test_a_text_column_gets_its_share_and_is_never_scaled():
         assert space.explain().tolist() == pytest.approx([0.2, 0, 0.8])
 
 
+def test_a_column_that_only_new_rows_have_stands_beside_text():
+    space = distal.fit({"name": ["abcd", "wxyz"], "n": [0, 2]}, types={"name": "text"}, absent=0)
+    found = space.matrix({"name": ["abce"], "n": [1], "more": [0]})
+    assert_allclose(found, [[0.75 / 3, 1.5 / 3]])
+
+
 def test_searches_and_trees_follow_the_distances():
     texts = strings(70, 14)
     space, square = distal.fit(texts, "levenshtein"), np.array([[edits(a, b) for b in texts] for a in texts], float)

@@ -20,6 +20,7 @@ from distal.overwriting import input_files
 from distal.remote.backend import absent_refused, is_collection
 from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.code_arrays import as_alignments
+from distal.tables.ragged import Ragged
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scale_option import checked_scale
 from distal.tables.series import series_table
@@ -185,10 +186,11 @@ def _refuse_lone_column(space: MeasuredTable, recipe: Recipe, fitted: Source, sc
 
     ours = space.rows.take(sample_rows(len(space), _SAMPLED_ROWS))
     ours = filled(ours, [name for name in lone if name not in ours.cells], space.choices["absent"])
-    old = _stored_like(None, some_rows(recipe.apply(ours, []).cells, np.arange(len(ours))))
-    new = _stored_like(None, some_rows(scaled.cells, sample_rows(len(scaled), _SAMPLED_ROWS)))
+    sides = recipe.apply(ours, []).cells, scaled.cells[sample_rows(len(scaled), _SAMPLED_ROWS)]
+    old, new = (_stored_like(None, some_rows(side, np.arange(side.shape[0]))) for side in sides)
     first, second = np.indices((len(old), len(new))).reshape(2, -1)
-    both = lenient(fitted).adopt(_stored_like(space.values, np.concatenate([old, new])))
+    stacked = Ragged.stacked(sides) if isinstance(scaled.cells, Ragged) else np.concatenate([old, new])
+    both = lenient(fitted).adopt(_stored_like(space.values, stacked))
     terms = both.terms(first, second + len(old))
     apart = np.abs(old[first].astype(np.float64) - new[second])
     # A measure that rescales each row spreads one column's effect over all the terms, so there the values count too.

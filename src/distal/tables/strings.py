@@ -10,7 +10,7 @@ from distal.errors import DistalError, named, option
 from distal.formulas.sequences import Sequences
 from distal.tables.ragged import Ragged
 
-#: The most code points in a string. Two of this length take a minute or two under Levenshtein's distance.
+#: The most code points in a string. Two of this length take about a minute under Levenshtein's distance.
 MAX_STRING_LENGTH = 1_000_000
 
 
