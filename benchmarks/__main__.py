@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import distal
-from benchmarks import clusters, matrices, memory, places_and_trees, report, series, startup, strings
+from benchmarks import clusters, genomes, matrices, memory, places_and_trees, report, series, startup, strings
 from benchmarks.race import race
 from benchmarks.sweep import random_job
 
@@ -20,6 +20,7 @@ SPEED = {
     "Neighbours and clusters": clusters.JOBS,
     "Strings": strings.JOBS,
     "Series": series.JOBS,
+    "Aligned sequences": genomes.JOBS,
     "Places and phylogenies": places_and_trees.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
