@@ -75,3 +75,21 @@ def test_a_tree_is_cut_at_several_heights_in_the_order_given():
 def test_bad_cutoffs_are_refused(cutoffs, message):
     with pytest.raises(distal.DistalError, match=message):
         distal.fit([[0], [5], [9]], "euclidean").tree("single").cut(cutoff=cutoffs)
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "butina"])
+def test_several_cutoffs_give_what_each_does_alone_before_and_after_saving(tmp_path, method):
+    rng = np.random.default_rng(2)
+    space, new = distal.fit(rng.random((30, 2)), "manhattan"), 1.5 * rng.random((9, 2))
+    result = space.cluster(method, cutoff=[0.3, 0.1, 1, 0.3], min_size=2)
+    result.save(tmp_path / "model")
+    result.report(tmp_path / "report.html")
+    for found in (result, distal.load(tmp_path / "model")):
+        assert list(found.table)[2:] == ["cluster_0.3", "cluster_0.1", "cluster_1"]
+        assert_array_equal(found.labels, found.table["cluster_0.3"])
+        for cutoff in (0.3, 0.1, 1):
+            alone = space.cluster(method, cutoff=cutoff, min_size=2)
+            assert_array_equal(found.table[f"cluster_{cutoff}"], alone.labels)
+            assert_array_equal(found.cuts[cutoff].sizes, alone.sizes)
+            for name in ("cluster", "distance", "far"):
+                assert_array_equal(found.assign(new)[f"{name}_{cutoff}"], alone.assign(new)[name])

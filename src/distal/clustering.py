@@ -90,7 +90,11 @@ class Clustering(ClusteredTable, Generic[Measured]):
         """
         from distal.cluster.profile import with_columns
 
-        rows, partition = new_rows(self.space, new), self._solution.partition
+        rows = new_rows(self.space, new)
+        return with_columns(rows.rows.frame(copy=False), self._placed(rows))
+
+    def _placed(self, rows: NewRows) -> dict[str, Any]:
+        partition = self._solution.partition
         if partition.means is not None:
             labels, distances = self._to_means(rows)
         else:
@@ -99,7 +103,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
         if METHODS[self.method].cutoff_is_diameter and "cutoff" in self.choices:
             fitted, source = defined(rows.fitted), defined(rows.source)
             far |= ~assigning.near_all_members(fitted, self.labels, source, labels, self._reach)
-        return with_columns(rows.rows.frame(copy=False), {"cluster": labels, "distance": distances, "far": far})
+        return {"cluster": labels, "distance": distances, "far": far}
 
     def _to_means(self, rows: NewRows) -> tuple[Positions, Floats]:
         source, partition = defined(rows.source), self._solution.partition

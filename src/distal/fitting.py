@@ -300,8 +300,9 @@ def load(
         if saved.clustering is None:
             return space
         from distal.clustering import Clustering
+        from distal.cuts import Cuts
 
-        return Clustering.restored(space, saved.clustering)
+        return (Cuts if "other_cuts" in saved.clustering else Clustering).restored(space, saved.clustering)
 
 
 def standardize(

@@ -1,10 +1,12 @@
 """A table under a measure: the object that `fit` returns. Each method hands on to the module that does the work."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from distal import neighbours
+from distal.engine.cutoffs import several_cutoffs
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
 from distal.intake import NewRows, new_rows, unpowered
@@ -169,7 +171,7 @@ class Space(MeasuredTable):
         method: str | None = None,
         *,
         k: Any = None,
-        cutoff: float | None = None,
+        cutoff: float | Iterable[float] | None = None,
         seed: int = 0,
         restarts: int | None = None,
         min_size: int | None = None,
@@ -186,8 +188,9 @@ class Space(MeasuredTable):
         k : int or range, optional
             The number of clusters. Of several, the best mean silhouette wins. By default 2 to 10 are tried, and more
             while the silhouette rises; with no method either, agreement with resamples and spread explained count too.
-        cutoff : float, optional
-            The distance at which to cut a tree, or Butina's radius.
+        cutoff : float or list of float, optional
+            The distance at which to cut a tree, or Butina's radius. Of several, the result describes the first, but
+            its `table` and `assign` have columns for each, and its `cuts` a clustering for each.
         seed, restarts : int
             For the methods that start at random.
         min_size : int, optional
@@ -202,17 +205,13 @@ class Space(MeasuredTable):
         from distal.clustering import cluster
         from distal.tables.alignment import row_weights
 
-        return cluster(
-            self,
-            method,
-            k=k,
-            cutoff=cutoff,
-            seed=seed,
-            restarts=restarts,
-            min_size=min_size,
-            strays=strays,
-            sample_weight=None if sample_weight is None else row_weights(self.rows, sample_weight),
-        )
+        request = {"k": k, "seed": seed, "restarts": restarts, "min_size": min_size, "strays": strays}
+        request["sample_weight"] = None if sample_weight is None else row_weights(self.rows, sample_weight)
+        if cutoffs := several_cutoffs(cutoff):
+            from distal.cuts import cluster_at_each
+
+            return cluster_at_each(self, method, cutoffs, **request)
+        return cluster(self, method, cutoff=cutoff, **request)
 
     def silhouette(self, labels: Any) -> Floats:
         """Return each row's silhouette width, in the order of the rows.

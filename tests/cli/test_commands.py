@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -60,6 +61,15 @@ def test_cluster_adds_wards_clusters_to_the_table(run):
     assert result.table()["cluster"].tolist() == by_appearance(fcluster(linkage(Z, "ward"), 4, "maxclust"))
     assert "--scale zscore" in result.err
     assert run("cluster usarrests.csv -k 4 --quiet").err == ""
+
+
+def test_an_outbreak_at_several_cutoffs(run):
+    Path("old.fasta").write_text(">a\nAAAAAAAA\n>b\nAAAAAAAC\n>c\nAAAAGGGG\n")
+    Path("new.fasta").write_text(">d\nTTNAGGGG\n")
+    table = run("cluster old.fasta --method single --cutoff 1 --cutoff 4 --save model --export tree.nwk").table()
+    assert table[["cluster_1", "cluster_4"]].to_numpy().tolist() == [[0, 0], [0, 0], [1, 0]]
+    placed = run("assign model new.fasta").table()
+    assert placed.iloc[0, -6:].tolist() == [1, 2, True, 0, 2, False]
 
 
 def test_cutoff_and_range(run):

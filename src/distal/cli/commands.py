@@ -21,7 +21,9 @@ _k = partial(Flag, metavar="K", names=("-k", "--k"))
 def cluster(
     file: File,
     k: Annotated[str | None, _k("How many clusters: 4, or the best of 2..8. By default, the best of 2..10.")] = None,
-    cutoff: Annotated[float | None, Flag("Cut at this distance instead; for butina, the radius.", "D")] = None,
+    cutoff: Annotated[
+        list[str] | None, Flag("Cut at this distance instead, or butina's radius. Repeatable.", "D")
+    ] = None,
     method: Annotated[
         str | None, Flag(", ".join(METHODS), "NAME", suggestions="distal.cluster.methods:METHODS")
     ] = None,
@@ -49,7 +51,7 @@ def cluster(
     from distal.files.write.treeview import targets
     from distal.files.write.writing import write_table
 
-    counts = flags.counts(k)
+    counts, cutoffs = flags.counts(k), flags.cutoffs(cutoff)
     outputs.check(
         [file], common.out, [profile], [report, save, *(path for name in export or () for path in targets(name))]
     )
@@ -57,7 +59,7 @@ def cluster(
     result = space.cluster(
         method,
         k=counts,
-        cutoff=cutoff,
+        cutoff=cutoffs,
         seed=seed,
         restarts=restarts,
         min_size=min_size,
@@ -88,7 +90,7 @@ def cluster(
         result.notes,
         options=space.source.options,
         answer=answer,
-        array=result.labels,
+        array=result.table.iloc[:, -answer:].to_numpy() if isinstance(cutoffs, list) else result.labels,
         summary=summary,
     )
 
@@ -170,6 +172,7 @@ def assign(
       distal assign penguins.distal new.csv
     """
     from distal.cli import inputs, outputs
+    from distal.cuts import Cuts
     from distal.fitting import load
     from distal.space import Space
 
@@ -183,7 +186,9 @@ def assign(
         notes = rows.notes
     table = result.assign(rows)
     notes = [*notes, *(note for note in space.notes if note not in known)]
-    outputs.emit(table, out, notes, options=space.source.options, answer=3, array=table["cluster"].to_numpy())
+    answer = 3 * len(result.cuts) if isinstance(result, Cuts) else 3
+    labels = table.iloc[:, -answer::3] if isinstance(result, Cuts) else table["cluster"]
+    outputs.emit(table, out, notes, options=space.source.options, answer=answer, array=labels.to_numpy())
 
 
 def standardize(

@@ -149,6 +149,22 @@ def _value(text: str) -> Any:
     return text
 
 
+def cutoffs(texts: list[str] | None) -> float | list[float] | None:
+    """Read --cutoff. A comma may be a decimal mark, so it does not separate two.
+
+    >>> cutoffs(["0.5"]), cutoffs(["4", "7"])
+    (0.5, [4.0, 7.0])
+    """
+    distances = []
+    for text in texts or ():
+        try:
+            distances.append(float(text))
+        except ValueError:
+            fix = "Give a number, as --cutoff 0.5, and repeat the flag for several."
+            raise DistalError(f"{as_flag('cutoff', text)} is not a distance. {fix}") from None
+    return distances[0] if len(distances) == 1 else distances or None
+
+
 def counts(text: str | None) -> int | range | list[int] | None:
     """Read -k.
 

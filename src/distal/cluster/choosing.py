@@ -11,7 +11,7 @@ from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS, Method, method_name
 from distal.cluster.number_of_clusters import SCORED_ROWS, BalancedSearch, SilhouetteSearch, ks_to_try
 from distal.cluster.partition import Partition
-from distal.cluster.partitioner import Partitioner, Settings, partitioner
+from distal.cluster.partitioner import Partitioner, Settings, TreeCuts, partitioner
 from distal.cluster.preconditions import check_own_measure, checked_count, defined
 from distal.cluster.refined_ward import MATRIX_ROWS, has_whole_tree, is_refinable
 from distal.cluster.strays import joined, stray_limit, stray_note
@@ -47,8 +47,9 @@ def choose(
     min_size: Any = None,
     strays: Any = None,
     sample_weight: Floats | None = None,
+    tree: Tree | None = None,
 ) -> Solution:
-    """Cluster the rows as asked, and make each choice that was left open."""
+    """Cluster the rows as asked, and make each choice that was left open. A cutoff may come with its `tree`."""
     source, notes = defined(source), list[str]()
     if sample_weight is not None and not METHODS[name := method_name(name or "kmeans")].by_weighted_k:
         raise DistalError(f"{name} takes no {option('sample_weight')}. Use {option('method', 'kmeans')}.")
@@ -66,7 +67,7 @@ def choose(
     choices, scores, apart = dict[str, Any](method=name), dict[int, float](), np.empty(0, np.intp)
     if cutoff is not None or (method.by_cutoff and not method.by_k):
         choices["cutoff"] = cutoff = _cutoff(source, name, method, k, cutoff)
-        worker = _started(source, settings)
+        worker = _started(source, settings) if tree is None else TreeCuts(source, settings, tree)
         if not (best := worker.at_cutoff(cutoff)).k:
             raise _too_small(settings, min_size, f"no cluster at {option('cutoff', cutoff)} has", "a larger cutoff")
     else:

@@ -89,9 +89,9 @@ def partitioner(source: Source, settings: Settings) -> Partitioner:
 class TreeCuts(Partitioner):
     """The cuts of a linkage's tree."""
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(self, source: Source, settings: Settings, tree: Tree | None = None) -> None:
         super().__init__(source, settings)
-        self.tree = Tree(quiet_linkage(source, settings.method), settings.method, source)
+        self.tree = tree or Tree(quiet_linkage(source, settings.method), settings.method, source)
 
     def at(self, ks: list[int]) -> dict[int, Partition]:
         assert self.tree

@@ -111,6 +111,9 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
     """Check that the labels, centres and tree describe one clustering of these rows."""
     n, labels, choices = len(source), state["labels"], state["choices"]
     method = choices["method"]
+    for other in state.get("other_cuts", ()):
+        require("cutoff" in choices and "cutoff" in other["choices"], "cutoff")
+        check_clustering(other, source)
     require(method in METHODS and are_texts(state["notes"]), "clustering")
     if verdict := state.get("verdict"):
         require(verdict["level"] in get_args(Level) and are_texts([verdict["reason"]]), "verdict")
