@@ -133,7 +133,7 @@ def fill_by_panels(
     for rows in _runs(x.starts, tuning.STRING_RUN_LETTERS):
         run, order, places = x[rows], by_length, np.zeros(len(y), np.int64)
         if len(run.items) > tuning.STRING_SKIPPING_LENGTH * len(run):
-            order = order[np.isnan(out[rows]).any(axis=0)[order]]
+            order = order[np.count_nonzero(np.isnan(out[rows]), axis=0)[order] > 0]
         if not len(order):
             continue
         places[order] = np.arange(len(order))
