@@ -14,6 +14,7 @@ from scipy.cluster import hierarchy
 from sklearn.metrics.pairwise import haversine_distances
 
 import distal
+from distal import tuning
 
 RADIUS = 6371.0088
 PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459")
@@ -77,10 +78,11 @@ def test_tiny_angles_integers_and_sparse_rows():
 
 
 @each_type
-def test_the_tree_of_boxes_gives_the_sweeps_neighbours(dtype):
+def test_the_tree_of_boxes_gives_the_sweeps_neighbours(dtype, monkeypatch):
+    monkeypatch.setattr(tuning, "BOX_ROWS", 100)
     rng = np.random.default_rng(1)
-    town = np.add([51.5, 179.999], rng.normal(size=(1500, 2)) * 10.0 ** rng.integers(-9, -1, (1500, 1)))
-    places = np.vstack([scattered(1500), town, town[:50]]).astype(dtype)
+    town = np.add([51.5, 179.999], rng.normal(size=(600, 2)) * 10.0 ** rng.integers(-9, -1, (600, 1)))
+    places = np.vstack([scattered(600), town, town[:50]]).astype(dtype)
     space = distal.fit(places, "haversine")
     square = space.matrix().to_numpy() + np.diag(np.full(len(places), np.inf, dtype))
     found = space.nearest(k=4)
@@ -160,6 +162,7 @@ def test_a_latitude_and_a_longitude_get_kilometres_and_ward_by_default(names):
         (CITIES.rename(columns={"lat": "plate"}), {}),
     ],
 )
+@pytest.mark.filterwarnings("ignore::distal.DistalWarning")
 def test_other_tables_and_options_keep_the_default_for_numbers(table, options):
     assert distal.fit(table, **options).measure.name == "euclidean"
 

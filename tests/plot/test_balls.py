@@ -36,7 +36,8 @@ PICTURED = [name for name, measure in CATALOGUE.items() if measure.has_formula]
 
 @pytest.mark.parametrize("name", [name for name in PICTURED if name not in ("mahalanobis", "seuclidean")])
 def test_every_measure_has_a_picture(name):
-    ax = distal.plot.unit_ball(name).axes[0]
+    options = {"tree": "(0:1,1:2);"} if "tree" in CATALOGUE[name].options else {}
+    ax = distal.plot.unit_ball(name, **options).axes[0]
     assert ax.get_title("left") == name
     assert len(ax.lines) == 4 or len(ax.collections[0].get_paths()[0])
 
