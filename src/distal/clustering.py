@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from distal.analysis.tamed_rows import tamed_stray_notes
 from distal.analysis.verdict.judgement import Verdict
 from distal.cluster import assigning
 from distal.cluster.choosing import Solution, choose
@@ -33,6 +34,8 @@ Measured = TypeVar("Measured", bound=MeasuredTable)
 def cluster(space: Measured, method: str | None, **request: Any) -> "Clustering[Measured]":
     """Cluster the rows of a space; `Space.cluster` describes the options."""
     solution = choose(space.source, method, **request)
+    if method is None and request["k"] is None and request["cutoff"] is None:
+        solution.notes.extend(tamed_stray_notes(space.recipe, space.rows, space.values))
     result = Clustering(space, solution)
     verdict = [result.verdict_reason] if solution.scores else []
     if verdict and result.verdict == "none":

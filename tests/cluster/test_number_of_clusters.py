@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -91,3 +92,13 @@ def test_repeated_rows_with_gaps_are_clustered_and_resampled_under_any_measure(s
         result = distal.fit(rows, metric).cluster()
         assert result.stability.between(0, 1).all()
         assert_array_equal(result.assign(rows)["cluster"], result.labels)
+
+
+@pytest.mark.parametrize("with_categories", [False, True])
+def test_strays_that_the_default_scaling_pulls_in_are_named_too(with_categories):
+    table = pd.DataFrame(make_blobs(150, 4, centers=3, random_state=3)[0], columns=list("abcd"))
+    table = table.assign(e=np.resize(["x", "y"], 150)) if with_categories else table
+    assert not any("Check" in note for note in distal.fit(table).cluster().notes)
+    table.loc[4, "a"], table.loc[90, "b"] = 510, -300
+    with pytest.warns(distal.DistalWarning, match="Rows 4 and 90 have values far outside"):
+        assert distal.fit(table).cluster().sizes.min() > 45

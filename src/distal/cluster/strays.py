@@ -12,7 +12,7 @@ from distal.engine.source import Positions, Source
 from distal.errors import named, option
 
 #: However many the rows, a group of more than this is a cluster.
-_MOST_STRAYS = 20
+MOST_STRAYS = 20
 #: The most strays that a message names.
 _NAMED = 10
 
@@ -21,9 +21,9 @@ def stray_limit(n: int) -> int:
     """Return the size of the largest group among n rows that is taken for strays.
 
     >>> [stray_limit(n) for n in (6, 10, 50, 150, 1000, 10**6)]
-    [0, 1, 1, 3, 7, 20]
+    [0, 1, 2, 4, 11, 20]
     """
-    return min(max(math.isqrt(n) // 4, int(n >= 10)), _MOST_STRAYS)
+    return min(round(math.sqrt(n) / 3), MOST_STRAYS) if n >= 10 else 0
 
 
 def joined(source: Source, partition: Partition) -> Partition:

@@ -123,7 +123,9 @@ def _paint(ax: Axes, colours: Floats, box: tuple[float, float, float, float]) ->
 def _borders(clusters: Groups, rows: Positions) -> Positions:
     """Return the places where one cluster ends and the next begins, unless lines there would hide the picture."""
     borders = np.flatnonzero(np.diff(clusters.codes[rows])) + 1
-    return borders if len(borders) < 20 else borders[:0]
+    # Two lines would cover a row that lies among those of another cluster.
+    in_one_piece = len(borders) < len(np.unique(clusters.codes[rows]))
+    return borders if in_one_piece and len(borders) < 20 else borders[:0]
 
 
 def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tuple[Floats, list[Any]]:
