@@ -123,3 +123,24 @@ def test_medoids_stand_for_centres_and_a_tree_has_no_inertia():
     assert not hasattr(given, "cluster_centers_")
     with pytest.raises(distal.DistalError, match="no measure for new rows"):
         given.transform(squareform(pdist(X)))
+
+
+@pytest.mark.parametrize(
+    ("metric", "rows"),
+    [
+        ("levenshtein", ["apple", "appel", "apples", "orange", "oranges"]),
+        ("dtw", [[0, 1, 0], [0, 0, 1, 0], [0, 1], [9, 9, 8], [9, 8]]),
+        ("mismatches", ["AAAAAA", "AAAAAC", "AAAACA", "GGGGGG", "GGGGGT"]),
+    ],
+)
+def test_strings_series_and_sequences_go_to_distal_as_they_are(metric, rows):
+    model = Clusterer(2, metric=metric).fit(rows)
+    assert model.labels_.tolist() == model.predict(rows).tolist() == [0, 0, 0, 1, 1]
+    assert_array_equal(model.transform(rows).argmin(axis=1), model.labels_)
+    centres = [list(each) for each in model.cluster_centers_] if metric == "dtw" else list(model.cluster_centers_["0"])
+    assert centres == [rows[at] for at in model.medoid_indices_]
+
+
+def test_the_centre_of_places_across_the_date_line_is_near_them():
+    places = pd.DataFrame({"latitude": [-17, -17, 50, 51], "longitude": [179, -179, 0, 1]})
+    assert_allclose(abs(Clusterer(2, method="kmeans").fit(places).cluster_centers_[0]), [17, 180], atol=0.01)

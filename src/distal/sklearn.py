@@ -22,8 +22,10 @@ except ImportError as error:
 
 from distal.cluster.methods import METHODS
 from distal.fitting import fit, precomputed
+from distal.formulas.catalogue import resolve
 from distal.space import Space
 from distal.tables.bits import Bits
+from distal.tables.ragged import Ragged
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scale_option import checked_scale
 from distal.tables.summaries import Held
@@ -52,6 +54,9 @@ class _OnSpace(BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any, reset: bool) -> Any:
         if not reset:
             check_is_fitted(self)
+        measure = resolve(self.metric) if self.metric not in (None, "precomputed") else None
+        if measure and (measure.takes_text or measure.takes_series or measure.takes_genotypes):
+            return X  # Strings and series of unequal length are no matrix to scikit-learn.
         if isinstance(X, Bits) or hasattr(X, "columns"):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return _numbers(self, X, reset, 2 if reset else 1)
@@ -170,7 +175,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
 
     @property
     def cluster_centers_(self) -> Any:
-        """Each cluster's centre, in the measured columns of X. It is a data frame unless they are all numbers."""
+        """Each cluster's centre, in the measured columns of X: an array of numbers, a frame, or a list of series."""
         from distal.cluster.centres import mean_rows
 
         result, space = self.clustering_, self.clustering_.space
@@ -184,7 +189,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         else:
             weights = result.choices.get("sample_weight")
             rows = rows.unpacked() if isinstance(rows, Bits) else rows
-            centres = mean_rows(rows, space.types, result.labels, weights and np.array(weights))
+            centres = mean_rows(rows, space.types, result.labels, weights and np.array(weights), space.places)
+        if isinstance(centres, Ragged):
+            series = centres.sequences[0]
+            return np.split(series.items[:, 0] if series.items.shape[1] == 1 else series.items, series.starts[1:-1])
         if hasattr(centres, "dtypes"):
             numbers = all(dtype.kind in "biuf" for dtype in centres.dtypes)
             return centres.to_numpy(float, na_value=np.nan) if numbers else centres.reset_index(drop=True)
