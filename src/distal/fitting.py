@@ -26,7 +26,7 @@ from distal.tables.auto_scaling import Survey
 from distal.tables.bits import Bits
 from distal.tables.defaults import default_measure
 from distal.tables.draft import draft
-from distal.tables.genotype_fits import genotypes_in, refuse_scaled_genotypes
+from distal.tables.genotype_fits import genotypes_in, is_unscaled, refuse_scaled_genotypes
 from distal.tables.recipe import Recipe, learn_encoding, learn_scaling
 from distal.tables.scale_option import OTHERS, Scale, as_option, checked_scale, taken_pseudocount
 from distal.tables.scaling import FLATTEN
@@ -136,7 +136,7 @@ def fit(
     if measure and measure.takes_text and (steps or weights is not None):
         unwanted = option("scale" if steps else "weights")
         raise DistalError(f"{measure.name} compares whole strings, so it has no use for {unwanted}. Leave that out.")
-    if measure is None and (kind := genotypes_in(given.table)) and (scale is None or not given.table.is_frame):
+    if measure is None and (kind := genotypes_in(given.table)) and (is_unscaled(scale) or not given.table.is_frame):
         measure = _resolved("mismatches", params)
         notes.append(f"The rows are {kind}, so the measure is {option('metric', measure.name)}.")
     columns |= {"id": given.id, "keep": given.keep, "new_columns": new_columns if absent is None else None}

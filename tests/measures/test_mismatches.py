@@ -165,6 +165,15 @@ def test_what_an_alignment_cannot_take(tmp_path):
         distal.fit(path).nearest([[0, 1, 2, 3]], k=1)
 
 
+@pytest.mark.filterwarnings("ignore::distal.DistalWarning")
+def test_genotypes_can_be_compared_and_checked(tmp_path):
+    rows = alignment(12, 30, noise="N")
+    path = fasta(tmp_path / "a.fasta", [*rows, rows[0].swapcase()])
+    for table in (path, profiles(12)[1]):
+        assert distal.compare(table, k=2).table.index[0].lower().startswith("mismatches")
+    assert distal.fit(path).check().identity
+
+
 def test_whole_headers_label_the_rows_where_first_words_repeat(tmp_path):
     (path := tmp_path / "a.fa").write_text("\ufeff>Homo sapiens\nAC GT\n>Homo erectus\nACGA\n")
     assert distal.fit(path).labels.tolist() == ["Homo sapiens", "Homo erectus"]

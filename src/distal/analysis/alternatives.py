@@ -11,6 +11,7 @@ import pandas as pd
 from distal.analysis.wording import titled
 from distal.engine.source import Positions
 from distal.formulas.measure import Measure
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.bits import Bits
 
 #: The measures and scalings that are tried by default, by kind of table.
@@ -61,7 +62,9 @@ def default_choices(
     `first` is the measure and the scaling that `fit` takes by default.
     """
     pairs: list[tuple[str, Any]]
-    if isinstance(cells, Bits) or set(types) <= {"binary", "asymmetric"}:
+    if isinstance(cells, AlignedSequences):
+        pairs = [("hamming", "none")]
+    elif isinstance(cells, Bits) or set(types) <= {"binary", "asymmetric"}:
         pairs = [(name, "none") for name in _BINARY]
     elif not isinstance(cells, pd.DataFrame):
         pairs = list(_SPARSE)
@@ -84,6 +87,8 @@ def rows_of(cells: Any, positions: Positions) -> Any:
 def shuffled(cells: Any) -> Any:
     """Return the table with each column permuted on its own, which keeps the values and destroys any clusters."""
     rng = np.random.default_rng(0)
+    if isinstance(cells, AlignedSequences):
+        return AlignedSequences(rng.permuted(cells.packed, axis=0), cells.alphabet)
     if isinstance(cells, Bits):
         return Bits.from_dense(rng.permuted(cells.unpacked(), axis=0))
     if isinstance(cells, pd.DataFrame):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from distal.engine.source import Positions
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged, numbers_of
 
@@ -24,7 +25,8 @@ def some_rows(values: Any, positions: Positions) -> Any:
 
 def duplicate_groups(values: Any, positions: Positions) -> Positions:
     """Number these rows so that equal ones, gaps included, have equal numbers."""
-    rows = some_rows(values, positions)
+    # Letters in either case, and all kinds of gap, are equal once packed.
+    rows = values[positions].planes().packed if isinstance(values, AlignedSequences) else some_rows(values, positions)
     if isinstance(values[positions[:1]], Ragged):
         keys = values[positions].row_bytes()
     elif isinstance(rows, np.ndarray):

@@ -23,6 +23,7 @@ from distal.plot.colours import DIVERGING, GAP, KEPT, KEPT_SCALE, SEQUENTIAL, Gr
 from distal.plot.lettering import name_ticks, shortened, tag
 from distal.plot.summary import scaling
 from distal.plot.trees import branches, height_for
+from distal.tables.aligned_sequences import AlignedSequences
 from distal.tables.series import at_steps, is_series
 
 #: The most columns in a heat map of the data, and the most strips beside it, apart from that of the clusters.
@@ -135,6 +136,10 @@ def _values(arrangement: Arrangement, rows: Positions, apart: list[Any]) -> tupl
         raise DistalError("a precomputed matrix has no data to draw. Plot 'heatmap', which shows the distances.")
     if is_series(space.values):
         return _steps(space.values.sequences[0][rows])
+    if isinstance(space.values, AlignedSequences):
+        sites = (planes := space.values[rows].planes()).varying()
+        sites = sites[:: -(-len(sites) // _MAX_COLUMNS)]
+        return planes.columns_at(sites).unpacked().astype(np.float64), [space.columns[site] for site in sites]
     values = some_rows(space.values, rows)
     chosen = np.flatnonzero([name not in apart and space.types[name] != "text" for name in space.columns])
     if not len(chosen):

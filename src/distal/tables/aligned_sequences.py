@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from distal import tuning
 from distal.errors import DistalError, named
 from distal.formulas.mismatches import ALPHABETS
 from distal.tables.bit_planes import BitPlanes
@@ -48,10 +49,9 @@ class AlignedSequences:
     @classmethod
     def streamed(cls, texts: Iterable[Any], count: int, labels: Any = None, alphabet: str | None = None) -> Self:
         """Take `count` sequences in turn, so that a second copy of them all is never held."""
-        letters = bytearray()
-        sites = 0
+        packed, sites = np.empty((0, 0), np.uint8), 0
         for row, text in enumerate(texts):
-            text = text.strip() if isinstance(text, str | bytes) else ""
+            text = text.strip() if isinstance(text, (str, bytes)) else ""
             if not text or not text.isascii():
                 fault = "has a character that is not ASCII" if text else "is empty or not text"
                 raise DistalError(f"the sequence in {named('row', [row], labels)} {fault}. Mend or remove the row.")
@@ -61,8 +61,10 @@ class AlignedSequences:
                     f"{named('row', [0], labels)} has {sites:,}. Sites are compared by position, so align the "
                     "sequences first."
                 )
-            letters += text.encode() if isinstance(text, str) else text
-        packed = np.frombuffer(letters, np.uint8).reshape(count, sites)
+            if not row:
+                packed = np.empty((count, sites), np.uint8)
+                letters = packed.reshape(-1).data
+            letters[row * sites : (row + 1) * sites] = text.encode() if isinstance(text, str) else text
         return cls(packed, alphabet or likely_alphabet(packed))
 
     @property
@@ -100,10 +102,16 @@ class AlignedSequences:
             known |= lower == letter
         planes.fill(rows, [lower & (1 << bit) for bit in _TELLING_BITS[self.alphabet]], known)
 
+    def planes(self) -> BitPlanes:
+        """Return the rows as planes of bits."""
+        planes, step = self.blank_planes(), max(1, tuning.PLANE_BLOCK_CELLS // self.shape[1])
+        for start in range(0, len(self), step):
+            self.pack(planes, slice(start, start + step))
+        return planes
+
     def unpacked(self) -> NDArray[np.float32]:
         """Return a number for each letter, and NaN for each gap."""
-        self.pack(planes := self.blank_planes(), slice(None))
-        return planes.unpacked()
+        return self.planes().unpacked()
 
 
 def strings_in(data: Any) -> list[Any] | None:

@@ -18,11 +18,16 @@ def genotypes_in(table: Table) -> str | None:
     return "allele calls" if holds_allele_calls(table) else None
 
 
+def is_unscaled(scale: Any) -> bool:
+    """Tell whether the option `scale` asks for no scaling."""
+    return listed(scale) in ([], ["none"])
+
+
 def refuse_scaled_genotypes(plan: Draft, scale: Any, weights: Any) -> None:
     """Refuse the options that would take a letter or an allele's number for an amount."""
     columns = plan.recipe.schema.columns if plan.recipe.schema else ()
     by_site = isinstance(plan.table.cells, AlignedSequences) or any(c.reading in ALPHABETS for c in columns[:1])
-    if listed(scale) not in ([], ["none"]) and (by_site or any(column.is_locus for column in columns)):
+    if not is_unscaled(scale) and (by_site or any(column.is_locus for column in columns)):
         raise DistalError(f"letters and alleles are only equal or not, so {option('scale')} has no use. Leave it out.")
     if by_site and isinstance(weights, str):
         raise DistalError(f"sites have no variance for {option('weights', weights)}. Give a weight for each site.")
