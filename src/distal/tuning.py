@@ -91,6 +91,8 @@ OWN_TILE_TASKS = 3
 #: The vectors of pairs and the rows of a pass in time warping, which fill 16 registers. A few pairs of over so many
 #: cells repay compiling a pass that is one vector wide.
 WARPING_TILE, NARROW_WARPING_TILE, NARROW_WARPING_CELLS = (2, 3), (1, 6), 2e7
+#: From this length, two series are first tested for being equal, which takes little time beside warping them.
+COMPARED_STEPS = 2048
 #: About the nanoseconds that a cell of time warping takes.
 WARPING_CELL_NS = 0.1
 

@@ -115,6 +115,16 @@ def test_one_long_pair_lets_ctrl_c_through(monkeypatch):
     assert out[0, 0] == 0
 
 
+def test_a_long_series_is_not_warped_against_itself():
+    steps = np.arange(100_000.0)[:, None]
+    one, out = Sequences.cut(steps, [len(steps)]), np.full((1, 1), NAN)
+    assert list(warping.fill_warped(one, one, out)) == []
+    assert out[0, 0] == 0
+    rows = np.zeros((3, tuning.COMPARED_STEPS))
+    rows[2, 5] = 3
+    assert_array_equal(distal.pdist(rows, "dtw", window=1), [0, 3, 3])
+
+
 def test_one_long_series_pads_no_other():
     series = [*drawn(300, 3, 4), np.zeros(20_000)]
     distal.pdist(series[:9], "dtw")

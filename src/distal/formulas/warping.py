@@ -277,9 +277,21 @@ def _has_tiny_values(series: Sequences) -> bool:
     return bool(((sizes > 0) & (sizes < _TINY_VALUE)).any())
 
 
+def _long_and_equal(x: Sequences, y: Sequences) -> Iterator[tuple[int, int]]:
+    """Yield the pairs of long series that are equal. A medoid meets itself, and that pair could outlast all others."""
+    for i in np.flatnonzero(x.lengths >= tuning.COMPARED_STEPS).tolist():
+        steps = x.items[x.starts[i] : x.starts[i + 1]]
+        alike = (y.lengths == len(steps)) & (y.items[y.starts[:-1], 0] == steps[0, 0])
+        for j in np.flatnonzero(alike).tolist():
+            if np.array_equal(steps, y.items[y.starts[j] : y.starts[j + 1]]):
+                yield i, j
+
+
 def fill_warped(x: Sequences, y: Sequences, out: Floats, window: int | None = None) -> Iterator[None]:
     """Write the distances that `out` asks for with a NaN, and yield between the kernel's calls."""
     first, second = (Side(each.items, each.starts, np.argsort(-each.lengths, kind="stable")) for each in (x, y))
+    for pair in _long_and_equal(x, y):
+        out[pair] = 0
     wanted, sums = np.isnan(out), np.ones(out.shape)
     yield from _both_ways(first, second, wanted, sums, window, 1.0)
     distances, overflowed, small = np.sqrt(sums), sums == math.inf, sums < _LEAST_SUM
