@@ -8,10 +8,11 @@ from PIL import Image
 import distal
 
 arrests = distal.fit("examples/usarrests.csv").cluster(k=4)
+penguins = distal.fit("examples/penguins.csv", keep=["species", "year"]).cluster(k=3)
 figures = {
-    "heatmap": arrests.plot("heatmap"),
+    "heatmap": penguins.plot("heatmap"),
     "data": arrests.plot("data"),
-    "pcoa": arrests.plot("pcoa"),
+    "pcoa": penguins.plot("pcoa"),
     "balls": distal.plot.gallery(),
 }
 for name, figure in figures.items():

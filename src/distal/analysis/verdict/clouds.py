@@ -28,7 +28,7 @@ _ORDERED = ("numeric", "ordinal")
 class Clouds:
     """Draws of one cloud, and the sample as it is to be compared with them."""
 
-    draw: Callable[[np.random.Generator], Source]
+    draw: Callable[["np.random.Generator"], Source]
     sample: Source
     #: The sample's columns of numbers, by their position among the measured ones; or else its principal coordinates.
     numbers: dict[int, Floats]
@@ -93,7 +93,7 @@ def _of_columns(sample: Rows, types: Sequence[str]) -> Clouds | None:
     # A drawn row may have no distance to another, as one of zeros has under cosine. It is then as far as any pair.
     options = replace(sample.options, undefined=float(sample.matrix().max()))
 
-    def draw(rng: np.random.Generator) -> Source:
+    def draw(rng: "np.random.Generator") -> Source:
         return sample.with_options(options).like(_held_as(values, null(rng), used), sample.fitted)
 
     return Clouds(draw, sample, numbers)

@@ -17,6 +17,8 @@ from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Sour
 Level = Literal["clear", "weak", "none"]
 
 _DRAWS = 12
+#: What messages call a cloud.
+_CLOUD = "similar random data without groups"
 #: The rows that are sampled evenly; those that each cluster is topped up to; and the most clusters that are.
 _SAMPLE_ROWS, _ROWS_PER_CLUSTER, _MAX_CLUSTERS = 300, 12, 40
 #: A cluster of fewer rows is a few strays and no group, unless the typical cluster is hardly larger.
@@ -26,10 +28,10 @@ _FEW_ROWS = 25
 #: By how many standard deviations an index must exceed the clouds'. The bars were set on simulated clouds and groups.
 _WEAK, _CLEAR = 2.3, 4.0
 #: What the bars rise by where k was the best of several on the rows. The clouds are clustered at that k alone.
-_CHOSEN_K = 0.2
+_CHOSEN_K = 0.5
 #: A silhouette this high needs so much less of an excess. A small, far group gives the clouds a long tail, whose few
 #: rows then make their silhouettes vary widely.
-_COMPACT_SILHOUETTE, _COMPACT_ALLOWANCE = 0.85, 1.0
+_COMPACT_SILHOUETTE, _COMPACT_ALLOWANCE = 0.85, 1.3
 #: For each index, the least standard deviation that the clouds are taken to have, on the scale of `_stretched`. It
 #: stands for the ways in which real clouds differ from drawn ones, and keeps a trifling excess from counting.
 _LEAST_SPREAD = (0.03, 0.08, 0.15)
@@ -53,12 +55,11 @@ def judge(
     sample = source.fetch(rows).with_options(replace(source.options, threads=1, progress=False))
     clouds = clouds_like(sample, list(types.values()))
     excess = _excess(clouds, _labels_for_all(sample, labels[rows]), choices, rng) - _CHOSEN_K * chose_k
-    cloud = "one cloud with the same columns" if clouds.from_columns else "one cloud of the same shape"
     level: Level
     if excess >= _CLEAR:
-        level, why = "clear", f"The rows fall into groups, which stand much further apart than parts of {cloud}."
+        level, why = "clear", f"The rows fall into groups, far more distinct than the clusters in {_CLOUD}."
     elif excess >= _WEAK:
-        level, why = "weak", f"These clusters stand only a little further apart than parts of {cloud}."
+        level, why = "weak", f"These clusters are only a little more distinct than those in {_CLOUD}."
     elif (split := _split_column(clouds)) is not None:
         where = f"column {list(types)[split]!r}" if clouds.from_columns else f"principal coordinate {split + 1}"
         level, why = "weak", f"The rows fall into groups in {where}, but these clusters do not stand out."
@@ -67,7 +68,7 @@ def judge(
     elif len(rows) < _FEW_ROWS:
         level, why = "none", f"The rows may have no real clusters: {len(rows)} are too few to tell these from chance."
     else:
-        level, why = "none", f"The rows may have no real clusters: {cloud} would divide as well as they do."
+        level, why = "none", f"The rows may have no real clusters: {_CLOUD} divides just as well."
     basis = " This rests on the distances alone, in which unrelated categories look like groups too."
     return Verdict(level, f"Verdict: {level}. {why}{'' if clouds.from_columns else basis}")
 
@@ -79,7 +80,7 @@ def _split_column(clouds: Clouds) -> int | None:
     return best if best is not None and evidence[best] >= _SPLIT_EVIDENCE + math.log(len(evidence)) else None
 
 
-def _sampled_rows(source: Source, labels: Positions, rng: np.random.Generator) -> Positions:
+def _sampled_rows(source: Source, labels: Positions, rng: "np.random.Generator") -> Positions:
     """Return a sample that has some rows of each cluster in it, and no row that has too many gaps to be placed."""
     rows = rng.permutation(source.candidates(MAX_MISSING_FOR_CENTRE))
     if (k := labels.max() + 1) <= _MAX_CLUSTERS:
@@ -98,7 +99,7 @@ def _labels_for_all(sample: Source, labels: Positions) -> Positions:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _excess(clouds: Clouds, labels: Positions, choices: Mapping[str, Any], rng: np.random.Generator) -> float:
+def _excess(clouds: Clouds, labels: Positions, choices: Mapping[str, Any], rng: "np.random.Generator") -> float:
     """Return by how many standard deviations the best index exceeds the clouds'; -inf if there is nothing to score."""
     sizes = np.bincount(labels)
     least = int(np.clip(np.median(sizes[labels]) // 2, 2, _MIN_GROUP_ROWS))

@@ -11,7 +11,7 @@ from distal.analysis.verdict.margins import UnimodalMargin
 from distal.engine.source import Floats
 
 #: Draws one table.
-Null = Callable[[np.random.Generator], Floats]
+Null = Callable[["np.random.Generator"], Floats]
 
 #: Up to this many columns, correlations are corrected for ties, which takes the root of their matrix.
 _CORRECTED_COLUMNS = 300
@@ -65,7 +65,7 @@ def copula_null(table: Floats, nominal: NDArray[np.bool_]) -> Null:
     scores = np.column_stack([_normal_scores(table[:, at]) for at in ordered] or [np.ones(len(table))])
     loadings, radii = _loadings(scores), np.sort(np.linalg.norm(scores, axis=1))
 
-    def draw(rng: np.random.Generator) -> Floats:
+    def draw(rng: "np.random.Generator") -> Floats:
         drawn, latent = table.copy(), rng.standard_normal((len(table), len(loadings))) @ loadings
         if len(ordered) >= _RADIAL_COLUMNS:
             lengths = np.linalg.norm(latent, axis=1)
@@ -92,7 +92,7 @@ def occupancy_null(table: Floats) -> Null:
     log_odds = (np.log(counts + 1e-9) - np.log(len(table) - counts + 1e-9)).astype(np.float32)
     values, starts = table.T[filled.T], counts.cumsum() - counts
 
-    def draw(rng: np.random.Generator) -> Floats:
+    def draw(rng: "np.random.Generator") -> Floats:
         wanted = sizes if margin is None else margin.quantiles(rng.random(len(table)))
         keys = rng.logistic(size=table.shape).astype(np.float32) - log_odds
         limits = np.sort(keys, axis=1)[np.arange(len(table)), np.rint(wanted).astype(np.intp) - 1]
