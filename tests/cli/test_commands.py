@@ -56,10 +56,10 @@ def by_appearance(labels):
 
 
 def test_cluster_adds_wards_clusters_to_the_table(run):
-    result = run("cluster usarrests.csv -k 4 --method ward")
+    result = run("cluster usarrests.csv -k 4 --method ward --scale zscore")
     pd.testing.assert_frame_equal(result.table().drop(columns="cluster"), US)
     assert result.table()["cluster"].tolist() == by_appearance(fcluster(linkage(Z, "ward"), 4, "maxclust"))
-    assert "--scale zscore" in result.err
+    assert "--scale zscore --scale Rape=log,zscore" in run("cluster usarrests.csv -k 4").err
     assert run("cluster usarrests.csv -k 4 --quiet").err == ""
 
 
@@ -74,14 +74,14 @@ def test_an_outbreak_at_several_cutoffs(run):
 
 def test_cutoff_and_range(run):
     expected = fcluster(linkage(Z, "average"), 2.0, "distance")
-    assert run("cluster usarrests.csv --cutoff 2").table()["cluster"].tolist() == by_appearance(expected)
-    assert run("cluster usarrests.csv -k 3..6").table()["cluster"].nunique() == 4
+    assert run("cluster usarrests.csv --cutoff 2 --scale zscore").table()["cluster"].tolist() == by_appearance(expected)
+    assert run("cluster usarrests.csv -k 3..6 --scale zscore").table()["cluster"].nunique() == 4
 
 
 @pytest.mark.parametrize("line", ["cluster usarrests.csv", "cluster penguins.csv --keep species --seed 3"])
 def test_notes_hold_flags_that_repeat_the_run(run, line):
     first = run(line)
-    flags = re.findall(r"(?<![\w-])(?:-k|--[a-z]+) [\w=]+", first.err)
+    flags = re.findall(r"(?<![\w-])(?:-k|--[a-z]+) [\w=]+(?:,\w+)*", first.err)
     assert len(flags) >= 4
     assert run(f"{line} {' '.join(flags)}").table().equals(first.table())
 
@@ -89,7 +89,8 @@ def test_notes_hold_flags_that_repeat_the_run(run, line):
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ("", lambda: pdist(Z)),
+        ("", lambda: pdist(zscore(US.assign(Rape=np.log(US["Rape"]))))),
+        ("--scale zscore", lambda: pdist(Z)),
         ("--metric Minkowski --param p=3", lambda: pdist(US, "minkowski", p=3)),
         ("--metric cityblock --weights Murder=2,Rape=0", lambda: pdist(US, "cityblock", w=[2, 1, 1, 0])),
         ("--metric cityblock --weights 1,2,3,4 --threads 1", lambda: pdist(US, "cityblock", w=[1, 2, 3, 4])),
@@ -110,20 +111,23 @@ def test_matrix_under_each_option(run, flags, expected):
 
 def test_matrix_of_other_rows_and_of_similarities(run):
     US.iloc[:3, ::-1].assign(remark=["1", "2", "see"]).to_csv("new.csv", sep=";", decimal=",")
-    np.testing.assert_allclose(run("matrix usarrests.csv -q new.csv").table(), cdist(Z[:3], Z), atol=1e-12)
+    np.testing.assert_allclose(
+        run("matrix usarrests.csv -q new.csv --scale zscore").table(), cdist(Z[:3], Z), atol=1e-12
+    )
     np.testing.assert_allclose(run("matrix usarrests.csv --transpose --metric pearson --similarity").table(), US.corr())
 
 
 def test_naming_the_inferred_type_changes_nothing(run):
     text = "n,c,v\na,x,1\nb,X,1\nc,x,1\nd,y,2\ne,NA,2\nf,y,3\n"
     for flags in ("", "--types c=nominal"):
-        assert run(f"matrix - {flags}", 0, text).table().loc["a"].tolist() == [0, 0, 0, 0.75, 0.5, 1]
+        assert run(f"matrix - --metric gower {flags}", 0, text).table().loc["a"].tolist() == [0, 0, 0, 0.75, 0.5, 1]
 
 
 def test_types_gaps_and_undefined_pairs(run):
     text = "n,size,v\na,S,1\nb,L,3\nc,M,\nd,,2\n"
     assert "--undefined 1" in run("matrix - --types 'size=S<M<L'", 2, text).err
-    assert run("matrix - --types 'size=S<M<L' --undefined 9", 0, text).table().loc["c"].tolist() == [0.5, 0.5, 0, 9]
+    table = run("matrix - --metric gower --types 'size=S<M<L' --undefined 9", 0, text).table()
+    assert table.loc["c"].tolist() == [0.5, 0.5, 0, 9]
     assert list(run("matrix - --missing drop", 0, text).table().index) == ["a", "b"]
 
 
@@ -131,7 +135,7 @@ def test_types_gaps_and_undefined_pairs(run):
 @pytest.mark.parametrize("source", ["usarrests.csv", "bare.csv"])
 def test_written_matrix_clusters_as_the_table_does(run, source, name):
     US.to_csv("bare.csv", index=False, header=False)
-    run(f"matrix {source} -o {name}")
+    run(f"matrix {source} --scale zscore -o {name}")
     expected = by_appearance(fcluster(linkage(Z, "complete"), 5, "maxclust"))
     assert (
         run(f"cluster {name} --precomputed --method complete -k 5").table().reset_index()["cluster"].tolist()
@@ -155,8 +159,10 @@ def test_matrix_as_people_type_it(run, text, flags):
 
 def test_nearest_and_within(run):
     distances = squareform(pdist(Z)) + np.diag(np.full(50, np.inf))
-    assert run("nearest usarrests.csv -k 1").table()["neighbour"].tolist() == list(US.index[distances.argmin(1)])
-    assert len(run("nearest usarrests.csv --within 1").table()) == (pdist(Z) <= 1).sum()
+    assert run("nearest usarrests.csv -k 1 --scale zscore").table()["neighbour"].tolist() == list(
+        US.index[distances.argmin(1)]
+    )
+    assert len(run("nearest usarrests.csv --within 1 --scale zscore").table()) == (pdist(Z) <= 1).sum()
     assert len(run("nearest -", 0, "a,b\n1,2\n3,5\n4,1\n").table()) == 6
 
 
@@ -189,9 +195,9 @@ def test_cluster_writes_its_other_files(run, tmp_path):
 def test_standardize_pick_and_pcoa(run):
     np.testing.assert_allclose(run("standardize usarrests.csv").table(), Z)
     assert run("standardize usarrests.csv --scale range --keep Rape").table().max().tolist() == [1, 1, 1, 46]
-    picked = US.index.get_indexer(run("pick usarrests.csv -n 3").table().index)
+    picked = US.index.get_indexer(run("pick usarrests.csv -n 3 --scale zscore").table().index)
     assert picked[2] == cdist(Z[picked[:2]], Z).min(0).argmax()
-    np.testing.assert_allclose(pdist(run("pcoa usarrests.csv -k 4").table()), pdist(Z))
+    np.testing.assert_allclose(pdist(run("pcoa usarrests.csv -k 4 --scale zscore").table()), pdist(Z))
 
 
 def test_inspect_compare_and_metrics(run):

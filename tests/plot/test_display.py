@@ -9,7 +9,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_a_clustering_says_what_sets_each_cluster_apart():
     table = pd.DataFrame({"mass": [1, 1.2, 1.1, 9, 9.2, 9.1], "home": ["fen"] * 3 + ["hill"] * 3}, list("abcdef"))
-    result = distal.fit(table).cluster(k=2)
+    result = distal.fit(table, "gower").cluster(k=2)
     verdict, heading, _, first, second, *_ = repr(result).splitlines()
     assert verdict == result.verdict_reason
     assert heading == "2 clusters of 6 rows by 2 columns, by kmedoids, under gower"
@@ -20,7 +20,7 @@ def test_a_clustering_says_what_sets_each_cluster_apart():
 
 def test_a_space_shows_its_measure_columns_and_notes():
     space = distal.fit(EXAMPLES / "usarrests.csv")
-    assert repr(space).startswith("Space of 50 rows by 4 columns, under euclidean after zscore")
+    assert repr(space).startswith("Space of 50 rows by 4 columns, under euclidean after log, zscore")
     assert all(words in repr(space) for words in (*space.columns, *space.notes))
 
 

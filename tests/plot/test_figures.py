@@ -30,7 +30,7 @@ AWKWARD = ["$5 or $6", r"$\frac{", "<b>&amp;", "_hidden", "'\"[]", "Ωμέγα",
 
 @pytest.fixture(scope="module")
 def arrests():
-    return distal.fit(ARRESTS).cluster(k=range(3, 7))
+    return distal.fit(ARRESTS, scale="zscore").cluster(k=range(3, 7))
 
 
 def words(figure):
@@ -62,7 +62,7 @@ def test_the_heat_map_holds_the_distances_in_the_order_of_its_names(arrests):
 
 
 def test_a_partitions_heat_map_keeps_each_cluster_together():
-    clustering = distal.fit(ARRESTS).cluster("kmedoids", k=4)
+    clustering = distal.fit(ARRESTS, scale="zscore").cluster("kmedoids", k=4)
     assert clustering.table["cluster"][names(clustering.plot("heatmap").axes[0])].is_monotonic_increasing
 
 

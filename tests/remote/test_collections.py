@@ -53,12 +53,13 @@ def close(found, expected):
         (VALUES, {}),
         (GAPPED, {"metric": "manhattan", "scale": "robust", "weights": "variance"}),
         (GAPPED, {"scale": ["log1p", "range"], "missing": "drop", "weights": [1, 0, 2, 1, 1]}),
+        (GAPPED, {"scale": {"0": "rank", "1": "clr", "2": "clr", "3": "signed_log"}, "pseudocount": 1}),
         (GAPPED, {"metric": "seuclidean"}),
         (VALUES, {"metric": "mahalanobis"}),
         (GAPPED, {"metric": "gower", "keep": "2", "undefined": 1}),
         (np.median(VALUES, axis=0) < VALUES, {}),
     ],
-    ids=["default", "robust", "drop", "seuclidean", "mahalanobis", "gower", "binary"],
+    ids=["default", "robust", "drop", "by column", "seuclidean", "mahalanobis", "gower", "binary"],
 )
 def test_an_array_is_fitted_over_all_its_partitions(client, values, options):
     there, here = distal.fit(array(values), **options, client=client), distal.fit(values, **options)

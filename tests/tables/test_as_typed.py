@@ -114,7 +114,7 @@ def test_any_numeral_is_written_as_it_was_typed(dtype):
 
 @pytest.mark.parametrize("codes", [["02139", "10001", "94110"], ["01", "48", "06"], ["10001"] * (N - 9) + ["02139"]])
 def test_codes_with_leading_zeros_are_text(source, codes):
-    space = distal.fit(source(NUMBERS | {"zip": repeated(codes)}))
+    space = distal.fit(source(NUMBERS | {"zip": repeated(codes)}), "gower")
     assert (space.types["zip"], space.table["zip"].tolist()) == ("nominal", repeated(codes))
 
 
@@ -173,7 +173,7 @@ def test_decimals_and_dates_of_parquet_and_arrow_are_measured(tmp_path):
     arrow = pa.table({"price": price, "day": [datetime.date(2024, 1, at) for at in day]})
     pq.write_table(arrow, path := tmp_path / "t.parquet")
     for data in (path, arrow, pl.from_arrow(arrow), arrow.to_pandas(), arrow.to_pandas(types_mapper=pd.ArrowDtype)):
-        assert_allclose(distal.fit(data).condensed(), [3 / 8, 1 / 4, 1, 1 / 4, 5 / 8, 3 / 4])
+        assert_allclose(distal.fit(data, "gower").condensed(), [3 / 8, 1 / 4, 1, 1 / 4, 5 / 8, 3 / 4])
 
 
 @pytest.mark.parametrize("rows", [1500, 2500])

@@ -44,7 +44,7 @@ def test_a_lacking_column_is_refused():
 def test_a_rows_answer_does_not_depend_on_its_company():
     old = pd.DataFrame({"x": [1.0, 5, 3, 9], "k": list("abab"), "f": ["yes", "no", "no", "yes"], "r": [1, 2, 10, 2]})
     new = pd.DataFrame({"x": ["50", None, "2"], "k": ["z", "B", "NA"], "f": ["F", None, "yes"], "r": [6, 99, 1]})
-    space = distal.fit(old, types={"r": "ordinal"})
+    space = distal.fit(old, "gower", types={"r": "ordinal"})
     together = space.matrix(new)
     assert_array_equal(together, np.vstack([space.matrix(new[row : row + 1]) for row in range(3)]))
     assert_allclose(together[1], [(1 + 1 + 0 + 0.25) / 4, (0 + 0.5) / 2, (3 / 8 + 1 + 0.5) / 3])

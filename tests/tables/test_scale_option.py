@@ -84,6 +84,7 @@ def test_columns_that_are_not_named_get_their_default():
         (FRAME + 1, {"scale": {"a": "clr", "b": ["clr", "zscore"]}}, "Give them the same steps"),
         (FRAME, {"scale": "clr"}, "column 'b' is 0.*pseudocount=1"),
         (FRAME - 1, {"scale": "log"}, "column 'b' is negative.*signed_log"),
+        ((FRAME * 1e200).assign(e=list("xyz") * 10), {"metric": "mixed"}, "too large for mixed"),
         (FRAME, {"pseudocount": 1}, "belongs to aitchison"),
         (sparse.csr_array(COUNTS), {"scale": "rank"}, "fill in the zeros"),
     ],

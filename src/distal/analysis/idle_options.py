@@ -20,7 +20,7 @@ def idle_scaling_notes(source: Source, recipe: Recipe, learns: bool) -> list[str
     """
     measure = source.measure
     if not recipe.steps:
-        return [f"{option('scale')} changes nothing, since no measured column holds numbers."]
+        return [f"{option('scale')} changes nothing, since it gives no step to a measured column of numbers."]
     step = recipe.steps[-1]
     if step.name in AFFINE and learns and (measure.divides_by_range or measure.standardizes or measure.mixes_columns):
         reason = "puts each column on one scale itself"

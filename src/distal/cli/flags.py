@@ -114,14 +114,24 @@ def scale(values: list[str] | None) -> list[str] | dict[str, list[str]] | None:
 
     >>> scale(["log1p,range"]), scale(["spend=log1p,zscore", "range"])
     (['log1p', 'range'], {'*': ['range'], 'spend': ['log1p', 'zscore']})
+    >>> scale(["age>=65=range,x=log", "mass, g=log"])
+    {'age>=65': ['range'], 'x': ['log'], 'mass, g': ['log']}
     """
     from distal.tables.scale_option import OTHERS
 
     others = split(value for value in values or () if "=" not in value)
-    own = pairs("scale", [value for value in values or () if "=" in value], "spend=log1p")
+    own: dict[str, list[str]] = {}
+    for value in (value for value in values or () if "=" in value):
+        # No step has an equals sign in its name, so a column may, as in "age>=65=range".
+        if not (items := re.findall(r"(.+?)=([\w ]+(?:,[\w ]+)*)(?:,(?=[^,]+=)|$)", value, re.DOTALL)):
+            raise DistalError(
+                f"{as_flag('scale', value)} needs a column and its steps, as in --scale spend=log1p,zscore."
+            )
+        for column, steps in items:
+            own.setdefault(column.strip(), []).extend(split([steps]))
     if not own:
         return others or None
-    return ({OTHERS: others} if others else {}) | {column: split([steps]) for column, steps in own.items()}
+    return ({OTHERS: others} if others else {}) | own
 
 
 def types(values: list[str] | None) -> dict[str, Any] | None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.errors import DistalError, option
+from distal.errors import DistalError, named, option
 from distal.formulas.expression import FACTOR, Expr
 from distal.formulas.measure import Coordinates, FittedColumns, Learned, Measure
 from distal.formulas.mixed import check_types
@@ -24,6 +24,8 @@ Floats = NDArray[np.float64]
 ORDERED = ("numeric", "ordinal")
 #: The types that it measures as they are meant. It takes an asymmetric column for a binary one.
 MIXED_TYPES = (*ORDERED, "nominal", "binary")
+#: Beside a mismatch, which counts as 1, numbers cannot be rescaled to keep their squares from overflowing.
+_LARGEST = 1e150
 
 
 def _square_or_mismatch(x: Expr, y: Expr) -> Any:
@@ -45,6 +47,12 @@ def _learn_levels(params: Mapping[str, Any], columns: FittedColumns) -> Learned:
     if types.shape != columns.used.shape:
         raise DistalError(f"{option('types')} does not fit the {len(columns.used)} columns. Give one type for each.")
     ordered = np.isin(types[columns.used], ORDERED)
+    sizes = np.fmax.reduce(np.abs(columns.rows), axis=0)
+    if (huge := np.flatnonzero(ordered & (sizes > _LARGEST))).size:
+        raise DistalError(
+            f"the values in {named('column', huge, columns.names)} are too large for mixed to square. "
+            f"Scale them: {option('scale', 'auto')}."
+        )
     levels: dict[int, Floats] = {}
     if counts is None:
         for at in np.flatnonzero(~ordered).tolist():

@@ -101,7 +101,7 @@ class _Ball:
         self.weights, self.is_binary = w, self.measure.counts_matches or self.measure.domain is Domain.BINARY
         if self.measure.takes_text:
             raise DistalError(f"{self.measure.name} compares strings, which are no points of a plane. It has no ball.")
-        if self.measure.is_norm and (name := self.measure.learned_option) and name not in own:
+        if self.measure.is_norm and self.measure.learn and (name := self.measure.learned_option) not in own:
             raise DistalError(f"{self.measure.name} has no rows to learn from here. Give {option(name)}.")
         usual = (1, 1) if self.is_binary else (0, 0) if self._is_norm() else (2, 1)
         self.centre = np.asarray(usual if centre is None else centre, np.float64)
