@@ -148,10 +148,10 @@ def fit(
     may_scale = bool(steps) or measure is None or measure.divides_by_range
     if (steps or (measure is None and steps is None)) and len(seen) == recipe.width:
         _check_not_distances(recipe, seen)
-    recipe, blocks = learn_encoding(recipe, blocks, notes, scaled=may_scale, variance=isinstance(weights, str))
+    recipe, encoded = learn_encoding(recipe, blocks, notes, scaled=may_scale, variance=isinstance(weights, str))
     survey = None
     if measure is None:
-        survey = Survey(blocks)
+        survey = Survey(encoded)
         name, steps, note = default_measure(seen, recipe, plan.types, steps, params, survey, weights is not None)
         measure = _resolved(name, params)
         notes.append(note)
@@ -161,7 +161,7 @@ def fit(
         )
     recipe, scaling = replace(recipe, mixed=measure.takes_categories), steps or _guard(recipe, seen, measure)
     recipe, scaled, scaling = learn_scaling(
-        recipe, blocks, scaling, notes, measure=measure, pseudocount=pseudocount, survey=survey
+        recipe, encoded, scaling, notes, measure=measure, pseudocount=pseudocount, survey=survey
     )
     measure = plan.narrowed(measure, recipe)
     source, values = backend.measured(scaled, measure, lambda t, m: source_of(t, recipe, m, shared), table.labels)
