@@ -85,7 +85,7 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
     if is_sheet(other) and schema and other.value_names:
         other = other.merged()
     column = hasattr(other, "to_frame") and (len(schema.columns) if schema else recipe.width) == 1
-    column |= isinstance(space.values, AlignedSequences)
+    column |= isinstance(space.values, AlignedSequences) and hasattr(other, "to_frame")
     given = read(other, cell_options(space.choices), one_row=not column)
     rows = matrix = given.table
     notes, carried = list[str](), [] if rows.annotations is None else list(rows.annotations.columns)

@@ -66,6 +66,8 @@ def test_amino_acids_rna_and_symbols():
     assert distal.cdist(["MKLQ"], ["ACGT"], "snp").tolist() == [[4]]
     assert distal.pdist(["ACGUUN", "acuuga"], "snp").tolist() == [2]
     assert distal.fit(["ACGT", "ACGA"], "snp").matrix(["ACUU"]).to_numpy().tolist() == [[1, 2]]
+    assert distal.fit(["1120", "2221"], "snp").condensed().tolist() == [3]
+    assert distal.fit(["ACGT", "ACGA"], "snp").matrix({"0": "ACGG"}).to_numpy().tolist() == [[1, 1]]
     assert distal.pdist(["0120?", "0P211"], "snp").tolist() == [2]
     with pytest.raises(distal.DistalError, match="alphabet"):
         distal.pdist(proteins, "snp", alphabet="peptide")
@@ -241,6 +243,12 @@ def test_chewbbacas_tables_and_new_alleles(tmp_path, spell):
             assert_array_equal(space.matrix(rows), expected[25:, :25])
 
 
+def test_isolates_named_by_numbers_are_no_locus(tmp_path):
+    (path := tmp_path / "a.tsv").write_text("FILE\ta\tb\tc\n11\t1\t2\tLNF\n12\tINF-3\t2\t4\n13\t3\t1\tINF-5\n")
+    space = distal.fit(path)
+    assert (space.labels.tolist(), space.condensed().tolist()) == ([11, 12, 13], [1, 2, 2])
+
+
 def test_zero_is_an_allele_unless_na_names_it(tmp_path):
     rows = np.array([[0, 1, 5], [3, 1, 0], [3, 2, 5]])
     frame = pd.DataFrame(rows, columns=["a", "b", "c"])
@@ -261,6 +269,8 @@ def test_long_integers_are_told_apart():
         assert distal.pdist(given, "snp").tolist() == [1, 1, 2]
         assert distal.pdist(given, "hamming").tolist() == [0.5, 0.5, 1]
         assert_array_equal(distal.fit(given, "snp").matrix(given), squareform([1, 1, 2]))
+        assert_array_equal(distal.fit(given, "hamming").matrix(given), squareform([0.5, 0.5, 1]))
+    assert distal.fit([[2**70, 1], [2**70 + 1, 1]], "snp").condensed().tolist() == [1]
     with pytest.raises(distal.DistalError, match="float32"):
         distal.pdist([[2**24], [2**24 + 1]], "snp", dtype="float32")
 

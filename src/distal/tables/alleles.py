@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from distal.tables import tokens
 from distal.tables.cells import CellRules, distinct, is_text, text_of
 from distal.tables.schema import HASHED, Column, Schema
 from distal.tables.table import EXACT_INTEGERS, Table, row_blocks
@@ -104,6 +105,12 @@ def called(table: Table, names: Collection[str], known: bool = False) -> tuple[T
         elif any(map(is_marked, cells)):
             read[name] = np.array([*(each if each is None else str(each) for each in alleles), None], object)[codes]
     return rewritten(table, read), hashed
+
+
+def long_integers_as_levels(table: Table, names: list[str]) -> Table:
+    """Make categories of the columns whose integers are too long to be told apart as floats, but for identifiers."""
+    numbers = [name for name in names if table.dtypes[name].kind in "iuf" and not tokens.is_identifier(name)]
+    return called(table, long)[0] if (long := _in_doubt(table, numbers, [])[0]) else table
 
 
 def as_loci(columns: Iterable[Column], hashed: Collection[str], typed: Collection[str]) -> tuple[Column, ...]:

@@ -75,11 +75,12 @@ class Draft:
         return notes
 
 
-def _needs_reading(table: Table) -> bool:
-    """Tell whether an array of alleles has gaps that `na` names, or integers too long to measure as floats."""
+def _needs_reading(table: Table, measure: Measure) -> bool:
+    """Tell whether an array of codes has gaps that `na` names, or integers too long to measure as floats."""
     if not isinstance(table.cells, np.ndarray):
         return False
-    return "na" in (table.rules or {}) or (table.cells.dtype.kind in "iu" and has_large_numbers(table.cells))
+    names_gaps = measure.takes_genotypes and "na" in (table.rules or {})
+    return names_gaps or (table.cells.dtype.kind in "iu" and has_large_numbers(table.cells))
 
 
 def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: Any = None, **columns: Any) -> Draft:
@@ -93,7 +94,7 @@ def draft(table: Table, measure: Measure | None, notes: list[str], *, weights: A
                 f"{option('types')}. To leave a column out, give it weight 0."
             )
         table = replace(as_table(table.by_label(), owned=True), given=table.given)
-    if measure is not None and measure.takes_genotypes and _needs_reading(table):
+    if measure is not None and measure.compares_codes and _needs_reading(table, measure):
         table = replace(as_table(table.by_label(), owned=True), given=table.given, rules=table.rules)
     if not table.is_frame:
         recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))

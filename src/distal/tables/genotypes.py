@@ -15,6 +15,9 @@ from distal.tables.table import Table, without
 #: The smallest typing schemes have seven loci. A table of whole numbers under chewBBACA's header needs more to be taken
 #: for one, unless its loci are named after their FASTA files.
 _FEWEST_LOCI, _UNMARKED_LOCI = 7, 100
+#: What chewBBACA calls its column of isolates, whose names may be numbers.
+_HEADER = "FILE"
+_SHORTEST_HASH = 8
 #: So many of a table's first rows, and of its columns of text, are looked at.
 _SEEN = 200
 _SEQUENCE_NAME = re.compile(r"(?:.*[\W_])?(?:seqs?|sequences?|alignment|haplotype)", re.IGNORECASE)
@@ -27,14 +30,14 @@ _LONG_WORD = 20
 def holds_allele_calls(table: Table) -> bool:
     """Tell whether a frame is an allele caller's output, by chewBBACA's header or by its marks among the calls."""
     names = list(table.dtypes)
-    if len(names) < _FEWEST_LOCI:
+    headed = _HEADER in (names[0], getattr(table.labels, "name", None))
+    if len(names) < _FEWEST_LOCI and not headed:
         return False
-    header = "FILE" in (names[0], getattr(table.labels, "name", None))
-    header &= len(names) > _UNMARKED_LOCI or names[-1].endswith(".fasta")
+    header = headed and (len(names) > _UNMARKED_LOCI or names[-1].endswith(".fasta"))
     texts = [name for name in names if is_text(table.dtypes[name])][:_SEEN]
     if not header and not texts:
         return False
-    first = table.cells.iloc[:1, :_SEEN].dropna(axis=1).to_numpy(object).ravel().tolist()
+    first = table.cells.iloc[:1, 1:_SEEN].dropna(axis=1).to_numpy(object).ravel().tolist()
     if 5 * sum(map(is_call, first)) < 4 * len(first):
         return False
     columns = (table.column(name) for name in texts)
@@ -62,13 +65,18 @@ def _looks_aligned(name: str, cells: list[Any]) -> bool:
 
 def _may_be_sequences(cells: list[Any]) -> bool:
     """Tell whether the only measured column could be read by site: it is text, and neither calls nor fingerprints."""
-    words = [cell for cell in cells if isinstance(cell, str) and not is_call(cell)]
-    return bool(words) and max(map(len, words)) > 1 and not tokens.fingerprint(cells)
+    if not cells or not all(isinstance(cell, str) for cell in cells) or any(map(is_marked, cells)):
+        return False
+    lengths = set(map(len, cells))
+    return max(lengths) > 1 and (len(lengths) == 1 or not all(map(is_call, cells))) and not tokens.fingerprint(cells)
 
 
 def settle_genotypes(roles: Roles, has_header: bool) -> list[str]:
     """Settle the roles for a measure of genotypes, and read the alleles. Return the columns that hold hashes."""
     table, hashed = roles.table, list[str]()
+    if roles.id is None and roles.free[:1] == [_HEADER] and _HEADER not in roles.claimed:
+        roles.id = roles.free.pop(0)
+        roles.notes.append(f"Column {_HEADER!r} names the rows, and is not measured: {option('id', _HEADER)}.")
     texts = [name for name in roles.free if name not in roles.claimed and is_text(table.dtypes[name])]
     aligned = [name for name in texts if len(texts) <= _SEEN and _looks_aligned(name, _head(table, name))]
     if len(aligned) == 1:
@@ -95,8 +103,12 @@ def _loci(roles: Roles, texts: list[str]) -> list[str]:
     table, first = roles.table, roles.table.cells.columns[0]
     names = [name for name in roles.free if not may_label(name)]
     if roles.id is None and table.labels is None and first in texts and len(roles.free) > 1:
-        names_rows = table.column(first).is_unique and not any(map(is_marked, _head(table, first)))
-        names = without(names, [first] * names_rows)
+        cells, beside = (_head(table, name) for name in (first, next(name for name in roles.free if name != first)))
+        # A column without a name, or with hashes like its neighbour's, is a locus even if it differs in each row.
+        hashes = {len(str(cell)) for cell in cells if len(str(cell)) >= _SHORTEST_HASH}
+        like_loci = first == "0" or not hashes.isdisjoint(len(str(cell)) for cell in beside)
+        is_locus = any(map(is_marked, cells)) or (like_loci and all(map(is_call, cells)))
+        names = without(names, [first] if table.column(first).is_unique and not is_locus else [])
     return [] if len(names) == 1 and tokens.fingerprint(_head(table, names[0])) else names
 
 

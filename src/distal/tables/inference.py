@@ -9,7 +9,7 @@ import numpy as np
 
 from distal.errors import DistalError, option, unknown
 from distal.formulas.measure import Measure
-from distal.tables.alleles import as_loci
+from distal.tables.alleles import as_loci, long_integers_as_levels
 from distal.tables.cells import is_text
 from distal.tables.columns import encode, infer_columns, tidied
 from distal.tables.genotypes import settle_genotypes
@@ -69,6 +69,8 @@ def lay_out(
     roles = Roles(table, label, kept, free, {*types, *(name for name in mapping if mapping[name] != 0)}, notes=notes)
     texts = {choose_text(roles, types, measure.name): "text"} if measure and measure.takes_text else {}
     hashed = None
+    if measure and measure.compares_codes and not measure.takes_genotypes:
+        table = roles.table = long_integers_as_levels(table, [name for name in free if name not in types])
     if measure and measure.takes_genotypes:
         hashed, table = settle_genotypes(roles, has_header), roles.table
     elif not texts:
