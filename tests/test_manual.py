@@ -6,7 +6,9 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["clustering", "communities", "places", "data", "genotypes", "neighbours", "sklearn"])
+@pytest.mark.parametrize(
+    "page", ["clustering", "communities", "places", "data", "genotypes", "neighbours", "sklearn", "verdict"]
+)
 def test_the_examples_of_a_page_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     result = doctest.testfile(f"docs/{page}.md", module_relative=False, optionflags=doctest.NORMALIZE_WHITESPACE)
