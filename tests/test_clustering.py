@@ -78,11 +78,12 @@ def test_a_chosen_k_gives_what_asking_for_it_gives(method):
     assert_array_equal(space.cluster(method, k=result.k).labels, result.labels)
 
 
-def test_k_is_chosen_on_a_sample_of_many_rows_and_the_silhouette_stays_exact(monkeypatch):
+@pytest.mark.parametrize(("method", "sample"), [("ward", 200), (None, 50)])
+def test_k_is_chosen_on_a_sample_of_many_rows_and_the_silhouette_stays_exact(method, sample, monkeypatch):
     monkeypatch.setattr(number_of_clusters, "SCORED_ROWS", 200)
     rows = table("blobs", 600, 6)
-    result = distal.fit(rows, "euclidean").cluster()
-    assert "sample of 200 rows" in said(result)
+    result = distal.fit(rows, "euclidean").cluster(method)
+    assert f"sample of {sample} rows" in said(result)
     assert result.k == 6
     assert result.scores[6] != result.silhouette == pytest.approx(silhouette_score(rows, result.labels))
 

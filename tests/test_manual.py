@@ -7,7 +7,18 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "page", ["clustering", "communities", "places", "data", "genotypes", "neighbours", "sklearn", "verdict"]
+    "page",
+    [
+        "clustering",
+        "default-clustering",
+        "communities",
+        "places",
+        "data",
+        "genotypes",
+        "neighbours",
+        "sklearn",
+        "verdict",
+    ],
 )
 def test_the_examples_of_a_page_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
