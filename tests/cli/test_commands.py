@@ -271,7 +271,7 @@ def test_terminal_gets_a_preview_that_fits_and_a_summary(run):
     assert lines[0].endswith("cluster")
     assert "324 more rows" in lines[21]
     assert max(map(len, [*lines, *result.err.splitlines()])) <= 100
-    assert "3 clusters of 344 rows by 8 columns, by kmedoids" in result.err
+    assert "3 clusters of 344 rows by 8 columns, by refined_ward" in result.err
 
 
 @pytest.mark.parametrize("line", ["cluster - -k 2", "matrix -", "inspect -", "nearest -", "matrix - --metric jaccard"])
