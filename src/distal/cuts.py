@@ -67,7 +67,7 @@ class Cuts(Clustering[Measured]):
         """Return new rows with `cluster`, `distance` and `far` for each cutoff, named as in `cluster_7`."""
         from distal.cluster.profile import with_columns
 
-        rows, added = new_rows(self.space, new), {}
+        rows, added = new_rows(self.space, new), dict[str, Any]()
         for each in self.cuts.values():
             added |= {f"{name}_{_named(each)}": column for name, column in each._placed(rows).items()}
         return with_columns(rows.rows.frame(copy=False), added)
