@@ -29,6 +29,7 @@ _PARAMS = frozenset(
         "positions",
         "sphere_radius",
         "normalize",
+        "alphabet",
     }
 )
 
