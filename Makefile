@@ -7,7 +7,7 @@ EXTRAS := .[anndata,dask,parquet,sklearn]
 
 demo: .venv-demo/ready
 	@mkdir -p build
-	.venv-demo/bin/distal cluster examples/usarrests.csv --report build/usarrests.html
+	.venv-demo/bin/distal cluster examples/penguins.csv --keep species --keep year -k 3 --report build/penguins.html
 
 test: lint browser
 	.venv/bin/pytest -q -n 2 --dist worksteal
