@@ -70,11 +70,11 @@ def profile(
 ) -> pd.DataFrame:
     """Return each cluster's size and typical values, with each category's share in a column after it."""
     summary, shares = typical_values(table, types, labels, places)
-    for name, share in shares.items():
+    for name in shares.columns:
         heading = f"{name}_share"
         while heading in summary.columns:  # The user's own column keeps its name.
             heading += "_"
-        summary.insert(list(summary.columns).index(name) + 1, heading, share)
+        summary.insert(list(summary.columns).index(name) + 1, heading, shares[name])
     summary = with_columns(summary, {"size": np.bincount(labels[labels >= 0])})
     return summary[["size", *summary.columns[:-1]]].rename_axis("cluster")
 

@@ -60,7 +60,7 @@ def copula_null(table: Floats, nominal: NDArray[np.bool_]) -> Null:
     known = ~np.isnan(table)
     present = [column[mask] for column, mask in zip(table.T, known.T, strict=True)]
     ordered = [at for at, column in enumerate(present) if not nominal[at] and len(np.unique(column)) > 2]
-    shuffled = np.delete(np.arange(table.shape[1]), ordered)
+    shuffled = np.delete(np.arange(table.shape[1]), ordered).tolist()
     margins = [UnimodalMargin.of(present[at]) for at in ordered]
     scores = np.column_stack([_normal_scores(table[:, at]) for at in ordered] or [np.ones(len(table))])
     loadings, radii = _loadings(scores), np.sort(np.linalg.norm(scores, axis=1))
