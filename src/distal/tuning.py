@@ -18,6 +18,9 @@ SUMMED_ROWS, SORTED_CELLS = 32, 1 << 15
 DISTANCES_PER_BLOCK, DENSIFIED_VALUES = 1 << 22, 1 << 21
 #: Coordinates, or scores for clusters, that the assignment of rows by a linear rule holds at once.
 COORDINATES_PER_BLOCK = 1 << 20
+#: Multiplications in a matrix product that OpenBLAS still keeps on one thread. Its threads spin while they wait, so
+#: thousands of thin products on all cores take several times as long on a busy machine.
+SERIAL_PRODUCT_TERMS = 200_000
 #: Prepared rows that would take more bytes than this, beyond the input, are made a block at a time.
 PREPARED_BYTES = 192 << 20
 

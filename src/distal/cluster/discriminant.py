@@ -37,6 +37,16 @@ def coordinate_blocks(source: Source) -> Iterator[Floats]:
         yield np.asarray(rows.gapped_points())
 
 
+def _products(points: Floats, others: Floats) -> Floats:
+    """Return `points @ others.T`, as a stack of small products."""
+    size = max(16, tuning.SERIAL_PRODUCT_TERMS // others.size)
+    if len(points) <= size:
+        return points @ others.T
+    whole = len(points) // size * size
+    stacked = points[:whole].reshape(-1, size, points.shape[1]) @ others.T
+    return np.concatenate([stacked.reshape(whole, -1), points[whole:] @ others.T])
+
+
 class Discriminant(NamedTuple):
     """Sends a point x to the cluster with the least `offsets - slopes @ (x - origin)`; the origin is the means' mean.
 
@@ -57,12 +67,13 @@ class Discriminant(NamedTuple):
 
     def _least(self, points: Floats, means: Floats, nudges: Floats) -> Positions:
         checkpoint()
-        scores = points @ self.slopes.T
+        scores = _products(points, self.slopes)
         np.subtract(self.offsets + nudges * np.abs(self.offsets).max(), scores, out=scores)
         if (gapped := np.flatnonzero(np.isnan(scores[:, 0]))).size:
             known, means = points[gapped] / (unit := unit_of(means)), means / unit
             present = ~np.isnan(known)
-            scores[gapped] = present @ np.square(means).T / 2 - np.where(present, known, 0) @ means.T + nudges
+            lengths = _products(present.astype(float), np.square(means))
+            scores[gapped] = lengths / 2 - _products(np.where(present, known, 0), means) + nudges
         return np.asarray(scores.argmin(axis=1))
 
     def widened(self, point: Floats) -> "Discriminant":
