@@ -144,3 +144,11 @@ def test_strings_series_and_sequences_go_to_distal_as_they_are(metric, rows):
 def test_the_centre_of_places_across_the_date_line_is_near_them():
     places = pd.DataFrame({"latitude": [-17, -17, 50, 51], "longitude": [179, -179, 0, 1]})
     assert_allclose(abs(Clusterer(2, method="kmeans").fit(places).cluster_centers_[0]), [17, 180], atol=0.01)
+
+
+def test_standardizer_scales_by_column_and_takes_a_pseudocount():
+    frame = pd.DataFrame(abs(X[:, :2]), columns=["a", "b"])
+    scaled = Standardizer({"a": "log1p"}).fit_transform(frame)
+    assert_allclose(scaled, np.c_[np.log1p(frame["a"]), StandardScaler().fit_transform(frame[["b"]])])
+    logs = np.log(frame.to_numpy() + 2)
+    assert_allclose(Standardizer("clr", pseudocount=2).fit_transform(frame), logs - logs.mean(axis=1, keepdims=True))

@@ -23,11 +23,12 @@ except ImportError as error:
 from distal.cluster.methods import METHODS
 from distal.fitting import fit, precomputed
 from distal.formulas.catalogue import resolve
+from distal.formulas.measure import number
 from distal.space import Space
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.recipe import Recipe, learn
-from distal.tables.scale_option import checked_scale
+from distal.tables.scale_option import OTHERS, checked_scale
 from distal.tables.summaries import Held
 from distal.tables.table import as_table, float_type
 
@@ -311,8 +312,10 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
 
     Parameters
     ----------
-    scale : str or list of str
-        As for `distal.fit`.
+    scale : str, list of str, or mapping
+        As for `distal.fit`. Columns that a mapping does not name get z-scores.
+    pseudocount : float
+        What "clr" adds to each value.
 
     Attributes
     ----------
@@ -326,15 +329,20 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
            [2. ]])
     """
 
-    def __init__(self, scale: Any = "zscore") -> None:
+    def __init__(self, scale: Any = "zscore", pseudocount: float = 0) -> None:
         self.scale = scale
+        self.pseudocount = pseudocount
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's statistics."""
         table = as_table(_numbers(self, X, reset=True))
         self.notes_: list[str] = []
         recipe = Recipe(None, table.cells.shape[1], float_type(table.cells))
-        self.recipe_ = learn(recipe, Held(table), checked_scale(self.scale), self.notes_)[0]
+        scale, added = checked_scale(self.scale), number("pseudocount", self.pseudocount, zero=True)
+        if isinstance(scale, dict):
+            places = {name: str(at) for at, name in enumerate(getattr(self, "feature_names_in_", ()))}
+            scale = {OTHERS: ("zscore",)} | {places.get(name, name): steps for name, steps in scale.items()}
+        self.recipe_ = learn(recipe, Held(table), scale, self.notes_, pseudocount=added)[0]
         return self
 
     def transform(self, X: Any) -> Any:
@@ -346,6 +354,7 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # ty
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = not {"zscore", "zscore_sample", "robust"}.intersection(np.ravel(self.scale))
+        fills = {"auto", "zscore", "zscore_sample", "robust", "rank", "row_zscore", "clr"}
+        tags.input_tags.sparse = not isinstance(self.scale, dict) and fills.isdisjoint(np.ravel(self.scale))
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
