@@ -72,14 +72,15 @@ def as_squares(source: Source, distances: Floats) -> Floats:
 
 def _of_columns(sample: Rows, types: Sequence[str]) -> Clouds | None:
     values = sample.values
-    cells = values.unpacked() if isinstance(values, Bits) else values
+    cells: Any = values.unpacked() if isinstance(values, Bits) else values
     if not (isinstance(cells, np.ndarray) or is_sparse(cells)):
         return None
     # A column that is 0 throughout the sample is 0 in every cloud, and a wide table has mostly such columns.
     used = np.unique(cells.nonzero()[1]) if is_sparse(cells) else np.flatnonzero(cells.any(axis=0))
     if not 0 < len(sample) * len(used) <= _MAX_FLAGS:
         return None
-    table = np.asarray(cells[:, used].toarray() if is_sparse(cells) else cells[:, used], np.float64)
+    part: Any = cells[:, used]
+    table = np.asarray(part.toarray() if is_sparse(part) else part, np.float64)
     if sample.measure.domain is Domain.PLACES and np.diff(np.sort(table[:, -1])).max(initial=0) > 180:
         return None  # The places lie astride the meridian at which longitude jumps, and would look like two groups.
     ordered = np.isin(types, _ORDERED)[used] & (not sample.measure.counts_matches)
