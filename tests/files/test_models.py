@@ -176,6 +176,17 @@ def test_a_file_of_format_version_1_still_opens():
     assert assigned.loc["new", ["cluster", "distance"]].tolist() == [1, 0.25]
 
 
+def test_a_file_of_format_version_2_still_opens():
+    """The file was saved from x = 0, 1, 2, 9, 10, 11 under log1p, kind = a, a, b, b, b, b, and the default k = 2."""
+    result = distal.load(Path(__file__).with_name("version2.distal"))
+    assert (result.method, result.labels.tolist()) == ("refined_ward", [0, 0, 0, 1, 1, 1])
+    assert result.table["note"].tolist() == list("pqrstu")
+    x, kind = np.log1p([[0], [1], [2], [9], [10], [11]]), np.array([[0], [0], [1], [1], [1], [1]])
+    assert_allclose(result.space.condensed(), np.hypot(pdist(x), pdist(kind)))
+    assigned = result.assign({"name": ["new"], "kind": ["b"], "x": [20]})
+    assert_allclose(assigned.loc["new", ["cluster", "distance"]].tolist(), [1, np.log(21) - x[3:].mean()])
+
+
 def rewritten(path, **changes):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
@@ -193,7 +204,7 @@ def rewritten(path, **changes):
         (lambda path: path.write_bytes(b""), "not a saved distal model"),
         (lambda path: zipfile.ZipFile(path, "w").close(), "not a saved distal model"),
         (lambda path: rewritten(path, format="other"), "not a saved distal model"),
-        (lambda path: rewritten(path, version=2), "version 2, from a newer distal"),
+        (lambda path: rewritten(path, version=3), "version 3, from a newer distal"),
         (lambda path: rewritten(path, recipe={"width": 6}), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged"),
     ],

@@ -18,7 +18,7 @@ from distal.version import __version__
 
 FORMAT = "distal model"
 #: Raised by any change that an older release would misread. Every later release opens every earlier version.
-VERSION = 1
+VERSION = 2
 _DOCUMENT = "model.json"
 
 
