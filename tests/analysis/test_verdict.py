@@ -15,8 +15,8 @@ from sklearn.metrics import silhouette_samples
 import distal
 from distal.analysis.verdict.indices import Separation
 from distal.analysis.verdict.judgement import judge
-from distal.analysis.verdict.margins import UnimodalMargin, split_evidence
 from distal.analysis.verdict.nulls import copula_null, occupancy_null
+from distal.analysis.verdict.unimodal import UnimodalMargin, split_evidence
 from distal.cluster.methods import METHODS
 from distal.files.model.archive import read_archive, write_archive
 

@@ -51,7 +51,7 @@ def test_what_other_processes_hold_in_a_cgroup_is_not_free(
         for name, text in files(*sizes).items():
             (tmp_path / mount / folder / name).write_text(f"{text}\n")
     (tmp_path / "membership").write_text(membership)
-    mocks = {"_CGROUPS": tmp_path, "_MEMBERSHIP": tmp_path / "membership", "_THREAD": 0, "_resource_limits": dict}
+    mocks = {"_CGROUPS": tmp_path, "_MEMBERSHIP": tmp_path / "membership", "_THREAD_BYTES": 0, "_resource_limits": dict}
     for name, mock in (mocks | {"_groups": machine._groups.__wrapped__, "cores": lambda: 1}).items():
         monkeypatch.setattr(machine, name, mock)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=8000 * MB))

@@ -13,12 +13,12 @@ from distal.formulas import (
     binary,
     biweight,
     correlation,
+    elastic,
     histograms,
     mismatches,
     mixed,
     mixed_euclidean,
     norms,
-    series,
     sphere,
     unifrac,
 )
@@ -41,7 +41,7 @@ CATALOGUE = {
         sphere,
         levenshtein,
         jaro_winkler,
-        series,
+        elastic,
     )
     for m in family.MEASURES
 }

@@ -31,7 +31,7 @@ _LEAST_SUM, _TINY_VALUE = 2.0**-900, 2.0**-390
 _RESCALING = 2.0**600
 
 
-class Side(NamedTuple):
+class SeriesBatch(NamedTuple):
     """Some series: all their steps by channels, where each starts, and the positions of those to measure."""
 
     steps: Floats
@@ -55,7 +55,7 @@ class Variant(NamedTuple):
     scale: float
 
 
-class Workspace(NamedTuple):
+class WarpingMemory(NamedTuple):
     """The kernel's memory. The first four arrays have a vector for each entry."""
 
     #: The series in the lanes, by step and then channel.
@@ -75,7 +75,7 @@ class Workspace(NamedTuple):
     minus_one: float = -1.0
 
 
-def _pack(y: Side, first: int, panel: Doubles, lanes: int) -> None:
+def _pack(y: SeriesBatch, first: int, panel: Doubles, lanes: int) -> None:
     """Interleave the series from `y.order[first]` on, of which that is the longest. Unused places get 0."""
     channels, longest = y.steps.shape[1], y.length(y.order[first])
     for entry in range(longest * channels):
@@ -102,7 +102,7 @@ def _bands(n: int, shortest: int, longest: int, window: int) -> _Bands:
     return _Bands(max(lowest, -n), min(highest, longest), min(0, longest - n) - window, max(0, shortest - n) + window)
 
 
-def _raise_barriers(work: Workspace, n: int, window: int, bands: _Bands, variant: Variant) -> None:
+def _raise_barriers(work: WarpingMemory, n: int, window: int, bands: _Bands, variant: Variant) -> None:
     """Fill in the barriers of each diagonal that a pass can touch."""
     lanes, first = variant.lanes, bands.lowest - variant.rows
     surplus, infinity = load(work.lengths, 0, lanes) - n, np.full(lanes, math.inf, np.float64)
@@ -113,7 +113,7 @@ def _raise_barriers(work: Workspace, n: int, window: int, bands: _Bands, variant
         )
 
 
-def _take_steps(x: Side, series: int, top: int, current: Doubles, variant: Variant) -> None:
+def _take_steps(x: SeriesBatch, series: int, top: int, current: Doubles, variant: Variant) -> None:
     """Copy the steps of a pass. The first pass is filled up with infinite ones, which no path goes through."""
     first = x.starts[series] + top
     for channel in range(current.shape[1] if variant.multichannel else 1):
@@ -127,7 +127,7 @@ def _plus_square(total: Vector, difference: Vector, scale: float) -> Vector:
 
 
 def _next_cells(
-    work: Workspace, column: int, xs: list[Vector], left: list[Vector], barrier: int | None, variant: Variant
+    work: WarpingMemory, column: int, xs: list[Vector], left: list[Vector], barrier: int | None, variant: Variant
 ) -> list[Vector]:
     """Return a column of a pass from the one to its `left`. Both start with the row above the pass.
 
@@ -151,7 +151,7 @@ def _next_cells(
     return cells
 
 
-def _advance(work: Workspace, top: int, longest: int, bands: _Bands, variant: Variant) -> int:
+def _advance(work: WarpingMemory, top: int, longest: int, bands: _Bands, variant: Variant) -> int:
     """Work out the rows of D from `top` on, and return how many columns that took."""
     lanes, rows = variant.lanes, variant.rows
     zero, infinity = np.full(lanes, 0.0, np.float64), np.full(lanes, math.inf, np.float64)
@@ -173,7 +173,7 @@ def _advance(work: Workspace, top: int, longest: int, bands: _Bands, variant: Va
     return stop - start
 
 
-def _choose_lanes(y: Side, first: int, wanted: Flags, lengths: Doubles) -> tuple[int, int]:
+def _choose_lanes(y: SeriesBatch, first: int, wanted: Flags, lengths: Doubles) -> tuple[int, int]:
     """Note the lengths of the panel's wanted series, and return the shortest and the longest; both 0 for none."""
     shortest, longest = 0, 0
     for lane in range(len(lengths)):
@@ -186,12 +186,12 @@ def _choose_lanes(y: Side, first: int, wanted: Flags, lengths: Doubles) -> tuple
 
 @kernel
 def warp(
-    x: Side,
-    y: Side,
+    x: SeriesBatch,
+    y: SeriesBatch,
     wanted: Flags,
     sums: Doubles,
     window: int,
-    work: Workspace,
+    work: WarpingMemory,
     budget: int,
     variant: Constant[Variant],
 ) -> bool:
@@ -233,7 +233,9 @@ def _vectors(count: int, lanes: int) -> Doubles:
     return aligned(8 * count * lanes).view(np.float64)
 
 
-def _least_sums(x: Side, y: Side, wanted: Flags, sums: Doubles, window: int | None, scale: float) -> Iterator[None]:
+def _least_sums(
+    x: SeriesBatch, y: SeriesBatch, wanted: Flags, sums: Doubles, window: int | None, scale: float
+) -> Iterator[None]:
     """Run the kernel with y in the lanes, and yield between its calls."""
     if not len(x.order) or not len(y.order):
         return
@@ -244,7 +246,7 @@ def _least_sums(x: Side, y: Side, wanted: Flags, sums: Doubles, window: int | No
     variant = Variant(lanes, rows, window is not None, channels > 1, scale)
     counts = m * channels, m + 1, n + m + 2 * rows + 1 if variant.windowed else 0, 1
     panel, row, barriers, lengths = (_vectors(count, lanes) for count in counts)
-    work = Workspace(panel, row, barriers, lengths, np.empty((rows, channels)), np.zeros(3, np.int64))
+    work = WarpingMemory(panel, row, barriers, lengths, np.empty((rows, channels)), np.zeros(3, np.int64))
     budget = int(tuning.CALL_NS / tuning.WARPING_CELL_NS / (lanes * rows * channels))
     go_on = warp.bind(x, y, wanted, sums, n + m if window is None else min(int(window), n + m), work, budget, variant)
     while not go_on():
@@ -262,7 +264,9 @@ def _outliers(x_lengths: Ints, y_lengths: Ints) -> int:
     return costs.index(min(costs))
 
 
-def _both_ways(x: Side, y: Side, wanted: Flags, sums: Doubles, window: int | None, scale: float) -> Iterator[None]:
+def _both_ways(
+    x: SeriesBatch, y: SeriesBatch, wanted: Flags, sums: Doubles, window: int | None, scale: float
+) -> Iterator[None]:
     """Write the wanted pairs' least sums, with whichever side in the lanes keeps more of them busy."""
     count = _outliers(np.diff(x.starts)[x.order], np.diff(y.starts)[y.order])
     yield from _least_sums(x, y._replace(order=y.order[count:]), wanted, sums, window, scale)
@@ -289,7 +293,7 @@ def _long_and_equal(x: Sequences, y: Sequences) -> Iterator[tuple[int, int]]:
 
 def fill_warped(x: Sequences, y: Sequences, out: Floats, window: int | None = None) -> Iterator[None]:
     """Write the distances that `out` asks for with a NaN, and yield between the kernel's calls."""
-    first, second = (Side(each.items, each.starts, np.argsort(-each.lengths, kind="stable")) for each in (x, y))
+    first, second = (SeriesBatch(each.items, each.starts, np.argsort(-each.lengths, kind="stable")) for each in (x, y))
     for pair in _long_and_equal(x, y):
         out[pair] = 0
     wanted, sums = np.isnan(out), np.ones(out.shape)

@@ -99,7 +99,7 @@ def automatic_steps(survey: Survey, names: Sequence[Any], alone: bool, notes: li
     }
     for rule, found in findings.items():
         if found.any():
-            notes.append(f"{rule}: {columns_named([names[at] for at in np.flatnonzero(found)], _NAMED)}.")
+            notes.append(f"{rule}: {columns_named([names[int(at)] for at in np.flatnonzero(found)], _NAMED)}.")
     # `tame` leaves a column without wild values as it is, so all can share one list of steps.
     usual = ("tame", "zscore") if (wild & ~flags).any() else ("zscore",)
     kinds = [usual, ("log", *usual), ("range",)]

@@ -103,7 +103,8 @@ class Step:
     def _values(self, block: Vector, columns: Any = slice(None)) -> Vector:
         """Scale each value on its own."""
         line = () if self.line is None else self.line[:, columns]
-        return _CURVES.get(self.name, _affine)(block, *line)  # type: ignore[no-any-return]
+        curve: Callable[..., NDArray[Any]] = _CURVES.get(self.name, _affine)
+        return curve(block, *line)
 
     def _dense(self, values: NDArray[Any], dtype: np.dtype[Any], weights: Vector | None) -> NDArray[Any]:
         scaled = np.empty(values.shape, dtype)

@@ -82,7 +82,8 @@ class OrderedColumns:
             shares = np.nan_to_num((np.clip(self.values, low, high) / 2 - low / 2) / (high / 2 - low / 2))
             centred = np.where(np.isnan(self.values), 0, shares - (shares.sum(axis=1) / self.count)[:, None])
             squares = centred * centred
-            return np.nan_to_num((squares * centred).sum(axis=1) * np.sqrt(self.count) / squares.sum(axis=1) ** 1.5)
+            skewness: Vector = (squares * centred).sum(axis=1) * np.sqrt(self.count) / squares.sum(axis=1) ** 1.5
+        return np.nan_to_num(skewness)
 
     def skewed_amounts(self, low: Vector, high: Vector) -> NDArray[np.bool_]:
         """Tell which columns are amounts with a long tail that a logarithm shortens."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distal.analysis.verdict.margins import UnimodalMargin
+from distal.analysis.verdict.unimodal import UnimodalMargin
 from distal.engine.source import Floats, Positions
 
 #: A row's neighbours are this many of the nearest rows.

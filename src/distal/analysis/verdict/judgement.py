@@ -9,7 +9,7 @@ import numpy as np
 
 from distal.analysis.verdict.clouds import Clouds, as_squares, clouds_like, unit_distances
 from distal.analysis.verdict.indices import Separation
-from distal.analysis.verdict.margins import split_evidence
+from distal.analysis.verdict.unimodal import split_evidence
 from distal.cluster.partition import members
 from distal.cluster.resampling import cluster_alike
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source

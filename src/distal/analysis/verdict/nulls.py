@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.analysis.verdict.margins import UnimodalMargin
+from distal.analysis.verdict.unimodal import UnimodalMargin
 from distal.engine.source import Floats
 
 #: Draws one table.
