@@ -130,7 +130,7 @@ def test_bad_requests_are_refused(table, options, message):
 
 def test_a_kept_column_that_is_held_as_typed_still_counts_as_numbers(tmp_path):
     (path := tmp_path / "t.csv").write_text(
-        "x,dose\n" + "".join(f"{x},{x / 4:.2f}\n" for x in [*range(10), *range(50, 60)])
+        "x,dose\n" + "".join(f"{x**1.1},{x / 4:.2f}\n" for x in [*range(10), *range(50, 60)])
     )
     result = distal.fit(path, keep="dose").cluster(k=2)
     assert result.table["dose"].iloc[2] == "0.50"

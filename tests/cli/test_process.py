@@ -65,7 +65,7 @@ def test_bash_completes_commands_flags_and_values():
         return subprocess.run(["bash"], input=f"{script}\n{ask}", capture_output=True, text=True).stdout.split()
 
     assert offered("distal cl") == ["cluster"]
-    assert offered("distal cluster t.csv --min") == ["--min-overlap"]
+    assert offered("distal cluster t.csv --min-o") == ["--min-overlap"]
     assert offered("distal cluster t.csv --metric bray") == ["braycurtis"]
 
 

@@ -168,7 +168,7 @@ def test_a_row_with_many_gaps_is_no_centre(options):
     space = distal.fit(rows, "hamming")
     result = space.cluster(**options)
     assert not {0, 49} & {*result.medoids, *space.pick(20)}
-    assert "rows 0 and 49" in " ".join(result.notes)
+    assert any(note.startswith("Rows 0 and 49") and "centre or a pick" in note for note in result.notes)
 
 
 def fingerprints(n):

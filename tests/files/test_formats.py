@@ -413,7 +413,7 @@ def test_one_metaphlan_profile_adds_up_to_100_once(save):
     ids=["arff", "sparse arff", "orange", "qiime"],
 )
 def test_declared_categories_are_not_numbers(save, text):
-    space = distal.fit(path := save(text + text.splitlines(keepends=True)[-1] * 2))
+    space = distal.fit(path := save(text + text.splitlines(keepends=True)[-1] * 2), "gower")
     assert space.types == {"k": "nominal", "x": "numeric"}
     assert space.matrix().iloc[0].tolist() == [0, 0.5, 1, 0.25, 0.5, 0.5, 0.5]
     assert_allclose(space.matrix(path), space.matrix())

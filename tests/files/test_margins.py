@@ -80,10 +80,12 @@ def test_a_first_column_that_counts_the_rows_labels_them(save):
     assert_array_equal(space.matrix(path), space.matrix())
     assert "Plot" in distal.fit(path, types={"Plot": "numeric"}).columns
     assert "Plot" in distal.fit(save(rows[:10])).columns
-    assert "Plot" in distal.fit(save([rows[0], *rows[2:]])).columns
-    assert "Plot" in distal.fit(save([[*row, f"n{at}"] for at, row in enumerate(rows)])).columns
-    assert len(distal.fit(save(rows[1:])).columns) == 4
-    assert "Plot" in distal.fit(pd.DataFrame(rows[1:], columns=rows[0]).astype(float)).columns
+    # These counts label nothing, and are measured only if a measure is named.
+    assert "Plot" in distal.fit(path := save([rows[0], *rows[2:]]), "euclidean").columns
+    assert distal.fit(path).columns == list("abc")
+    assert "Plot" in distal.fit(save([[*row, f"n{at}"] for at, row in enumerate(rows)]), "euclidean").columns
+    assert len(distal.fit(save(rows[1:]), "euclidean").columns) == 4
+    assert "Plot" in distal.fit(pd.DataFrame(rows[1:], columns=rows[0]).astype(float), "euclidean").columns
 
 
 def test_a_colon_is_a_gap(save):

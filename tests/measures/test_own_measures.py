@@ -113,7 +113,7 @@ def test_a_pair_that_the_formula_cannot_measure_is_undefined():
         (lambda x, y: x - y if x > y else y - x, "ops.where"),
         (lambda x, y: max(x, y), "ops.maximum"),
         (lambda x, y: math.sqrt(abs(x - y)), "ops.sqrt"),
-        (lambda x, y: np.sin(x - y), "distal.ops"),
+        (lambda x, y: np.tanh(x - y), "distal.ops"),
         (lambda x, y: sum(abs(x - y)), "one column"),
         (lambda x, y: (x - y).sum(), "one column"),
         (lambda x, y: np.linalg.norm(x - y), "distal.ops"),
