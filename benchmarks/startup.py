@@ -67,10 +67,11 @@ def warm_call(case):
 
 
 def command(case):
+    """Ward's linkage on z-scores. distal's time also covers the verdict on the clusters."""
     path = _csv(case)
 
     def ours():
-        return _python("-m", "distal", "cluster", path, "-k", 4)
+        return _python("-m", "distal", "cluster", path, "--scale", "zscore", "--method", "ward", "-k", 4)
 
     def labels(text):
         return pd.factorize(pd.read_csv(io.StringIO(text))["cluster"])[0]
