@@ -12,8 +12,8 @@ from distal.errors import DistalError
 from distal.measured import MeasuredTable
 from distal.plot.colours import Groups
 
-#: The most rows in a heat map (about one per pixel), and in a tree that is grown only to order a figure.
-_MAX_ROWS = 1000
+#: By default, the most rows in a heat map (about one per pixel), and in a tree that is grown only to order a figure.
+MAX_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,36 +44,41 @@ def extent(shown: int, total: int, clusters: Groups | None = None) -> str:
     return f"{total:,} rows" if shown == total else f"a sample of {shown:,} of the {total:,} rows"
 
 
-def arrange_space(space: MeasuredTable, method: str | None = None) -> Arrangement:
+def arrange_space(space: MeasuredTable, method: str | None = None, most: int = MAX_ROWS) -> Arrangement:
     """Order the rows by a tree: Ward's for a Euclidean measure, else average linkage, unless one is named."""
     if len(space) < 2:
         raise DistalError("one row has no distances to draw. Give at least two rows.")
-    rows = sample_rows(len(space), _MAX_ROWS)
+    rows = sample_rows(len(space), most)
     method = method or ("ward" if space.measure.geometry == "E" else "average")
     return _by_tree(space, rows, grow(space.source.take(rows), method), None)
 
 
-def arrange_clusters(clustering: ClusteredTable) -> Arrangement:
+def arrange_clusters(clustering: ClusteredTable, most: int = MAX_ROWS) -> Arrangement:
     """Order the rows by the clustering's tree or, in a partition, by cluster and within each by average linkage."""
     space, clusters = clustering.space, Groups.of_clusters(clustering.labels)
     if clustering.tree is not None:
         return _by_tree(space, np.arange(len(space)), clustering.tree, clusters)
     place = clusters.places()
     rows = np.argsort(place, kind="stable")
-    rows = thinned(rows[place[rows] < len(clusters.shown)] if clusters.scattered else rows)
+    rows = thinned(rows[place[rows] < len(clusters.shown)] if clusters.scattered else rows, most)
     if len(rows) > 2:
         rows = rows[grow(space.source.take(rows), "average").order]
     return Arrangement(space, rows[np.argsort(place[rows], kind="stable")], None, clustering.method, clusters)
 
 
-def thinned(rows: Positions) -> Positions:
+def thinned(rows: Positions, most: int = MAX_ROWS) -> Positions:
     """Return as many of the rows as a heat map can show, evenly spaced along their order."""
-    count = min(len(rows), _MAX_ROWS)
+    count = min(len(rows), most)
     return rows[((np.arange(count) + 0.5) * len(rows) / count).astype(np.intp)]
 
 
-def _by_tree(space: MeasuredTable, rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:
-    n, linkage = len(rows), np.array(tree.linkage)
+def in_leaf_order(tree: Tree) -> Floats:
+    """Return the tree's linkage matrix, with its leaves numbered from left to right."""
+    n, linkage = len(tree), np.array(tree.linkage)
     renumbered = np.concatenate([np.argsort(tree.order), np.arange(n, 2 * n - 1)])
     linkage[:, :2] = renumbered[linkage[:, :2].astype(np.intp)]
-    return Arrangement(space, rows[tree.order], linkage, tree.method, clusters)
+    return linkage
+
+
+def _by_tree(space: MeasuredTable, rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:
+    return Arrangement(space, rows[tree.order], in_leaf_order(tree), tree.method, clusters)

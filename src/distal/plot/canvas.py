@@ -15,8 +15,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, ScaledTranslation
 
+from distal.plot.abbreviation import shortened
 from distal.plot.colours import FAINT, INK, MUTED, Groups
-from distal.plot.lettering import SIZE, literal, shortened
+from distal.plot.lettering import SIZE, literal
 
 #: The white margin round a figure, in inches.
 _PAD = 0.12

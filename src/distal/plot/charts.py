@@ -16,10 +16,11 @@ from distal.engine.source import Floats
 from distal.errors import DistalError, option
 from distal.measured import MeasuredTable
 from distal.plot import summary
+from distal.plot.abbreviation import shortened
 from distal.plot.arrangement import extent
 from distal.plot.canvas import Margin, caption, drawing, rule
 from distal.plot.colours import CLUSTERS, FAINT, GAP, INK, MUTED, Groups
-from distal.plot.lettering import SIZE, name_ticks, shortened, tag
+from distal.plot.lettering import SIZE, name_ticks, tag
 from distal.plot.trees import height_for
 
 #: The size of a chart, in inches.

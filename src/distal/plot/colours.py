@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from distal.engine.source import Positions
 
-#: Clusters take Okabe and Ito's colours, then three of Tol's; kept columns take Tol's muted set, so the two differ.
+#: Clusters take Okabe and Ito's colours, then three of Tol's and black.
 CLUSTERS = (
     "#0072b2",
     "#e69f00",
@@ -22,21 +22,40 @@ CLUSTERS = (
     "#882255",
     "#111111",
 )
+#: The levels of metadata take colours that no cluster has. Dark and light take turns, so neighbours differ in grey too.
 KEPT: tuple[str, ...] = (
-    "#332288",
-    "#ddcc77",
-    "#cc6677",
-    "#88ccee",
-    "#117733",
-    "#882255",
-    "#44aa99",
-    "#999933",
-    "#aa4499",
-    "#111111",
+    *("#6a3d9a", "#b5d95a", "#7a4a1e", "#ffc2d4", "#14532d", "#fbe94f", "#c2183f", "#a3e8d8", "#4a5568", "#b9a5f0"),
+    *("#7f7f19", "#ffd0a0", "#e7298a", "#7fe07f", "#4d0f1f", "#fb8072", "#0b6b73", "#cfe3ff", "#5a5fe8", "#b08d6a"),
 )
 INK, MUTED, FAINT, GAP = "#1f2933", "#66717e", "#d5dae0", "#969696"
-#: None of these colour maps passes through grey, which marks gaps.
-SEQUENTIAL, DIVERGING, KEPT_SCALE = "YlGnBu", "RdBu_r", "RdPu"
+
+#: A ramp is evenly spaced colours, from the low end. None passes through grey, which marks gaps.
+Ramp = tuple[str, ...]
+#: Brewer's YlGnBu and RdBu.
+SEQUENTIAL: Ramp = ("#ffffd9", "#edf8b1", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#253494", "#081d58")
+DIVERGING: Ramp = (
+    *("#053061", "#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7"),
+    *("#fddbc7", "#f4a582", "#d6604d", "#b2182b", "#67001f"),
+)
+#: For metadata that are numbers: from Brewer's RdPu, Greens, YlOrBr and Purples, without the white ends.
+KEPT_RAMPS: tuple[Ramp, ...] = (
+    ("#fcd5d0", "#fa9fb5", "#dd3497", "#7a0177"),
+    ("#d5efcf", "#88cd87", "#2f984f", "#00441b"),
+    ("#fee9a0", "#feb441", "#d65a09", "#662506"),
+    ("#e0dfee", "#aeadd3", "#7566ae", "#3f007d"),
+)
+
+
+def along(ramp: Ramp, places: NDArray[np.float64]) -> NDArray[np.str_]:
+    """Return the colours at these places, from 0 to 1, along a ramp. NaN gets the colour of a gap.
+
+    >>> along(("#000000", "#ff0000"), np.array([0, 0.5, 1, np.nan])).tolist()
+    ['#000000', '#800000', '#ff0000', '#969696']
+    """
+    channels = np.array([list(bytes.fromhex(colour[1:])) for colour in ramp]).T
+    steps = np.column_stack([np.interp(np.arange(256), np.linspace(0, 255, len(ramp)), each) for each in channels])
+    table = np.array([*(f"#{bytes(step).hex()}" for step in steps.round().astype(int).tolist()), GAP])
+    return table[np.nan_to_num(np.clip(places, 0, 1) * 255, nan=256).round().astype(np.intp)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,11 @@ from distal.analysis.wording import counted
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
 from distal.formulas.sequences import Sequences
+from distal.plot.abbreviation import shortened
 from distal.plot.arrangement import Arrangement, thinned
 from distal.plot.canvas import Margin, caption, drawing
-from distal.plot.colours import DIVERGING, GAP, KEPT, KEPT_SCALE, SEQUENTIAL, Groups
-from distal.plot.lettering import name_ticks, shortened, tag
+from distal.plot.colours import GAP, KEPT, Groups
+from distal.plot.lettering import name_ticks, tag
 from distal.plot.summary import scaling
 from distal.plot.trees import branches, height_for
 from distal.tables.aligned_sequences import AlignedSequences
@@ -33,7 +34,7 @@ _MAX_COLUMNS, _MAX_STRIPS = 400, 5
 _Key = Groups | ScalarMappable
 
 
-def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = SEQUENTIAL + "_r") -> Axes:
+def distances(arrangement: Arrangement, ax: Axes | None = None, *, cmap: Any = "YlGnBu_r") -> Axes:
     """Draw the ordered matrix of distances. Clusters show as dark squares on the diagonal."""
     space, rows, clusters = arrangement.space, thinned(arrangement.rows), arrangement.clusters
     n, square = len(rows), lenient(space.source).take(rows).matrix()
@@ -178,7 +179,7 @@ def _colour_scale(values: Floats) -> tuple[Normalize, str, str]:
     signed = low < 0 < high
     low, high = (min(low, -high), max(high, -low)) if signed else (low, high)
     ends = ("neither", "min", "max", "both")[int(known.min() < low) + 2 * int(known.max() > high)]
-    return Normalize(low, high if high > low else low + 1), DIVERGING if signed else SEQUENTIAL, ends
+    return Normalize(low, high if high > low else low + 1), "RdBu_r" if signed else "YlGnBu", ends
 
 
 def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats, _Key]]:
@@ -196,7 +197,7 @@ def _strips(arrangement: Arrangement, rows: Positions) -> list[tuple[Any, Floats
         column = column.astype(str).where(column.notna()) if column.dtype == object else column
         if (levels := column.nunique()) > len(KEPT) and name not in nominal and pd.api.types.is_numeric_dtype(column):
             numbers = np.ma.masked_invalid(column.to_numpy(float, na_value=np.nan))
-            colours = colormaps[KEPT_SCALE].with_extremes(bad=GAP)
+            colours = colormaps["RdPu"].with_extremes(bad=GAP)
             scale = ScalarMappable(Normalize(numbers.min(), numbers.max()), colours)
             keys.append((name, np.asarray(scale.to_rgba(numbers[rows])), scale))
         elif 0 < levels <= max(len(KEPT), min(50, len(column) // 2)):

@@ -11,8 +11,8 @@ from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from distal.analysis.wording import printable
 from distal.errors import warn
+from distal.plot.abbreviation import abbreviated
 
 #: matplotlib's font of placeholders. Falling back on it warns for each character, but asking for it by name does not.
 _PLACEHOLDERS = "Last Resort High-Efficiency"
@@ -20,16 +20,6 @@ _PLACEHOLDERS = "Last Resort High-Efficiency"
 SIZE, _MIN_SIZE = 9.0, 3.5
 #: The most rows or columns that get tick labels, and the inches allowed for each in a figure that distal sizes.
 MAX_TICKS, PITCH = 150, 0.135
-
-
-def shortened(label: Any, most: int = 40) -> str:
-    """Return a label on one line. A long one loses its middle, since labels often differ only at the end.
-
-    >>> shortened("a rather long name, part 2", 12)
-    'a rathe…rt 2'
-    """
-    text, tail = printable(label), most // 3
-    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
 def literal(*texts: Text) -> None:
@@ -57,7 +47,7 @@ def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Collection[Any], span:
     size = min(SIZE, 0.86 * 72 * length * (span or 1) / ax.figure.dpi / len(labels))
     named = size >= _MIN_SIZE and len(labels) <= MAX_TICKS
     ticks = ax.xaxis if axis == "x" else ax.yaxis
-    shown = [shortened(label) for label in labels] if named else []
+    shown = abbreviated(labels) if named else []
     ticks.set_ticks(np.arange(len(shown)) + 0.5, shown)
     ticks.set_tick_params(length=0, pad=3, labelsize=max(size, _MIN_SIZE), labelrotation=90 if axis == "x" else 0)
     literal(*(text for tick in ticks.get_major_ticks() for text in (tick.label1, tick.label2)))

@@ -1,0 +1,161 @@
+"""What the two-way heat map shows, for the figure and the report alike. No matplotlib."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distal.analysis.wording import counted
+from distal.cluster.hierarchy.linkage import quiet_linkage
+from distal.cluster.hierarchy.tree import Tree
+from distal.engine.local import measure_rows
+from distal.engine.options import Options
+from distal.engine.source import Floats, Positions
+from distal.errors import DistalError, option
+from distal.formulas.correlation import pearson
+from distal.formulas.norms import euclidean
+from distal.measured import MeasuredTable
+from distal.plot.arrangement import MAX_ROWS, Arrangement, in_leaf_order, thinned
+from distal.plot.colours import DIVERGING, SEQUENTIAL, Ramp
+from distal.plot.seen_values import seen_values
+from distal.plot.strips import Palettes, Strip, describes
+
+#: By default, the most columns of values.
+MAX_COLUMNS = 400
+#: The most strips that are drawn unasked beside the rows, apart from that of the clusters.
+_MAX_STRIPS = 5
+#: Under fewer rows than this, a correlation between two columns says little.
+_MIN_ROWS_TO_CORRELATE = 4
+
+
+@dataclass(frozen=True)
+class ColourScale:
+    """Values from `low` to `high` take the colours of `ramp`; `below` and `above` tell whether any lie beyond."""
+
+    low: float
+    high: float
+    ramp: Ramp
+    below: bool
+    above: bool
+
+
+@dataclass(frozen=True, eq=False)
+class DataMap:
+    """A table's values in drawing order, with their trees, strips and colours."""
+
+    #: The order, tree and clusters of the rows. The tree is over all of `arrangement.rows`.
+    arrangement: Arrangement
+    #: The positions of the rows in `values`: `arrangement.rows`, or an evenly spaced sample of them.
+    rows: Positions
+    #: Rows by columns, as the measure sees them, with NaN for gaps; and what they are, such as "row z-score".
+    values: Floats
+    quantity: str
+    scale: ColourScale
+    #: The columns of `values`: their names, and their positions among the space's. Steps of series have no positions.
+    names: list[Any]
+    columns: Positions | None
+    #: SciPy's Z for a tree whose leaf i is column i of `values`, if one was asked for; and how it was grown.
+    column_linkage: Floats | None
+    column_method: str
+    #: Over all of the space's rows and columns, so take them at `rows` and `columns`. That of the clusters is first.
+    row_strips: list[Strip]
+    column_strips: list[Strip]
+    #: Which rows and columns are shown, in words.
+    extent: str
+
+
+def data_map(
+    arrangement: Arrangement,
+    *,
+    column_tree: bool = False,
+    column_metadata: pd.DataFrame | None = None,
+    strips: Sequence[Any] | None = None,
+    limits: Any = None,
+    most_rows: int = MAX_ROWS,
+    most_columns: int = MAX_COLUMNS,
+) -> DataMap:
+    """Work out a heat map of the data.
+
+    `column_metadata` has a row for each of the space's columns, in their order. `strips` names the columns that get a
+    strip beside the rows: by default, the first few that are kept or nominal.
+    """
+    space, rows, palettes = arrangement.space, thinned(arrangement.rows, most_rows), Palettes()
+    described = pd.DataFrame() if column_metadata is None else column_metadata
+    column_strips = [palettes.strip(name, column) for name, column in described.items() if describes(column)]
+    row_strips = [
+        palettes.strip(name, space.interpreted_table[name], nominal=space.types.get(name) == "nominal")
+        for name in (_default_strips(space) if strips is None else strips)
+    ]
+    apart = [strip.name for strip in row_strips if space.types.get(strip.name) == "nominal"] * _has_quantities(space)
+    values, names, columns, quantity, selection = seen_values(space, rows, most_columns, apart)
+    linkage, method = None, ""
+    if column_tree and len(names) > 1:
+        tree, method = _column_tree(values, arrangement)
+        order, linkage = tree.order, in_leaf_order(tree)
+        values, names = values[:, order], [names[at] for at in order]
+        columns = None if columns is None else columns[order]
+    if arrangement.clusters is not None:
+        row_strips.insert(0, Strip("cluster", arrangement.clusters))
+    extent = f"{arrangement.extent(len(rows))}, {selection or counted(len(names) + len(apart), 'column')}"
+    scale = colour_scale(values, limits)
+    return DataMap(
+        arrangement, rows, values, quantity, scale, names, columns, linkage, method, row_strips, column_strips, extent
+    )
+
+
+def colour_scale(values: Floats, limits: Any = None) -> ColourScale:
+    """Return a scale between the limits or, by default, over all but the wildest values, and centred on 0 if signed."""
+    known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    least, most = float(known.min()), float(known.max())
+    if limits is not None:
+        low, high = _checked_limits(limits)
+    else:
+        low, high = np.quantile(known, [0.01, 0.99]).tolist() if known.size > 1000 else (least, most)
+        low, high = (low, high) if low < high else (least, most)
+        low, high = (min(low, -high), max(high, -low)) if low < 0 < high else (low, high)
+        high = high if high > low else low + max(1, abs(low))
+    return ColourScale(low, high, DIVERGING if low < 0 < high else SEQUENTIAL, least < low, most > high)
+
+
+def _checked_limits(limits: Any) -> tuple[float, float]:
+    try:
+        low, high = (-float(limits), float(limits)) if np.isscalar(limits) else map(float, limits)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not -np.inf < low < high < np.inf:
+        raise DistalError(
+            f"{option('limits', limits)} is not a range of values. Give the two ends of the colour scale, the lower "
+            f"first, as in {option('limits', (-3, 3))}."
+        )
+    return low, high
+
+
+def _has_quantities(space: MeasuredTable) -> bool:
+    return not {*space.types.values()} <= {"nominal", "text"}
+
+
+def _default_strips(space: MeasuredTable) -> list[Any]:
+    # A scale of colours would give categories an order that they lack, so they have strips too if other columns remain.
+    nominal = [name for name in space.columns if space.types[name] == "nominal"] * _has_quantities(space)
+    return [name for name in (*space.kept, *nominal) if describes(space.interpreted_table[name])][:_MAX_STRIPS]
+
+
+def _column_tree(values: Floats, arrangement: Arrangement) -> tuple[Tree, str]:
+    """Cluster the columns as they are drawn: by Pearson if the rows are by a correlation, else by Euclidean distance."""
+    source = arrangement.space.source
+    correlate = source.measure.is_correlation and len(values) >= _MIN_ROWS_TO_CORRELATE
+    measure, method = pearson if correlate else euclidean, arrangement.method
+    if (
+        arrangement.linkage is None
+        or method not in ("single", "complete", "weighted", "ward")
+        or (correlate and method == "ward")
+    ):
+        method = "average"
+    # A gap takes its row's mean, which draws no two columns together, and leaves every pair a distance.
+    known = np.ma.masked_invalid(values)
+    filled = np.where(np.isfinite(values), values, known.mean(axis=1, keepdims=True).filled(0))
+    options = Options(undefined=1, threads=source.options.threads, progress=source.options.progress)
+    columns = measure_rows(np.ascontiguousarray(filled.T), measure, options)
+    return Tree(quiet_linkage(columns, method), method, columns), f"{method} linkage, {measure.name}"
