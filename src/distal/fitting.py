@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from distal.clustering import Clustering
 
 _KEYWORDS = ("metric", "scale", "weights", "id", "keep", "types", "absent", "client", "transpose", "layer")
+_KEYWORDS += ("labels", "metadata")
 
 
 def fit(
@@ -48,6 +49,8 @@ def fit(
     id: Any = None,
     keep: Any = (),
     types: Mapping[Any, Any] | None = None,
+    labels: Any = None,
+    metadata: Any = None,
     transpose: bool = False,
     absent: float | None = None,
     new_columns: Collection[str] = (),
@@ -78,6 +81,11 @@ def fit(
         Columns that are carried into results, but not measured.
     types : mapping, optional
         From column to "numeric", "nominal", "ordinal", "binary" or "asymmetric", or to an ordinal's levels in order.
+    labels : sequence, optional
+        Names for the rows of an array, a sparse matrix or `Bits`.
+    metadata : path or table, optional
+        Describes the rows, in any order. It is joined by label, after any transposing, and its columns are kept. A row
+        that it lacks is an error. `types` may name its columns.
     transpose : bool
         Compare the columns, not the rows. `id` then names the column that becomes the header, and the columns in
         `keep` are left out. New rows are transposed too.
@@ -115,20 +123,28 @@ def fit(
         if not transpose and (series := series_table(data)) is not None:
             refuse_column_roles(id, keep, types)
             data = series
-    data = opened(data, options | columns | {"metric": metric})
+    data, description = opened(data, options | columns | {"metric": metric}), None
+    if metadata is not None:
+        from distal.files.read.describing import Description
+
+        description, keep, types = Description.of(metadata, data, keep, types)
+        columns |= {"keep": keep, "types": types}
     if is_sheet(data) and data.holds_distances and all(named is None for named in (metric, scale, weights, types)):
         for name, value in {"id": id, "keep": listed(keep) or None, "absent": absent, "client": client}.items():
             if value is not None:
                 raise DistalError(
                     f"the data is a matrix of distances, to which {option(name)} does not apply. Leave it out."
                 )
-        return precomputed(data, **options)
+        described = {"metadata": metadata, "types": description.types or None} if description else {}
+        return precomputed(data, labels=labels, **described, **options)
     if absent is not None and is_sheet(data) and data.value_names:
         data = data.merged()
     backend = backend_for(workers_of(client), data, absent)
     if transpose and is_collection(data):
         raise DistalError(f"{option('transpose', True)} does not turn a Dask collection. Turn it first, with .T.")
     given = read(backend.data, options | {"transpose": transpose}, **columns)
+    if labels is not None:
+        given = _labelled(given, labels, is_collection(data))
     shared, params = split_options(given.others, "pairwise")
     steps = None if scale is None else checked_scale(scale)
     pseudocount = taken_pseudocount(steps, params)
@@ -145,6 +161,8 @@ def fit(
     recipe = replace(plan.recipe, dtype=dtype, lenient=shared.undefined != "raise", missing=shared.missing)
     refuse_scaled_genotypes(plan, scale, weights)
     table, seen, blocks = backend.laid_out(plan, recipe, notes)
+    if description:
+        table = description.joined_to(table, notes, from_file=bool(given.origin))
     may_scale = bool(steps) or measure is None or measure.divides_by_range
     if (steps or (measure is None and steps is None)) and len(seen) == recipe.width:
         _check_not_distances(recipe, seen)
@@ -176,10 +194,23 @@ def fit(
     # After transposing, `id` and `keep` would name the wrong columns, so they are not recorded.
     choices |= {name: v for name, v in plan.choices().items() if not (transpose and name in ("id", "keep"))}
     choices |= ({} if absent is None else {"absent": absent}) | given.others | given.choices
+    choices = description.recorded_in(choices) if description else choices
     space = Space(source, table, recipe, values, notes, choices, given.origin)
     if not source.local:
         space.learn_fences(blocks)
     return space
+
+
+def _labelled(given: Input, labels: Any, is_remote: bool) -> Input:
+    from distal.files.read.describing import with_labels
+
+    if given.id is not None or is_remote:
+        has = (
+            "a Dask collection takes its labels from its index" if is_remote else f"column {given.id!r} labels the rows"
+        )
+        raise DistalError(f"{has}, so {option('labels')} does not apply. Leave it out.")
+    table = with_labels(given.table, labels)
+    return replace(given, table=table, choices=given.choices | {"labels": table.labels.tolist()})
 
 
 def _resolved(metric: Any, params: Mapping[str, Any]) -> Measure:
@@ -207,7 +238,15 @@ def _guard(recipe: Recipe, table: Table, measure: Measure) -> Scale:
     return (FLATTEN,) if measure.divides_by_range and not bits else ()
 
 
-def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **options: Any) -> Space:
+def precomputed(
+    matrix: Any,
+    *,
+    similarity: bool = False,
+    labels: Any = None,
+    metadata: Any = None,
+    types: Mapping[Any, Any] | None = None,
+    **options: Any,
+) -> Space:
     """Take distances or similarities that were computed elsewhere.
 
     Parameters
@@ -220,6 +259,10 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
         Whether it holds similarities S, which become the distances `factor` * (1 - S) ** `power`.
     labels : sequence, optional
         Names for the rows. A frame or file brings its own.
+    metadata : path or table, optional
+        Describes the rows, as for `fit`.
+    types : mapping, optional
+        The types of the metadata's columns.
     **options
         `factor` and `power`; `undefined`, `dtype`, `threads` and `progress`; and how to read a file.
 
@@ -249,6 +292,16 @@ def precomputed(matrix: Any, *, similarity: bool = False, labels: Any = None, **
     choices = ({"similarity": True} if similarity else {}) | options | given.choices
     placed = InputRows(len(source), is_array=True) if cells is matrix else table.given
     rows = Table(np.empty((len(source), 0)), labels, given=placed)
+    if metadata is not None:
+        from distal.files.read.describing import Description
+
+        description, _, types = Description.of(metadata, None, (), types)
+        for name in types or ():
+            raise unknown("column", name, description.metadata.frame.columns)
+        rows = description.joined_to(rows, given.notes, from_file=bool(given.origin))
+        choices = description.recorded_in(choices | ({"labels": labels.tolist()} if labels is not table.labels else {}))
+    elif types:
+        raise DistalError(f"a matrix of distances has no columns for {option('types')}. Add {option('metadata')}.")
     return Space(source, rows, None, None, given.notes, choices, given.origin, cells)
 
 

@@ -102,6 +102,7 @@ def new_rows(space: MeasuredTable, other: Any) -> NewRows:
     elif schema and (rows.is_frame or (isinstance(rows.cells, np.ndarray) and not schema.is_fingerprint)):
         from distal.tables.matching import match
 
+        schema = replace(schema, ignored=(*schema.ignored, *without(space.kept, schema.kept)))
         found = match(schema, space.rows, rows, space.choices.get("absent"), notes)
         rows = matrix = found.table
         lone = [*found.lacking, *(column.name for column in found.added)]

@@ -50,7 +50,7 @@ class MeasuredTable:
             self.inputs.update(input_files([self.origin, getattr(self.given, "filename", None)]))
         if not self.inputs and self.origin:
             self.inputs.add(InputFile(None, (), name=self.file_name))
-        self.inputs.update(input_files([tree_file(self.choices.get("tree"))]))
+        self.inputs.update(input_files([tree_file(self.choices.get("tree")), self._metadata_file]))
 
     @property
     def places(self) -> list[Any]:
@@ -97,9 +97,8 @@ class MeasuredTable:
     @property
     def kept(self) -> list[str]:
         """The columns that are carried into results, but not measured."""
-        if self.rows.annotations is not None:
-            return self.rows.annotations.columns.tolist()
-        return list(self.recipe.schema.kept) if self.recipe and self.recipe.schema else []
+        own = self.recipe.schema.kept if self.recipe and self.recipe.schema else ()
+        return [*own, *(() if self.rows.annotations is None else self.rows.annotations.columns)]
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -108,13 +107,33 @@ class MeasuredTable:
 
     @cached_property
     def interpreted_table(self) -> "pd.DataFrame":
-        """The rows by their labels, with a file's kept columns, which are stored as text, read as numbers or dates."""
-        from distal.tables.conversion import interpreted
-
-        frame, as_they_are = self.rows.by_label(), [*self.columns, *listed(self.choices.get("verbatim"))]
-        for name in without(frame.columns, as_they_are) if self.origin else ():
-            frame[name] = interpreted(frame[name].reset_index(drop=True)).array
+        """The rows by their labels, with each column that is not measured as `interpreted_column` gives it."""
+        frame = self.rows.by_label()
+        for name in without(frame.columns, self.columns):
+            frame[name] = self.interpreted_column(frame[name].reset_index(drop=True)).array
         return frame
+
+    def interpreted_column(self, cells: "pd.Series[Any]") -> "pd.Series[Any]":
+        """Read a kept column as `types` says. Without a type, a file's text becomes numbers or dates where it can."""
+        from distal.tables.conversion import interpreted
+        from distal.tables.kept_types import as_type
+
+        name, annotations = str(cells.name), self.rows.annotations
+        if (type := self.choices.get("types", {}).get(name)) is not None:
+            return as_type(cells, type)
+        in_file = self._metadata_file and annotations is not None and name in annotations
+        as_typed = name in listed(self.choices.get("verbatim")) or not (self.origin or in_file)
+        return cells if as_typed else interpreted(cells)
+
+    @property
+    def shareable_choices(self) -> dict[str, Any]:
+        """The choices for a model or a report: without the labels, a frame of metadata, or the folder of its file."""
+        choices = {name: value for name, value in self.choices.items() if name not in ("labels", "metadata")}
+        return choices | ({"metadata": PurePath(path).name} if (path := self._metadata_file) else {})
+
+    @property
+    def _metadata_file(self) -> str | None:
+        return path if isinstance(path := self.choices.get("metadata"), str) else None
 
     @cached_property
     def fences(self) -> Fences:

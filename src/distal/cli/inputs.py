@@ -19,7 +19,7 @@ from distal.tables import tokens
 from distal.tables.table import without
 
 #: The flags that apply to a table of rows, and not to a matrix of distances.
-_FOR_ROWS = ("metric", "scale", "weights", "types", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
+_FOR_ROWS = ("metric", "scale", "weights", "absent", "missing", "min_overlap", "keep", "scheduler", "workers")
 
 
 def read(path: str, columns: ColumnFlags, reading: ReadingFlags, **options: Any) -> Sheet:
@@ -72,7 +72,10 @@ def read_new(path: str, space: Space, columns: ColumnFlags, reading: ReadingFlag
 
 def fit_options(common: Common) -> dict[str, Any]:
     """Return the keywords that the flags give `fit`, except the columns' roles."""
-    return common.measuring.keywords() | common.running.keywords(common.out.quiet)
+    options = common.measuring.keywords() | common.running.keywords(common.out.quiet)
+    if output := common.out.output:
+        refuse_inputs(input_files([tree_file(options.get("tree")), options.get("metadata")]), output)
+    return options
 
 
 def read_for_fit(path: str, common: Common, options: dict[str, Any]) -> Sheet:
@@ -101,8 +104,6 @@ def fitted_with(
     options = fit_options(common)
     if common.measuring.similarity and not writes_similarity:
         raise DistalError("--similarity says what a given matrix holds. Add --precomputed, or leave it out.")
-    if output := common.out.output:
-        refuse_inputs(input_files([tree_file(options.get("tree"))]), output)
     metric, *more = options.pop("metric", [None])
     if more:
         raise DistalError("--metric names one measure here. To try several, use `distal compare`.")

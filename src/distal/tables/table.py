@@ -63,7 +63,7 @@ class Table:
     rules: Mapping[str, Any] | None = field(default_factory=dict)
     #: None stands for all the rows of a file.
     given: InputRows | None = None
-    #: Columns that describe the rows of a sparse matrix or `Bits`, and are kept: a frame with a RangeIndex, or None.
+    #: Kept columns that stand beside the cells, such as metadata: a frame with a RangeIndex, or None.
     annotations: "pd.DataFrame | None" = None
     #: A frame's tidied columns of words in the user's own spellings, which `frame` gives back. Gaps are nulls.
     spellings: "pd.DataFrame | None" = None
@@ -78,8 +78,16 @@ class Table:
 
     @property
     def named_columns(self) -> Any:
-        """The frame that has the columns with names: the cells, or the annotations of a matrix. None if neither."""
-        return self.cells if self.is_frame else self.annotations
+        """The columns that have names, as a frame: the cells of a frame, and the annotations. None if neither."""
+        return self._annotated(self.cells) if self.is_frame else self.annotations
+
+    def _annotated(self, frame: "pd.DataFrame") -> "pd.DataFrame":
+        import pandas as pd
+
+        if self.annotations is None:
+            return frame
+        more = self.annotations[without(self.annotations.columns, frame.columns)]
+        return pd.concat([frame, more.set_axis(frame.index)], axis=1)
 
     @property
     def input(self) -> InputRows:
@@ -172,12 +180,12 @@ class Table:
         """Return the rows by their labels. Of bits and sparse rows it has only the annotations."""
         import pandas as pd
 
-        if (columns := self.named_columns) is not None:
-            return pd.DataFrame(columns.set_axis(self.index()).set_axis(list(columns), axis=1), copy=copy)
-        if not isinstance(self.cells, np.ndarray):
+        if isinstance(self.cells, np.ndarray):
+            names = [str(position) for position in range(self.cells.shape[1])]
+            return self._annotated(pd.DataFrame(self.cells, index=self.index(), columns=names, copy=copy))
+        if (columns := self.named_columns) is None:
             return pd.DataFrame(index=self.index())
-        names = [str(position) for position in range(self.cells.shape[1])]
-        return pd.DataFrame(self.cells, index=self.index(), columns=names, copy=copy)
+        return pd.DataFrame(columns.set_axis(self.index()).set_axis(list(columns), axis=1), copy=copy)
 
     def place(self, row: int) -> str:
         """Name a row for a message."""
