@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from distal.analysis.wording import counted
+from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
 from distal.cluster.hierarchy.tree import Tree
 from distal.engine.local import measure_rows
@@ -143,16 +144,12 @@ def _default_strips(space: MeasuredTable) -> list[Any]:
 
 
 def _column_tree(values: Floats, arrangement: Arrangement) -> tuple[Tree, str]:
-    """Cluster the columns as they are drawn: by Pearson if the rows are by a correlation, else by Euclidean distance."""
+    """Cluster the columns as they are drawn: by Pearson if the rows are by a correlation, and else by Euclid."""
     source = arrangement.space.source
     correlate = source.measure.is_correlation and len(values) >= _MIN_ROWS_TO_CORRELATE
-    measure, method = pearson if correlate else euclidean, arrangement.method
-    if (
-        arrangement.linkage is None
-        or method not in ("single", "complete", "weighted", "ward")
-        or (correlate and method == "ward")
-    ):
-        method = "average"
+    measure, rule = pearson if correlate else euclidean, RULES.get(arrangement.method)
+    # The rows' linkage serves, unless they have none, or it needs Euclidean distances and these are not.
+    method = "average" if rule is None or (rule.centred and correlate) else arrangement.method
     # A gap takes its row's mean, which draws no two columns together, and leaves every pair a distance.
     known = np.ma.masked_invalid(values)
     filled = np.where(np.isfinite(values), values, known.mean(axis=1, keepdims=True).filled(0))

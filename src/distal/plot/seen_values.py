@@ -11,6 +11,7 @@ from distal.engine.source import Floats, Positions
 from distal.errors import DistalError
 from distal.formulas.correlation import unit
 from distal.formulas.expression import X, evaluate
+from distal.formulas.measure import Domain, Measure
 from distal.formulas.sequences import Sequences
 from distal.measured import MeasuredTable
 from distal.plot.summary import scaling
@@ -60,7 +61,7 @@ def seen_values(space: MeasuredTable, rows: Positions, most_columns: int, apart:
 def _transformed(space: MeasuredTable, given: Any, used: Positions, chosen: Positions) -> tuple[Floats, str]:
     """Return the chosen columns after what the measure does to each row or column, and a name for the result."""
     measure = space.measure
-    if measure.has_formula and (measure.transform or measure.sees != "values"):
+    if measure.has_formula and (measure.transform or measure.sees != "values" or _takes_shares(measure)):
         step, weights = max(1, _CELLS_PER_BLOCK // len(used)), None if space.weights is None else space.weights[used]
         blocks = (_dense(given[start : start + step]) for start in range(0, given.shape[0], step))
         return np.concatenate([_by_row(space, block, weights)[:, chosen] for block in blocks]), _row_quantity(space)
@@ -68,7 +69,7 @@ def _transformed(space: MeasuredTable, given: Any, used: Positions, chosen: Posi
     if measure.divides_by_range:
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         return (values - low) / np.where(high > low, high - low, 1), "place in range"
-    if measure.standardizes:
+    if measure.standardizes or measure.mixes_columns:
         known = np.ma.masked_invalid(values)
         spread = known.std(axis=0, ddof=1).filled(0)
         return (values - known.mean(axis=0).filled(0)) / np.where(spread > 0, spread, 1), "column z-score"
@@ -88,7 +89,7 @@ def _by_row(space: MeasuredTable, rows: Floats, weights: Floats | None) -> Float
     with np.errstate(all="ignore"):
         if measure.sees == "branch presence":
             return (rows > 0).astype(np.float64)
-        if measure.sees == "branch shares":
+        if _takes_shares(measure):
             return np.asarray(rows / reduce("total", rows))
         if measure.sees in ("ranks", "signs"):
             rows = ranks(rows, weights, space.source.options)
@@ -103,12 +104,17 @@ def _by_row(space: MeasuredTable, rows: Floats, weights: Floats | None) -> Float
         return np.asarray(rows * np.sqrt(freedom / reduce("total", rows * rows)))
 
 
+def _takes_shares(measure: Measure) -> bool:
+    """Tell whether a measure starts by dividing each row by its total, as it recodes the row."""
+    return measure.learn is not None and measure.domain is Domain.NON_NEGATIVE
+
+
 def _row_quantity(space: MeasuredTable) -> str:
     measure = space.measure
+    if measure.sees == "branch presence":
+        return "presence"
     if not measure.is_correlation:
-        return {"branch presence": "presence", "branch shares": "share of row"}.get(
-            measure.sees, f"{measure.name} transform"
-        )
+        return "share of row" if _takes_shares(measure) else f"{measure.name} transform"
     if measure.sees != "values":
         return "row z-score of rank"
     return "row biweight score" if measure.learn else "value / row RMS" if measure.transform is unit else "row z-score"

@@ -68,9 +68,8 @@ def _is_quantity(column: "pd.Series[Any]") -> bool:
     if column.dtype.kind not in "iufM":
         return False
     values = column.dropna().unique()
-    return len(values) > _MAX_CODES or (
-        column.dtype.kind == "f" and len(values) > 2 and bool((values.round() != values).any())
-    )
+    fractions = column.dtype.kind == "f" and len(values) > 2 and bool((values.round() != values).any())
+    return fractions or len(values) > _MAX_CODES
 
 
 def _as_levels(column: "pd.Series[Any]") -> "pd.Series[Any]":
