@@ -19,7 +19,7 @@ NO_ROW = (1 << 32) - 1
 MARGIN = 64
 
 
-def _precedes(distance: Any, index: Any, other_distance: Any, other_index: Any) -> Any:
+def precedes(distance: Any, index: Any, other_distance: Any, other_index: Any) -> Any:
     """The tie rule, for scalars or vectors: by distance, then by position."""
     return (distance < other_distance) | ((distance == other_distance) & (index < other_index))
 
@@ -49,7 +49,7 @@ class ShortlistArrays(NamedTuple):
         found = np.full(lanes, 0, np.int64)
         for at in range(0, count, lanes):
             pairs = load(self.distances, start + at, lanes), load(self.indices, start + at, lanes)
-            later = _precedes(distance, index, pairs[0], pairs[1])
+            later = precedes(distance, index, pairs[0], pairs[1])
             found = found + np.astype(~later & lanes_below(count - at, lanes), np.int64)
         return int(lane_sum(found))
 
@@ -63,7 +63,7 @@ class ShortlistArrays(NamedTuple):
         while kept > most and turn < self.cycle:
             at, turn = start + min((turn * self.leap) & (self.cycle - 1), count - 1), turn + 1
             distance, index = self.distances[at], self.indices[at]
-            if _precedes(too_early[0], too_early[1], distance, index) & _precedes(distance, index, last[0], last[1]):
+            if precedes(too_early[0], too_early[1], distance, index) & precedes(distance, index, last[0], last[1]):
                 found = self._count_up_to(start, count, distance, index)
                 if found >= self.k:
                     last, kept = (distance, index), found
@@ -73,7 +73,7 @@ class ShortlistArrays(NamedTuple):
         for at in range(start, start + count):
             distance, index = self.distances[at], self.indices[at]
             self.distances[start + kept], self.indices[start + kept] = distance, index
-            kept += not _precedes(last[0], last[1], distance, index)
+            kept += not precedes(last[0], last[1], distance, index)
         self.counts[row], self.bars[row] = kept, last[0]
 
     def _insert(self, start: int, distance: float, index: int) -> None:
@@ -81,9 +81,9 @@ class ShortlistArrays(NamedTuple):
         lanes = register_lanes(8)
         for place in range(self.k - lanes, -lanes, -lanes):
             at = start + place
-            moved = _precedes(distance, index, load(self.distances, at, lanes), load(self.indices, at, lanes))
+            moved = precedes(distance, index, load(self.distances, at, lanes), load(self.indices, at, lanes))
             distances, indices = load(self.distances, at - 1, lanes), load(self.indices, at - 1, lanes)
-            shifted = _precedes(distance, index, distances, indices) & ~lanes_below(1 - place, lanes)
+            shifted = precedes(distance, index, distances, indices) & ~lanes_below(1 - place, lanes)
             moved = moved & ~lanes_below(-place, lanes)
             store(self.distances, at, np.where(shifted, distances, distance), moved)
             store(self.indices, at, np.where(shifted, indices, index), moved)
@@ -92,7 +92,7 @@ class ShortlistArrays(NamedTuple):
         """Let a pair in if it may be among the row's nearest, and pass on the row's bar if that lowers it."""
         start, k = MARGIN + row * (self.room if self.pooled else self.k), self.k
         if not self.pooled:
-            if _precedes(distance, index, self.distances[start + k - 1], self.indices[start + k - 1]):
+            if precedes(distance, index, self.distances[start + k - 1], self.indices[start + k - 1]):
                 # Read before the vectors are stored, which a scalar load would have to wait for.
                 on_lower_bar(max(distance, self.distances[start + k - 2]) if k > 1 else distance)
                 self._insert(start, distance, index)
