@@ -50,6 +50,7 @@ def _binary(
         text=f"1 - {similarity}",
         range=f"0 to {highest}",
         highest=highest,
+        size_bound="ratio" if name == "jaccard" else None,
     )
 
 

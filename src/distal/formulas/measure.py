@@ -204,6 +204,9 @@ class Measure:
     degree: int | None = None
     #: Set where the term is abs(x - y) ** p; infinity for the largest difference.
     p: float | None = None
+    #: How the sizes a <= b of two rows, their lengths or counts of bits, bound their distance from below: by their
+    #: "difference" b - a, or by their "ratio", as 1 - a / b.
+    size_bound: str | None = None
     #: The term written on untransformed rows, for pairs so close that the transform's rounding would show.
     exact_term: Callable[[Any, Any], Any] | None = None
     #: `pairwise_complete(x, y, tolerance)`: the sums that transforming the shared columns again would give, in one
@@ -380,4 +383,5 @@ def powered(measure: Measure, factor: Any = 1, power: Any = 1) -> Measure:
         highest=factor * measure.highest ** min(power, 1000),  # Python's floats raise an error on overflow.
         axioms=frozenset(measure.axioms) - {"triangle"} | ({"triangle"} if triangle else set()),
         geometry={1.0: "E2", 0.5: "E"}.get(power) if measure.geometry == "E2" else None,
+        size_bound=None,
     )

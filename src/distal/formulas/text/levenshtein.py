@@ -141,7 +141,7 @@ def _with_normalize(measure: Measure, normalize: Any = False) -> Measure:
     if not isinstance(normalize, bool | np.bool_):
         raise DistalError(f"{option('normalize', normalize)} is neither True nor False. Give one of those.")
     # 'ab' and 'ba' are then 1 apart, and each is 1/3 from 'aba'.
-    return replace(measure, axioms=SEMIMETRIC, range="0 to 1", highest=1) if normalize else measure
+    return replace(measure, axioms=SEMIMETRIC, range="0 to 1", highest=1, size_bound="ratio") if normalize else measure
 
 
 #: The distance as a share of the longer length, which is Gower's term for a column of text.
@@ -161,6 +161,7 @@ levenshtein = Measure(
     own_options=("normalize",),
     configure=_with_normalize,
     extensive=False,
+    size_bound="difference",
 )
 
 MEASURES = (levenshtein,)
