@@ -82,7 +82,7 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
             f"the options {sorted(measure.params.keys() - params.keys())} of {measure.name!r} are not numbers, text or "
             "arrays, so they cannot be saved. Bind them to the function with functools.partial."
         )
-    choices = {name: value for name, value in space.choices.items() if name not in _RUN_OPTIONS}
+    choices = {name: value for name, value in space.shareable_choices.items() if name not in _RUN_OPTIONS}
     dtype = None if options.dtype is None else options.dtype.name
     for name, text in (("metric", measure.name), ("dtype", dtype)):
         if not isinstance(choices.get(name, ""), str):
