@@ -205,6 +205,17 @@ def sparse_plan(measure: Measure, weighted: bool) -> Plan | None:
 
 
 @lru_cache(16)
+def spread_plan(squared: Plan) -> Plan:
+    """Turn a plan for squared distances between means into one for the root mean square between their clusters.
+
+    The rows' last stat is minus their clusters' variance. As in `ward_plan`, a larger stat gives a smaller distance.
+    """
+    spreads = node("x_stats", tag=len(squared.stats)) + node("y_stats", tag=len(squared.stats))
+    careful = None if squared.careful is None else sqrt(squared.careful - spreads)
+    return squared._replace(distance=sqrt(squared.distance - spreads), careful=careful)
+
+
+@lru_cache(16)
 def ward_plan(squared: Plan) -> Plan:
     """Turn a plan for squared distances into Ward's. The rows' last stat is half the inverse of their sizes."""
     x_share, y_share = (node(side, tag=len(squared.stats)) for side in ("x_stats", "y_stats"))

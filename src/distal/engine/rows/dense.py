@@ -80,11 +80,16 @@ def float_plan(x: HeldRows, y: HeldRows, gaps: bool) -> tuple[Plan, dict[str, fl
     return plans.dense_plan(y.measure.unlearned, kind), y.fitted.constants(floor)
 
 
+def cluster_plan(rows: HeldRows, squared: Plan) -> Plan:
+    """Turn a plan for squared distances into one for the clusters that rows with `sizes` stand for."""
+    return plans.spread_plan(squared) if rows.fitted.sized_by_variance else plans.ward_plan(squared)
+
+
 def by_floats(x: HeldRows, y: HeldRows, gaps: bool, redo: bool = True) -> Tiles:
     """Return tiles over the rows as floats. Without `redo`, an inexact pair is NaN."""
     (plan, constants), n_columns = float_plan(x, y, gaps), y.fitted.n_columns
     if y.sizes is not None:
-        plan = plans.ward_plan(plan)
+        plan = cluster_plan(y, plan)
     if not redo:
         plan = plan._replace(careful=None)
 
@@ -92,7 +97,7 @@ def by_floats(x: HeldRows, y: HeldRows, gaps: bool, redo: bool = True) -> Tiles:
         def make(index: Index) -> Operand:
             operand = prepare(rows.seen(index), plan, constants, y.options, spare=rows.sizes is not None)
             if rows.sizes is not None and operand.stats is not None:
-                operand.stats[-1, : len(rows)] = 0.5 / rows.sizes
+                operand.stats[-1, : len(rows)] = -rows.sizes if y.fitted.sized_by_variance else 0.5 / rows.sizes
             return operand
 
         return prepared_side(rows, plan, 0 if isinstance(rows.values, np.ndarray) else 2 * n_columns * plan.size, make)

@@ -38,6 +38,8 @@ class Fitted:
     sample: Any = None
     form: str = "differences"
     centre: NDArray[np.float64] | None = None
+    #: For rows that are the means of clusters: whether their `sizes` are variances, and not numbers of points.
+    sized_by_variance: bool = False
 
     def __post_init__(self) -> None:
         self.whole, self._lightest, self._heaviest = float(self.n_columns), 0.0, 0.0

@@ -43,7 +43,7 @@ class HeldRows(Source):
         self.measure, self.dtype = fitted.measure, fitted.dtype
         #: They may be those of more rows than these.
         self.facts = facts or checked_facts(values, fitted.measure, options, labels, fitted.columns)
-        #: For Ward's distance, how many points each row stands for.
+        #: For rows that are the means of clusters: how many points each stands for, or else their variance.
         self.sizes = sizes
         self._memory: dict[Any, Any] = {}
         self._lock = threading.RLock()
