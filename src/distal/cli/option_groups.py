@@ -43,6 +43,7 @@ class ColumnFlags:
 class Measuring:
     """The options of `fit` and `precomputed` that say what a distance is."""
 
+    metadata: Annotated[str | None, _column("A table that describes the rows: joined by label, kept.", "FILE")] = None
     metric: Annotated[
         list[str] | None,
         _measure("Any of `distal metrics`. By default, one that suits the columns.", "NAME", suggestions=MEASURES),
@@ -84,7 +85,7 @@ class Measuring:
             "weights": flags.weights(self.weights),
             "types": flags.types(self.types),
             "undefined": undefined,
-            **{name: getattr(self, name) for name in ("missing", "min_overlap", "absent", "dtype")},
+            **{name: getattr(self, name) for name in ("missing", "min_overlap", "absent", "dtype", "metadata")},
         }
         params = flags.params(self.param)
         params |= {} if self.pseudocount is None else {"pseudocount": self.pseudocount}
