@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from distal.engine.cutoffs import checked_threshold, several_cutoffs
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
 from distal.errors import DistalError, option
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +95,46 @@ class Tree:
         order, joins, _ = self._leaves
         return order[joins.argsort()]
 
-    def to_newick(self) -> str:
-        """Return the tree as Newick text, with the rows' labels. Two leaves are as far apart as their merge is high."""
-        labels = range(len(self)) if self.source.labels is None else self.source.labels
-        return newick(self.linkage, [str(label) for label in labels])
+    def support(self, resamples: int = 1000, seed: int = 0) -> "pd.DataFrame":
+        """Return how surely the columns hold each merge's rows together (Suzuki and Shimodaira, 2006).
+
+        Parameters
+        ----------
+        resamples : int
+            How many times the columns are drawn with replacement, at each of ten scales from 0.5 to 1.4 times as many.
+        seed : int
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each row of `linkage`, with its `size` and `height`; `bp`, the bootstrap probability; `au`, the
+            approximately unbiased one; `au_error`, its standard error; and the labels of its `first` and `last` leaf.
+
+        Examples
+        --------
+        >>> import distal
+        >>> rows = [[0, 1] * 10, [1, 1] * 10, [8, 9] * 10, [9, 7] * 10]
+        >>> distal.fit(rows, "euclidean").tree("average").support(50)[["size", "bp", "au"]]
+               size   bp   au
+        merge
+        0         2  1.0  1.0
+        1         2  1.0  1.0
+        2         4  1.0  1.0
+        """
+        from distal.cluster.hierarchy.support import multiscale_support
+
+        return multiscale_support(_checked(self.linkage), self.method, self.source, resamples, seed)
+
+    def to_newick(self, support: Any = None) -> str:
+        """Return the tree as Newick text, with the rows' labels. Two leaves are as far apart as their merge is high.
+
+        `support` labels the merges: the frame from `support()`, whose `au` is written, or a number for each.
+        """
+        linkage = _checked(self.linkage)
+        children, heights = linkage[:, :2].astype(np.intp), np.append(np.zeros(len(self)), linkage[:, 2] / 2)
+        lengths = np.zeros(len(heights))
+        lengths[children] = heights[len(self) :, None] - heights[children]
+        return newick(list(children), lengths, self.source.labels, support)
 
     def cophenetic_correlation(self) -> float:
         """Return Pearson's r between the distances and the heights at which the pairs merge; NaN if either is flat."""
@@ -129,6 +169,11 @@ def _checked(given: Floats) -> Doubles:
     raise DistalError("the linkage matrix no longer describes a tree. Grow the tree again, and change only a copy.")
 
 
-def grow(source: Source, method: str) -> Tree:
+def grow(source: Source, method: str, optimal_ordering: bool = False) -> Tree:
     """Return the tree of these rows."""
-    return Tree(linkage_matrix(source, method, trust_given=False), linkage_name(method), source)
+    linkage = linkage_matrix(source, method, trust_given=False)
+    if optimal_ordering:
+        from distal.cluster.hierarchy.leaf_order import optimally_ordered
+
+        linkage = optimally_ordered(linkage, source)
+    return Tree(linkage, linkage_name(method), source)
