@@ -3,9 +3,8 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from math import fsum
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from distal import tuning
+from distal.analysis.row_map import RowMap, axes_frame, checked_axes, signed
 from distal.analysis.wording import aligned
+from distal.cluster.preconditions import defined
 from distal.engine.machine import fits
 from distal.engine.source import Floats, Source
-from distal.engine.sweep import checkpoint, progress, run
+from distal.engine.sweep import checkpoint, progress, run, spans
 from distal.errors import DistalError, named, option
 
 #: Strips are summed in this many lanes, however many threads there are, so that the result is the same to the bit.
@@ -31,13 +32,15 @@ _Spectrum = tuple[Floats, Floats, float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Ordination:
+class Ordination(RowMap):
     """The result of `Space.pcoa`.
 
     Attributes
     ----------
     coordinates : pandas.DataFrame
-        Rows by axes, indexed as `Space.table` is. Each axis is signed so that its largest entry is positive.
+        The axes, each signed so that its largest entry is positive, and after them the id and the kept columns.
+    points : numpy.ndarray
+        The axes alone.
     eigenvalues : numpy.ndarray
         One for each axis, largest first: uncorrected, and not divided by the number of rows, as in R's `cmdscale`.
     explained : numpy.ndarray
@@ -48,28 +51,24 @@ class Ordination:
         The convention of `explained`, and what the negative eigenvalues mean here.
     """
 
-    coordinates: pd.DataFrame
     eigenvalues: Floats
     explained: Floats
     most_negative: float
-    notes: list[str]
 
     def __repr__(self) -> str:
-        axes = pd.DataFrame({"eigenvalue": self.eigenvalues, "explained": self.explained}, self.coordinates.columns)
+        names = self.coordinates.columns[: len(self.eigenvalues)]
+        axes = pd.DataFrame({"eigenvalue": self.eigenvalues, "explained": self.explained}, names)
         return "\n".join([f"Principal coordinates of {len(self.coordinates):,} rows", aligned(axes), *self.notes])
 
 
 def pcoa(source: Source, k: int = 2, labels: Any = None) -> Ordination:
     """Return the first k principal coordinates. An axis whose eigenvalue is not positive is all 0."""
-    n = len(source)
-    if not isinstance(k, Integral) or not 1 <= k <= n:
-        raise DistalError(f"{option('k', k)} is not a number of axes here. Give a whole number from 1 to {n}.")
+    k = checked_axes(k, len(source))
     points = source.points() if source.measure.geometry == "E" else None
     values, vectors, lowest, trace = _of_distances(source, k) if points is None else _of_points(points, k)
     noise = (1e-12 if source.dtype == np.float64 else 1e-6) * abs(values[0])
     values = np.where(abs(values) > noise, values, 0.0)
-    coordinates = vectors * np.sqrt(np.maximum(values, 0))
-    coordinates *= np.where(coordinates[abs(coordinates).argmax(axis=0), np.arange(k)] < 0, -1, 1)
+    coordinates = signed(vectors * np.sqrt(np.maximum(values, 0)))
     negative = lowest if lowest < -noise else 0.0
     notes = ["The share explained is an eigenvalue over the sum of all eigenvalues, negative ones included."]
     if negative:
@@ -77,8 +76,41 @@ def pcoa(source: Source, k: int = 2, labels: Any = None) -> Ordination:
             f"Some eigenvalues are negative, down to {negative:.4g} ({-negative / values[0]:.1%} of the first): "
             "no points have exactly these distances, and the shares overstate the fit."
         )
-    frame = pd.DataFrame(coordinates, index=labels, columns=[f"PCo{axis + 1}" for axis in range(k)])
-    return Ordination(frame, values, values / trace if trace else values, negative, notes)
+    frame = axes_frame(coordinates, "PCo", labels)
+    return Ordination(frame, coordinates, notes, values, values / trace if trace else values, negative)
+
+
+class Projection:
+    """Places more rows on the axes of some fitted rows, by Gower's (1968) formula, which moves no fitted row.
+
+    A row with the squared distances s lies at (mean of D^2's columns - s) X / 2, over each axis's eigenvalue.
+    """
+
+    def __init__(self, source: Source, found: Ordination) -> None:
+        self.source = source
+        self.weights = found.points / np.where(found.eigenvalues > 0, found.eigenvalues, np.inf)
+
+    @cached_property
+    def _mean_squares(self) -> Floats:
+        n = len(self.source)
+        return _SquaredDistances(self.source, keeps=False).times(np.full((n, 1), 1 / n))[:, 0]
+
+    def of_distances(self, distances: Floats) -> Floats:
+        """Return the points of rows, given their distances to each fitted row."""
+        return np.asarray((self._mean_squares - np.square(distances, dtype=float)) @ self.weights / 2)
+
+    def of_rows(self, new: Source, fitted: Source) -> Floats:
+        """Return the points of new rows. `fitted` is the fitted rows in their columns."""
+        is_flat = fitted.measure.geometry == "E" and len(new)
+        if is_flat and (old := fitted.points()) is not None and (own := new.points()) is not None:
+            centre = old.mean(axis=0)
+            return np.asarray((own - centre) @ ((old - centre).T @ self.weights))
+        points, fitted = np.empty((len(new), self.weights.shape[1])), defined(fitted)
+        with progress(fitted.options, "Placing rows", len(new)) as advance:
+            for rows in spans(len(new), 1 + tuning.DISTANCES_PER_BLOCK // len(fitted)):
+                points[rows.start : rows.stop] = self.of_distances(fitted.matrix(new.take(np.array(rows))))
+                advance(len(rows))
+        return points
 
 
 def _of_points(points: Floats, k: int) -> _Spectrum:
@@ -116,10 +148,10 @@ def _of_distances(source: Source, k: int) -> _Spectrum:
 class _SquaredDistances:
     """The squared distances as an operator: strips of the upper triangle, the last of them kept if memory allows."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, keeps: bool = True) -> None:
         n = len(source)
         self.source, self.starts = source, range(0, n, max(64, min(n // _LANES, tuning.PCOA_STRIP_DISTANCES // n)))
-        has_room = fits(1.5 * min(tuning.PCOA_KEPT_BYTES, 4 * n * n))
+        has_room = keeps and fits(1.5 * min(tuning.PCOA_KEPT_BYTES, 4 * n * n))
         self.first_kept = n - (tuning.PCOA_KEPT_BYTES / 4) ** 0.5 if has_room else n
         #: By each strip's first row: its squares if they are kept, and their sum over both triangles.
         self.kept, self.sums = dict[int, Floats](), dict[int, float]()

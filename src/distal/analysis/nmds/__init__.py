@@ -1,0 +1,1 @@
+"""Non-metric multidimensional scaling."""
