@@ -106,8 +106,10 @@ def test_one_row_or_none_gives_an_empty_result(name):
 @pytest.mark.filterwarnings("error")
 def test_linkage_of_rows_and_of_a_condensed_matrix(method, optimal_ordering):
     for given in (ROWS, distance.pdist(ROWS)):
-        expected = hierarchy.linkage(given, method, optimal_ordering=optimal_ordering)
-        assert_allclose(distal.linkage(given, method, optimal_ordering=optimal_ordering), expected, 1e-10)
+        found = distal.linkage(given, method, optimal_ordering=optimal_ordering)
+        if optimal_ordering:  # Only the sides of a merge can differ. test_leaf_order.py checks those.
+            found[:, :2].sort(axis=1)
+        assert_allclose(found, hierarchy.linkage(given, method), 1e-10)
 
 
 @pytest.mark.parametrize(

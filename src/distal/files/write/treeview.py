@@ -18,7 +18,7 @@ from distal.overwriting import refuse_inputs
 from distal.tables.series import is_series
 from distal.tables.tokens import disarmed
 
-_NEWICK = (".nwk", ".newick", ".tree")
+NEWICK_ENDINGS = (".nwk", ".newick", ".tree")
 
 
 def targets(path: str | PathLike[str]) -> list[Path]:
@@ -30,7 +30,7 @@ def targets(path: str | PathLike[str]) -> list[Path]:
     ['genes.cdt', 'genes.gtr', 'genes.atr']
     """
     path = Path(path)
-    if path.suffix.lower() in _NEWICK:
+    if path.suffix.lower() in NEWICK_ENDINGS:
         return [path]
     if path.suffix.lower() == ".cdt":
         return [path, *(path.with_suffix(end.upper() if path.suffix.isupper() else end) for end in (".gtr", ".atr"))]
