@@ -81,7 +81,8 @@ def test_a_first_column_that_counts_the_rows_labels_them(save):
     assert "Plot" in distal.fit(path, types={"Plot": "numeric"}).columns
     assert "Plot" in distal.fit(save(rows[:10])).columns
     # These counts label nothing, and are measured only if a measure is named.
-    assert "Plot" in distal.fit(path := save([rows[0], *rows[2:]]), "euclidean").columns
+    path = save([rows[0], *rows[2:]])
+    assert "Plot" in distal.fit(path, "euclidean").columns
     assert distal.fit(path).columns == list("abc")
     assert "Plot" in distal.fit(save([[*row, f"n{at}"] for at, row in enumerate(rows)]), "euclidean").columns
     assert len(distal.fit(save(rows[1:]), "euclidean").columns) == 4

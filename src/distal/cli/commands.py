@@ -8,9 +8,19 @@ from functools import partial
 from typing import Annotated
 
 from distal.cli import flags, messages
-from distal.cli.option_groups import MEASURES, ColumnFlags, Common, File, Model, Other, Output, ReadingFlags, Running
+from distal.cli.option_groups import (
+    MEASURES,
+    ClusterFlags,
+    ColumnFlags,
+    Common,
+    File,
+    Model,
+    Other,
+    Output,
+    ReadingFlags,
+    Running,
+)
 from distal.cli.parsing import Flag, build
-from distal.cluster.methods import METHODS
 from distal.errors import DistalError, unknown
 
 #: The command line as it was typed.
@@ -20,23 +30,12 @@ _k = partial(Flag, metavar="K", names=("-k", "--k"))
 
 def cluster(
     file: File,
-    k: Annotated[str | None, _k("How many clusters: 4, or the best of 2..8. By default, the best of 2..10.")] = None,
-    cutoff: Annotated[
-        list[str] | None, Flag("Cut at this distance instead, or butina's radius. Repeatable.", "D")
-    ] = None,
-    method: Annotated[
-        str | None, Flag(", ".join(METHODS), "NAME", suggestions="distal.cluster.methods:METHODS")
-    ] = None,
-    seed: Annotated[int, Flag("For the methods that start at random. By default, 0.", "N")] = 0,
-    restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None,
-    min_size: Annotated[int | None, Flag("The fewest rows in a cluster. Rows left over get -1.", "N")] = None,
-    strays: Annotated[int | None, Flag("Groups of at most this many rows join their nearest cluster.", "N")] = None,
-    sample_weight: Annotated[str | None, Flag("A kept column of how much each row counts in kmeans.", "COLUMN")] = None,
     report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,
     profile: Annotated[str | None, Flag("Write each cluster's size, medoid and means.", "P.csv")] = None,
     save: Annotated[str | None, Flag("Write a model, for `distal assign`.", "MODEL")] = None,
     export: Annotated[list[str] | None, Flag("Write the tree: .nwk, or .cdt for TreeView.", "T.nwk")] = None,
     *,
+    clustering: ClusterFlags,
     common: Common,
 ) -> None:
     """Put the rows in clusters, and write the table with a cluster column.
@@ -51,21 +50,12 @@ def cluster(
     from distal.files.write.treeview import targets
     from distal.files.write.writing import write_table
 
-    counts, cutoffs = flags.counts(k), flags.cutoffs(cutoff)
+    request = clustering.keywords()
     outputs.check(
         [file], common.out, [profile], [report, save, *(path for name in export or () for path in targets(name))]
     )
     space = inputs.fitted(file, common)
-    result = space.cluster(
-        method,
-        k=counts,
-        cutoff=cutoffs,
-        seed=seed,
-        restarts=restarts,
-        min_size=min_size,
-        strays=strays,
-        sample_weight=sample_weight,
-    )
+    result = space.cluster(**request)
     for name in export or ():
         result.export(name)
     if report:
@@ -90,7 +80,7 @@ def cluster(
         result.notes,
         options=space.source.options,
         answer=answer,
-        array=result.table.iloc[:, -answer:].to_numpy() if isinstance(cutoffs, list) else result.labels,
+        array=result.table.iloc[:, -answer:].to_numpy() if isinstance(request["cutoff"], list) else result.labels,
         summary=summary,
     )
 

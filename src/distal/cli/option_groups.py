@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from distal.cli import flags
 from distal.cli.parsing import Flag
+from distal.cluster.methods import METHODS
 from distal.errors import DistalError
 
 MEASURES = "distal.formulas.catalogue:CATALOGUE"
@@ -124,6 +125,28 @@ class ReadingFlags:
             raise DistalError("--header and --no-header contradict each other. Give one of them.")
         found = vars(self) | {"header": 0 if self.no_header else self.header, "no_header": None}
         return _given(found | {"pad": self.pad or None})
+
+
+@dataclass(frozen=True)
+class ClusterFlags:
+    """The options of `Space.cluster`."""
+
+    k: Annotated[
+        str | None, Flag("How many clusters: 4, or the best of 2..8. By default, distal chooses.", "K", ("-k", "--k"))
+    ] = None
+    cutoff: Annotated[list[str] | None, Flag("Cut at this distance instead, or butina's radius. Repeatable.", "D")] = (
+        None
+    )
+    method: Annotated[str | None, Flag(", ".join(METHODS), "NAME", suggestions="distal.cluster.methods:METHODS")] = None
+    seed: Annotated[int, Flag("For the methods that start at random. By default, 0.", "N")] = 0
+    restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None
+    min_size: Annotated[int | None, Flag("The fewest rows in a cluster. Rows left over get -1.", "N")] = None
+    strays: Annotated[int | None, Flag("Groups of at most this many rows join their nearest cluster.", "N")] = None
+    sample_weight: Annotated[str | None, Flag("A kept column of how much each row counts in kmeans.", "COLUMN")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Return the options as `Space.cluster` takes them."""
+        return vars(self) | {"k": flags.counts(self.k), "cutoff": flags.cutoffs(self.cutoff)}
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _EXAMPLES = """Examples:
   distal nearest penguins.csv -k 3
   distal cluster --help"""
 #: The values that name a file, by their metavar.
-_FILES = ("FILE", "OTHER", "MODEL", "OUT", "R.html", "P.csv", "T.nwk")
+_FILES = ("FILE", "OTHER", "MODEL", "OUT", "R.html", "P.csv", "T.nwk", "FIGURE.pdf")
 
 
 @dataclass(frozen=True)
