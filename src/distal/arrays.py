@@ -199,7 +199,7 @@ def linkage(
     metric : str, Measure or callable
         For rows, as in `pdist`.
     optimal_ordering : bool
-        Turn the branches so that neighbouring leaves are close. It is slow on large trees.
+        Turn the branches to give the least sum of distances between adjacent leaves. SciPy's order often has more.
     **options
         For rows, those of `pdist`, with `w`.
 
@@ -229,6 +229,6 @@ def linkage(
         tree = linkage_matrix(source, method)
     if not optimal_ordering:
         return np.asarray(tree, float)
-    from scipy.cluster.hierarchy import optimal_leaf_ordering
+    from distal.cluster.hierarchy.leaf_order import optimally_ordered
 
-    return np.asarray(optimal_leaf_ordering(tree, source.condensed().astype(float, copy=False)), float)
+    return optimally_ordered(tree, source)

@@ -20,9 +20,12 @@ if TYPE_CHECKING:
 
     from distal.analysis.axioms import Axioms
     from distal.analysis.inspection import Inspection
-    from distal.analysis.pcoa import Ordination
+    from distal.analysis.nmds.search import NonmetricMap
+    from distal.analysis.tsne import NeighbourMap
     from distal.cluster.hierarchy.tree import Tree
     from distal.clustering import Clustering
+    from distal.joining import JoinedTree
+    from distal.maps import PrincipalCoordinates
 
 
 class Space(MeasuredTable):
@@ -160,11 +163,27 @@ class Space(MeasuredTable):
         """
         return neighbours.spanning_edges(self)
 
-    def tree(self, method: str) -> "Tree":
-        """Return the tree of a linkage: single, complete, average, weighted, ward, centroid or median."""
+    def tree(self, method: str, optimal_ordering: bool = False) -> "Tree":
+        """Return the tree of a linkage: single, complete, average, weighted, ward, centroid or median.
+
+        `optimal_ordering` turns its branches to give the least sum of distances between adjacent leaves.
+        """
         from distal.cluster.hierarchy.tree import grow
 
-        return grow(self.source, method)
+        return grow(self.source, method, optimal_ordering)
+
+    def nj(self) -> "JoinedTree":
+        """Return the neighbour-joining tree, which has no root, and whose paths approach the distances.
+
+        Examples
+        --------
+        >>> import distal
+        >>> distal.precomputed([3, 7, 8, 6, 7, 3], labels=list("abcd")).nj().to_newick()
+        '(c:1.0,d:2.0,(a:2.0,b:1.0):4.0);'
+        """
+        from distal.joining import joined_tree
+
+        return joined_tree(self)
 
     def cluster(
         self,
@@ -233,11 +252,53 @@ class Space(MeasuredTable):
 
         return pick(self.source, n)
 
-    def pcoa(self, k: int = 2) -> "Ordination":
-        """Return the first k principal coordinates of the rows, and their eigenvalues."""
-        from distal.analysis.pcoa import pcoa
+    def pcoa(self, k: int = 2) -> "PrincipalCoordinates":
+        """Return the first k principal coordinates of the rows, and their eigenvalues. Its `place` adds new rows."""
+        from distal.maps import principal_coordinates
 
-        return pcoa(self.source, k, self.rows.result_index().copy())
+        return principal_coordinates(self, k)
+
+    def nmds(self, k: int = 2, *, restarts: int | None = None, seed: int = 0) -> "NonmetricMap":
+        """Return a map in k dimensions whose distances best keep the order of the rows' own, and its stress.
+
+        Parameters
+        ----------
+        k : int
+        restarts : int, optional
+            How many starts to try. The first is the principal coordinates. By default, more for fewer rows.
+        seed : int
+
+        Examples
+        --------
+        >>> import distal
+        >>> found = distal.fit([[0, 0], [0, 1], [3, 0], [4, 5]], "manhattan").nmds()
+        >>> found.coordinates.columns.tolist(), round(found.stress, 3)
+        (['NMDS1', 'NMDS2'], 0.0)
+        """
+        from distal.analysis.nmds.search import nmds
+        from distal.maps import annotated
+
+        return annotated(nmds(self.source, k, restarts, seed), self)
+
+    def tsne(
+        self, k: int = 2, *, perplexity: float | None = None, recall: float | None = None, seed: int = 0
+    ) -> "NeighbourMap":
+        """Return a t-SNE map, in which each row lies near its nearest rows. It needs the extra distal[map].
+
+        Parameters
+        ----------
+        k : int
+            The axes, from 1 to 3.
+        perplexity : float, optional
+            About how many neighbours each row is drawn to. By default 30, or a third of the rows if that is less.
+        recall : float, optional
+            The share of the true neighbours that is enough, as in `nearest`.
+        seed : int
+        """
+        from distal.analysis.tsne import tsne
+        from distal.maps import annotated
+
+        return annotated(tsne(self.source, k, perplexity, recall, seed), self)
 
     def explain(self) -> "pd.Series[float]":
         """Return each column's share of the distance. The shares sum to 1."""

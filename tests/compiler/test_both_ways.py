@@ -147,6 +147,24 @@ def gower_with_text(patch):
     space.condensed(), space.explain()
 
 
+@job("extend_paths", "trace_ends")
+def best_leaf_order(patch):
+    distal.linkage(table("normal", 11), "average", optimal_ordering=True, **ONE)
+
+
+@job("sum_distances", "join_neighbours", "sum_clades")
+def joined_neighbours(patch):
+    distal.fit(table("lattice", 19), "manhattan", **ONE).nj()
+    distal.fit(table("normal", 4), "manhattan", **ONE).nj().support(1)
+
+
+@job("lower_stress")
+def nonmetric_map(patch):
+    patch.setattr("distal.analysis.nmds.search._ROUGH", (0.1, 3))
+    patch.setattr("distal.analysis.nmds.search._FINE", (1e-9, 9))
+    distal.fit(np.random.default_rng(0).integers(0, 2, (13, 3)), "manhattan", **ONE).nmds(restarts=1)
+
+
 @pytest.mark.parametrize("name", JOBS)
 def test_plain_python_and_machine_code_agree(name, monkeypatch):
     (run, kernels), called = JOBS[name], set()

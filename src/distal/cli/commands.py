@@ -8,6 +8,7 @@ from functools import partial
 from typing import Annotated
 
 from distal.cli import flags, messages
+from distal.cli.map_command import pcoa
 from distal.cli.option_groups import (
     MEASURES,
     ClusterFlags,
@@ -21,6 +22,7 @@ from distal.cli.option_groups import (
     Running,
 )
 from distal.cli.parsing import Flag, build
+from distal.cli.tree_command import tree
 from distal.errors import DistalError, unknown
 
 #: The command line as it was typed.
@@ -230,25 +232,6 @@ def pick(
     outputs.emit(table.rename_axis(str(table.index.name or "")), common.out, space.notes, array=positions)
 
 
-def pcoa(file: File, k: Annotated[int, _k("How many axes. By default, 2.")] = 2, *, common: Common) -> None:
-    """Write coordinates for a map of the rows: their principal coordinates.
-
-    Example:
-      distal pcoa sites.csv --metric braycurtis --keep habitat -o map.csv
-    """
-    import pandas as pd
-
-    from distal.cli import inputs, outputs
-
-    outputs.check([file], common.out)
-    space = inputs.fitted(file, common)
-    found = space.pcoa(k)
-    table = pd.concat([found.coordinates, space.table[space.kept]], axis=1)
-    shares = ", ".join(f"{axis} {share:.1%}" for axis, share in zip(table.columns, found.explained, strict=False))
-    notes = [*space.notes, f"Explained: {shares}.", *found.notes]
-    outputs.emit(table, common.out, notes, array=found.coordinates.to_numpy())
-
-
 def inspect(file: File, *, common: Common) -> None:
     """Show each column's share of the distance and its gaps, with the ties and the axioms of a metric.
 
@@ -336,4 +319,4 @@ def completion(shell: Annotated[str, Flag("bash, zsh, tcsh or fish.", "SHELL", p
     print(shtab.complete(build(ALL, completing=True)[0], shell))
 
 
-ALL = (cluster, assign, nearest, matrix, pick, pcoa, standardize, inspect, compare, metrics, completion)
+ALL = (cluster, assign, nearest, matrix, pick, pcoa, tree, standardize, inspect, compare, metrics, completion)
