@@ -17,7 +17,7 @@ from distal.compiler.vectors import Vector, lane_bits, lane_min, lanes_below, lo
 from distal.engine.formula_tiles import FormulaTiles, Operand
 from distal.engine.options import Options
 from distal.engine.rows import routes
-from distal.engine.rows.dense import float_kind
+from distal.engine.rows.dense import cluster_plan, float_kind
 from distal.engine.rows.held import ALL, HeldRows
 from distal.engine.search import nearest, within
 from distal.engine.search.nearest import Groups, Neighbours
@@ -27,7 +27,7 @@ from distal.engine.sweep import checkpoint, run_spans
 from distal.engine.tiles import Arguments, Sink, Tiles, as_panels
 from distal.pairwise.box_tile import FAN, LEVELS, box_kernel
 from distal.pairwise.epilogue import Pairs
-from distal.pairwise.plan import Plan, dense_plan, ward_plan
+from distal.pairwise.plan import Plan, dense_plan
 from distal.pairwise.sinks import LimitedSink
 from distal.pairwise.tile import PANEL_LIMIT
 
@@ -127,7 +127,7 @@ class _BoxTree:
         }
         self.numbers = {"levels": len(counts), "box_places": len(points) + -len(points) % FAN, "y_stats_stride": 0}
         if self.operand.stats is not None:
-            # The only stat that a bound reads is Ward's weight, and the largest weight gives the least distance.
+            # The only stat that a bound reads is that of `cluster_plan`, whose largest value gives the least distance.
             stats = np.array(
                 [_then_boxes(own, _upwards(own, np.maximum)) for own in self.operand.stats[:, : len(points)]]
             )
@@ -224,7 +224,7 @@ def box_tiles(x: HeldRows | None, y: HeldRows, k: int = 1) -> BoxTiles | None:
     if bound.suspect is not None:
         return None
     if y.sizes is not None:
-        bound = ward_plan(bound._replace(stats=tiles.plan.stats))
+        bound = cluster_plan(y, bound._replace(stats=tiles.plan.stats))
     x_rows, y_rows = (side.rows(ALL) for side in (tiles.x, tiles.y))
     if measure.has_undefined_rows and any(np.isnan(operand.prepared[:, 0]).any() for operand in (x_rows, y_rows)):
         return None
