@@ -21,10 +21,11 @@ from sklearn.metrics import silhouette_samples
 
 import distal
 from distal.plot.colours import CLUSTERS, GAP
-from distal.plot.figures import KINDS, SPACE_KINDS
+from distal.plot.figures import KINDS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ARRESTS = pd.read_csv(EXAMPLES / "usarrests.csv", index_col=0)
+SPACE_KINDS = [name for name, kind in KINDS.items() if not kind.needs_clusters]
 AWKWARD = ["$5 or $6", r"$\frac{", "<b>&amp;", "_hidden", "'\"[]", "Ωμέγα", "100%"]
 
 

@@ -27,6 +27,8 @@ class Arrangement:
     method: str
     #: The clusters of all the space's rows.
     clusters: Groups | None
+    #: The tree as it was grown, whose merges are those of `linkage`, in the same order.
+    tree: Tree | None = None
 
     def extent(self, shown: int) -> str:
         """Say which rows a figure of this many shows."""
@@ -81,4 +83,4 @@ def in_leaf_order(tree: Tree) -> Floats:
 
 
 def _by_tree(space: MeasuredTable, rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:
-    return Arrangement(space, rows[tree.order], in_leaf_order(tree), tree.method, clusters)
+    return Arrangement(space, rows[tree.order], in_leaf_order(tree), tree.method, clusters, tree)

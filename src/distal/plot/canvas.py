@@ -1,30 +1,43 @@
-"""The frame round every figure: its axes, title and keys. Nothing here touches pyplot or matplotlib's settings."""
+"""The frame round every figure: its axes and title. Nothing here touches pyplot, or leaves a setting changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from os import PathLike
+from pathlib import Path
 from typing import Any, cast
 
-from matplotlib.artist import Artist
+from matplotlib import rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.legend import Legend
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, ScaledTranslation
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
-from distal.plot.abbreviation import shortened
-from distal.plot.colours import FAINT, INK, MUTED, Groups
-from distal.plot.lettering import SIZE, literal
+from distal.analysis.wording import printable
+from distal.plot.colours import FAINT, MUTED
+from distal.plot.lettering import SIZE, literal, warn_of_placeholders
 
 #: The white margin round a figure, in inches.
 _PAD = 0.12
+#: The dots per inch that journals ask for.
+PRINT_DPI = 300
+_VECTOR_FORMATS = ("pdf", "svg", "svgz", "eps", "ps")
 
 
 class Picture(Figure):
-    """A figure that shows itself in a notebook, which a plain one does only once pyplot has been used."""
+    """A figure that saves well for print, and shows itself in a notebook without pyplot."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+        """Save as matplotlib does, but keep text as text in SVG and PDF, and give their images the dots for print."""
+        named = isinstance(fname, str | PathLike) and Path(fname).suffix[1:]
+        kind = str(options.get("format") or named or rcParams["savefig.format"]).lower()
+        if kind in _VECTOR_FORMATS and rcParams["savefig.dpi"] == "figure":
+            options.setdefault("dpi", PRINT_DPI)
+        if not kind.startswith("svg"):  # The reader's own fonts draw the text of an SVG.
+            warn_of_placeholders(self.axes)
+        with rc_context({"svg.fonttype": "none", "svg.hashsalt": "distal", "pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(fname, **options)
 
     def png(self, dpi: float = 100) -> bytes:
         """Return the figure as a PNG file's bytes."""
@@ -54,14 +67,19 @@ def drawing(ax: Axes | None, width: float, height: float) -> Iterator[Axes]:
     ax.tick_params(color=FAINT, labelsize=SIZE)
     yield ax
     if own:
-        figure = figure_of(ax)
-        box = cast(Bbox, ax.get_tightbbox()).transformed(figure.dpi_scale_trans.inverted())
-        # Hinting makes text a little longer at some resolutions, so the margins are given a little to spare.
-        left, bottom = _PAD - 1.04 * box.x0, _PAD - 1.04 * box.y0
-        across = left + width + 1.04 * (box.x1 - width) + _PAD
-        up = bottom + height + (box.y1 - height) + _PAD
-        figure.set_size_inches(across, up)
-        ax.set_position((left / across, bottom / up, width / across, height / up))
+        fit_figure(ax)
+
+
+def fit_figure(ax: Axes) -> None:
+    """Make a figure just large enough for its one set of axes, which keep their size, and for their labels."""
+    figure = figure_of(ax)
+    inside, whole = ax.get_position(original=True).transformed(figure.transFigure), cast(Bbox, ax.get_tightbbox())
+    size = inside.size / figure.dpi
+    # Hinting makes text a little longer at some resolutions, so the margins are given a little to spare.
+    before = _PAD + 1.04 * (inside.min - whole.min) / figure.dpi
+    total = before + size + _PAD + 1.04 * (whole.max - inside.max) / figure.dpi
+    figure.set_size_inches(*total)
+    ax.set_position((*(before / total), *(size / total)))
 
 
 def figure_of(ax: Axes) -> Figure:
@@ -70,66 +88,26 @@ def figure_of(ax: Axes) -> Figure:
 
 
 def caption(ax: Axes, title: str, detail: str = "", x: str = "", y: str = "") -> None:
-    """Write a title, a line of detail under it, and the names of the axes."""
+    """Write a title, lines of detail under it, and the names of the axes."""
+    above = 8 + 12 * len(detail.splitlines())
     literal(
-        ax.set_title(title, loc="left", fontsize=SIZE + 2.5, fontweight="bold", pad=20 if detail else 8),
-        ax.annotate(detail, (0, 1), (0, 7), "axes fraction", "offset points", fontsize=SIZE, color=MUTED),
+        ax.set_title(title, loc="left", fontsize=SIZE + 2.5, fontweight="bold", pad=above, gid="title"),
+        ax.annotate(detail, (0, 1), (0, 7), "axes fraction", "offset points", fontsize=SIZE, color=MUTED, gid="detail"),
         ax.set_xlabel(x, fontsize=SIZE),
         ax.set_ylabel(y, fontsize=SIZE),
     )
+
+
+def retitle(ax: Axes, title: str) -> None:
+    """Replace the title. An empty one takes the lines of detail with it, for a figure that will have a caption."""
+    heading = next(text for text in ax.findobj(Text) if text.get_gid() == "title")
+    heading.set_text(printable(title))
+    literal(heading)
+    for text in [text for text in ax.texts if text.get_gid() == "detail" and not title]:
+        text.remove()
 
 
 def rule(ax: Axes, axis: Any) -> None:
     """Draw faint grid lines behind the data."""
     ax.grid(axis=axis, color=FAINT, linewidth=0.5)
     ax.set_axisbelow(True)
-
-
-class Margin:
-    """Legends and colour bars, stacked down the right of the axes, clear of any names there."""
-
-    def __init__(self, ax: Axes) -> None:
-        self.ax, self.dpi = ax, figure_of(ax).dpi
-        names = ax.yaxis.get_tightbbox()
-        self.x, self.y = 0.2 + 1.04 * max(0, (names.x1 if names else 0) - ax.bbox.x1) / self.dpi, 0.0
-        #: Inches from the top right corner of the axes.
-        self.inches = figure_of(ax).dpi_scale_trans + ScaledTranslation(1, 1, cast(Any, ax.transAxes))
-
-    def legend(self, title: Any, marks: Sequence[Artist], names: Sequence[str]) -> None:
-        """Add a legend."""
-        legend = Legend(
-            self.ax,
-            marks,
-            names,
-            title=shortened(title, 24) if title != "" else None,
-            loc="upper left",
-            bbox_to_anchor=(self.x, self.y),
-            bbox_transform=self.inches,
-            alignment="left",
-            frameon=False,
-            borderpad=0,
-            borderaxespad=0,
-            handlelength=1,
-            handletextpad=0.5,
-            labelspacing=0.35,
-            fontsize=SIZE,
-            title_fontsize=SIZE,
-        )
-        literal(legend.get_title(), *legend.get_texts())
-        self.ax.add_artist(legend).set_clip_on(False)
-        self.y -= legend.get_window_extent().height / self.dpi + 0.2
-
-    def groups(self, title: Any, groups: Groups, marks: Sequence[Artist] | None = None) -> None:
-        """Add a legend of groups and their sizes."""
-        key = groups.key()
-        names = [f"{shortened(name, 24)}  ({size:,})" for _, name, size in key]
-        self.legend(title, marks or [Patch(facecolor=colour) for colour, _, _ in key], names)
-
-    def scale(self, title: Any, colours: ScalarMappable, extend: Any = "neither") -> None:
-        """Add a colour bar."""
-        bar = self.ax.inset_axes((self.x, self.y - 1.45, 0.13, 1.2), transform=self.inches)
-        figure_of(self.ax).colorbar(colours, cax=bar, extend=extend, ticks=MaxNLocator(4)).outline.set_visible(False)
-        bar.tick_params(labelsize=SIZE - 1, length=2, color=INK)
-        bar.yaxis.get_offset_text().set_fontsize(SIZE - 2)
-        literal(self.ax.text(self.x, self.y, shortened(title, 24), transform=self.inches, va="top", fontsize=SIZE))
-        self.y -= 1.7

@@ -1,40 +1,29 @@
-"""Silhouettes, scores by k, the PCoA scatter and column shares."""
-
-from typing import Any
+"""Silhouettes, scores by k and column shares."""
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox
 
-from distal.analysis.pcoa import pcoa
-from distal.analysis.sampling import sample_rows
 from distal.analysis.shares import explain
 from distal.clustered import ClusteredTable
-from distal.engine.source import Floats
 from distal.errors import DistalError, option
 from distal.measured import MeasuredTable
 from distal.plot import summary
-from distal.plot.abbreviation import shortened
 from distal.plot.arrangement import extent
-from distal.plot.canvas import Margin, caption, drawing, rule
-from distal.plot.colours import CLUSTERS, FAINT, GAP, INK, MUTED, Groups
-from distal.plot.lettering import SIZE, name_ticks, tag
-from distal.plot.trees import height_for
+from distal.plot.canvas import caption, drawing, rule
+from distal.plot.colours import CLUSTERS, INK, MUTED, Groups
+from distal.plot.lettering import SIZE, inches_for, name_ticks, tag
+from distal.plot.margin import Margin
+from distal.plot.scatter import scatter as scatter
 
 #: The size of a chart, in inches.
 _WIDTH, _HEIGHT = 4.6, 3.0
-#: The most rows in a scatter: where coordinates come straight from the columns, and where they need every distance.
-_MAX_ROWS_FROM_POINTS, _MAX_ROWS_FROM_DISTANCES = 20_000, 2500
-#: The most rows that a scatter or a silhouette names, and the most columns with a bar of their own.
+#: The most rows that a silhouette plot names, and the most columns with a bar of their own.
 _MAX_LABELS, _MAX_BARS = 64, 20
-#: Each cluster has a marker as well as a colour, so that the figure still reads when printed in grey.
-_MARKERS = "os^DvP<X>h"
 
 
 def silhouettes(
-    clustering: ClusteredTable, widths: summary.Widths | None, ax: Axes | None = None, *, names: bool = True
+    clustering: ClusteredTable, widths: summary.Widths | None, ax: Axes | None = None, *, names: bool | None = None
 ) -> Axes:
     """Draw each row's silhouette width, by cluster and from the best placed to the worst."""
     if widths is None:
@@ -46,8 +35,8 @@ def silhouettes(
     order, mean = np.lexsort((-values, place)), float(values.mean())
     order = order[place[order] < len(clusters.shown)] if clusters.scattered else order
     n = len(order)
-    names = names and 0 < n <= _MAX_LABELS
-    with drawing(ax, _WIDTH - 0.8, height_for(n, _HEIGHT) if names else _HEIGHT) as ax:
+    names = 0 < n <= _MAX_LABELS if names is None else names and n > 0
+    with drawing(ax, _WIDTH - 0.8, inches_for(n, _HEIGHT, _HEIGHT, names) if names else _HEIGHT) as ax:
         starts = np.searchsorted(place[order], np.arange(len(clusters.key()) + 1))
         for (colour, _, _), start, stop in zip(clusters.key(), starts, starts[1:], strict=False):
             if stop > start:
@@ -59,11 +48,13 @@ def silhouettes(
         ax.set(xlim=(min(0, values.min()) - 0.03, 1), ylim=(n or 1, 0), yticks=[])
         ax.spines["left"].set_visible(False)
         if names:
-            name_ticks(ax, "y", clustering.space.labels[widths.rows[order]])
+            name_ticks(ax, "y", clustering.space.labels[widths.rows[order]], names=True)
         rule(ax, "x")
-        detail = f"mean {mean:.2f} (dashed); {extent(n, len(clustering.space), clusters)}"
+        detail = f"mean {mean:.2f} (dashed); {extent(n, len(clustering.clustered), clusters)}"
+        if left_out := len(clustering.space) - len(clustering.clustered):
+            detail += f"; not the {left_out:,} in no cluster"
         caption(ax, "Silhouettes", detail, x="silhouette width")
-        Margin(ax).groups("cluster", clusters)
+        Margin(ax).groups("cluster", Groups.of_clusters(clustering.labels[clustering.clustered]))
     return ax
 
 
@@ -88,73 +79,6 @@ def scores(clustering: ClusteredTable, ax: Axes | None = None) -> Axes:
         detail = f"{clustering.method}, {'higher is better' if len(found) > 1 else 'one k was tried'}"
         caption(ax, "Scores by number of clusters", detail, x="k", y="mean silhouette")
     return ax
-
-
-def scatter(space: MeasuredTable, clustering: ClusteredTable | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the rows on their first two principal coordinates, with equal units on both."""
-    quick = space.measure.geometry == "E" and 0 < len(space.columns) <= 500 and not space.source.lacking().any()
-    rows = sample_rows(len(space), _MAX_ROWS_FROM_POINTS if quick else _MAX_ROWS_FROM_DISTANCES)
-    ordination, n = pcoa(space.source.take(rows), 2), len(rows)
-    points, named = ordination.coordinates.to_numpy(), n <= _MAX_LABELS
-    style: dict[str, Any] = {
-        "s": float(np.clip(600 / n**0.6, 2, 34)),
-        "linewidths": 0,
-        "alpha": 0.9 if n < 1000 else 0.6,
-    }
-    with drawing(ax, *((7.2, 5.2) if named else (_WIDTH, 3.6))) as ax:
-        marks = []
-        if clustering is None:
-            ax.scatter(*points.T, color=CLUSTERS[0], **style)
-        else:
-            clusters = Groups.of_clusters(clustering.labels)
-            codes = clusters.codes[rows]
-            ax.scatter(*points[~np.isin(codes, [*clusters.shown, -1])].T, color=FAINT, **style)
-            if (codes < 0).any():
-                ax.scatter(*points[codes < 0].T, color=GAP, **style)
-            style |= {"s": 22} if clusters.scattered else {}
-            for group, colour, marker in zip(clusters.shown, clusters.palette, _MARKERS, strict=False):
-                ax.scatter(*points[codes == group].T, color=colour, marker=marker, **style)
-            key = zip(clusters.key(), _MARKERS[: len(clusters.shown)] + "oo", strict=False)
-            marks = [Line2D([], [], color=colour, marker=marker, linestyle="", mew=0) for (colour, _, _), marker in key]
-        ax.margins(0.1 if named else 0.04)
-        ax.set_aspect("equal", adjustable="datalim")
-        detail = f"{space.measure.name}, {extent(n, len(space))}"
-        if ordination.most_negative < -0.01 * ordination.eigenvalues[0]:
-            detail += f"; lowest eigenvalue {ordination.most_negative / ordination.eigenvalues[0]:.0%} of the first"
-        x, y = (f"PCo{axis + 1} ({share:.1%})" for axis, share in enumerate(ordination.explained))
-        caption(ax, "Principal coordinates", detail, x, y)
-        if named:
-            _name_points(ax, points, [shortened(label, 24) for label in space.labels[rows]])
-        if marks:
-            Margin(ax).groups("cluster", clusters, marks)
-    return ax
-
-
-def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
-    """Label each point where the text overlaps least with others, with a leader line if that is far from it."""
-    ax.autoscale_view()
-    ax.apply_aspect()
-    unit, spots = ax.figure.dpi / 72, ax.transData.transform(points)
-    taken = [[*(spot - 3 * unit), *(spot + 3 * unit)] for spot in spots]
-    turns = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200, 70, 110, 250, 290])
-    ways = np.tile(np.column_stack([np.cos(turns), np.sin(turns)]), (4, 1))
-    gaps = np.repeat([6, 12, 20, 30], len(turns))
-    crowding = (np.linalg.norm(spots[:, None] - spots, axis=2) < 30 * unit).sum(axis=1)
-    for row in np.argsort(-crowding, kind="stable"):
-        text = tag(ax, names[row], points[row], (0, 0), ha="center", va="center", fontsize=SIZE - 1.5)
-        # Hinting lengthens text at some resolutions.
-        half = np.multiply(text.get_window_extent().size, [0.53, 0.5])
-        edge = gaps[:, None] * unit * ways
-        centres = spots[row] + edge + np.clip(2 * ways, -1, 1) * half
-        low, high, others = centres - half - unit, centres + half + unit, np.array(taken)
-        shared = np.minimum(high[:, None], others[:, 2:]) - np.maximum(low[:, None], others[:, :2])
-        outside = np.maximum(0, ax.bbox.min - low).sum(axis=1) + np.maximum(0, high - ax.bbox.max).sum(axis=1)
-        best = int((np.maximum(shared, 0).prod(axis=2).sum(axis=1) + 10 * outside + 0.2 * gaps).argmin())
-        text.set_position((centres[best] - spots[row]) / unit)
-        taken.append(list(Bbox([centres[best] - half, centres[best] + half]).extents))
-        if gaps[best] > gaps[0]:
-            ends = ax.transData.inverted().transform([spots[row], spots[row] + edge[best]])
-            ax.add_artist(Line2D(*ends.T, color=MUTED, linewidth=0.4, zorder=0))
 
 
 def shares(space: MeasuredTable, ax: Axes | None = None) -> Axes:

@@ -1,7 +1,7 @@
 """What the two-way heat map shows, for the figure and the report alike. No matplotlib."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,23 @@ from distal.cluster.hierarchy.tree import Tree
 from distal.engine.local import measure_rows
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.errors import DistalError, option
+from distal.errors import DistalError, option, unknown
+from distal.files.read.metadata import join_metadata
 from distal.formulas.correlation import pearson
 from distal.formulas.norms import euclidean
 from distal.measured import MeasuredTable
 from distal.plot.arrangement import MAX_ROWS, Arrangement, in_leaf_order, thinned
 from distal.plot.colours import DIVERGING, SEQUENTIAL, Ramp
 from distal.plot.seen_values import seen_values
-from distal.plot.strips import Palettes, Strip, describes
+from distal.plot.strips import Palettes, Strip, describes, row_strip
+from distal.tables.conversion import interpreted
+from distal.tables.roles import find_columns
+from distal.tables.series import is_series
+from distal.tables.table import listed
 
 #: By default, the most columns of values.
 MAX_COLUMNS = 400
-#: The most strips that are drawn unasked beside the rows, apart from that of the clusters.
+#: The most strips that are drawn unasked on each side, apart from that of the clusters.
 _MAX_STRIPS = 5
 #: Under fewer rows than this, a correlation between two columns says little.
 _MIN_ROWS_TO_CORRELATE = 4
@@ -71,24 +76,19 @@ def data_map(
     arrangement: Arrangement,
     *,
     column_tree: bool = False,
-    column_metadata: pd.DataFrame | None = None,
-    strips: Sequence[Any] | None = None,
+    column_metadata: Any = None,
+    strips: Any = None,
     limits: Any = None,
     most_rows: int = MAX_ROWS,
     most_columns: int = MAX_COLUMNS,
 ) -> DataMap:
     """Work out a heat map of the data.
 
-    `column_metadata` has a row for each of the space's columns, in their order. `strips` names the columns that get a
-    strip beside the rows: by default, the first few that are kept or nominal.
+    `column_metadata` is a path or a table, with a row for each column's name. `strips` names the columns that get a
+    strip, of that table or of the space. By default, the first few of each that are metadata or nominal do.
     """
-    space, rows, palettes = arrangement.space, thinned(arrangement.rows, most_rows), Palettes()
-    described = pd.DataFrame() if column_metadata is None else column_metadata
-    column_strips = [palettes.strip(name, column) for name, column in described.items() if describes(column)]
-    row_strips = [
-        palettes.strip(name, space.interpreted_table[name], nominal=space.types.get(name) == "nominal")
-        for name in (_default_strips(space) if strips is None else strips)
-    ]
+    space, rows = arrangement.space, thinned(arrangement.rows, most_rows)
+    row_strips, column_strips, left_out = _strips(space, _about_columns(space, column_metadata), strips)
     apart = [strip.name for strip in row_strips if space.types.get(strip.name) == "nominal"] * _has_quantities(space)
     values, names, columns, quantity, selection = seen_values(space, rows, most_columns, apart)
     linkage, method = None, ""
@@ -100,6 +100,7 @@ def data_map(
     if arrangement.clusters is not None:
         row_strips.insert(0, Strip("cluster", arrangement.clusters))
     extent = f"{arrangement.extent(len(rows))}, {selection or counted(len(names) + len(apart), 'column')}"
+    extent += f"; {counted(left_out, 'more strip')} not drawn" if left_out else ""
     scale = colour_scale(values, limits)
     return DataMap(
         arrangement, rows, values, quantity, scale, names, columns, linkage, method, row_strips, column_strips, extent
@@ -111,7 +112,7 @@ def colour_scale(values: Floats, limits: Any = None) -> ColourScale:
     known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     least, most = float(known.min()), float(known.max())
     if limits is not None:
-        low, high = _checked_limits(limits)
+        low, high = checked_limits(limits)
     else:
         low, high = np.quantile(known, [0.01, 0.99]).tolist() if known.size > 1000 else (least, most)
         low, high = (low, high) if low < high else (least, most)
@@ -120,7 +121,8 @@ def colour_scale(values: Floats, limits: Any = None) -> ColourScale:
     return ColourScale(low, high, DIVERGING if low < 0 < high else SEQUENTIAL, least < low, most > high)
 
 
-def _checked_limits(limits: Any) -> tuple[float, float]:
+def checked_limits(limits: Any) -> tuple[float, float]:
+    """Return the two ends of a colour scale. One number stands for as far below 0 as above it."""
     try:
         low, high = (-float(limits), float(limits)) if np.isscalar(limits) else map(float, limits)  # type: ignore[arg-type]
     except (TypeError, ValueError):
@@ -137,10 +139,35 @@ def _has_quantities(space: MeasuredTable) -> bool:
     return not {*space.types.values()} <= {"nominal", "text"}
 
 
-def _default_strips(space: MeasuredTable) -> list[Any]:
-    # A scale of colours would give categories an order that they lack, so they have strips too if other columns remain.
-    nominal = [name for name in space.columns if space.types[name] == "nominal"] * _has_quantities(space)
-    return [name for name in (*space.kept, *nominal) if describes(space.interpreted_table[name])][:_MAX_STRIPS]
+def _about_columns(space: MeasuredTable, given: Any) -> pd.DataFrame:
+    """Return the metadata of each measured column, in their order."""
+    if given is None or space.values is None:
+        return pd.DataFrame()
+    if is_series(space.values):
+        raise DistalError(f"the steps of series have no names to describe. Leave out {option('column_metadata')}.")
+    about, _ = join_metadata(given, space.columns, noun="column", name="column_metadata")
+    return about.apply(interpreted) if isinstance(given, str | PathLike) else about
+
+
+def _strips(space: MeasuredTable, about: pd.DataFrame, asked: Any) -> tuple[list[Strip], list[Strip], int]:
+    """Return the strips of the rows and of the columns, and how many more there was no room for."""
+    if asked is None:
+        # A scale of colours would give categories an order that they lack, so they have strips if other columns remain.
+        nominal = [name for name in space.columns if space.types[name] == "nominal"] * _has_quantities(space)
+        beside = [name for name in (*space.kept, *nominal) if describes(space.interpreted_table[name])]
+        above = [name for name, column in about.items() if describes(column) or about.shape[1] == 1]
+        left_out = len(beside[_MAX_STRIPS:]) + len(above[_MAX_STRIPS:])
+        beside, above = beside[:_MAX_STRIPS], above[:_MAX_STRIPS]
+    else:
+        own, known = [*space.kept, *space.columns], [*about.columns, *space.kept, *space.columns]
+        found = find_columns(asked := listed(asked), list(dict.fromkeys(known)))
+        for name in (name for name in asked if str(name) not in found):
+            raise unknown(f"column for {option('strips')}:", name, known)
+        names, left_out = [found[str(name)] for name in asked], 0
+        beside, above = [name for name in names if name in own], [name for name in names if name in about]
+    palettes = Palettes()
+    column_strips = [palettes.strip(name, about[name]) for name in above]
+    return [row_strip(space, name, palettes, option("strips")) for name in beside], column_strips, left_out
 
 
 def _column_tree(values: Floats, arrangement: Arrangement) -> tuple[Tree, str]:

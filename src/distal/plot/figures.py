@@ -1,28 +1,99 @@
 """The figures of a space and of a clustering, by name."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from distal.clustered import ClusteredTable
-from distal.errors import DistalError, unknown
+from distal.errors import DistalError, option, unknown
 from distal.measured import MeasuredTable
 from distal.plot import charts, heatmaps
-from distal.plot.arrangement import arrange_clusters, arrange_space
-from distal.plot.canvas import figure_of
+from distal.plot.arrangement import MAX_ROWS, Arrangement, arrange_clusters, arrange_space
+from distal.plot.canvas import Picture, figure_of, fit_figure, retitle
+from distal.plot.data_map import data_map
 from distal.plot.lettering import warn_of_placeholders
+from distal.plot.scatter import PROJECTIONS, scatter
 from distal.plot.summary import widths
 from distal.plot.trees import dendrogram
+from distal.plot.two_way import two_way
 
-_ORDERED: dict[str, Callable[..., Axes]] = {
-    "heatmap": heatmaps.distances,
-    "dendrogram": dendrogram,
-    "data": heatmaps.data,
+Result = MeasuredTable | ClusteredTable
+
+#: The most rows and columns in a heat map of the data: more than a page has dots. Fewer rows are drawn where they
+#: have so many cells that taking them out of the table would be slow. A space's tree has as many rows.
+_PRINTED_ROWS, _PRINTED_COLUMNS, _PRINTED_CELLS = 5000, 2000, 30_000_000
+
+
+def _parts(result: Result) -> tuple[MeasuredTable, ClusteredTable | None]:
+    return (result, None) if isinstance(result, MeasuredTable) else (result.space, result)
+
+
+def _arranged(result: Result, most: int, options: dict[str, Any]) -> Arrangement:
+    """Order the rows, and take the options that say how out of `options`."""
+    method = options.pop("method", None)
+    if isinstance(result, MeasuredTable):
+        return arrange_space(result, method, most)
+    if method is not None:
+        raise DistalError(
+            f"a clustering orders its own rows. Give {option('method', method)} to cluster(), not plot()."
+        )
+    return arrange_clusters(result, most)
+
+
+def _distances(result: Result, ax: Axes | None, **options: Any) -> Axes:
+    return heatmaps.distances(_arranged(result, MAX_ROWS, options), ax, **options)
+
+
+def _dendrogram(result: Result, ax: Axes | None, **options: Any) -> Axes:
+    return dendrogram(_arranged(result, _PRINTED_ROWS, options), ax, **options)
+
+
+def _data(result: Result, ax: Axes | None, *, stability: bool = False, **options: Any) -> Axes:
+    space, clustering = _parts(result)
+    if stability and clustering is None:
+        raise DistalError(f"{option('stability', True)} needs clusters. Use space.cluster().plot('data', ...).")
+    most = min(_PRINTED_ROWS, max(MAX_ROWS, _PRINTED_CELLS // max(1, len(space.columns))))
+    style = {name: options.pop(name, None) for name in ("cmap", "names")}
+    content = data_map(_arranged(result, most, options), most_rows=most, most_columns=_PRINTED_COLUMNS, **options)
+    return two_way(
+        content, ax, stability=clustering.stability.to_numpy() if clustering and stability else None, **style
+    )
+
+
+def _map(kind: str, result: Result, ax: Axes | None, **options: Any) -> Axes:
+    return scatter(*_parts(result), ax, kind, **options)
+
+
+def _shares(result: Result, ax: Axes | None) -> Axes:
+    return charts.shares(_parts(result)[0], ax)
+
+
+def _silhouettes(clustering: ClusteredTable, ax: Axes | None, **options: Any) -> Axes:
+    return charts.silhouettes(clustering, widths(clustering), ax, **options)
+
+
+class Kind(NamedTuple):
+    """A kind of figure: `draw(result, ax, **options)`, and what it takes."""
+
+    draw: Callable[..., Axes]
+    options: tuple[str, ...] = ()
+    needs_clusters: bool = False
+
+
+_ORDERING = ("method", "names")
+_COLUMNS = ("column_tree", "column_metadata", "strips")
+KINDS = {
+    "heatmap": Kind(_distances, (*_ORDERING, "cmap", "limits")),
+    "dendrogram": Kind(_dendrogram, (*_ORDERING, "log", "support")),
+    "data": Kind(_data, (*_ORDERING, *_COLUMNS, "cmap", "limits", "stability")),
+    **{name: Kind(partial(_map, name), ("colour", "names", "seed")) for name in PROJECTIONS},
+    "shares": Kind(_shares),
+    "silhouette": Kind(_silhouettes, ("names",), needs_clusters=True),
+    "scores": Kind(charts.scores, needs_clusters=True),
 }
-SPACE_KINDS = (*_ORDERED, "pcoa", "shares")
-KINDS = (*SPACE_KINDS, "silhouette", "scores")
 _ALIASES = {
     "distance": "heatmap",
     "distances": "heatmap",
@@ -30,35 +101,38 @@ _ALIASES = {
     "tree": "dendrogram",
     "clustermap": "data",
     "scatter": "pcoa",
+    "t-sne": "tsne",
     "explain": "shares",
     "silhouettes": "silhouette",
 }
-#: The options that each kind takes. A space's ordered figures also take `method`.
-_OPTIONS = {"heatmap": ("cmap",), "data": ("cmap",), "silhouette": ("names",)}
 
 
-def plot(result: MeasuredTable | ClusteredTable, kind: str, ax: Axes | None, **options: Any) -> Figure:
-    """Draw a figure of a space or a clustering, on `ax` or on a new figure, and return the figure."""
+def checked_kind(kind: str, options: Any = ()) -> Kind:
+    """Return the kind of figure with this name, if it takes these options."""
     name = _ALIASES.get(str(kind).lower(), str(kind).lower())
     if name not in KINDS:
         raise unknown("kind of plot", kind, KINDS)
-    space, clustering = (result, None) if isinstance(result, MeasuredTable) else (result.space, result)
-    method = options.pop("method", None) if clustering is None and name in _ORDERED else None
-    for given in options:
-        if given not in _OPTIONS.get(name, ()):
-            raise unknown(f"option of a {name} plot", given, ("ax", *_OPTIONS.get(name, ())))
-    if name in _ORDERED:
-        order = arrange_space(space, method) if clustering is None else arrange_clusters(clustering)
-        ax = _ORDERED[name](order, ax, **options)
-    elif name == "pcoa":
-        ax = charts.scatter(space, clustering, ax)
-    elif name == "shares":
-        ax = charts.shares(space, ax)
-    elif clustering is None:
-        raise DistalError(f"a {name} plot needs clusters. Use space.cluster().plot({name!r}).")
-    elif name == "scores":
-        ax = charts.scores(clustering, ax)
-    else:
-        ax = charts.silhouettes(clustering, widths(clustering), ax, **options)
-    warn_of_placeholders([ax])
-    return figure_of(ax)
+    for given in (given for given in options if given not in KINDS[name].options):
+        if takers := [repr(other) for other, each in KINDS.items() if given in each.options]:
+            raise DistalError(f"a {name} plot does not take {option(given)}. These do: {', '.join(takers)}.")
+        raise unknown(f"option of a {name} plot", given, ("ax", "title", *KINDS[name].options))
+    return KINDS[name]
+
+
+def plot(result: Result, kind: str, ax: Axes | None, *, title: str | None = None, **options: Any) -> Figure:
+    """Draw a figure of a space or a clustering, on `ax` or on a new figure, and return the figure."""
+    if "color" in options:
+        if "colour" in options:
+            raise DistalError("color and colour are one option. Give one of them.")
+        options["colour"] = options.pop("color")
+    chosen = checked_kind(kind, options)
+    if chosen.needs_clusters and isinstance(result, MeasuredTable):
+        raise DistalError(f"a {kind} plot needs clusters. Use space.cluster().plot({kind!r}).")
+    own, ax = ax is None, chosen.draw(result, ax, **options)
+    if title is not None:
+        retitle(ax, title)
+        if own:
+            fit_figure(ax)
+    if not isinstance(figure := figure_of(ax), Picture):  # A picture waits to see in which format it is saved.
+        warn_of_placeholders([ax])
+    return figure

@@ -11,7 +11,7 @@ from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from distal.errors import warn
+from distal.errors import DistalError, option, warn
 from distal.plot.abbreviation import abbreviated
 
 #: matplotlib's font of placeholders. Falling back on it warns for each character, but asking for it by name does not.
@@ -20,6 +20,8 @@ _PLACEHOLDERS = "Last Resort High-Efficiency"
 SIZE, _MIN_SIZE = 9.0, 3.5
 #: The most rows or columns that get tick labels, and the inches allowed for each in a figure that distal sizes.
 MAX_TICKS, PITCH = 150, 0.135
+#: The most that are named on request. They take 160 inches, and a PDF's page ends at 200.
+_MAX_NAMES = 2000
 
 
 def literal(*texts: Text) -> None:
@@ -38,14 +40,33 @@ def tag(ax: Axes, words: str, point: Any, offset: tuple[float, float], **style: 
     return text
 
 
-def name_ticks(ax: Axes, axis: Literal["x", "y"], labels: Collection[Any], span: float | None = None) -> None:
-    """Name every row (or column), the i-th at i + 0.5, or none if they would be too small to read.
+def check_names(count: int, most: int) -> None:
+    """Refuse to write more names than a figure can hold."""
+    if count > most:
+        raise DistalError(
+            f"this figure can hold {most:,} names, not {count:,}. Leave out {option('names', True)}, or use the "
+            "report, which names what is under the pointer."
+        )
 
-    `span` is the share of the axis that they take, if not all.
+
+def inches_for(count: int, least: float, page: float, names: bool | None = None) -> float:
+    """Return the length along which so many names are legible or, where they are not to be drawn, a `page`."""
+    check_names(count if names else 0, _MAX_NAMES)
+    if count > MAX_TICKS and not names:
+        return page
+    return max(least, count * PITCH * max(0.6, min(1, (60 / count) ** 0.3)))
+
+
+def name_ticks(
+    ax: Axes, axis: Literal["x", "y"], labels: Collection[Any], span: float = 1, names: bool | None = None
+) -> None:
+    """Name every row (or column), the i-th at i + 0.5, or none: as `names` says, or else if they are few and legible.
+
+    `span` is the share of the axis that they take.
     """
     length = ax.bbox.width if axis == "x" else ax.bbox.height
-    size = min(SIZE, 0.86 * 72 * length * (span or 1) / ax.figure.dpi / len(labels))
-    named = size >= _MIN_SIZE and len(labels) <= MAX_TICKS
+    size = min(SIZE, 0.86 * 72 * length * span / ax.figure.dpi / len(labels))
+    named = size >= _MIN_SIZE and len(labels) <= MAX_TICKS if names is None else names
     ticks = ax.xaxis if axis == "x" else ax.yaxis
     shown = abbreviated(labels) if named else []
     ticks.set_ticks(np.arange(len(shown)) + 0.5, shown)
@@ -59,7 +80,8 @@ def warn_of_placeholders(axes: Iterable[Axes]) -> None:
         if _PLACEHOLDERS in text.get_fontfamily():
             warn(
                 f"no installed font has every character of {text.get_text()!r}, so figures show boxes for some. "
-                "Install a font for that script, such as one of the Noto family, and delete matplotlib's font cache."
+                "Save as SVG, whose text the reader's fonts draw; or install a font for that script, such as one of "
+                "the Noto family, and delete matplotlib's font cache."
             )
             return
 

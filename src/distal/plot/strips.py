@@ -7,8 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from distal.analysis.row_values import some_rows
+from distal.clustered import ClusteredTable
 from distal.engine.source import Floats
+from distal.errors import option
+from distal.measured import MeasuredTable
 from distal.plot.colours import KEPT, KEPT_RAMPS, Groups, Ramp, along
+from distal.tables.alignment import per_row
+from distal.tables.roles import find_columns
 
 #: Numbers with at most this many values are taken for the codes of groups.
 _MAX_CODES = 10
@@ -56,6 +62,31 @@ class Palettes:
         start = self._colours % len(KEPT)
         self._colours += min(column.nunique(), len(KEPT))
         return Strip(name, Groups.of(column, KEPT[start:] + KEPT[:start]))
+
+
+def row_colours(space: MeasuredTable, clustering: ClusteredTable | None, colour: Any) -> Strip | None:
+    """Return the colours of the rows: by a column, or by one value a row, or else by any clusters."""
+    clusters = isinstance(colour, str) and colour == "cluster" and colour not in (*space.kept, *space.columns)
+    if clustering is not None and (colour is None or clusters):
+        return Strip("cluster", Groups.of_clusters(clustering.labels))
+    return None if colour is None else row_strip(space, colour, Palettes(), option("colour"))
+
+
+def row_strip(space: MeasuredTable, given: Any, palettes: Palettes, what: str) -> Strip:
+    """Return the strip of a kept or measured column, in its original units, or of one value a row."""
+    name = find_columns([given], [*space.kept, *space.columns]).get(str(given)) if np.isscalar(given) else None
+    if name is not None and name in space.interpreted_table:
+        return palettes.strip(name, space.interpreted_table[name], nominal=space.types.get(name) == "nominal")
+    if name is not None:  # The columns of an array, or of sparse rows or bits, may not be in the table.
+        return palettes.strip(name, pd.Series(_measured_column(space, space.columns.index(name))))
+    values = per_row(space.rows, given, what).infer_objects()
+    return palettes.strip("" if values.name is None else values.name, values)
+
+
+def _measured_column(space: MeasuredTable, position: int) -> Floats:
+    blocks = np.array_split(np.arange(len(space)), 1 + len(space) * len(space.columns) // 10**7)
+    parts = (some_rows(space.values, rows)[:, [position]] for rows in blocks)
+    return np.concatenate([part if isinstance(part, np.ndarray) else part.toarray() for part in parts])[:, 0]
 
 
 def describes(column: "pd.Series[Any]") -> bool:

@@ -1,43 +1,69 @@
-"""The dendrogram, with its root on the left."""
+"""The dendrogram, with its root on the left, and the branches that a heat map has too."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option
 from distal.plot.arrangement import Arrangement
-from distal.plot.canvas import Margin, caption, drawing
-from distal.plot.colours import MUTED
-from distal.plot.lettering import MAX_TICKS, PITCH, name_ticks
+from distal.plot.canvas import caption, drawing
+from distal.plot.colours import GAP, INK, MUTED, Groups
+from distal.plot.lettering import MAX_TICKS, SIZE, inches_for, name_ticks, tag
+from distal.plot.margin import Margin
 
 #: Only this many of the last merges are drawn. Each subtree below them, usually under a pixel high, is one line.
-_MAX_MERGES = 4000
+_MAX_MERGES = 5000
+#: The group of a merge that has rows of several.
+_MIXED = -2
+#: The support from which a branch is usually taken to be real, and the colour that marks it.
+_WELL_SUPPORTED, _SUPPORTED_COLOUR = 0.95, "#b2182b"
+#: The most merges whose support is considered for a label.
+_MAX_SUPPORT_LABELS = 300
 
 
-def height_for(rows: int, least: float) -> float:
-    """Return the inches in which every row's name is legible or, where they are too many to name, a page's worth."""
-    return max(least, rows * PITCH * min(1, (60 / rows) ** 0.3)) if rows <= MAX_TICKS else 7.0
-
-
-def branches(ax: Axes, arrangement: Arrangement, linkage: Floats, leaves: float = 0.0, scale: float = 1.0) -> None:
-    """Draw the tree with leaf i at (`leaves`, i + 0.5), and a merge at x = `leaves` + `scale` * its height."""
-    n, children, clusters = len(arrangement.rows), linkage[:, :2].astype(np.intp), arrangement.clusters
-    places = (np.arange(n) + 0.5).tolist()
-    groups = [-1] * n if clusters is None else clusters.codes[arrangement.rows].tolist()
-    for first, second in children.tolist():
+def node_places(linkage: Floats) -> Floats:
+    """Return where each leaf, and then each merge, stands along the leaves. Leaf i is at i + 0.5."""
+    places = (np.arange(len(linkage) + 1) + 0.5).tolist()
+    for first, second in linkage[:, :2].astype(np.intp).tolist():
         places.append((places[first] + places[second]) / 2)
-        groups.append(groups[first] if groups[first] == groups[second] else -1)
+    return np.array(places)
+
+
+def branches(
+    ax: Axes,
+    linkage: Floats,
+    to_axes: Callable[[Floats, Floats], tuple[Floats, Floats]],
+    clusters: Groups | None = None,
+    rows: Positions | None = None,
+    width: float = 1.2,
+) -> None:
+    """Draw a tree whose leaves are in order, at `to_axes(height, place)`, in the colours of these rows' clusters."""
+    n, children = len(linkage) + 1, linkage[:, :2].astype(np.intp)
+    groups = [_MIXED] * n if clusters is None else clusters.codes[rows].tolist()
+    for first, second in children.tolist():
+        # Rows in no cluster are not one group, even where they merge with each other.
+        groups.append(groups[first] if groups[first] == groups[second] >= 0 else _MIXED)
     start = max(0, n - 1 - _MAX_MERGES)
-    x, y = leaves + scale * np.concatenate([np.zeros(n + start), linkage[start:, 2]]), np.array(places)
+    heights, places = np.concatenate([np.zeros(n + start), linkage[start:, 2]]), node_places(linkage)
     # Each child has its own elbow, in its own colour, so that a cluster of one row shows too.
     child, parent = children[start:].ravel(), np.repeat(np.arange(n + start, 2 * n - 1), 2)
-    corners = [(x[child], y[child]), (x[parent], y[child]), (x[parent], y[parent])]
+    corners = [to_axes(heights[up], places[along]) for up, along in ((child, child), (parent, child), (parent, parent))]
     elbows, own = np.transpose(corners, (2, 0, 1)), np.array(groups)
-    palette = np.array([MUTED] if clusters is None else [*clusters.colours()[:-1], MUTED])
-    width = 1.2 if n <= MAX_TICKS else 0.5
+    palette = np.array([*([] if clusters is None else clusters.colours()[:-1]), INK, GAP])
     for part, group in ((elbows[:, :2], own[child]), (elbows[:, 1:], own[parent])):
         ax.add_collection(LineCollection(list(part), colors=palette[group], linewidths=width, capstyle="projecting"))
+
+
+def line_width(leaves: int, inches: float) -> float:
+    """Return the points of a branch's width that leave white between so many leaves."""
+    return float(np.clip(0.2 * 72 * inches / leaves, 0.4, 1.1))
 
 
 def _merges_kept(linkage: Floats, labels: Positions) -> int:
@@ -52,7 +78,14 @@ def _merges_kept(linkage: Floats, labels: Positions) -> int:
     return kept if np.count_nonzero(pieces >= 0) == labels.max() + 1 else 0
 
 
-def dendrogram(arrangement: Arrangement, ax: Axes | None = None) -> Axes:
+def dendrogram(
+    arrangement: Arrangement,
+    ax: Axes | None = None,
+    *,
+    log: bool = False,
+    support: Any = None,
+    names: bool | None = None,
+) -> Axes:
     """Draw the tree, coloured by cluster, with a dashed line if the clusters are a cut of it."""
     linkage, n, clusters = arrangement.linkage, len(arrangement.rows), arrangement.clusters
     if linkage is None:
@@ -60,19 +93,73 @@ def dendrogram(arrangement: Arrangement, ax: Axes | None = None) -> Axes:
             f"{arrangement.method} gives a partition, which has no tree to draw. Plot 'heatmap', or cluster with a "
             f"tree, such as {option('method', 'average')}."
         )
-    with drawing(ax, 3.6, height_for(n, 2.5) if n <= MAX_TICKS else 5) as ax:
-        branches(ax, arrangement, linkage)
-        heights = linkage[:, 2]
-        ax.set(xlim=(1.03 * heights.max() or 1, 0), ylim=(n, 0))
+    heights, tall, supported = linkage[:, 2], inches_for(n, 2.5, 5, names), _support(arrangement, support)
+    # A log axis has no 0, so the leaves, and any merges of equal rows, stand a little below the lowest other merge.
+    floor = 0.7 * float(heights[heights > 0].min(initial=heights.max() or 1)) if log else 0.0
+    with drawing(ax, 3.6 if supported is None else 6, tall) as ax:
+        width = line_width(n, ax.bbox.height / ax.figure.dpi)
+        branches(ax, linkage, lambda up, along: (np.maximum(up, floor), along), clusters, arrangement.rows, width)
+        top = heights.max() or 1
+        if log:
+            _log_axis(ax, top / floor)
+        ax.set(xlim=(top * (top / floor) ** 0.03 if log else 1.03 * top, floor), ylim=(n, 0))
         ax.spines["left"].set_visible(False)
         ax.yaxis.tick_right()
-        name_ticks(ax, "y", arrangement.space.labels[arrangement.rows])
+        name_ticks(ax, "y", arrangement.space.labels[arrangement.rows], names=names)
         detail = f"{arrangement.method} linkage, {arrangement.extent(n)}"
-        caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name})")
+        caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name}{', log scale' * log})")
+        margin = Margin(ax)
         if clusters is not None:
             # Refined clusters, and those that strays have joined, are no cut, so no line stands for them.
             inner = _merges_kept(linkage, clusters.codes[arrangement.rows])
             if 0 < inner < n - 1 and (kept := heights[:inner].max()) < (undone := heights[inner:].min()):
-                ax.axvline((kept + undone) / 2, color=MUTED, linewidth=0.7, dashes=(5, 4))
-            Margin(ax).groups("cluster", clusters)
+                cut = (max(kept, floor) * undone) ** 0.5 if log else (kept + undone) / 2
+                ax.axvline(cut, color=MUTED, linewidth=0.7, dashes=(5, 4))
+            margin.groups("cluster", clusters)
+        if supported is not None:
+            _label_support(ax, np.column_stack([np.maximum(heights, floor), node_places(linkage)[n:]]), supported)
+            marks = [Line2D([], [], color=colour, marker="o", ms=4, ls="") for colour in (_SUPPORTED_COLOUR, MUTED)]
+            margin.legend("support: AU / BP, %", marks, [f"AU {side} {100 * _WELL_SUPPORTED:g}" for side in "≥<"])
     return ax
+
+
+def _log_axis(ax: Axes, ratio: float) -> None:
+    """Give the heights a log axis, with plain numbers, for a range of this ratio."""
+    ax.set_xscale("log")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,), numticks=8))
+    ax.xaxis.set_major_formatter(lambda height, _: f"{height:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.tick_params(which="minor", color=GAP, length=1.5)
+
+
+def _support(arrangement: Arrangement, support: Any) -> Floats | None:
+    """Return each merge's AU and BP, from the frame that was given or from so many resamples."""
+    if support is None or support is False:
+        return None
+    assert arrangement.tree
+    if not isinstance(support, pd.DataFrame):
+        support = arrangement.tree.support() if support is True else arrangement.tree.support(support)
+    if len(support) != len(arrangement.rows) - 1 or not {"au", "bp"} <= set(support.columns):
+        raise DistalError(
+            f"{option('support')} needs `au` and `bp` for each of this tree's {len(arrangement.rows) - 1:,} merges. "
+            f"Give the frame from its support(), or a number of resamples, as in {option('support', 1000)}."
+        )
+    return np.asarray(support[["au", "bp"]].to_numpy(float))
+
+
+def _label_support(ax: Axes, nodes: Floats, support: Floats) -> None:
+    """Mark each merge but the root, and write its support where there is room, the highest merges first."""
+    merges = np.flatnonzero(np.isfinite(support[:-1]).all(axis=1))[::-1][:_MAX_SUPPORT_LABELS]
+    colours = np.where(support[merges, 0] >= _WELL_SUPPORTED, _SUPPORTED_COLOUR, MUTED)
+    ax.scatter(*nodes[merges].T, s=12 if len(nodes) < MAX_TICKS else 4, c=colours, linewidths=0, zorder=3)
+    taken: list[Any] = []
+    box = {"facecolor": "white", "linewidth": 0, "pad": 0, "alpha": 0.8}
+    for merge, colour in zip(merges, colours, strict=True):
+        # Rounding down never shows 95 for a branch that falls short of it.
+        words = "/".join(f"{np.floor(100 * share + 1e-9):.0f}" for share in support[merge])
+        text = tag(ax, words, nodes[merge], (-2.5, 1.5), ha="right", va="bottom", fontsize=SIZE - 2.5, color=colour)
+        if (extent := text.get_window_extent().padded(-0.5)).count_overlaps(taken):
+            text.remove()
+        else:
+            text.set_bbox(box)
+            taken.append(extent)

@@ -1,0 +1,136 @@
+"""Maps of the rows in a plane, coloured by cluster or by a column."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
+
+from distal.analysis.pcoa import pcoa
+from distal.analysis.sampling import sample_rows
+from distal.clustered import ClusteredTable
+from distal.engine.source import Floats, Positions
+from distal.measured import MeasuredTable
+from distal.plot.abbreviation import abbreviated
+from distal.plot.arrangement import extent
+from distal.plot.canvas import caption, drawing
+from distal.plot.colours import CLUSTERS, FAINT, GAP, INK, MUTED, Groups
+from distal.plot.lettering import SIZE, check_names, tag
+from distal.plot.margin import Margin
+from distal.plot.strips import Strip, row_colours
+
+#: The most rows in a map: where it needs only the columns or the neighbours, and where it needs every distance.
+_MAX_ROWS, _MAX_ROWS_FROM_DISTANCES = 20_000, 2500
+#: The most points that are named by default, and on request.
+_MAX_LABELS, _MAX_LABELS_ASKED = 64, 300
+#: Each group has a marker as well as a colour, so that the figure still reads when printed in grey.
+_MARKERS = "os^DvP<X>h"
+
+
+class Projection(NamedTuple):
+    """Some of a space's rows in a plane, with the words for it."""
+
+    rows: Positions
+    points: Floats
+    title: str
+    axes: tuple[str, str]
+    #: How well the plane keeps the distances, if there is more to say than the axes do.
+    fit: str = ""
+
+
+def _pcoa(space: MeasuredTable, seed: int) -> Projection:
+    quick = space.measure.geometry == "E" and 0 < len(space.columns) <= 500 and not space.source.lacking().any()
+    rows = sample_rows(len(space), _MAX_ROWS if quick else _MAX_ROWS_FROM_DISTANCES)
+    found = pcoa(space.source.take(rows), 2)
+    x, y = (f"PCo{axis + 1} ({share:.1%})" for axis, share in enumerate(found.explained))
+    fit = ""
+    if found.most_negative < -0.01 * found.eigenvalues[0]:
+        fit = f"lowest eigenvalue {found.most_negative / found.eigenvalues[0]:.0%} of the first"
+    return Projection(rows, found.coordinates.to_numpy(), "Principal coordinates", (x, y), fit)
+
+
+PROJECTIONS: dict[str, Callable[[MeasuredTable, int], Projection]] = {"pcoa": _pcoa}
+
+
+def scatter(
+    space: MeasuredTable,
+    clustering: ClusteredTable | None = None,
+    ax: Axes | None = None,
+    kind: str = "pcoa",
+    *,
+    colour: Any = None,
+    names: bool | None = None,
+    seed: int = 0,
+) -> Axes:
+    """Draw the rows in a plane, with equal units on both axes."""
+    strip = row_colours(space, clustering, colour)
+    rows, points, title, axes, fit = PROJECTIONS[kind](space, seed)
+    named = len(rows) <= _MAX_LABELS if names is None else names
+    check_names(named and len(rows), _MAX_LABELS_ASKED)
+    with drawing(ax, *((7.2, 5.2) if named else (4.8, 4))) as ax:
+        marks = _draw_points(ax, points, rows, strip)
+        ax.margins(0.1 if named else 0.04)
+        ax.set_aspect("equal", adjustable="datalim")
+        caption(ax, title, f"{space.measure.name}, {extent(len(rows), len(space))}{'; ' * bool(fit)}{fit}", *axes)
+        if named:
+            _name_points(ax, points, abbreviated(space.labels[rows], 28))
+        if strip is not None:
+            Margin(ax).strip(strip, marks)
+    return ax
+
+
+def _draw_points(ax: Axes, points: Floats, rows: Positions, strip: Strip | None) -> list[Line2D]:
+    """Draw the points, those in no group beneath the others, and return a mark for each entry of their legend."""
+    n = len(rows)
+    # An outline keeps pale points in sight, but would darken a crowd. A crowd as one image keeps a PDF small.
+    style: dict[str, Any] = {"s": float(np.clip(900 / n**0.6, 2, 36)), "alpha": 0.9 if n < 1000 else 0.75}
+    style |= {"linewidths": 0.3 if n < 1000 else 0, "edgecolors": INK, "rasterized": n > 5000}
+    if strip is None:
+        ax.scatter(*points.T, color=CLUSTERS[0], **style)
+        return []
+    if not isinstance(groups := strip.key, Groups):
+        order = np.argsort(~np.isnan(groups.numbers[rows]), kind="stable")
+        ax.scatter(*points[order].T, c=strip.colours()[rows[order]], **style)
+        return []
+    codes = groups.codes[rows]
+    layers = [
+        (codes == group, groups.palette[at], _MARKERS[at % len(_MARKERS)]) for at, group in enumerate(groups.shown)
+    ]
+    if len(groups.shown) < len(groups.names):
+        layers.append((~np.isin(codes, [*groups.shown, -1]), FAINT, "o"))
+    if (groups.codes < 0).any():
+        layers.append((codes < 0, GAP, "."))
+    for place, (chosen, colour, marker) in enumerate(layers):
+        own = place < len(groups.shown)
+        more = {"s": max(22, style["s"])} if own and groups.scattered else {} if own else {"linewidths": 0}
+        ax.scatter(*points[chosen].T, facecolors=colour, marker=marker, zorder=1 + own / 2, **style | more)
+    return [Line2D([], [], mfc=colour, marker=marker, linestyle="", mec=INK, mew=0.3) for _, colour, marker in layers]
+
+
+def _name_points(ax: Axes, points: Floats, names: list[str]) -> None:
+    """Label each point where the text overlaps least with others, with a leader line if that is far from it."""
+    ax.autoscale_view()
+    ax.apply_aspect()
+    unit, spots = ax.figure.dpi / 72, ax.transData.transform(points)
+    taken = [[*(spot - 3 * unit), *(spot + 3 * unit)] for spot in spots]
+    turns = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200, 70, 110, 250, 290])
+    ways = np.tile(np.column_stack([np.cos(turns), np.sin(turns)]), (4, 1))
+    gaps = np.repeat([6, 12, 20, 30], len(turns))
+    crowding = (np.linalg.norm(spots[:, None] - spots, axis=2) < 30 * unit).sum(axis=1)
+    for row in np.argsort(-crowding, kind="stable"):
+        text = tag(ax, names[row], points[row], (0, 0), ha="center", va="center", fontsize=SIZE - 1.5)
+        # Hinting lengthens text at some resolutions.
+        half = np.multiply(text.get_window_extent().size, [0.53, 0.5])
+        edge = gaps[:, None] * unit * ways
+        centres = spots[row] + edge + np.clip(2 * ways, -1, 1) * half
+        low, high, others = centres - half - unit, centres + half + unit, np.array(taken)
+        shared = np.minimum(high[:, None], others[:, 2:]) - np.maximum(low[:, None], others[:, :2])
+        outside = np.maximum(0, ax.bbox.min - low).sum(axis=1) + np.maximum(0, high - ax.bbox.max).sum(axis=1)
+        best = int((np.maximum(shared, 0).prod(axis=2).sum(axis=1) + 10 * outside + 0.2 * gaps).argmin())
+        text.set_position((centres[best] - spots[row]) / unit)
+        taken.append(list(Bbox([centres[best] - half, centres[best] + half]).extents))
+        if gaps[best] > gaps[0]:
+            ends = ax.transData.inverted().transform([spots[row], spots[row] + edge[best]])
+            ax.add_artist(Line2D(*ends.T, color=MUTED, linewidth=0.4, zorder=0))
