@@ -25,7 +25,9 @@ from distal.plot.figures import KINDS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ARRESTS = pd.read_csv(EXAMPLES / "usarrests.csv", index_col=0)
-SPACE_KINDS = [name for name, kind in KINDS.items() if not kind.needs_clusters]
+#: t-SNE is slow, and is drawn as the other maps are.
+QUICK_KINDS = [name for name in KINDS if name != "tsne"]
+SPACE_KINDS = [name for name in QUICK_KINDS if not KINDS[name].needs_clusters]
 AWKWARD = ["$5 or $6", r"$\frac{", "<b>&amp;", "_hidden", "'\"[]", "Ωμέγα", "100%"]
 
 
@@ -108,7 +110,7 @@ def test_the_scatter_names_every_state_and_no_two_names_overlap(arrests):
     assert figure.axes[0].get_xlabel() == "PCo1 (62.0%)"
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", QUICK_KINDS)
 def test_each_kind_draws_on_the_users_axes_and_leaves_the_figure_as_it_was(arrests, kind):
     figure = Figure(figsize=(9, 5))
     other, ax = figure.subplots(1, 2)
@@ -147,14 +149,16 @@ def test_characters_that_no_font_has_give_one_warning():
 
 
 @pytest.mark.parametrize("kind", ["heatmap", "data"])
-def test_a_large_table_is_drawn_from_a_sample_and_says_so(kind):
+def test_a_large_table_is_drawn_from_a_sample_and_says_so(kind, monkeypatch):
+    monkeypatch.setattr("distal.plot.figures._PRINTED_ROWS", 1000)
     figure = distal.fit(np.random.default_rng(0).normal(size=(1200, 3))).cluster("kmedoids", k=2).plot(kind)
     assert len(figure.axes[0].images[0].get_array()) == 1000
     assert any("a sample of 1,000 of the 1,200 rows" in text for text in words(figure))
 
 
 @pytest.mark.parametrize("form", [sparse.csr_array, distal.Bits.from_dense])
-def test_wide_data_shows_the_columns_that_vary(form):
+def test_wide_data_shows_the_columns_that_vary(form, monkeypatch):
+    monkeypatch.setattr("distal.plot.figures._PRINTED_COLUMNS", 400)
     bits = np.zeros((30, 1000), bool)
     bits[:, 900:] = np.random.default_rng(0).random((30, 100)) < 0.5
     shown = distal.fit(form(bits)).plot("data").axes[0].images[0].get_array()

@@ -1,6 +1,6 @@
 """The order in which rows are drawn, with similar rows together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from distal.analysis.sampling import sample_rows
 from distal.cluster.hierarchy.tree import Tree, grow
 from distal.clustered import ClusteredTable
 from distal.engine.source import Floats, Positions
-from distal.errors import DistalError
+from distal.errors import DistalError, option
 from distal.measured import MeasuredTable
 from distal.plot.colours import Groups
 
@@ -80,6 +80,24 @@ def in_leaf_order(tree: Tree) -> Floats:
     renumbered = np.concatenate([np.argsort(tree.order), np.arange(n, 2 * n - 1)])
     linkage[:, :2] = renumbered[linkage[:, :2].astype(np.intp)]
     return linkage
+
+
+def optimally_arranged(arrangement: Arrangement) -> Arrangement:
+    """Turn the tree's branches so that adjacent rows are as close as they can be."""
+    if (tree := arrangement.tree) is None:
+        raise DistalError(
+            f"{arrangement.method} gives a partition, which has no branches to turn. "
+            f"Leave out {option('optimal_ordering', True)}."
+        )
+    rows = arrangement.rows[np.argsort(tree.order)]
+    return _by_tree(arrangement.space, rows, in_best_order(tree), arrangement.clusters)
+
+
+def in_best_order(tree: Tree) -> Tree:
+    """Return the same tree, with the least sum of distances between adjacent leaves."""
+    from distal.cluster.hierarchy.leaf_order import optimally_ordered
+
+    return replace(tree, linkage=optimally_ordered(tree.linkage, tree.source))
 
 
 def _by_tree(space: MeasuredTable, rows: Positions, tree: Tree, clusters: Groups | None) -> Arrangement:

@@ -1,6 +1,6 @@
 """What the two-way heat map shows, for the figure and the report alike. No matplotlib."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -12,14 +12,13 @@ from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
 from distal.cluster.hierarchy.tree import Tree
 from distal.engine.local import measure_rows
-from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option, unknown
 from distal.files.read.metadata import join_metadata
 from distal.formulas.correlation import pearson
 from distal.formulas.norms import euclidean
 from distal.measured import MeasuredTable
-from distal.plot.arrangement import MAX_ROWS, Arrangement, in_leaf_order, thinned
+from distal.plot.arrangement import MAX_ROWS, Arrangement, in_best_order, in_leaf_order, thinned
 from distal.plot.colours import DIVERGING, SEQUENTIAL, Ramp
 from distal.plot.seen_values import seen_values
 from distal.plot.strips import Palettes, Strip, describes, row_strip
@@ -76,6 +75,7 @@ def data_map(
     arrangement: Arrangement,
     *,
     column_tree: bool = False,
+    optimal_ordering: bool = False,
     column_metadata: Any = None,
     strips: Any = None,
     limits: Any = None,
@@ -94,6 +94,7 @@ def data_map(
     linkage, method = None, ""
     if column_tree and len(names) > 1:
         tree, method = _column_tree(values, arrangement)
+        tree = in_best_order(tree) if optimal_ordering else tree
         order, linkage = tree.order, in_leaf_order(tree)
         values, names = values[:, order], [names[at] for at in order]
         columns = None if columns is None else columns[order]
@@ -180,6 +181,6 @@ def _column_tree(values: Floats, arrangement: Arrangement) -> tuple[Tree, str]:
     # A gap takes its row's mean, which draws no two columns together, and leaves every pair a distance.
     known = np.ma.masked_invalid(values)
     filled = np.where(np.isfinite(values), values, known.mean(axis=1, keepdims=True).filled(0))
-    options = Options(undefined=1, threads=source.options.threads, progress=source.options.progress)
+    options = replace(source.options, undefined=1, min_overlap=None, dtype=None)
     columns = measure_rows(np.ascontiguousarray(filled.T), measure, options)
     return Tree(quiet_linkage(columns, method), method, columns), f"{method} linkage, {measure.name}"

@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from distal.analysis.sampling import sample_rows
+from distal.cluster.hierarchy.neighbour_joining import UnrootedTree, neighbour_joining
 from distal.clustered import ClusteredTable
 from distal.errors import DistalError, option, unknown
 from distal.measured import MeasuredTable
 from distal.plot import charts, heatmaps
-from distal.plot.arrangement import MAX_ROWS, Arrangement, arrange_clusters, arrange_space
+from distal.plot.arrangement import MAX_ROWS, Arrangement, arrange_clusters, arrange_space, optimally_arranged
 from distal.plot.canvas import Picture, figure_of, fit_figure, retitle
 from distal.plot.data_map import data_map
 from distal.plot.lettering import warn_of_placeholders
-from distal.plot.scatter import PROJECTIONS, scatter
+from distal.plot.phylogram import phylogram
+from distal.plot.scatter import PLANES, scatter
+from distal.plot.strips import row_colours
 from distal.plot.summary import widths
 from distal.plot.trees import dendrogram
 from distal.plot.two_way import two_way
@@ -33,14 +37,11 @@ def _parts(result: Result) -> tuple[MeasuredTable, ClusteredTable | None]:
 
 def _arranged(result: Result, most: int, options: dict[str, Any]) -> Arrangement:
     """Order the rows, and take the options that say how out of `options`."""
-    method = options.pop("method", None)
-    if isinstance(result, MeasuredTable):
-        return arrange_space(result, method, most)
-    if method is not None:
-        raise DistalError(
-            f"a clustering orders its own rows. Give {option('method', method)} to cluster(), not plot()."
-        )
-    return arrange_clusters(result, most)
+    method, optimal = options.pop("method", None), options.pop("optimal_ordering", False)
+    if isinstance(result, ClusteredTable) and method is not None:
+        raise DistalError(f"a clustering orders its own rows. Give {option('method', method)} to cluster() instead.")
+    found = arrange_space(result, method, most) if isinstance(result, MeasuredTable) else arrange_clusters(result, most)
+    return optimally_arranged(found) if optimal else found
 
 
 def _distances(result: Result, ax: Axes | None, **options: Any) -> Axes:
@@ -56,11 +57,21 @@ def _data(result: Result, ax: Axes | None, *, stability: bool = False, **options
     if stability and clustering is None:
         raise DistalError(f"{option('stability', True)} needs clusters. Use space.cluster().plot('data', ...).")
     most = min(_PRINTED_ROWS, max(MAX_ROWS, _PRINTED_CELLS // max(1, len(space.columns))))
-    style = {name: options.pop(name, None) for name in ("cmap", "names")}
-    content = data_map(_arranged(result, most, options), most_rows=most, most_columns=_PRINTED_COLUMNS, **options)
-    return two_way(
-        content, ax, stability=clustering.stability.to_numpy() if clustering and stability else None, **style
-    )
+    style = {name: options.pop(name, None) for name in ("cmap", "names", "mark")}
+    optimal, order = options.get("optimal_ordering", False), _arranged(result, most, options)
+    content = data_map(order, optimal_ordering=optimal, most_rows=most, most_columns=_PRINTED_COLUMNS, **options)
+    shares = clustering.stability.to_numpy() if clustering and stability else None
+    return two_way(content, ax, stability=shares, **style)
+
+
+def _nj(
+    result: Result, ax: Axes | None, *, tree: UnrootedTree | None = None, colour: Any = None, **options: Any
+) -> Axes:
+    space, clustering = _parts(result)
+    strip, rows = row_colours(space, clustering, colour), sample_rows(len(space), len(tree or ()) or _PRINTED_ROWS)
+    if tree is not None and len(tree) != len(space):
+        raise DistalError(f"the tree has {len(tree):,} leaves for {len(space):,} rows. Give this space's own nj().")
+    return phylogram(space, rows, tree or neighbour_joining(space.source.take(rows)), ax, strip, **options)
 
 
 def _map(kind: str, result: Result, ax: Axes | None, **options: Any) -> Axes:
@@ -83,13 +94,14 @@ class Kind(NamedTuple):
     needs_clusters: bool = False
 
 
-_ORDERING = ("method", "names")
+_ORDERING = ("method", "optimal_ordering", "names")
 _COLUMNS = ("column_tree", "column_metadata", "strips")
 KINDS = {
     "heatmap": Kind(_distances, (*_ORDERING, "cmap", "limits")),
-    "dendrogram": Kind(_dendrogram, (*_ORDERING, "log", "support")),
-    "data": Kind(_data, (*_ORDERING, *_COLUMNS, "cmap", "limits", "stability")),
-    **{name: Kind(partial(_map, name), ("colour", "names", "seed")) for name in PROJECTIONS},
+    "dendrogram": Kind(_dendrogram, (*_ORDERING, "log", "support", "seed")),
+    "nj": Kind(_nj, ("tree", "colour", "names", "support", "seed")),
+    "data": Kind(_data, (*_ORDERING, *_COLUMNS, "cmap", "limits", "stability", "mark")),
+    **{name: Kind(partial(_map, name), ("colour", "names", *own)) for name, (_, own) in PLANES.items()},
     "shares": Kind(_shares),
     "silhouette": Kind(_silhouettes, ("names",), needs_clusters=True),
     "scores": Kind(charts.scores, needs_clusters=True),

@@ -22,14 +22,14 @@ from distal.plot.margin import Margin
 from distal.plot.strips import Strip, row_colours
 
 #: The most rows in a map: where it needs only the columns or the neighbours, and where it needs every distance.
-_MAX_ROWS, _MAX_ROWS_FROM_DISTANCES = 20_000, 2500
+_MAX_ROWS, _MAX_ROWS_FROM_DISTANCES = 100_000, 2500
 #: The most points that are named by default, and on request.
 _MAX_LABELS, _MAX_LABELS_ASKED = 64, 300
 #: Each group has a marker as well as a colour, so that the figure still reads when printed in grey.
 _MARKERS = "os^DvP<X>h"
 
 
-class Projection(NamedTuple):
+class _Plane(NamedTuple):
     """Some of a space's rows in a plane, with the words for it."""
 
     rows: Positions
@@ -38,9 +38,10 @@ class Projection(NamedTuple):
     axes: tuple[str, str]
     #: How well the plane keeps the distances, if there is more to say than the axes do.
     fit: str = ""
+    has_units: bool = True
 
 
-def _pcoa(space: MeasuredTable, seed: int) -> Projection:
+def _pcoa(space: MeasuredTable) -> _Plane:
     quick = space.measure.geometry == "E" and 0 < len(space.columns) <= 500 and not space.source.lacking().any()
     rows = sample_rows(len(space), _MAX_ROWS if quick else _MAX_ROWS_FROM_DISTANCES)
     found = pcoa(space.source.take(rows), 2)
@@ -48,10 +49,31 @@ def _pcoa(space: MeasuredTable, seed: int) -> Projection:
     fit = ""
     if found.most_negative < -0.01 * found.eigenvalues[0]:
         fit = f"lowest eigenvalue {found.most_negative / found.eigenvalues[0]:.0%} of the first"
-    return Projection(rows, found.coordinates.to_numpy(), "Principal coordinates", (x, y), fit)
+    return _Plane(rows, found.points, "Principal coordinates", (x, y), fit)
 
 
-PROJECTIONS: dict[str, Callable[[MeasuredTable, int], Projection]] = {"pcoa": _pcoa}
+def _nmds(space: MeasuredTable, **options: Any) -> _Plane:
+    from distal.analysis.nmds.search import nmds
+
+    rows = sample_rows(len(space), _MAX_ROWS_FROM_DISTANCES)
+    found = nmds(space.source.take(rows), 2, **options)
+    return _Plane(rows, found.points, "NMDS", ("NMDS1", "NMDS2"), f"stress {found.stress:.3f}")
+
+
+def _tsne(space: MeasuredTable, **options: Any) -> _Plane:
+    from distal.analysis.tsne import tsne
+
+    rows = sample_rows(len(space), _MAX_ROWS)
+    found = tsne(space.source.take(rows), 2, **options)
+    return _Plane(rows, found.points, "t-SNE", ("tSNE1", "tSNE2"), has_units=False)
+
+
+#: How each map is made, and the options that it takes.
+PLANES: dict[str, tuple[Callable[..., _Plane], tuple[str, ...]]] = {
+    "pcoa": (_pcoa, ()),
+    "nmds": (_nmds, ("restarts", "seed")),
+    "tsne": (_tsne, ("perplexity", "recall", "seed")),
+}
 
 
 def scatter(
@@ -62,15 +84,17 @@ def scatter(
     *,
     colour: Any = None,
     names: bool | None = None,
-    seed: int = 0,
+    **options: Any,
 ) -> Axes:
     """Draw the rows in a plane, with equal units on both axes."""
     strip = row_colours(space, clustering, colour)
-    rows, points, title, axes, fit = PROJECTIONS[kind](space, seed)
+    rows, points, title, axes, fit, has_units = PLANES[kind][0](space, **options)
     named = len(rows) <= _MAX_LABELS if names is None else names
     check_names(named and len(rows), _MAX_LABELS_ASKED)
     with drawing(ax, *((7.2, 5.2) if named else (4.8, 4))) as ax:
-        marks = _draw_points(ax, points, rows, strip)
+        marks = draw_points(ax, points, rows, strip, float(np.clip(900 / len(rows) ** 0.6, 1, 36)))
+        if not has_units:
+            ax.set(xticks=[], yticks=[])
         ax.margins(0.1 if named else 0.04)
         ax.set_aspect("equal", adjustable="datalim")
         caption(ax, title, f"{space.measure.name}, {extent(len(rows), len(space))}{'; ' * bool(fit)}{fit}", *axes)
@@ -81,12 +105,12 @@ def scatter(
     return ax
 
 
-def _draw_points(ax: Axes, points: Floats, rows: Positions, strip: Strip | None) -> list[Line2D]:
+def draw_points(ax: Axes, points: Floats, rows: Positions, strip: Strip | None, size: float) -> list[Line2D]:
     """Draw the points, those in no group beneath the others, and return a mark for each entry of their legend."""
     n = len(rows)
     # An outline keeps pale points in sight, but would darken a crowd. A crowd as one image keeps a PDF small.
-    style: dict[str, Any] = {"s": float(np.clip(900 / n**0.6, 2, 36)), "alpha": 0.9 if n < 1000 else 0.75}
-    style |= {"linewidths": 0.3 if n < 1000 else 0, "edgecolors": INK, "rasterized": n > 5000}
+    style: dict[str, Any] = {"s": size, "alpha": 0.9 if n < 1000 else 0.75}
+    style |= {"linewidths": 0.3 if n < 1000 else 0, "edgecolors": INK, "rasterized": n > 5000, "zorder": 3}
     if strip is None:
         ax.scatter(*points.T, color=CLUSTERS[0], **style)
         return []
@@ -104,8 +128,10 @@ def _draw_points(ax: Axes, points: Floats, rows: Positions, strip: Strip | None)
         layers.append((codes < 0, GAP, "."))
     for place, (chosen, colour, marker) in enumerate(layers):
         own = place < len(groups.shown)
-        more = {"s": max(22, style["s"])} if own and groups.scattered else {} if own else {"linewidths": 0}
-        ax.scatter(*points[chosen].T, facecolors=colour, marker=marker, zorder=1 + own / 2, **style | more)
+        more = (
+            {"s": max(22, style["s"])} if own and groups.scattered else {} if own else {"linewidths": 0, "zorder": 2.5}
+        )
+        ax.scatter(*points[chosen].T, facecolors=colour, marker=marker, **style | more)
     return [Line2D([], [], mfc=colour, marker=marker, linestyle="", mec=INK, mew=0.3) for _, colour, marker in layers]
 
 

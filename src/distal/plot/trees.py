@@ -4,10 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from distal.engine.source import Floats, Positions
@@ -15,17 +13,15 @@ from distal.errors import DistalError, option
 from distal.plot.arrangement import Arrangement
 from distal.plot.canvas import caption, drawing
 from distal.plot.colours import GAP, INK, MUTED, Groups
-from distal.plot.lettering import MAX_TICKS, SIZE, inches_for, name_ticks, tag
+from distal.plot.lettering import inches_for, name_ticks
 from distal.plot.margin import Margin
+from distal.plot.support_labels import label_support, support_shares
 
 #: Only this many of the last merges are drawn. Each subtree below them, usually under a pixel high, is one line.
 _MAX_MERGES = 5000
 #: The group of a merge that has rows of several.
 _MIXED = -2
-#: The support from which a branch is usually taken to be real, and the colour that marks it.
-_WELL_SUPPORTED, _SUPPORTED_COLOUR = 0.95, "#b2182b"
-#: The most merges whose support is considered for a label.
-_MAX_SUPPORT_LABELS = 300
+_SUPPORT = ("au", "bp")
 
 
 def node_places(linkage: Floats) -> Floats:
@@ -84,6 +80,7 @@ def dendrogram(
     *,
     log: bool = False,
     support: Any = None,
+    seed: int = 0,
     names: bool | None = None,
 ) -> Axes:
     """Draw the tree, coloured by cluster, with a dashed line if the clusters are a cut of it."""
@@ -93,7 +90,8 @@ def dendrogram(
             f"{arrangement.method} gives a partition, which has no tree to draw. Plot 'heatmap', or cluster with a "
             f"tree, such as {option('method', 'average')}."
         )
-    heights, tall, supported = linkage[:, 2], inches_for(n, 2.5, 5, names), _support(arrangement, support)
+    heights, tall = linkage[:, 2], inches_for(n, 2.5, 5, names)
+    supported = support_shares(arrangement.tree, n - 1, _SUPPORT, support, seed)
     # A log axis has no 0, so the leaves, and any merges of equal rows, stand a little below the lowest other merge.
     floor = 0.7 * float(heights[heights > 0].min(initial=heights.max() or 1)) if log else 0.0
     with drawing(ax, 3.6 if supported is None else 6, tall) as ax:
@@ -116,10 +114,9 @@ def dendrogram(
                 cut = (max(kept, floor) * undone) ** 0.5 if log else (kept + undone) / 2
                 ax.axvline(cut, color=MUTED, linewidth=0.7, dashes=(5, 4))
             margin.groups("cluster", clusters)
-        if supported is not None:
-            _label_support(ax, np.column_stack([np.maximum(heights, floor), node_places(linkage)[n:]]), supported)
-            marks = [Line2D([], [], color=colour, marker="o", ms=4, ls="") for colour in (_SUPPORTED_COLOUR, MUTED)]
-            margin.legend("support: AU / BP, %", marks, [f"AU {side} {100 * _WELL_SUPPORTED:g}" for side in "≥<"])
+        if supported is not None:  # From the top down, but for the root, which every resample has.
+            nodes = np.column_stack([np.maximum(heights, floor), node_places(linkage)[n:]])
+            label_support(margin, nodes[-2::-1], supported[-2::-1], _SUPPORT)
     return ax
 
 
@@ -130,36 +127,3 @@ def _log_axis(ax: Axes, ratio: float) -> None:
     ax.xaxis.set_major_formatter(lambda height, _: f"{height:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.tick_params(which="minor", color=GAP, length=1.5)
-
-
-def _support(arrangement: Arrangement, support: Any) -> Floats | None:
-    """Return each merge's AU and BP, from the frame that was given or from so many resamples."""
-    if support is None or support is False:
-        return None
-    assert arrangement.tree
-    if not isinstance(support, pd.DataFrame):
-        support = arrangement.tree.support() if support is True else arrangement.tree.support(support)
-    if len(support) != len(arrangement.rows) - 1 or not {"au", "bp"} <= set(support.columns):
-        raise DistalError(
-            f"{option('support')} needs `au` and `bp` for each of this tree's {len(arrangement.rows) - 1:,} merges. "
-            f"Give the frame from its support(), or a number of resamples, as in {option('support', 1000)}."
-        )
-    return np.asarray(support[["au", "bp"]].to_numpy(float))
-
-
-def _label_support(ax: Axes, nodes: Floats, support: Floats) -> None:
-    """Mark each merge but the root, and write its support where there is room, the highest merges first."""
-    merges = np.flatnonzero(np.isfinite(support[:-1]).all(axis=1))[::-1][:_MAX_SUPPORT_LABELS]
-    colours = np.where(support[merges, 0] >= _WELL_SUPPORTED, _SUPPORTED_COLOUR, MUTED)
-    ax.scatter(*nodes[merges].T, s=12 if len(nodes) < MAX_TICKS else 4, c=colours, linewidths=0, zorder=3)
-    taken: list[Any] = []
-    box = {"facecolor": "white", "linewidth": 0, "pad": 0, "alpha": 0.8}
-    for merge, colour in zip(merges, colours, strict=True):
-        # Rounding down never shows 95 for a branch that falls short of it.
-        words = "/".join(f"{np.floor(100 * share + 1e-9):.0f}" for share in support[merge])
-        text = tag(ax, words, nodes[merge], (-2.5, 1.5), ha="right", va="bottom", fontsize=SIZE - 2.5, color=colour)
-        if (extent := text.get_window_extent().padded(-0.5)).count_overlaps(taken):
-            text.remove()
-        else:
-            text.set_bbox(box)
-            taken.append(extent)

@@ -34,13 +34,19 @@ _NAMED_RUN = 0.35
 
 
 def two_way(
-    content: DataMap, ax: Axes | None, *, cmap: Any = None, names: Any = None, stability: Floats | None = None
+    content: DataMap,
+    ax: Axes | None,
+    *,
+    cmap: Any = None,
+    names: bool | None = None,
+    mark: Any = None,
+    stability: Floats | None = None,
 ) -> Axes:
     """Draw the heat map. x counts its columns and y its rows, so the trees and strips stand at negative x and y."""
     arrangement, (n, width) = content.arrangement, content.values.shape
-    marked = [] if names is None or isinstance(names, bool) else listed(names)
-    row_names, column_names = (False, None) if marked else (None, None) if names is None else (bool(names),) * 2
-    wide = inches_for(width, float(np.clip(0.3 * width, 2.2, 5.4)), 6.4, column_names)
+    marked = listed(mark)
+    row_names = False if marked else names
+    wide = inches_for(width, float(np.clip(0.3 * width, 2.2, 5.4)), 6.4, names)
     tall = inches_for(n, 2.5, 6.4, row_names)
     left = _ROW_TREE * (arrangement.linkage is not None) + _STRIP * len(content.row_strips)
     top = _COLUMN_TREE * (content.column_linkage is not None) + _STRIP * len(content.column_strips)
@@ -60,7 +66,7 @@ def two_way(
         ax.set(xlim=(-left * width / wide, width), ylim=(n, -top * n / tall))
         ax.spines[:].set_visible(False)
         ax.yaxis.tick_right()
-        name_ticks(ax, "x", content.names, wide / (left + wide), column_names)
+        name_ticks(ax, "x", content.names, wide / (left + wide), names)
         name_ticks(ax, "y", arrangement.space.labels[content.rows], tall / (top + tall), row_names)
         caption(ax, "The data, as measured", f"{content.extent}\n{_methods(content)}")
         # On the user's axes, an inch of this layout is more or less than a real one.
@@ -146,7 +152,7 @@ def _mark_rows(ax: Axes, content: DataMap, wanted: Any, tall: float) -> float:
 
     labels, n = pd.Index(content.arrangement.space.labels[content.rows].to_flat_index().map(str)), len(content.rows)
     if lacking := [name for name in map(str, wanted) if name not in labels]:
-        raise unknown(f"row for {option('names')}, among the {n:,} that are drawn:", lacking[0], labels)
+        raise unknown(f"row for {option('mark')}, among the {n:,} that are drawn:", lacking[0], labels)
     rows, pitch = np.flatnonzero(labels.isin(list(map(str, wanted)))), 0.9 * PITCH * n / tall
     check_names(len(rows), int(n / pitch))
     # The places nearest to the rows that are a line apart, which is a monotone regression once the lines are taken off.
