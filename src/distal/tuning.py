@@ -123,11 +123,22 @@ SPANNING_NEIGHBOURS = 12
 PRIM_COMPONENTS, PRIM_COMPONENT_ROWS = 256, 64
 #: The most components whose facing rows are picked out; and the pairs that cost as much as one search of a box tree.
 FACING_COMPONENTS, PAIRS_PER_BOX_SEARCH = 64, 2_000
+#: About how many more times Boruvka's algorithm will search the rows that it is about to search.
+BORUVKA_SWEEPS = 2
+#: The rows that are searched exactly to join the pieces of an inexact graph: in all, and from one piece.
+PROBED_ROWS, PROBED_ROWS_PER_PIECE = 1024, 32
+#: Packets of points beat the measure's own searches from so many rows, up to so many coordinates, and from
+#: PACKET_GROWTH ** coordinates rows.
+PACKET_ROWS, PACKET_COLUMNS, PACKET_GROWTH = 2000, 8, 4
+#: The packets in one call; and about the nanoseconds for each point, which double with each coordinate.
+PACKETS_PER_CALL, PACKET_NS = 256, 10
 
 # Partitions
 
 #: The pairs within Butina's cutoff that are held at once, and the rows that are searched to foresee their number.
 BUTINA_PAIRS, BUTINA_PROBES = 3_000_000, 64
+#: The neighbours that DBSCAN and HDBSCAN list at once, which take about 130 MB.
+LISTED_NEIGHBOURS = 1 << 23
 #: Distances that the swaps of k-medoids may read before they let Ctrl-C through.
 SWAP_DISTANCES_PER_CALL = 100_000_000
 #: Rows and candidates in a tile of k-medoids' pass; and the nanoseconds to map, fill and read a cell of its matrix.
@@ -171,6 +182,26 @@ BOX_CROWDING = 0.03
 SCREEN_ROW_BYTES, SCREEN_ROWS_PER_NEIGHBOUR = 640, 300
 #: The queries that try the screen out, and the share of them that it must settle.
 SCREEN_TRIAL_QUERIES, SCREEN_SETTLED_SHARE = 64, 0.7
+#: Pruning is tried where the sweep would outlast compiling its kernels, and used if it is foreseen to take under this
+#: share of the time. The trial sets so many queries against so many rows for each in the square root of their number.
+PRUNING_TRIAL_NS, PRUNED_SHARE, PRUNING_PROBES, PRUNING_SAMPLE = 2.5e8, 0.8, 32, 16
+#: The pivots' own matrix stays small; and a ball is cut only into leaves that still repay a call.
+MOST_PIVOTS, LEAF_ROWS = 2000, 512
+#: The queries that are bounded at once, and their bounds, which stay in the last cache; and the bands for each thread.
+PRUNED_BAND_ROWS, PRUNED_BOUNDS, PRUNED_BANDS_PER_THREAD = 8192, 1 << 21, 3
+#: The nanoseconds of a call on picked queries, and of picking each: for a formula's tile, and for others.
+PICKED_FORMULA_NS, PICKED_OTHER_NS = (60_000, 30), (400_000, 150)
+#: What else pruning costs: pairs for each picked query; and nanoseconds for a bound, and for a pair measured alone.
+PICKED_PAIRS, BOUND_NS, ORIENTED_PAIR_NS = 30, 3, 40
+#: The nanoseconds that it takes to hand a distance to a sink through a buffer.
+BUFFERED_PAIR_NS = 2
+#: Searches leave out surplus copies of a row if a sample shows that a row has so many equals on average, from so many
+#: rows on. Fewer cost less than finding them.
+SEARCHED_EQUALS, EQUALS_SAMPLED_ROWS = 8, 2000
+#: The nanoseconds that a tree of boxes takes for a query, in each column and for each neighbour.
+BOX_QUERY_NS = 250, 60
+#: Seconds from which an exact search is announced; and the nanoseconds of it that are timed to foresee them.
+FORECAST_SECONDS, FORECAST_TRIAL_NS = 90, 1e8
 
 # Analysis
 
