@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from distal.analysis.fences import Fences
 from distal.analysis.sampling import lenient, sample_rows
@@ -26,6 +26,13 @@ if TYPE_CHECKING:
 PERCENTILE_ROWS = 2000
 
 
+def partition_key(labels: NDArray[np.intp]) -> int:
+    """Return a hash that is the same for labels that put the same rows together, however they number the groups."""
+    shifted, first = labels - labels.min(), np.empty(np.ptp(labels) + 1, np.int64)
+    first[shifted[::-1]] = np.arange(len(labels))[::-1]
+    return hash(first[shifted].tobytes())
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class MeasuredTable:
     """Rows under a measure, with the recipe and the choices that put them there."""
@@ -43,6 +50,8 @@ class MeasuredTable:
     inputs: set[InputFile] = field(default_factory=set)
     #: Those of the notes that came from the last clustering, and that the next one replaces.
     clustering_notes: list[str] = field(default_factory=list)
+    #: The `partition_key` of each clustering of these rows. To test one on the same distances would be circular.
+    partitions: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.notes[:] = cautions_first(self.notes)
@@ -118,12 +127,15 @@ class MeasuredTable:
         from distal.tables.conversion import interpreted
         from distal.tables.kept_types import as_type
 
-        name, annotations = str(cells.name), self.rows.annotations
+        name = str(cells.name)
         if (type := self.choices.get("types", {}).get(name)) is not None:
             return as_type(cells, type)
-        in_file = self._metadata_file and annotations is not None and name in annotations
-        as_typed = name in listed(self.choices.get("verbatim")) or not (self.origin or in_file)
-        return cells if as_typed else interpreted(cells)
+        return interpreted(cells) if self.is_from_file(name) else cells
+
+    def is_from_file(self, name: str) -> bool:
+        """Tell whether a kept column came from a file, so that its text is yet to be read."""
+        in_metadata = self._metadata_file and self.rows.annotations is not None and name in self.rows.annotations
+        return bool(self.origin or in_metadata) and name not in listed(self.choices.get("verbatim"))
 
     @property
     def shareable_choices(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """From the files and flags of a command to a fitted space."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -16,6 +17,7 @@ from distal.loading import opened, opened_like
 from distal.overwriting import input_files, refuse_inputs
 from distal.space import Space
 from distal.tables import tokens
+from distal.tables.roles import find_columns
 from distal.tables.table import without
 
 #: The flags that apply to a table of rows, and not to a matrix of distances.
@@ -92,9 +94,9 @@ def fitted(path: str, common: Common) -> Space:
 
 
 def fitted_with(
-    path: str, other: str | None, common: Common, *, writes_similarity: bool = False
+    path: str, other: str | None, common: Common, *, writes_similarity: bool = False, unmeasured: Sequence[str] = ()
 ) -> tuple[Space, Sheet | None]:
-    """Fit a file, and read the rows that are to be compared with it."""
+    """Fit a file, and read the rows that are to be compared with it. Those of `unmeasured` that it has are kept."""
     if path == other == "-":
         raise DistalError("standard input can be read only once. Give one of the tables as a file.")
     if common.measuring.precomputed:
@@ -111,6 +113,8 @@ def fitted_with(
     sheets = [read_for_fit(path, common, options)] if rows is None else []
     new = None if other is None else read_for_fit(other, common, options)
     chosen = roles(common.columns, *sheets, *([new] if new else []))
+    if unmeasured and sheets and not common.columns.transpose:
+        chosen["keep"] = list(dict.fromkeys([*chosen["keep"], *find_columns(unmeasured, sheets[0].columns).values()]))
     if new and common.columns.transpose:
         new = transposed_like(new, chosen["id"], chosen["keep"], ())
     more_columns = new.columns if new else []

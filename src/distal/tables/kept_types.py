@@ -5,10 +5,19 @@ from typing import Any
 
 import pandas as pd
 
-from distal.errors import DistalError, option
+from distal.errors import DistalError, option, unknown
 from distal.tables.cells import CellRules, is_text
 from distal.tables.conversion import interpreted, read_as
 from distal.tables.schema import level_name
+
+_TYPES = ("numeric", "nominal", "ordinal", "binary", "asymmetric", "text")
+
+
+def check_type(type: Any) -> Any:
+    """Return a type's name or a list of levels. Refuse anything else."""
+    if not pd.api.types.is_list_like(type) and type not in _TYPES:
+        raise unknown("type", type, _TYPES)
+    return type if isinstance(type, str) else list(type)
 
 
 def as_type(cells: "pd.Series[Any]", type: str | Sequence[Any]) -> "pd.Series[Any]":

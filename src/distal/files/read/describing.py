@@ -8,15 +8,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from distal.errors import DistalError, caution, option, unknown
+from distal.errors import DistalError, caution, option
 from distal.files.read.metadata import Metadata, beside, join_metadata
 from distal.tables import tokens
 from distal.tables.alignment import per_row
 from distal.tables.conversion import interpreted
+from distal.tables.kept_types import check_type
 from distal.tables.roles import find_columns
 from distal.tables.table import Table, listed, without
-
-_TYPES = ("numeric", "nominal", "ordinal", "binary", "asymmetric", "text")
 
 
 def with_labels(table: Table, labels: Any) -> Table:
@@ -50,10 +49,7 @@ class Description:
         asked = {str(name): type for name, type in types.items()} if isinstance(types, Mapping) else {}
         names = [*listed(keep), *asked]
         theirs = find_columns(without(names, find_columns(names, own)), metadata.frame.columns)
-        taken = {theirs[name]: type for name, type in asked.items() if name in theirs}
-        for type in taken.values():
-            if isinstance(type, str) and type not in _TYPES:
-                raise unknown("type", type, _TYPES)
+        taken = {theirs[name]: check_type(type) for name, type in asked.items() if name in theirs}
         if taken:
             types = {name: type for name, type in types.items() if str(name) not in theirs} or None
         return cls(given, metadata, taken), without(listed(keep), theirs), types

@@ -1,0 +1,1 @@
+"""Permutation tests on distances: PERMANOVA, dispersion, ANOSIM and Mantel."""
