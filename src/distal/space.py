@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from distal.analysis.axioms import Axioms
     from distal.analysis.inspection import Inspection
     from distal.analysis.nmds.search import NonmetricMap
+    from distal.analysis.permutation.dispersion import Dispersion
+    from distal.analysis.permutation.matrix_tests import Correlation
     from distal.analysis.tsne import NeighbourMap
     from distal.cluster.hierarchy.tree import Tree
     from distal.clustering import Clustering
@@ -299,6 +301,93 @@ class Space(MeasuredTable):
         from distal.maps import annotated
 
         return annotated(tsne(self.source, k, perplexity, recall, seed), self)
+
+    def permanova(
+        self,
+        by: Any,
+        *,
+        strata: Any = None,
+        pairwise: bool = False,
+        types: Any = None,
+        permutations: int = 999,
+        seed: int = 0,
+    ) -> "pd.DataFrame":
+        """Test whether groups or covariates explain the distances, as vegan's `adonis2(by="terms")` does.
+
+        Parameters
+        ----------
+        by : column name, array or Series, or a list of them
+            The terms, which are added in order. Text, categories and flags are groups, and numbers are covariates.
+            "a:b" is an interaction, and "a*b" stands for a, b and a:b.
+        strata : column name, array or Series, optional
+            Rows are permuted only within these groups.
+        pairwise : bool
+            Test each two groups of the last grouping instead, and add `p_adjusted` (Holm).
+        types : mapping, optional
+            From a term's name to "nominal" or "numeric". Whole numbers with at most ten values need one, here or in
+            `fit`.
+        permutations, seed : int
+
+        Returns
+        -------
+        pandas.DataFrame
+            `df`, `sum_sq`, `r2`, `f` and `p` for each term, `Residual` and `Total`.
+
+        Examples
+        --------
+        >>> import distal
+        >>> space = distal.fit({"x": range(20), "soil": ["clay"] * 10 + ["sand"] * 10}, "euclidean", keep="soil")
+        >>> space.permanova("soil").round(3).loc["soil"].to_dict()
+        {'df': 1.0, 'sum_sq': 500.0, 'r2': 0.752, 'f': 54.545, 'p': 0.001}
+        """
+        from distal import significance
+
+        return significance.permanova(self, by, strata, pairwise, types, permutations, seed)
+
+    def dispersion(self, by: Any, *, strata: Any = None, permutations: int = 999, seed: int = 0) -> "Dispersion":
+        """Test whether groups differ in spread, as vegan's `betadisper(type="centroid")`. Options: see `permanova`.
+
+        Examples
+        --------
+        >>> import distal
+        >>> space = distal.fit([[x] for x in (0, 1, 2, 3, 4, 5, 6, 0, 10, 20, 30, 40, 50, 60)], "euclidean")
+        >>> space.dispersion(["tight"] * 7 + ["wide"] * 7).groups.round(2).to_dict()["mean_distance"]
+        {'tight': 1.71, 'wide': 17.14}
+        """
+        from distal import significance
+
+        return significance.dispersion(self, by, strata, permutations, seed)
+
+    def anosim(self, by: Any, *, strata: Any = None, permutations: int = 999, seed: int = 0) -> "Correlation":
+        """Test whether distances between groups rank above those within them. Options: see `permanova`.
+
+        Examples
+        --------
+        >>> import distal
+        >>> distal.fit([[x] for x in (*range(10), *range(50, 60))], "euclidean").anosim(["a"] * 10 + ["b"] * 10)
+        ANOSIM: r = 1, p = 0.001
+        """
+        from distal import significance
+
+        return significance.anosim(self, by, strata, permutations, seed)
+
+    def mantel(
+        self, other: "Space", method: str = "pearson", *, strata: Any = None, permutations: int = 999, seed: int = 0
+    ) -> "Correlation":
+        """Test, one-sided, whether the distances rise with those of another space, whose rows are matched by label.
+
+        `method` is "pearson" or "spearman". For the other options, see `permanova`.
+
+        Examples
+        --------
+        >>> import distal
+        >>> space = distal.fit([[x] for x in range(10)], "euclidean")
+        >>> space.mantel(distal.fit([[x * x] for x in range(10)], "euclidean"))
+        Mantel: r = 0.8783, p = 0.001
+        """
+        from distal import significance
+
+        return significance.mantel(self, other, method, strata, permutations, seed)
 
     def explain(self) -> "pd.Series[float]":
         """Return each column's share of the distance. The shares sum to 1."""

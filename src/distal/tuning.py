@@ -203,6 +203,25 @@ BOX_QUERY_NS = 250, 60
 #: Seconds from which an exact search is announced; and the nanoseconds of it that are timed to foresee them.
 FORECAST_SECONDS, FORECAST_TRIAL_NS = 90, 1e8
 
+# Neighbours at a stated recall. Times are estimates in nanoseconds.
+
+#: Leaders for each root of the number of rows. Finding each row's nearest then costs about as much as their cells do.
+LEADERS_PER_ROOT = 3.0
+#: The steps of k-means that move leaders, and the rows for each leader in a step. They halve the misses on embeddings.
+LEADER_STEPS, ROWS_PER_LEADER = 3, 24
+#: The fewest and the most rows in a band of a cell: whole tiles and panels, within the second-level cache.
+CELL_BAND_ROWS = 48, 480
+#: The rows that list a centre and share one group, for each place in a list. More would meet each other to little use.
+LISTERS_PER_NEIGHBOUR = 1.5
+#: The share of the misses that neighbours of neighbours leave on hard rows; and past which they are not tried again.
+DESCENT_MISSES, STALLED_MISSES = 0.5, 0.88
+#: Bringing a row into a group takes so long, and as long again as so many of its pairs.
+MEMBER_NS, MEMBER_PAIRS = 50, 30
+#: An offer to a list; what a pair takes in a small group beyond its distance; and the Python round one cell's search.
+OFFER_NS, DESCENT_PAIR_NS, CELL_CALL_NS = 20, 6, 300_000
+#: An exact search is made if it takes no longer than compiling the other would, or than so many times its estimate.
+EXACT_SEARCH_NS, EXACT_SEARCH_FACTOR = 3e8, 1.2
+
 # Analysis
 
 #: Up to this many rows, finding every eigenvalue is quicker than iterating for a few.

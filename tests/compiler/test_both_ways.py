@@ -140,6 +140,17 @@ def string_distances(patch, longest):
         distal.cdist([texts[1][::-1], "", "ab", "b" * 150][: 3 + (longest == 8)], [*texts, "z"], **options, **ONE)
 
 
+@job(
+    "shuffle_strata", "weigh_pairs", "deal_values", "project_points", "average_ranks", "cross_products", "invert_orders"
+)
+def permutation_tests(patch):
+    patch.setattr("distal.analysis.permutation.pair_sums._SCREENED_TERMS", 0)
+    space, groups = distal.fit(table("lattice", 9), "manhattan", **ONE), list("aabbbcccc")
+    space.permanova([np.arange(9.0), groups], permutations=2, strata=list("xyxyxyxyx"))
+    space.anosim(groups, permutations=2), space.dispersion(list("aaaabbbbb"), permutations=2)
+    space.mantel(space, permutations=2)
+
+
 @job("average_terms")
 def gower_with_text(patch):
     rows = {"name": ["Ann", "Anna", None, "Bo", ""], "age": [30, np.nan, 4, 5, 6], "rare": [0, 0, 1, 1, 0]}

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Annotated
 
 from distal.cli import flags, messages
+from distal.cli.group_tests import test
 from distal.cli.map_command import pcoa
 from distal.cli.option_groups import (
     MEASURES,
@@ -22,6 +23,7 @@ from distal.cli.option_groups import (
     Running,
 )
 from distal.cli.parsing import Flag, build
+from distal.cli.plot_command import plot
 from distal.cli.tree_command import tree
 from distal.errors import DistalError, unknown
 
@@ -319,4 +321,5 @@ def completion(shell: Annotated[str, Flag("bash, zsh, tcsh or fish.", "SHELL", p
     print(shtab.complete(build(ALL, completing=True)[0], shell))
 
 
-ALL = (cluster, assign, nearest, matrix, pick, pcoa, tree, standardize, inspect, compare, metrics, completion)
+ALL = (cluster, assign, nearest, matrix, pick, pcoa, tree, plot, standardize, inspect, compare, metrics, completion)
+ALL = (cluster, assign, nearest, matrix, pick, pcoa, tree, test, standardize, inspect, compare, metrics, completion)

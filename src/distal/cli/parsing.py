@@ -5,6 +5,7 @@ A parameter is annotated with a `Flag`, or has a group of options, which is a da
 
 import argparse
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass
 from difflib import get_close_matches
@@ -41,6 +42,11 @@ class Flag:
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # Whatever starts as a negative number does is a value, such as that of --limits -3,3, and not a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         raise DistalError(f"{message}. See `{self.prog} --help`.")
 
