@@ -321,5 +321,7 @@ def completion(shell: Annotated[str, Flag("bash, zsh, tcsh or fish.", "SHELL", p
     print(shtab.complete(build(ALL, completing=True)[0], shell))
 
 
-ALL = (cluster, assign, nearest, matrix, pick, pcoa, tree, plot, standardize, inspect, compare, metrics, completion)
-ALL = (cluster, assign, nearest, matrix, pick, pcoa, tree, test, standardize, inspect, compare, metrics, completion)
+ALL = (
+    *(cluster, assign, nearest, matrix, pick, pcoa, tree, test, plot),
+    *(standardize, inspect, compare, metrics, completion),
+)
