@@ -117,6 +117,24 @@ MAX_PENDING_PARTS = 16
 MERGE_TERMS_PER_CALL = 10_000_000
 #: Rows of a condensed matrix in a task; and those that gather from a column at once, within the first-level cache.
 SLOTS_PER_TASK, GATHERED_ROWS = 256, 32
+#: A tree holds a matrix of up to so many bytes, since that is small; and of up to the second number where a pair takes
+#: over so many nanoseconds, since without one each pair is measured about three times.
+SMALL_MATRIX_BYTES, DEAR_MATRIX_BYTES, SWEPT_PAIR_NS = 256 << 20, 2_000_000_000, 8
+#: Otherwise it sweeps until the clusters are two thirds of the rows, and at most these, whose matrix takes 1 GB.
+SWEPT_MATRIX_ROWS = 16_000
+#: The candidates that such a sweep lists for each cluster. Longer lists prove more merges, and these are still sorted.
+SWEPT_CANDIDATES = 48
+#: A sweep that merges under this share of the clusters that a matrix may hold gives way to the other kind of round.
+SWEPT_MERGES_SHARE = 0.3
+#: The rows of X and of Y in a block of distances that is folded into costs. It repays the Python that goes with it.
+FOLDED_BLOCK = 1024, 1024
+#: Between two sweeps, costs are measured singly: up to so many from the head of a list, in runs of so many pairs.
+ASKED_COSTS, MEASURED_PAIRS = 3, 1 << 18
+#: A listed pair takes as long as so many of a sweep's, and a step of asking as long as so many listed pairs. A merge is
+#: always worth a few pairs. A round ends once it has fallen so many steps behind the pace of a sweep.
+LISTED_PAIR_COST, STEP_PAIRS, LEAST_MERGE_PAIRS, STEP_DEBT = 16, 5000, 64, 5
+#: Clusters that ask or merge in one call, and merges that are replayed in one, before Ctrl-C is let through.
+OWNERS_PER_CALL, REPLAYED_MERGES = 8192, 1024
 #: Neighbours that a spanning tree lists for each row.
 SPANNING_NEIGHBOURS = 12
 #: Prim's algorithm costs a search for each component, so it takes over only from this few, of at least this mean size.
