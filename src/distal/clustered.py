@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 #: The arrays of a partition that only some methods have.
-OPTIONAL_ARRAYS = ("medoids", "means", "distances", "slopes", "offsets")
+OPTIONAL_ARRAYS = ("medoids", "means", "distances", "slopes", "offsets", "cores", "reaches")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +35,7 @@ class ClusteredTable:
 
     @property
     def labels(self) -> Positions:
-        """Each row's cluster, numbered from 0 by first appearance; -1 for a row that `min_size` leaves in none."""
+        """Each row's cluster, numbered from 0 by first appearance; -1 for a row in none."""
         return self._solution.partition.labels
 
     @property
@@ -79,6 +79,11 @@ class ClusteredTable:
         return self._solution.partition.means
 
     @property
+    def core_distances(self) -> Floats | None:
+        """Under dbscan and hdbscan, how far round each row there are `min_samples` rows, itself included."""
+        return self._solution.partition.cores
+
+    @property
     def has_centres(self) -> bool:
         """Whether the method gave each cluster a medoid or a mean. Otherwise `medoids` takes a sweep of all pairs."""
         return self._solution.partition.medoids is not None or self._solution.partition.means is not None
@@ -89,7 +94,7 @@ class ClusteredTable:
 
         For kmedoids, the sum of distances to the medoids. For kmeans, ward and refined_ward, the sum of squared
         distances to the means. For kcenter and butina, the largest distance to a centre. For other trees, the highest
-        merge kept.
+        merge kept. For dbscan, the largest core distance of a core row. For leiden, minus the modularity.
         """
         return self._solution.partition.cost
 
@@ -117,7 +122,7 @@ class ClusteredTable:
     @cached_property
     def silhouette(self) -> float:
         """The mean silhouette width of the rows in clusters, from -1 to 1."""
-        return float(self.widths[self.clustered].mean())
+        return float(self.widths[self.clustered].mean()) if self.k else np.nan
 
     @cached_property
     def stability(self) -> "pd.Series[float]":

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -76,7 +77,8 @@ class Clustering(ClusteredTable, Generic[Measured]):
     def assign(self, new: Any) -> "pd.DataFrame":
         """Put new rows in the cluster of their nearest centre or, for a tree, of their nearest fitted row.
 
-        refined_ward uses the rule that gave the fitted rows their clusters. No row gets -1.
+        refined_ward uses the rule that gave the fitted rows their clusters. Under dbscan and hdbscan, a row that no
+        cluster reaches gets -1, and is `far`. Under any other method, no row gets -1.
 
         Parameters
         ----------
@@ -97,12 +99,16 @@ class Clustering(ClusteredTable, Generic[Measured]):
         return with_columns(rows.rows.frame(copy=False), self._placed(rows))
 
     def _placed(self, rows: NewRows) -> dict[str, Any]:
-        partition = self._solution.partition
-        if partition.means is not None:
+        partition, places = self._solution.partition, METHODS[self.method].places
+        if places:
+            labels, distances = resolve_name(places)(
+                defined(rows.fitted), defined(rows.source), partition, self.choices
+            )
+        elif partition.means is not None:
             labels, distances = self._to_means(rows)
         else:
             labels, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition)
-        far = (distances > self._reach) | self.space.fences.wild(rows.source, rows.matched)
+        far = (labels < 0 if places else distances > self._reach) | self.space.fences.wild(rows.source, rows.matched)
         if METHODS[self.method].cutoff_is_diameter and "cutoff" in self.choices:
             fitted, source = defined(rows.fitted), defined(rows.source)
             far |= ~assigning.near_all_members(fitted, self.labels, source, labels, self._reach)
@@ -133,7 +139,9 @@ class Clustering(ClusteredTable, Generic[Measured]):
     def _reach(self) -> float:
         if METHODS[self.method].cutoff_is_reach and "cutoff" in self.choices:
             return float(self.choices["cutoff"])
-        if (partition := self._solution.partition).means is None and partition.medoids is None:
+        if (partition := self._solution.partition).reaches is not None:
+            reach = float(partition.reaches.max())
+        elif partition.means is None and partition.medoids is None:
             order = self.tree.order if self.tree else self.labels.argsort()
             source, rows = self._source, self.clustered
             if len(rows) < len(source):

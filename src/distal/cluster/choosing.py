@@ -10,6 +10,7 @@ from distal.cluster.hierarchy.linkage import warn_unless_euclidean
 from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS, Method, method_name
 from distal.cluster.number_of_clusters import SCORED_ROWS, BalancedSearch, SilhouetteSearch, ks_to_try
+from distal.cluster.own_options import own_options
 from distal.cluster.partition import Partition
 from distal.cluster.partitioner import Partitioner, Settings, TreeCuts, partitioner
 from distal.cluster.preconditions import check_own_measure, checked_count, defined
@@ -48,14 +49,24 @@ def choose(
     strays: Any = None,
     sample_weight: Floats | None = None,
     tree: Tree | None = None,
+    **own: Any,
 ) -> Solution:
-    """Cluster the rows as asked, and make each choice that was left open. A cutoff may come with its `tree`."""
+    """Cluster the rows as asked, and make each choice that was left open.
+
+    A cutoff may come with its `tree`. `own` has the options that only some methods take.
+    """
     source, notes = defined(source), list[str]()
     if sample_weight is not None and not METHODS[name := method_name(name or "kmeans")].by_weighted_k:
         raise DistalError(f"{name} takes no {option('sample_weight')}. Use {option('method', 'kmeans')}.")
-    all_open = name is None and k is None and cutoff is None
+    all_open, own = name is None and k is None and cutoff is None, own_options(name, len(source), own)
     name = _default_method(source, cutoff, notes) if name is None else method_name(name)
-    method, least = METHODS[name], _least_size(len(source), min_size, strays)
+    method = METHODS[name]
+    if method.places and (strays is not None or len(source) < 2):
+        raise _not_for_density(name, strays)
+    min_size = method.min_size if min_size is None else min_size
+    least = _least_size(len(source), min_size, strays)
+    if "min_samples" in method.takes:
+        own.setdefault("min_samples", least)
     finds_strays = all_open and min_size is None and strays is None
     settings = Settings(
         name,
@@ -63,12 +74,18 @@ def choose(
         None if restarts is None else checked_count("restarts", restarts, np.inf),
         stray_limit(len(source)) + 1 if finds_strays else least,
         sample_weight,
+        **own,
     )
     choices, scores, apart = dict[str, Any](method=name), dict[int, float](), np.empty(0, np.intp)
-    if cutoff is not None or (method.by_cutoff and not method.by_k):
+    if not method.counted_by:
+        _refuse_a_count(name, method, k, cutoff)
+        worker = _started(source, settings)
+        if not (best := worker.unprompted()).k and not method.places:
+            raise _too_small(settings, min_size, f"{name} finds no cluster that has", f"a lower {option('resolution')}")
+    elif cutoff is not None or "k" not in method.counted_by:
         choices["cutoff"] = cutoff = _cutoff(source, name, method, k, cutoff)
         worker = _started(source, settings) if tree is None else TreeCuts(source, settings, tree)
-        if not (best := worker.at_cutoff(cutoff)).k:
+        if not (best := worker.at_cutoff(cutoff)).k and not method.places:
             raise _too_small(settings, min_size, f"no cluster at {option('cutoff', cutoff)} has", "a larger cutoff")
     else:
         ks = ks_to_try(source, k, notes)
@@ -81,14 +98,19 @@ def choose(
         best, scores, tried = found[search.best()], search.scores, sorted({*ks, *found})
         notes, apart = notes + search.notes(), search.strays
         choices["k"] = best.k if all_open else _compact(tried)
-        if worker.is_seeded or (not all_open and scores and len(source) > SCORED_ROWS):
-            choices |= {"seed": settings.seed} | ({} if restarts is None else {"restarts": settings.restarts})
+    choices |= own
+    by_chance = worker.is_seeded and ("k" in choices or not method.by_cutoff)
+    if by_chance or "recall" in own or (not all_open and scores and len(source) > SCORED_ROWS):
+        choices |= {"seed": settings.seed} | ({} if restarts is None else {"restarts": settings.restarts})
     if sample_weight is not None:
         choices["sample_weight"] = sample_weight.tolist()
     left_over = np.flatnonzero(best.labels < 0)
+    if method.places and best.k and len(left_over):
+        share = len(left_over) / len(source)
+        notes.append(f"{len(left_over):,} of the rows ({share:.0%}) lie in no dense cluster, and got -1.")
     if min_size is not None:
         choices["min_size"] = least
-        if len(left_over):
+        if len(left_over) and not method.places:
             notes.append(f"Under {option('min_size', least)}, {len(left_over):,} of the rows got -1, for no cluster.")
     elif settings.least > 1:
         choices["strays"], best = settings.least - 1, joined(source, best)
@@ -96,9 +118,9 @@ def choose(
             note = stray_note(source, apart, settings.least - 1)
             notes.append(caution(note) if finds_strays else note)
     ties = heavy_ties(source) if method.sensitive_to_ties else []
-    if worker.tree and best.rule is None and not len(left_over):
+    if worker.tree and method.counted_by and best.rule is None and not len(left_over):
         ties += tied_cut_notes(worker.tree, best.k)
-    notes += [*worker.notes, *best.notes, *map(caution, ties)]
+    notes += [*worker.notes, *(best.notes if best.k else map(caution, best.notes)), *map(caution, ties)]
     return Solution(worker.finished(best), worker.tree, choices, notes, scores)
 
 
@@ -174,8 +196,23 @@ def _compact(ks: list[int]) -> int | range | list[int]:
     return ks[0] if len(ks) == 1 else range(ks[0], ks[-1] + 1) if ks[-1] - ks[0] == len(ks) - 1 else ks
 
 
+def _not_for_density(name: str, strays: Any) -> DistalError:
+    if strays is None:
+        return DistalError(f"{name} needs at least 2 rows, and there is 1. Give more rows.")
+    return DistalError(f"{name} leaves sparse rows in no cluster, so it takes no {option('strays')}. Leave that out.")
+
+
+def _refuse_a_count(name: str, method: Method, k: Any, cutoff: Any) -> None:
+    if k is not None or cutoff is not None:
+        steering = option("min_size" if method.min_size else "resolution")
+        raise DistalError(
+            f"{name} finds the number of clusters itself, so it takes no {option('cutoff' if k is None else 'k')}. "
+            f"For more or fewer clusters, change {steering}."
+        )
+
+
 def _cutoff(source: Source, name: str, method: Method, k: Any, cutoff: Any) -> float:
-    if method.linkage or (method.gives != "linkage" and not method.by_cutoff):
+    if "cutoff" not in method.counted_by:
         raise DistalError(
             f"{name} takes {option('k')}, not {option('cutoff')}. For a cutoff, use {option('method', 'butina')} or "
             f"a tree such as {option('method', 'average')}."

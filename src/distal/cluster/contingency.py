@@ -26,9 +26,14 @@ def adjusted_rand(first: Positions, second: Positions) -> float:
 def best_jaccard(first: Positions, second: Positions) -> Floats:
     """Return, for each cluster of the first, its Jaccard similarity with the most alike cluster of the second.
 
+    A row labelled -1 is in no cluster.
+
     >>> best_jaccard(np.array([0, 0, 0, 0, 1]), np.array([0, 0, 0, 1, 1]))
     array([0.75, 0.5 ])
     """
-    both = contingency(first, second)
-    either = both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both
-    return np.asarray((both / np.maximum(either, 1)).max(axis=1))
+    sizes, other_sizes = (np.bincount(labels + 1)[1:] for labels in (first, second))
+    cells, both = np.unique((first * len(other_sizes) + second)[(first >= 0) & (second >= 0)], return_counts=True)
+    own, other = np.divmod(cells, max(len(other_sizes), 1))
+    best = np.zeros(len(sizes))
+    np.maximum.at(best, own, both / (sizes[own] + other_sizes[other] - both))
+    return best

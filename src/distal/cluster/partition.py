@@ -48,6 +48,9 @@ class Partition:
     #: With `means`, the rest of the `Discriminant` that gave the labels, where they are not those of the nearest mean.
     slopes: Floats | None = None
     offsets: Floats | None = None
+    #: For a method that goes by neighbours: each row's core distance, and how far each cluster takes in new rows.
+    cores: Floats | None = None
+    reaches: Floats | None = None
 
     @classmethod
     def around(cls, source: Source, medoids: Positions, reduce: Callable[[Floats], Any] = np.sum) -> Self:
@@ -82,7 +85,7 @@ class Partition:
     def relabelled(self, groups: Positions) -> Self:
         """Move the rows to these of the clusters, and renumber those that still have rows."""
         labels, old = by_first_appearance(groups)
-        arrays = {name: getattr(self, name) for name in ("medoids", "means", "slopes", "offsets")}
+        arrays = {name: getattr(self, name) for name in ("medoids", "means", "slopes", "offsets", "reaches")}
         return replace(self, labels=labels, **{name: a[old] for name, a in arrays.items() if a is not None})
 
     def without(self, rows: Positions) -> Self:

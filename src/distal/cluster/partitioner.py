@@ -17,8 +17,10 @@ from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.kcenter import traverse
 from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
-from distal.cluster.preconditions import TooFewRowsError
+from distal.cluster.preconditions import TooFewRowsError, check_own_measure
+from distal.engine.search.graph import NeighbourGraph
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
+from distal.errors import option
 
 #: The most times that a partition is made again without the rows of its small clusters.
 _ROUNDS = 50
@@ -33,6 +35,11 @@ class Settings(NamedTuple):
     least: int = 1
     #: How much each row counts, for a method that takes that.
     sample_weight: Floats | None = None
+    #: The options that only some methods take.
+    min_samples: int | None = None
+    neighbours: int | None = None
+    resolution: float | None = None
+    recall: float | None = None
 
 
 def seeded_sample(n: int, most: int, seed: int) -> Positions:
@@ -65,6 +72,19 @@ class Partitioner(ABC):
         found: Partition = resolve_name(METHODS[self.settings.method].by_cutoff)(self.source, cutoff)
         return found.without(found.in_small_clusters(self.settings.least))
 
+    def unprompted(self) -> Partition:
+        """Return the clusters of a method that takes neither k nor a cutoff. There may be none."""
+        raise NotImplementedError
+
+    def stand_on(self, graph: NeighbourGraph | None) -> None:
+        """Say that the clusters come from this graph, if it may lack some of the true neighbours."""
+        if graph is not None and not graph.exact:
+            self.is_seeded = True
+            self.notes += (
+                f"These clusters are approximate: under {option('recall', self.settings.recall)} they stand on a graph "
+                f"that has about {graph.recall:.1%} of the true neighbours.",
+            )
+
     def finished(self, partition: Partition) -> Partition:
         """Return the partition that was chosen, with the cost of the rows that are now in its clusters."""
         if self.settings.least == 1 or (distances := assigning.to_own_centres(self.source, partition)) is None:
@@ -91,7 +111,16 @@ class TreeCuts(Partitioner):
 
     def __init__(self, source: Source, settings: Settings, tree: Tree | None = None) -> None:
         super().__init__(source, settings)
-        self.tree = tree or Tree(quiet_linkage(source, settings.method), settings.method, source)
+        self.tree = tree or Tree(self._linkage(), settings.method, source)
+
+    def _linkage(self) -> Floats:
+        source, settings = self.source, self.settings
+        if settings.recall is None or len(source) < 2:
+            return quiet_linkage(source, settings.method)
+        check_own_measure(source, for_a_tree=True)
+        linkage, graph = resolve_name(METHODS[settings.method].on_graph)(source, settings.recall, settings.seed)
+        self.stand_on(graph)
+        return np.asarray(linkage)
 
     def at(self, ks: list[int]) -> dict[int, Partition]:
         assert self.tree
@@ -143,7 +172,7 @@ class CentredClusters(Partitioner):
         return {k: partition for k, partition in found.items() if partition}
 
     def _run(self, source: Source, ks: list[int], rows: Positions | slice) -> list[Partition]:
-        name, seed, restarts, _, weights = self.settings
+        name, seed, restarts, _, weights, *_ = self.settings
         if weights is not None:
             return list(resolve_name(METHODS[name].by_weighted_k)(source, ks, seed, restarts, weights[rows]))
         return list(resolve_name(METHODS[name].by_k)(source, ks, seed, restarts))

@@ -117,18 +117,27 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
     require(method in METHODS and are_texts(state["notes"]), "clustering")
     if verdict := state.get("verdict"):
         require(verdict["level"] in get_args(Level) and are_texts([verdict["reason"]]), "verdict")
-    lowest = -1 if "min_size" in choices else 0
+    lowest = -1 if "min_size" in choices or METHODS[method].places else 0
     require(_is_array(labels, "i", n) and are_positions(labels - lowest, n - lowest, n), "cluster labels")
-    require(labels.max() >= 0 and np.bincount(labels + 1)[1:].all(), "cluster labels")
+    require((labels.max() >= 0 or METHODS[method].places) and np.bincount(labels + 1)[1:].all(), "cluster labels")
     counts = [choices.get(name, 0) for name in ("min_size", "strays", "seed")]
     require(all(isinstance(count, int) and count >= 0 for count in counts), "clustering")
     require(_is_array(state["cost"], "f") and _is_array(state["scores"], "f", None, 2), "scores")
-    require(isinstance(choices.get("cutoff", None if METHODS[method].by_cutoff else 0), int | float), "cutoff")
+    require(
+        isinstance(choices.get("cutoff", None if METHODS[method].counted_by == ("cutoff",) else 0), int | float),
+        "cutoff",
+    )
+    for name in METHODS[method].takes.keys() - {"recall"}:
+        require(isinstance(choices[name], float if name == "resolution" else int) and choices[name] > 0, name)
+    if METHODS[method].places:
+        require(_is_array(state["cores"], "f", n), "core distances")
+    if METHODS[method].places or "reaches" in state:
+        require(_is_array(state["reaches"], "f", labels.max() + 1), "clusters' reach")
     k, parts = labels.max() + 1, {"linkage", "means", "medoids", "slopes", "offsets"}.intersection(state)
     # Refined clusters have a rule, with or without a tree. Where none could be fitted, they have a cut or medoids.
     rule = {"means", "slopes", "offsets"}
     forms = [rule, rule | {"linkage"}, {"linkage"}, {"medoids"}] if METHODS[method].linkage else []
-    require(parts in (forms or [{METHODS[method].gives}]), "clustering")
+    require(parts in (forms or [{METHODS[method].gives} - {"labels"}]), "clustering")
     if "medoids" in state:
         medoids = state["medoids"]
         require(are_positions(medoids, n, k) and np.array_equal(labels[medoids], np.arange(k)), "medoids")
@@ -150,4 +159,4 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
             order = np.arange(0)
         along = labels[order][labels[order] >= 0]
         is_cut = "slopes" not in state and not choices.get("strays")
-        require(len(order) and (not is_cut or np.count_nonzero(np.diff(along)) == k - 1), "tree")
+        require(len(order) and (not is_cut or np.count_nonzero(np.diff(along)) == max(k - 1, 0)), "tree")

@@ -1,0 +1,1 @@
+"""Clusters that are dense regions, with the rows between them left out: DBSCAN and HDBSCAN."""

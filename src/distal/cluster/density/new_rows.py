@@ -1,0 +1,54 @@
+"""The clusters of new rows under DBSCAN and HDBSCAN. The fitted clusters stay as they are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from distal import tuning
+from distal.cluster.partition import Partition
+from distal.engine.source import Floats, Positions, Source
+from distal.engine.sweep import spans
+
+
+def _allowing_for_rounding(distances: Any, source: Source) -> Any:
+    """A fitted row must pass, although its distances may round differently when it comes as a new row."""
+    return distances * (1 + 16 * float(np.finfo(source.dtype).eps))
+
+
+def to_core_rows(
+    fitted: Source, new: Source, partition: Partition, choices: Mapping[str, Any]
+) -> tuple[Positions, Floats]:
+    """Return the cluster of each row's nearest core row, or -1 if that is past the cutoff; and the distance."""
+    cores, reaches = np.asarray(partition.cores), np.asarray(partition.reaches)
+    if not partition.k:
+        return np.full(len(new), -1), np.full(len(new), np.nan)
+    radius, labels = reaches[0], partition.labels
+    inner, border = np.flatnonzero((labels >= 0) & (cores <= radius)), np.flatnonzero((labels >= 0) & (cores > radius))
+    nearest, distances = (each[:, 0] for each in fitted.take(inner).nearest(1, new))
+    found = np.where(distances <= _allowing_for_rounding(radius, new), labels[inner[nearest]], -1)
+    if len(border):  # A fitted row that two clusters reach keeps the one that it has.
+        nearest, apart = (each[:, 0] for each in fitted.take(border).nearest(1, new))
+        found = np.where(apart == 0, labels[border[nearest]], found)
+    return found, distances
+
+
+def to_reachable_rows(
+    fitted: Source, new: Source, partition: Partition, choices: Mapping[str, Any]
+) -> tuple[Positions, Floats]:
+    """Return the cluster of the neighbour that each row reaches first as the density falls, and the distance to it.
+
+    It is -1 if that neighbour is in none, or if the cluster has merged with another by then.
+    """
+    cores, reaches = np.asarray(partition.cores), np.asarray(partition.reaches)
+    k = min(choices["min_samples"], len(fitted))
+    labels, distances = np.empty(len(new), np.intp), np.empty(len(new), new.dtype)
+    reaches = _allowing_for_rounding(np.append(reaches, -1), new)
+    for block in spans(len(new), max(1, tuning.LISTED_NEIGHBOURS // k)):
+        near, apart = fitted.nearest(k, new if len(block) == len(new) else new.take(np.array(block)))
+        own_core = apart[:, -1:]
+        lengths = np.maximum(cores[near], own_core)
+        first = np.arange(len(block)), (lengths <= _allowing_for_rounding(lengths.min(axis=1)[:, None], new)).argmax(1)
+        found = partition.labels[near[first]]
+        labels[block], distances[block] = np.where(lengths[first] <= reaches[found], found, -1), apart[first]
+    return labels, distances
