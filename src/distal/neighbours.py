@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distal.engine.cutoffs import checked_threshold
+from distal.engine.search.graph import neighbour_graph
 from distal.engine.search.ordering import by_distance
 from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
 from distal.errors import DistalError, named, option
@@ -108,6 +109,10 @@ class Nearest(_NeighbourPairs):
     indices: Positions
     #: Rows by k; NaN where the index is -1.
     distances: Floats
+    #: The share of the true neighbours that were found, in a sample that did not steer the search. 1 if it was exact.
+    recall: float = 1.0
+    #: Whether the search was exact, as it is without `recall`, and wherever that is about as fast.
+    exact: bool = True
 
     @cached_property
     def _pairs(self) -> tuple[Positions, Positions, Floats]:
@@ -125,13 +130,16 @@ class Nearest(_NeighbourPairs):
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed of the new rows, and which of them have no near neighbour."""
+        """What was assumed of the new rows, which of them have no near neighbour, and what the search may lack."""
+        notes = super().notes
+        if not self.exact:
+            notes.append(f"The search was approximate. In a sample, it found {self.recall:.1%} of the true neighbours.")
         # Among few rows, not even the nearest can be within a low percentile.
         if self._new is None or len(self._space) < 200 / NEAR_PERCENTILE or not (far := np.flatnonzero(self.far)).size:
-            return super().notes
+            return notes
         rows = named("row", far, self._rows.labels)
         return [
-            *super().notes,
+            *notes,
             f"{len(far):,} of {len(self.far):,} rows ({rows}) have no near neighbour: even the nearest is past "
             f"percentile {NEAR_PERCENTILE} of the distances between fitted rows, or the row has a wild value.",
         ]
@@ -210,19 +218,22 @@ def _as_one_table(source: Source) -> Iterator[None]:
         raise
 
 
-def nearest(space: MeasuredTable, new: NewRows | None, k: int) -> Nearest:
+def nearest(space: MeasuredTable, new: NewRows | None, k: int, recall: float | None = None, seed: int = 0) -> Nearest:
     """Find the k nearest fitted rows of each new row, or of each fitted row."""
     pool, eligible, barred = _sides(space, new)
     most = len(pool) - (new is None)
     if not isinstance(k, Integral) or not 1 <= k <= most:
         fix = f"Give a whole number from 1 to {most:,}." if most else "Fit more rows."
         raise DistalError(f"{option('k', k)} is out of range: a row has {most:,} possible neighbours. {fix}")
-    indices, distances = pool.nearest(int(k), None if new is None else new.source)
+    graph = neighbour_graph(pool, int(k), recall, seed, None if new is None else new.source)
+    indices, distances, share, exact = graph.indices, graph.distances, graph.recall, graph.exact
     if len(barred) and new is None:
         with _as_one_table(space.source):
-            theirs, order = pool.nearest(int(k), space.source.take(barred)), np.argsort(np.r_[eligible, barred])
-        indices, distances = np.r_[indices, theirs[0]][order], np.r_[distances, theirs[1]][order]
-    return Nearest(space, new, np.r_[eligible, -1][indices] if len(barred) else indices, distances)
+            theirs = neighbour_graph(pool, int(k), recall, seed, space.source.take(barred))
+        order = np.argsort(np.r_[eligible, barred])
+        indices, distances = np.r_[indices, theirs.indices][order], np.r_[distances, theirs.distances][order]
+        share, exact = share + (theirs.recall - share) * len(barred) / len(order), exact and theirs.exact
+    return Nearest(space, new, np.r_[eligible, -1][indices] if len(barred) else indices, distances, share, exact)
 
 
 def spanning_edges(space: MeasuredTable) -> "pd.DataFrame":

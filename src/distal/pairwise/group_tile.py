@@ -153,5 +153,7 @@ def group_kernel(cpu: Cpu, plan: Plan) -> Code:
                 tile.sum(kept, code.constant(0), columns)
                 with code.loop(0, (bottom - top).at_most(shape.rows)) as r:
                     epilogue.counted = top + r + 1 - first, count
-                    epilogue.run(sink, shape.finder(kept + r * width), members[top + r].to(INT), code.constant(0), width)
+                    epilogue.run(
+                        sink, shape.finder(kept + r * width), members[top + r].to(INT), code.constant(0), width
+                    )
     return code

@@ -59,7 +59,7 @@ class SteeredSearch:
         self._k, self._allowed, self._random = k, 1 - recall, np.random.default_rng(seed)
         self._sweep = GroupSweep.of(rows) if queries is None else None
         self._length = LANES * max(-(-k // LANES), 1 if self._sweep is None else 2)
-        self._pair = getattr(t := rows.tiles(self._asking), '_pair_cost', t.cost)
+        self._pair = getattr(t := rows.tiles(self._asking), "_pair_cost", t.cost)
         n, m = len(rows), len(self._asking)
         wanted = min(tuning.LEADERS_PER_ROOT * math.sqrt(2 * m * n / (m + n)), n / k, cells.MOST_LEADERS)
         self._n_leaders, self._sample_rows = max(2, int(wanted)), max(_SAMPLE_ROWS, int(_SAMPLE_MISSES / self._allowed))
@@ -86,7 +86,9 @@ class SteeredSearch:
     def _cell_nanoseconds(self, pairs: float, query_depth: int, row_depth: int) -> float:
         offers = len(self._asking) * self._k * tuning.OFFER_NS
         if self._sweep is not None:
-            return pairs * self._pair + offers * (5 + row_depth) + len(self._rows) * row_depth * self._member_nanoseconds
+            return (
+                pairs * self._pair + offers * (5 + row_depth) + len(self._rows) * row_depth * self._member_nanoseconds
+            )
         members = len(self._rows) * row_depth + (0 if self._queries is None else len(self._queries) * query_depth)
         calls = self._n_leaders * tuning.CELL_CALL_NS
         return pairs * self._pair + 4 * offers * query_depth + members * self._member_nanoseconds + calls
