@@ -22,7 +22,7 @@ from distal.clustered import OPTIONAL_ARRAYS, ClusteredTable
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
 from distal.errors import caution, cautions_first
 from distal.intake import NewRows, new_rows
-from distal.measured import MeasuredTable
+from distal.measured import MeasuredTable, partition_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +38,7 @@ def cluster(space: Measured, method: str | None, **request: Any) -> "Clustering[
     if method is None and request["k"] is None and request["cutoff"] is None:
         solution.notes.extend(tamed_stray_notes(space.recipe, space.rows, space.values))
     result = Clustering(space, solution)
+    space.partitions.add(partition_key(result.labels))
     verdict = [result.verdict_reason] if solution.scores else []
     if verdict and result.verdict == "none":
         verdict = [caution(result.verdict_reason)]
