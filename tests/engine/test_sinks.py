@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist, pdist, squareform
+from search_oracle import assert_nearest, assert_within, without
 
 import distal
 from distal.compiler.cpu import host
@@ -51,23 +52,6 @@ SOURCES = {
 @pytest.fixture(scope="module", params=SOURCES)
 def rows(request):
     return SOURCES[request.param]()
-
-
-def assert_nearest(found, matrix, k):
-    order = np.argsort(matrix, axis=1, kind="stable")[:, :k]
-    distances = np.take_along_axis(matrix, order, 1)
-    assert_array_equal(found[0], np.where(np.isnan(distances), -1, order))
-    assert_array_equal(found[1], distances)
-
-
-def assert_within(found, matrix, radius):
-    first, second = np.nonzero(matrix <= radius)
-    for part, expected in zip(found, (first, second, matrix[first, second]), strict=True):
-        assert_array_equal(part, expected)
-
-
-def without(matrix, barred):
-    return np.where(barred, np.nan, matrix).astype(matrix.dtype)
 
 
 def test_square_condensed_rectangle_and_pairs_agree(rows):

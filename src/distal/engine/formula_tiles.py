@@ -47,8 +47,10 @@ class Operand:
 
     def take(self, positions: Positions) -> "Operand":
         """Return some of the rows."""
-        stats = None if self.stats is None else np.pad(self.stats.take(positions, axis=1), ((0, 0), (0, PANEL_LIMIT)))
-        prepared = self.prepared.take(positions, axis=0)
+        prepared, stats = self.prepared.take(positions, axis=0), None
+        if self.stats is not None:
+            stats = np.zeros((len(self.stats), len(positions) + PANEL_LIMIT), self.stats.dtype)
+            stats[:, : len(positions)] = self.stats.take(positions, axis=1)
         if self.given is None or self.given is self.prepared:
             return Operand(prepared, stats, None if self.given is None else prepared)
         return Operand(prepared, stats, self.given.take(positions, axis=0))
@@ -189,6 +191,13 @@ class FormulaTiles(Tiles):
         arguments.update(x.arguments("x", 0 if self.x.whole else rows.start))
         arguments.update(y.arguments("y", 0 if self.y.whole else columns.start))
         self._call(block_kernel(host(), self.plan, self._blocking.shape, sink), arguments)
+
+    def picked(self, positions: Positions) -> "FormulaTiles":
+        """Return the distances from some rows of X, through the same kernels."""
+        twin = object.__new__(FormulaTiles)
+        x = Side(len(positions), self.x.whole.take(positions) if self.x.whole else self.x.rows(positions))
+        vars(twin).update(vars(self), x=x, n_x=x.size, undefined=[])
+        return twin
 
     def relays(self, blocks: Sequence[Block]) -> bool:
         if self.x.whole is None or self.y.whole is None or self.options.progress:

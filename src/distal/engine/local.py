@@ -1,5 +1,6 @@
 """The source for rows in this process."""
 
+from contextlib import suppress
 from functools import cached_property
 from math import nan
 from typing import Any, Self
@@ -17,9 +18,12 @@ from distal.engine.rows.fitted import Fitted
 from distal.engine.rows.great_circle import sphere_points
 from distal.engine.rows.held import ALL, HeldRows
 from distal.engine.rows.terms import is_symmetric, terms
+from distal.engine.search.ball_cover import UnboundedError
 from distal.engine.search.box_tree import box_tiles
 from distal.engine.search.int8_screen import screened
 from distal.engine.search.nearest import Ceilings, Groups, Neighbours, mutual
+from distal.engine.search.pruning_trial import pruning
+from distal.engine.search.surplus_rows import nearest_without_surplus
 from distal.engine.search.within import require_room
 from distal.engine.source import Floats, Positions
 from distal.engine.tiled import TiledSource
@@ -28,7 +32,6 @@ from distal.errors import DistalError, named, option
 from distal.formulas.measure import Measure
 from distal.formulas.norms import euclidean, sqeuclidean
 from distal.pairwise import plan as plans
-from distal.pairwise.epilogue import Pairs
 from distal.tables.table import is_sparse, some_columns
 
 
@@ -63,14 +66,22 @@ class Rows(HeldRows, TiledSource):
         self.tiles(self.take(np.arange(min(1, len(self)))))
 
     def nearest(self, k: int, queries: Self | None = None, groups: Groups = None) -> Neighbours:
+        if found := nearest_without_surplus(queries, self, k, groups):
+            return found
         if boxes := box_tiles(queries, self, k):
-            return boxes.nearest(k, groups, Pairs.DISTINCT if queries is None else Pairs.ALL)
+            return boxes.nearest(k, groups)
+        if way := pruning(queries, self, k=k, groups=groups):
+            with suppress(UnboundedError):
+                return way.tiles().nearest(k, groups)
         return (groups is None and screened(queries, self, k)) or super().nearest(k, queries, groups)
 
     def within(self, radius: float, queries: Self | None = None) -> tuple[Positions, Positions, Floats]:
         self._foresee_within(radius, queries)
         if boxes := box_tiles(queries, self):
-            return boxes.within(float(radius), Pairs.UPPER if queries is None else Pairs.ALL)
+            return boxes.within(float(radius))
+        if way := pruning(queries, self, radius=float(radius)):
+            with suppress(UnboundedError):
+                return way.tiles().within(float(radius))
         return super().within(radius, queries)
 
     def _foresee_within(self, radius: float, queries: Self | None) -> None:

@@ -185,6 +185,11 @@ class Tiles(ABC):
         return False
 
     @property
+    def pair_cost(self) -> float:
+        """Roughly the nanoseconds that a pair really takes. `cost` may be more, to keep the calls small."""
+        return self.cost
+
+    @property
     def small(self) -> bool:
         """Whether the whole job is too short to share among threads."""
         return self.n_x * self.n_y * self.cost < tuning.THREAD_NS
@@ -271,6 +276,10 @@ class FilledTiles(Tiles):
     @property
     def small(self) -> bool:
         return self.n_x * self.n_y * self._pair_cost < tuning.THREAD_NS
+
+    @property
+    def pair_cost(self) -> float:
+        return self._pair_cost + tuning.BUFFERED_PAIR_NS
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         with scratch.lent(len(rows) * len(columns) + PANEL_LIMIT, self.dtype) as memory:

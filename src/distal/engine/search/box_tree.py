@@ -19,12 +19,12 @@ from distal.engine.options import Options
 from distal.engine.rows import routes
 from distal.engine.rows.dense import cluster_plan, float_kind
 from distal.engine.rows.held import ALL, HeldRows
-from distal.engine.search import nearest, within
-from distal.engine.search.nearest import Groups, Neighbours
-from distal.engine.search.ordering import Found, by_position
+from distal.engine.search import nearest
+from distal.engine.search.nearest import Groups
+from distal.engine.search.reordered import MIXED, ReorderedTiles
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, run_spans
-from distal.engine.tiles import Arguments, Sink, Tiles, as_panels
+from distal.engine.tiles import Arguments, Sink, as_panels
 from distal.pairwise.box_tile import FAN, LEVELS, box_kernel
 from distal.pairwise.epilogue import Pairs
 from distal.pairwise.plan import Plan, dense_plan
@@ -134,22 +134,15 @@ class _BoxTree:
             self.arrays["y_stats"], self.numbers["y_stats_stride"] = stats, stats.shape[1]
 
 
-class BoxTiles(Tiles):
-    """Distances for a sink with limits, from rows of X to the rows of a tree. Both are numbered in their new order."""
-
-    renamed = True
+class BoxTiles(ReorderedTiles):
+    """The distances from rows of X, or from a tree's own, to those rows of the tree that may be within limits."""
 
     def __init__(self, tiles: FormulaTiles, bound: Plan, tree: _BoxTree, x: Operand | None) -> None:
-        super().__init__(tiles.n_x, tiles.n_y, tiles.dtype, tiles.options)
-        self._tiles, self._bound, self._tree, self.cost = tiles, bound, tree, 1000 / tiles.n_y
-        self._budget = 1 + tuning.BOX_LEAVES_PER_CALL * 8 // max(8, tree.operand.prepared.shape[1])
         # Queries in a like order meet the same leaves in turn, which stay in cache.
-        self._x_order = tree.order if x is None else _order(x.prepared, tiles.options)
-        self._x = tree.operand if x is None else x.take(self._x_order)
-
-    @property
-    def few_x(self) -> bool:
-        return False
+        super().__init__(tiles, None if x is None else _order(x.prepared, tiles.options), tree.order)
+        self._plan, self._constants, self._bound, self._tree = tiles.plan, tiles.constants, bound, tree
+        self._budget = 1 + tuning.BOX_LEAVES_PER_CALL * 8 // max(8, tree.operand.prepared.shape[1])
+        self._x, self.cost = tree.operand if x is None else x.take(self._x_order), 1000 / tiles.n_y
 
     def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
         # A row's work ranges from one leaf to the whole tree, so the kernel itself decides when to pause for Ctrl-C.
@@ -161,35 +154,13 @@ class BoxTiles(Tiles):
 
     def _feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range) -> None:
         assert isinstance(sink, LimitedSink)
-        arguments.update(self._tiles.constants, **self._x.arguments("x"), **self._tree.numbers)
+        arguments.update(self._constants, **self._x.arguments("x"), **self._tree.numbers)
         arguments.update({name: address(array) for name, array in self._tree.arrays.items()})
-        self._call(box_kernel(host(), self._tiles.plan, self._bound, sink, search_boxes), arguments)
+        self._call(box_kernel(host(), self._plan, self._bound, sink, search_boxes), arguments)
 
-    def paired(self, first: Positions, second: Positions) -> Floats:
-        return self._tiles.paired(self._x_order[first], self._tree.order[second])
-
-    def nearest(self, k: int, groups: Groups, pairs: Pairs) -> Neighbours:
-        """Answer as `nearest.across` does."""
-        if groups is not None:
-            own = np.asarray(groups[1], np.int64)[self._tree.order]
-            ends = zip(_upwards(own, np.minimum), _upwards(own, np.maximum), strict=True)
-            mixed = np.iinfo(np.int64).min
-            groups = (
-                groups[0][self._x_order],
-                _then_boxes(own, [np.where(low == high, low, mixed) for low, high in ends]),
-            )
-        places = np.empty_like(self._x_order)
-        places[self._x_order] = np.arange(self.n_x)
-        indices, distances = nearest.across(self, k, groups, pairs)
-        return indices.take(places, axis=0), distances.take(places, axis=0)
-
-    def within(self, radius: float, pairs: Pairs) -> Found:
-        """Answer as `within.within` does."""
-        first, second, distances = within.within(self, radius, pairs)
-        first, second = self._x_order[first], self._tree.order[second]
-        if pairs is Pairs.UPPER:
-            first, second = np.minimum(first, second), np.maximum(first, second)
-        return by_position(first, second, distances)
+    def _indexed(self, x_groups: Positions, y_groups: Positions) -> Groups:
+        ends = zip(_upwards(y_groups, np.minimum), _upwards(y_groups, np.maximum), strict=True)
+        return x_groups, _then_boxes(y_groups, [np.where(low == high, low, MIXED) for low, high in ends])
 
 
 def _crowding(queries: HeldRows, y: HeldRows, x_points: Floats, y_points: Floats, k: int) -> float:

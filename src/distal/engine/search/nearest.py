@@ -55,7 +55,7 @@ class Shortlists:
         places = {f"{side}_{name}": address(array) for name, array in (arrays | {"limits": self._limits}).items()}
         return places | {"k": lists.k, "room": lists.room, "cycle": lists.cycle, "leap": lists.leap}
 
-    def ceilings(self, rows: slice) -> Floats:
+    def ceilings(self, rows: slice | Positions) -> Floats:
         """Return the distances past which these rows want no neighbour."""
         return (self._arrays.bars[rows] if self.pooled else self._distances[rows, -1]).copy()
 
@@ -103,6 +103,7 @@ class _Search:
         self._arguments: Arguments = dict(zip(("x_groups", "y_groups"), map(address, self._groups), strict=False))
         for side, each in zip("xy", lists, strict=False):
             self._arguments |= each.arguments(side)
+        self._arguments["ceilings"] = lists[0].ceilings  # for tiles that leave pairs out before any kernel sees them
 
     def __call__(self, rows: range, columns: range) -> None:
         self._tiles.feed(self._sink, self._arguments, rows, columns, self._pairs)
