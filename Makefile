@@ -1,7 +1,7 @@
 # Each target sets up a virtual environment of its own, at the versions in requirements/.
 PYTHON ?= python3
 PINS := requirements/pins.txt
-EXTRAS := .[anndata,dask,map,parquet,sklearn]
+EXTRAS := .[anndata,dask,graph,map,parquet,sklearn]
 
 .PHONY: demo test test-lowest lint bench browser clean
 

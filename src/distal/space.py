@@ -127,8 +127,22 @@ class Space(MeasuredTable):
         fitted, queries = (new.fitted, new.source) if new else (space.source, None)
         write_matrix(Matrix(fitted, queries, similarity, self.recipe, self.choices, unscaled), path)
 
-    def nearest(self, other: Any = None, *, k: int = 5) -> neighbours.Nearest:
+    def nearest(
+        self, other: Any = None, *, k: int = 5, recall: float | None = None, seed: int = 0
+    ) -> neighbours.Nearest:
         """Find the k nearest fitted rows of each row of `other`, or of each fitted row, which is not its own.
+
+        Parameters
+        ----------
+        other : table, array or path, optional
+            Matched to the fitted columns by name, and scaled as they were.
+        k : int
+            The neighbours of each row.
+        recall : float, optional
+            To save time on many rows, find only at least this share of the true neighbours, such as 0.95. Each
+            distance is still exact, and the result's `recall` is the share found. By default all are found.
+        seed : int
+            For the search with `recall`.
 
         Examples
         --------
@@ -137,7 +151,7 @@ class Space(MeasuredTable):
         >>> found.indices, found.distances
         (array([[2, 1]]), array([[1., 3.]]))
         """
-        return neighbours.nearest(self, None if other is None else self.new_rows(other), k)
+        return neighbours.nearest(self, None if other is None else self.new_rows(other), k, recall, seed)
 
     def within(self, radius: float, other: Any = None) -> neighbours.Within:
         """Find every pair at a distance of at most `radius`: of fitted rows, or of a row of `other` and a fitted row.
@@ -198,35 +212,51 @@ class Space(MeasuredTable):
         min_size: int | None = None,
         strays: int | None = None,
         sample_weight: Any = None,
+        min_samples: int | None = None,
+        neighbours: int | None = None,
+        resolution: float | None = None,
+        recall: float | None = None,
     ) -> "Clustering[Self]":
         """Cluster the rows.
 
         Parameters
         ----------
         method : str, optional
-            A linkage, "refined_ward", "kmeans", "kmedoids", "kcenter" or "butina". By default refined Ward where the
-            measure is Euclidean, average linkage for sparse counts or if `cutoff` is given, and else k-medoids.
+            A linkage, "refined_ward", "kmeans", "kmedoids", "kcenter", "butina", "dbscan", "hdbscan" or "leiden". By
+            default refined Ward where the measure is Euclidean, average linkage for sparse counts or if `cutoff` is
+            given, and else k-medoids.
         k : int or range, optional
             The number of clusters. Of several, the best mean silhouette wins. By default 2 to 10 are tried, and more
             while the silhouette rises; with no method either, agreement with resamples and spread explained count too.
         cutoff : float or list of float, optional
-            The distance at which to cut a tree, or Butina's radius. Of several, the result describes the first, but
-            its `table` and `assign` have columns for each, and its `cuts` a clustering for each.
+            The distance at which to cut a tree, or the radius of Butina or DBSCAN. Of several, the result describes the
+            first, but its `table` and `assign` have columns for each, and its `cuts` a clustering for each.
         seed, restarts : int
             For the methods that start at random.
         min_size : int, optional
             No cluster is smaller. A tree is cut deeper where it must be, and the rows left over get the label -1.
+            For HDBSCAN it is 5 by default.
         strays : int, optional
             Or, the rows of a group of at most this many join their nearest cluster. By default a few, if neither the
             method nor k is given, and else 0.
         sample_weight : column name, array or Series, optional
             How much each row counts in the means and the cost of k-means, which is then the default. The scaling, the
             silhouettes and the verdict count all rows alike.
+        min_samples : int, optional
+            The rows, itself included, that a row must have near it to be dense. By default 5 for DBSCAN, and
+            `min_size` for HDBSCAN.
+        neighbours, resolution : optional
+            For Leiden: the nearest rows that each is linked to (15), and a number that gives more clusters as it
+            rises (1).
+        recall : float, optional
+            For "ward", "single", "hdbscan" and "leiden": stand on a neighbour graph that has at least this share of
+            the true neighbours, which is far quicker on many wide rows. Without it, everything is exact.
         """
         from distal.clustering import cluster
         from distal.tables.alignment import row_weights
 
         request = {"k": k, "seed": seed, "restarts": restarts, "min_size": min_size, "strays": strays}
+        request |= {"min_samples": min_samples, "neighbours": neighbours, "resolution": resolution, "recall": recall}
         request["sample_weight"] = None if sample_weight is None else row_weights(self.rows, sample_weight)
         if cutoffs := several_cutoffs(cutoff):
             from distal.cuts import cluster_at_each

@@ -66,11 +66,19 @@ def tree_with_inversions(patch, method):
         distal.linkage(pdist(rows), method, **ONE)
 
 
-@job("boruvka", shape=["specks", "lattice", "duplicates"])
+@job("offer_leads", "offer_listed", "join_components", shape=["specks", "lattice", "duplicates"])
 def spanning_tree(patch, shape):
     in_rounds(patch)
     for n in (11, 160):
         distal.linkage(table(shape, n), "single", **ONE)
+
+
+@job("fit_boxes", "find_owners", "search_leaves", "link_listed", "link_pairs", "weigh_clusters", "name_clusters")
+def dense_regions(patch):
+    for name, value in {"PACKET_ROWS": 2, "PACKET_GROWTH": 1, "PACKETS_PER_CALL": 2}.items():
+        patch.setattr(tuning, name, value)
+    space = distal.fit(table("blobs", 70, 1), "euclidean", **ONE)
+    space.cluster("hdbscan"), space.cluster("dbscan", cutoff=1, min_samples=2)
 
 
 @job("order_leaves", "add_cophenetic_sums")

@@ -135,6 +135,10 @@ def nearest(
     within: Annotated[
         float | None, Flag("List all pairs at most this far apart.", "D", ("--within", "--radius"))
     ] = None,
+    recall: Annotated[
+        float | None, Flag("Save time by finding only at least this share of the true neighbours.", "SHARE")
+    ] = None,
+    seed: Annotated[int, Flag("For the search with --recall.", "N")] = 0,
     *,
     common: Common,
 ) -> None:
@@ -142,17 +146,20 @@ def nearest(
 
     Examples:
       distal nearest usarrests.csv -k 3
+      distal nearest vectors.npy -k 15 --recall 0.95 -o neighbours.parquet
       distal nearest library.csv new.csv --metric tanimoto --within 0.3
     """
     from distal.cli import inputs, outputs
 
     if k is not None and within is not None:
         raise DistalError("-k and --within ask different questions. Give one of them.")
+    if recall is not None and within is not None:
+        raise DistalError("--within finds every pair, and takes no --recall. Leave that out, or give -k.")
     outputs.check([file, other], common.out)
     space, new = inputs.fitted_with(file, other, common)
     if k is None:
         k = max(1, min(5, len(space) - (new is None)))
-    found = space.nearest(new, k=k) if within is None else space.within(within, new)
+    found = space.nearest(new, k=k, recall=recall, seed=seed) if within is None else space.within(within, new)
     outputs.emit(found.table, common.out, [*space.notes, *found.notes], options=space.source.options)
 
 

@@ -134,15 +134,19 @@ class ClusterFlags:
     k: Annotated[
         str | None, Flag("How many clusters: 4, or the best of 2..8. By default, distal chooses.", "K", ("-k", "--k"))
     ] = None
-    cutoff: Annotated[list[str] | None, Flag("Cut at this distance instead, or butina's radius. Repeatable.", "D")] = (
-        None
-    )
+    cutoff: Annotated[
+        list[str] | None, Flag("Cut at this distance instead, or the radius of butina or dbscan. Repeatable.", "D")
+    ] = None
     method: Annotated[str | None, Flag(", ".join(METHODS), "NAME", suggestions="distal.cluster.methods:METHODS")] = None
     seed: Annotated[int, Flag("For the methods that start at random. By default, 0.", "N")] = 0
     restarts: Annotated[int | None, Flag("How many starts those methods make.", "N")] = None
     min_size: Annotated[int | None, Flag("The fewest rows in a cluster. Rows left over get -1.", "N")] = None
     strays: Annotated[int | None, Flag("Groups of at most this many rows join their nearest cluster.", "N")] = None
     sample_weight: Annotated[str | None, Flag("A kept column of how much each row counts in kmeans.", "COLUMN")] = None
+    min_samples: Annotated[int | None, Flag("For dbscan and hdbscan: the rows near a dense row.", "N")] = None
+    neighbours: Annotated[int | None, Flag("For leiden: each row's links. By default, 15.", "N")] = None
+    resolution: Annotated[float | None, Flag("For leiden: higher gives more clusters. By default, 1.", "X")] = None
+    recall: Annotated[float | None, Flag("Go faster, on this share of the true neighbours, as 0.95.", "X")] = None
 
     def keywords(self) -> dict[str, Any]:
         """Return the options as `Space.cluster` takes them."""
