@@ -204,6 +204,23 @@ class ClusteredTable:
 
         return crosstab(per_row(self.space.rows, column, "the crosstab"), self.labels)
 
+    @cached_property
+    def reach(self) -> float:
+        """The distance from its centre, or from its nearest fitted row, past which a new row is `far`."""
+        if METHODS[self.method].cutoff_is_reach and "cutoff" in self.choices:
+            return float(self.choices["cutoff"])
+        if (partition := self._solution.partition).reaches is not None:
+            reach = float(partition.reaches.max(initial=0))
+        elif partition.means is None and partition.medoids is None:
+            order = self.tree.order if self.tree else self.labels.argsort()
+            source, rows = self._source, self.clustered
+            if len(rows) < len(source):
+                source, order = source.take(rows), np.searchsorted(rows, order[self.labels[order] >= 0])
+            reach = assigning.largest_nearest_distance(source, order)
+        else:
+            reach = float(np.nanmax(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)], initial=0))
+        return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
+
     @property
     def _source(self) -> Source:
         return defined(self.space.source)

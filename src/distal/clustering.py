@@ -1,8 +1,8 @@
 """A clustering of a fitted table: its labels, its quality, and what can be done with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from os import PathLike
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -19,7 +19,7 @@ from distal.cluster.methods import METHODS
 from distal.cluster.partition import Partition
 from distal.cluster.preconditions import defined
 from distal.clustered import OPTIONAL_ARRAYS, ClusteredTable
-from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
+from distal.engine.source import Floats, Positions, Source
 from distal.errors import caution, cautions_first
 from distal.intake import NewRows, new_rows
 from distal.measured import MeasuredTable, partition_key
@@ -109,10 +109,10 @@ class Clustering(ClusteredTable, Generic[Measured]):
             labels, distances = self._to_means(rows)
         else:
             labels, distances = assigning.to_rows(defined(rows.fitted), defined(rows.source), partition)
-        far = (labels < 0 if places else distances > self._reach) | self.space.fences.wild(rows.source, rows.matched)
+        far = (labels < 0 if places else distances > self.reach) | self.space.fences.wild(rows.source, rows.matched)
         if METHODS[self.method].cutoff_is_diameter and "cutoff" in self.choices:
             fitted, source = defined(rows.fitted), defined(rows.source)
-            far |= ~assigning.near_all_members(fitted, self.labels, source, labels, self._reach)
+            far |= ~assigning.near_all_members(fitted, self.labels, source, labels, self.reach)
         return {"cluster": labels, "distance": distances, "far": far}
 
     def _to_means(self, rows: NewRows) -> tuple[Positions, Floats]:
@@ -136,22 +136,6 @@ class Clustering(ClusteredTable, Generic[Measured]):
         labels[gapped], distances[gapped] = source.take(np.flatnonzero(gapped)).closest(centres)
         return labels, distances
 
-    @cached_property
-    def _reach(self) -> float:
-        if METHODS[self.method].cutoff_is_reach and "cutoff" in self.choices:
-            return float(self.choices["cutoff"])
-        if (partition := self._solution.partition).reaches is not None:
-            reach = float(partition.reaches.max())
-        elif partition.means is None and partition.medoids is None:
-            order = self.tree.order if self.tree else self.labels.argsort()
-            source, rows = self._source, self.clustered
-            if len(rows) < len(source):
-                source, order = source.take(rows), np.searchsorted(rows, order[self.labels[order] >= 0])
-            reach = assigning.largest_nearest_distance(source, order)
-        else:
-            reach = float(np.nanmax(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)], initial=0))
-        return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
-
     def plot(self, kind: str = "heatmap", ax: Any = None, **options: Any) -> Any:
         """Return a matplotlib figure, or draw on `ax`: heatmap, dendrogram, data, silhouette, scores, pcoa, shares."""
         from distal.plot.figures import plot
@@ -170,11 +154,25 @@ class Clustering(ClusteredTable, Generic[Measured]):
 
         export(self, path)
 
-    def save(self, path: Path) -> None:
-        """Write the fit and the clusters to one file, for `distal.load`. The file holds the fitted rows."""
-        from distal.files.model.models import save
+    def save(self, path: Path, rows: bool = True) -> None:
+        """Write the fit and the clusters to one file, for `distal.load`.
 
-        save(path, self.space, self)
+        Parameters
+        ----------
+        path : path
+        rows : bool
+            Whether the file holds the fitted rows. If not, it has only what `assign` needs: the scaling, and the means
+            or the medoids' measured values. That is refused for a method with no centres, such as a tree.
+        """
+        from distal.files.model.models import save, save_centres
+
+        if rows:
+            save(path, self.space, self)
+        else:
+            save_centres(path, self, self._other_cuts())
+
+    def _other_cuts(self) -> Sequence[ClusteredTable] | None:
+        return None
 
     @classmethod
     def restored(cls, space: Measured, state: dict[str, Any]) -> Self:
@@ -187,6 +185,8 @@ class Clustering(ClusteredTable, Generic[Measured]):
         result = cls(space, Solution(partition, tree, state["choices"], [], scores), state["notes"])
         if "verdict" in state:  # Format 1 has none, and it is then worked out when it is asked for.
             vars(result)["_verdict"] = Verdict(**state["verdict"])
+        if "reach" in state:  # The rows that it came from were not saved.
+            vars(result)["reach"] = float(state["reach"])
         return result
 
     def __repr__(self) -> str:

@@ -76,6 +76,9 @@ class Cuts(Clustering[Measured]):
         """Write the page of the clusters at the first cutoff."""
         next(iter(self.cuts.values())).report(path, command)
 
+    def _other_cuts(self) -> tuple[Clustering[Measured], ...]:
+        return self._others
+
     def state(self) -> dict[str, Any]:
         """Return all that a saved model needs beside the space."""
         return super().state() | {"other_cuts": [each.state() for each in self._others]}

@@ -4,7 +4,7 @@ A bounded measure gives a fill value of 1e9 little more than any other differenc
 constant into 0 whatever it holds. Such rows look ordinary, so their values are compared with the fitted ones instead.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial, reduce
 from math import inf
 from typing import Any, Self
@@ -71,7 +71,7 @@ class Fences:
     """
 
     def __init__(self, source: Source, recipe: Recipe, given: TableBlocks | None, by_variance: bool) -> None:
-        self._source, self._types = source, recipe.types
+        self._source, self._types, self._by_variance = source, recipe.types, by_variance
         self._unscaled = replace(recipe, steps=(), used=None if by_variance else recipe.used)
         self._flattened: _Fence | None = None
         clips = any(step.hides_extremes for step in recipe.steps)
@@ -82,6 +82,18 @@ class Fences:
                 moments = rows.summary(_moments)
                 margin = _WILD_RANGES * (moments.high - moments.low) if clips else inf
                 self._flattened = _Fence.around(moments, _unless_constant(moments, margin), self._unscaled.types)
+
+    def state(self) -> dict[str, Any]:
+        """Return the limits, for a model that is saved without the rows that they come from."""
+        fences = {"flattened": self._flattened, "bounded": self._bounded}
+        return {"by_variance": self._by_variance} | {name: fence and asdict(fence) for name, fence in fences.items()}
+
+    @classmethod
+    def restored(cls, source: Source, recipe: Recipe, state: dict[str, Any]) -> Self:
+        """Return the limits whose `state` this is."""
+        fences = cls(source, recipe, None, state["by_variance"])
+        vars(fences).update({f"_{name}": state[name] and _Fence(**state[name]) for name in ("flattened", "bounded")})
+        return fences
 
     @cached_property
     def _bounded(self) -> _Fence | None:

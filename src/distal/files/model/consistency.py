@@ -160,3 +160,12 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
         along = labels[order][labels[order] >= 0]
         is_cut = "slopes" not in state and not choices.get("strays")
         require(len(order) and (not is_cut or np.count_nonzero(np.diff(along)) == max(k - 1, 0)), "tree")
+
+
+def check_centres(states: list[dict[str, Any]], fences: dict[str, Any]) -> None:
+    """Check what a model without rows holds in their place."""
+    for state in states:
+        require(_is_array(state["sizes"], "i", state["labels"].max() + 1) and state["reach"] >= 0, "clusters' sizes")
+        require("verdict" in state and ("means" in state or "medoids" in state), "centres")
+    for fence in filter(None, (fences["flattened"], fences["bounded"])):
+        require(_is_array(fence["lower"], "f", None) and _is_array(fence["upper"], "f", len(fence["lower"])), "limits")

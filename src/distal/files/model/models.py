@@ -6,8 +6,9 @@ class from changing the format.
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from distal.errors import Caution, DistalError, option
 from distal.files.model.archive import damage, read_archive, write_archive
 from distal.files.model.consistency import are_positions, are_texts, check_clustering, check_recipe, check_rows, require
 from distal.files.model.stored import restore_table, store_table
+from distal.files.model.without_rows import centres_of, check_needs_no_rows, heading_of
 from distal.files.witness import matches_witness, witness
 from distal.formulas.catalogue import resolve
 from distal.measured import MeasuredTable
@@ -29,6 +31,15 @@ from distal.tables.table import Table
 
 #: These belong to a run on one machine, and change no answer.
 _RUN_OPTIONS = ("threads", "progress", "client")
+
+
+class SavedCentres(NamedTuple):
+    """What a model without rows holds in their place."""
+
+    #: The means of the scaled values, or else the medoids' measured cells.
+    table: Table
+    are_means: bool
+    fences: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -48,10 +59,12 @@ class Saved:
     clustering: dict[str, Any] | None
     #: What the user's own measure computed. None for a built-in one, and in early files.
     witness: dict[str, Any] | None
+    #: For a model without rows. `rows` is then one blank row.
+    centres: SavedCentres | None = None
 
     def verify(self, source: Source) -> None:
         """Check the rest of the file against the fitted rows under their measure."""
-        require(len(source) == len(self.rows), "number of rows")
+        require(len(source) == len(self.centres.table if self.centres else self.rows), "number of rows")
         if self.clustering is not None:
             check_clustering(self.clustering, source)
         if self.witness is None:
@@ -67,13 +80,46 @@ class Saved:
 
 def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: ClusteredTable | None = None) -> None:
     """Write a fit, and a clustering of it if there is one."""
-    measure, options = space.measure, space.source.options
+    _check_can_save(path, space)
+    parts: list[MeasuredTable | ClusteredTable] = [space, clustering or space]
+    document = _store_fit(space, space.source) | {
+        "rows": store_table(space.rows),
+        "matrix": None if space.given is None else np.asarray(space.given),
+        "notes": space.notes,
+        "clustering": None if clustering is None else clustering.state(),
+        "cautions": sorted({note for part in parts for note in part.notes if isinstance(note, Caution)}),
+    }
+    write_archive(path, document)
+
+
+def save_centres(
+    path: str | os.PathLike[str], clustering: ClusteredTable, other_cuts: Sequence[ClusteredTable] | None
+) -> None:
+    """Write only what `assign` needs."""
+    _check_can_save(path, space := clustering.space)
+    check_needs_no_rows(clustering)
+    centres, source, (state, *others) = centres_of([clustering, *(other_cuts or ())])
+    document = _store_fit(space, source) | {
+        "rows": store_table(heading_of(space.rows)),
+        "matrix": None,
+        "notes": [],
+        "clustering": state if other_cuts is None else state | {"other_cuts": others},
+        "centres": centres | {"fences": space.fences.state()},
+    }
+    write_archive(path, document)
+
+
+def _check_can_save(path: str | os.PathLike[str], space: MeasuredTable) -> None:
     refuse_inputs((file for file in space.inputs if not file.is_model), path)
     if not space.source.local:
         raise DistalError(
             "a saved model holds the fitted rows, and these stay on the workers. Keep the labels or the table, or fit "
             "and save a sample."
         )
+
+
+def _store_fit(space: MeasuredTable, saved_rows: Source) -> dict[str, Any]:
+    measure, options = space.measure, space.source.options
     own = space.recipe is not None and not measure.builtin
     # A user's measure may have options of any type. Those that JSON and arrays cannot hold must come with it to `load`.
     params = {name: value for name, value in measure.params.items() if np.asarray(value).dtype != object}
@@ -87,13 +133,12 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
     for name, text in (("metric", measure.name), ("dtype", dtype)):
         if not isinstance(choices.get(name, ""), str):
             choices[name] = text
-    parts: list[MeasuredTable | ClusteredTable] = [space, clustering or space]
-    document = {
+    return {
         "measure": {
             "name": measure.name,
             "own": own,
             "params": params,
-            "witness": witness(space.source) if own else None,
+            "witness": witness(saved_rows) if own else None,
         },
         "options": {
             "missing": options.missing,
@@ -102,15 +147,9 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
             "dtype": dtype,
         },
         "recipe": space.recipe and _store_recipe(space.recipe),
-        "rows": store_table(space.rows),
-        "matrix": None if space.given is None else np.asarray(space.given),
-        "notes": space.notes,
         "choices": choices,
         "origin": space.file_name or None,
-        "clustering": None if clustering is None else clustering.state(),
-        "cautions": sorted({note for part in parts for note in part.notes if isinstance(note, Caution)}),
     }
-    write_archive(path, document)
 
 
 def read_model(path: str | os.PathLike[str], measure: Any = None) -> Saved:
@@ -156,7 +195,13 @@ def read_model(path: str | os.PathLike[str], measure: Any = None) -> Saved:
             origin=document["origin"],
             clustering=document["clustering"],
             witness=document["measure"].get("witness"),
+            centres=_restore_centres(document["centres"]) if "centres" in document else None,
         )
+
+
+def _restore_centres(stored: dict[str, Any]) -> SavedCentres:
+    check_rows(table := restore_table(stored.get("means") or stored["medoids"]))
+    return SavedCentres(table, "means" in stored, stored["fences"])
 
 
 def _store_recipe(recipe: Recipe) -> dict[str, Any]:
