@@ -22,7 +22,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def clustered(space, method, k=4, cutoff=6.0):
-    return space.cluster(method, **({"cutoff": cutoff} if method == "butina" else {"k": k}))
+    return space.cluster(method, **{name: {"k": k, "cutoff": cutoff}[name] for name in METHODS[method].counted_by[:1]})
 
 
 def said(result):
@@ -145,7 +145,7 @@ def test_every_kind_of_source_gives_the_same_clusters(method):
         assert_allclose([result.cost, result.silhouette], [expected.cost, expected.silhouette])
 
 
-@pytest.mark.parametrize("method", [method for method in METHODS if method != "butina"])
+@pytest.mark.parametrize("method", [method for method in METHODS if "k" in METHODS[method].counted_by])
 def test_one_cluster_and_a_cluster_a_row_are_allowed(method):
     space = distal.fit(table("normal", 5), "euclidean")
     assert not space.cluster(method, k=1).labels.any()

@@ -20,7 +20,7 @@ try:
 except ImportError as error:
     raise ImportError(install_hint("distal.sklearn", "sklearn")) from error
 
-from distal.cluster.methods import METHODS
+from distal.cluster.methods import METHODS, OWN_OPTIONS
 from distal.fitting import fit, precomputed
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import number
@@ -90,7 +90,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
     ----------
     n_clusters : int, range or None
         As `k` of `Space.cluster`. Not used if `cutoff` is given.
-    method, cutoff, restarts, min_size
+    method, cutoff, restarts, min_size, min_samples, neighbours, resolution, recall
         As for `Space.cluster`.
     metric, scale, weights
         As for `distal.fit`. With `metric="precomputed"` X is a square matrix of distances, and there is no `predict`
@@ -135,6 +135,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         options: dict[str, Any] | None = None,
         restarts: int | None = None,
         min_size: int | None = None,
+        min_samples: int | None = None,
+        neighbours: int | None = None,
+        resolution: float | None = None,
+        recall: float | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_clusters = n_clusters
@@ -147,6 +151,10 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         self.options = options
         self.restarts = restarts
         self.min_size = min_size
+        self.min_samples = min_samples
+        self.neighbours = neighbours
+        self.resolution = resolution
+        self.recall = recall
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -165,6 +173,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
             restarts=self.restarts,
             min_size=self.min_size,
             sample_weight=weights,
+            **{name: getattr(self, name) for name in OWN_OPTIONS},
         )
         self.labels_, self._n_features_out = self.clustering_.labels, self.clustering_.k
         return self
@@ -203,7 +212,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
     def inertia_(self) -> float:
         """The cost, for the methods whose cost is a sum over the rows."""
         method = METHODS[self.clustering_.method]
-        if method.cost_is_largest or (method.gives == "linkage" and not method.sums_squares):
+        if method.cost_is_largest or (method.gives in ("linkage", "labels") and not method.sums_squares):
             raise AttributeError(f"{self.clustering_.method} minimises no sum over the rows. See clustering_.cost.")
         return self.clustering_.cost
 
@@ -218,7 +227,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         return distances_to_means(rows.source, result.means)
 
     def predict(self, X: Any) -> NDArray[np.intp]:
-        """Return the cluster of each new row."""
+        """Return the cluster of each new row. Under DBSCAN and HDBSCAN, one that no cluster reaches gets -1."""
         rows = self._rows(X, reset=False)
         return np.array(self.clustering_.assign(rows)["cluster"], np.intp)
 
@@ -226,13 +235,16 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         """Return the mean silhouette of these rows in their predicted clusters, under the fitted measure.
 
         It can choose a number of clusters or a method. It cannot choose a measure, since each has its own scale.
+        A row in no cluster counts as 0.
         """
         from distal.cluster.silhouette import silhouette
 
         labels = self.predict(X)
-        if not 1 < len(np.unique(labels)) < len(labels):
+        placed = np.flatnonzero(labels >= 0)
+        if not 1 < len(np.unique(labels[placed])) < len(placed):
             return 0.0
-        return float(silhouette(self.clustering_.space.new_rows(self._rows(X, reset=False)).source, labels).mean())
+        rows = self.clustering_.space.new_rows(self._rows(X, reset=False)).source
+        return float(silhouette(rows.take(placed), labels[placed]).sum() / len(labels))
 
 
 class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OnSpace):  # type: ignore[misc]

@@ -18,6 +18,7 @@ TRUTH, FAR = np.arange(123) % 3, [0, 40, 41]
 ROWS = np.array([[0, 0], [20, 0], [0, 20]])[TRUTH] + np.random.default_rng(0).normal(size=(123, 2))
 ROWS[FAR] = [[900, 0], [0, 500], [1, 501]]
 NEAR = np.delete(np.arange(123), FAR)
+PLACING_EVERY_ROW = [name for name, method in METHODS.items() if method.counted_by and not method.places]
 
 
 def clustered(method, **options):
@@ -25,7 +26,7 @@ def clustered(method, **options):
     return distal.fit(pd.DataFrame(ROWS, columns=["x", "y"]), "euclidean").cluster(method, **size, **options)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", PLACING_EVERY_ROW)
 def test_rows_left_over_are_in_no_cluster_and_count_in_nothing(method, tmp_path):
     result, truth = clustered(method, min_size=5), pd.factorize(TRUTH[NEAR])[0]
     assert_array_equal(result.labels[FAR], -1)
@@ -50,7 +51,7 @@ def test_rows_left_over_are_in_no_cluster_and_count_in_nothing(method, tmp_path)
     assert_array_equal(np.flatnonzero(placed["far"]), FAR)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", PLACING_EVERY_ROW)
 def test_strays_join_their_nearest_cluster(method, tmp_path):
     result = clustered(method, strays=2)
     assert_array_equal(result.labels, pd.factorize(np.r_[1, TRUTH[1:40], 2, 2, TRUTH[42:]])[0])

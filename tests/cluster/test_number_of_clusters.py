@@ -58,7 +58,7 @@ def test_a_stray_is_a_cluster_where_there_is_no_other():
 @pytest.mark.parametrize("method", METHODS)
 def test_real_groups_are_stable_under_every_method(method):
     rows, _ = make_blobs(60, 4, centers=3, cluster_std=0.3, random_state=3)
-    size = {"cutoff": 3} if method == "butina" else {"k": 3}
+    size = dict.fromkeys(METHODS[method].counted_by[:1], 3)
     assert distal.fit(rows, "euclidean").cluster(method, **size).stability.to_dict() == {0: 1, 1: 1, 2: 1}
 
 

@@ -185,7 +185,7 @@ def test_whole_headers_label_the_rows_where_first_words_repeat(tmp_path):
 @pytest.mark.parametrize("method", [name for name in METHODS if name not in ("kmeans", "refined_ward")])
 def test_each_method_clusters_an_alignment_as_it_does_the_matrix(tmp_path, method):
     rows = alignment(24, 200, noise="N", rate=0.05)
-    request = {"cutoff": 12} if METHODS[method].by_cutoff else {"k": 3}
+    request = {name: {"k": 3, "cutoff": 12}[name] for name in METHODS[method].counted_by[:1]}
     result = distal.fit(fasta(tmp_path / "a.fasta", rows)).cluster(method, **request)
     assert_array_equal(result.labels, distal.precomputed(np.array(snps(rows), float)).cluster(method, **request).labels)
 
