@@ -71,7 +71,7 @@ DATA = {
 }
 
 #: The data on which peers that work from dot products lose their digits, and may differ from the exact peer.
-CANCELLING = ("duplicates", "far", "sorted")
+CANCELLING = ("duplicates", "far", "sorted", "ties")
 
 
 def fingerprints(rng, rows, n_bits):
