@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from distal import ops, plot
     from distal import sklearn as sklearn
     from distal.arrays import cdist, linkage, pdist
+    from distal.centres_only import Centres
     from distal.cluster.hierarchy.tree import Tree
     from distal.clustering import Clustering
     from distal.comparison import compare
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Bits",
+    "Centres",
     "Clustering",
     "DistalError",
     "DistalWarning",
@@ -49,6 +51,7 @@ _HOMES = {
     "arrays": ("cdist", "linkage", "pdist"),
     "listing": ("measures",),
     "cluster.hierarchy.tree": ("Tree",),
+    "centres_only": ("Centres",),
     "clustering": ("Clustering",),
     "comparison": ("compare",),
     "fitting": ("fit", "load", "precomputed", "standardize"),

@@ -443,10 +443,12 @@ class Space(MeasuredTable):
 
         return plot(self, kind, ax, **options)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit to one file, which `distal.load` opens. The file holds the fitted rows."""
+    def save(self, path: str | os.PathLike[str], rows: bool = True) -> None:
+        """Write the fit to one file, which `distal.load` opens. The file holds the fitted rows, as a space needs."""
         from distal.files.model.models import save
 
+        if not rows:
+            raise DistalError("a space is its rows, so it cannot be saved without them. Cluster it, and save that.")
         save(path, self)
 
     def __repr__(self) -> str:

@@ -37,6 +37,7 @@ def cluster(
     report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,
     profile: Annotated[str | None, Flag("Write each cluster's size, medoid and means.", "P.csv")] = None,
     save: Annotated[str | None, Flag("Write a model, for `distal assign`.", "MODEL")] = None,
+    rows: Annotated[bool | None, Flag("With --no-rows, the model holds only the centres and the scaling.")] = None,
     export: Annotated[list[str] | None, Flag("Write the tree: .nwk, or .cdt for TreeView.", "T.nwk")] = None,
     *,
     clustering: ClusterFlags,
@@ -54,18 +55,20 @@ def cluster(
     from distal.files.write.treeview import targets
     from distal.files.write.writing import write_table
 
+    if rows is not None and not save:
+        raise DistalError(f"{flags.as_flag('rows', rows)} says what a model holds. Give --save too.")
     request = clustering.keywords()
     outputs.check(
         [file], common.out, [profile], [report, save, *(path for name in export or () for path in targets(name))]
     )
     space = inputs.fitted(file, common)
     result = space.cluster(**request)
+    if save:
+        result.save(save, rows=rows is not False)
     for name in export or ():
         result.export(name)
     if report:
         result.report(report, _without_folders([file, common.out.output, report, profile, save, *(export or ())]))
-    if save:
-        result.save(save)
     if profile:
         table = result.profile()
         table.insert(1, "medoid", space.labels[result.medoids], allow_duplicates=True)
@@ -172,6 +175,7 @@ def assign(
       distal cluster penguins.csv --keep species -k 3 --save penguins.distal
       distal assign penguins.distal new.csv
     """
+    from distal.centres_only import Centres
     from distal.cli import inputs, outputs
     from distal.cuts import Cuts
     from distal.fitting import load
@@ -181,6 +185,7 @@ def assign(
     result = load(model, **running.keywords(out.quiet))
     if isinstance(result, Space):
         raise DistalError(f"{model!r} holds a fit without clusters. Make a model with `distal cluster --save`.")
+    result = result.of_centres if isinstance(result, Centres) else result
     space, known, notes = result.space, set(result.space.notes), list[str]()
     if (rows := inputs.collection(file, columns, running)) is None:
         rows = inputs.read_new(file, space, columns, reading)
