@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from distal.analysis.nmds.descent import descend
-from distal.analysis.nmds.stress import ROW_BITS, Pairs
+from distal.analysis.nmds.stress import ROW_BITS, STRETCH, Pairs, Runs
 from distal.analysis.pcoa import pcoa
 from distal.analysis.row_map import RowMap, axes_frame, checked_axes, signed
 from distal.cluster.preconditions import check_own_measure, checked_count, defined, unit_of
@@ -16,7 +16,7 @@ from distal.engine.local import euclidean_rows
 from distal.engine.machine import require_memory
 from distal.engine.seeds import checked_seed
 from distal.engine.source import Source
-from distal.engine.sweep import run, thread_count
+from distal.engine.sweep import progress, run, thread_count
 from distal.errors import DistalError, option
 
 #: Every step goes over all pairs, and takes about half a second at this many rows.
@@ -25,6 +25,8 @@ MAX_ROWS, _MAX_AXES = 10_000, 20
 _TIED = 1e-12
 #: Where a descent ends: the share by which a step lowers the squared stress, or else the number of steps.
 _ROUGH, _FINE = (1e-4, 200), (1e-9, 1000)
+#: The starts that are shaken from one map; the best maps that are finished; and a stress that is only rounding.
+_ROUND, _FINISHED, _PERFECT = 4, 2, 1e-6
 #: Under the first stress a map is degenerate or has too few rows; over the second it misleads (Clarke, 1993).
 _NO_STRESS, _POOR_STRESS = 1e-3, 0.2
 
@@ -66,7 +68,7 @@ def nmds(source: Source, k: int = 2, restarts: int | None = None, seed: int = 0,
     distances = source.condensed().astype(float, copy=False)
     unit = unit_of(distances)
     distances /= unit
-    stress, points = _search(source, _Ranked(distances, n, k), restarts, seed)
+    stress, points = _search(source, _Ranked(distances, n), k, restarts, seed)
     apart = euclidean_rows(points, source.options).condensed()
     points = points @ np.linalg.eigh(points.T @ points)[1][:, ::-1]
     points = signed(points * ((apart * distances).sum() / np.square(apart).sum() * unit))
@@ -74,34 +76,65 @@ def nmds(source: Source, k: int = 2, restarts: int | None = None, seed: int = 0,
 
 
 def _default_restarts(n: int) -> int:
-    return int(np.clip(40_000 // n, 20, 200))
+    """Few rows have more local minima that matter, and cost less."""
+    return int(np.clip(10_000 // n, 12, 100))
+
+
+class _Found(NamedTuple):
+    stress: float
+    points: Doubles
 
 
 class _Ranked:
     """The pairs in the order of their distances."""
 
-    def __init__(self, distances: Doubles, n: int, axes: int) -> None:
+    def __init__(self, distances: Doubles, n: int) -> None:
         order = distances.argsort(kind="stable")
         later = np.arange(n, dtype=np.int32)
         self.rows = np.concatenate([later[row + 1 :] + (row << ROW_BITS) for row in range(n - 1)])[order]
         ranked = distances[order]
         tied = np.concatenate([[False], ranked[:-1] >= ranked[1:] * (1 - _TIED), [False]])
-        self.ties, self.axes = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2) + np.array([0, 1]), axes
+        self.ties = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2) + np.array([0, 1])
 
-    def descent(self, start: Doubles, tolerance: float, most: int) -> tuple[float, Doubles]:
+    def descent(self, start: Doubles, tolerance: float, most: int) -> _Found:
         """Return the stress and the points that a start leads to."""
         count, longest = len(self.rows), np.diff(self.ties).max(initial=0)
         rows, spare = self.rows.copy() if longest else self.rows, np.zeros(longest, np.int32)
-        room = np.zeros(count), np.zeros(count + 1), np.zeros(count + 1, np.int32)
-        return descend(Pairs(start.shape[1], rows, self.ties, *room, spare), start, tolerance, most)
+        fits = (Runs(np.zeros(size + 2), np.zeros(size + 2, np.int32)) for size in (count, count // STRETCH))
+        pairs = Pairs._make([start.shape[1], rows, self.ties, np.zeros(count), *fits, spare])
+        return _Found(*descend(pairs, start, tolerance, most))
 
 
-def _search(source: Source, ranked: _Ranked, restarts: int, seed: int) -> tuple[float, Doubles]:
-    rng, n, k = np.random.default_rng(seed), len(source), ranked.axes
+def _search(source: Source, ranked: _Ranked, k: int, restarts: int, seed: int) -> _Found:
+    """Descend from the principal coordinates, from random points, and then from the best map so far, shaken."""
+    rng, options, found = np.random.default_rng(seed), source.options, list[_Found]()
     classical = pcoa(source, k).points
-    starts = [classical / unit_of(classical) + 1e-9 * rng.normal(size=(n, k)), *rng.normal(size=(restarts - 1, n, k))]
-    found = run([partial(ranked.descent, start, *_ROUGH) for start in starts], source.options, label="NMDS")
-    return ranked.descent(min(found, key=lambda pair: pair[0])[1], *_FINE)
+    classical = classical / unit_of(classical) + 1e-9 * rng.normal(size=classical.shape)
+
+    def tried(start: Doubles, ending: tuple[float, int]) -> _Found:
+        result = ranked.descent(start, *ending)
+        advance(1)
+        return result
+
+    def best(count: int) -> list[_Found]:
+        # Of perfect maps the first is kept, which is the one nearest to the principal coordinates.
+        return sorted(found, key=lambda each: max(each.stress, _PERFECT))[:count]
+
+    with progress(options, "NMDS", restarts + _FINISHED) as advance:
+        starts = [classical, *rng.normal(size=(restarts // 3, *classical.shape))]
+        while starts:
+            found += run([partial(tried, start, _ROUGH) for start in starts], options)
+            starts = [_shaken(best(1)[0].points, rng) for _ in range(min(_ROUND, restarts - len(found)))]
+        found = run([partial(tried, each.points, _FINE) for each in best(_FINISHED)], options)
+    return best(1)[0]
+
+
+def _shaken(points: Doubles, rng: np.random.Generator) -> Doubles:
+    """Move all points a little, or some of them anywhere. Most local minima are a few rows on the wrong side."""
+    noise = points.std() * rng.normal(size=points.shape)
+    if rng.random() < 0.5:
+        return points + rng.uniform(0.2, 1) * noise
+    return np.where(rng.random((len(points), 1)) < rng.uniform(0.05, 0.5), noise, points)
 
 
 def _notes(stress: float, restarts: int, k: int) -> list[str]:

@@ -9,11 +9,33 @@ import math
 from typing import NamedTuple
 
 from distal.compiler.kernel import Constant, Doubles, Int32s, Ints
+from distal.compiler.vectors import lane_sum, lanes_below, load, rarely
 
 #: A pair of rows is one number: the first row times 2 to this power, plus the second.
 ROW_BITS = 15
 #: More tied pairs than this are dealt into buckets before they are sorted.
 _FEW = 24
+#: The pairs that are pooled outright for a rough fit.
+STRETCH = 16
+
+
+class Runs(NamedTuple):
+    """Runs of pairs that share a fitted value: each one's sum of distances, and where it stops. They count from 1."""
+
+    sums: Doubles
+    stops: Int32s
+
+    def mean(self, run: int) -> float:
+        """Return a run's fitted value."""
+        return float(self.sums[run] / (self.stops[run] - self.stops[run - 1]))
+
+    def pooled(self, count: int, total: float, stop: int) -> int:
+        """Add a run after so many, pool it with those whose means are no lower, and return how many there are now."""
+        sums, stops = self.sums, self.stops
+        while count > 0 and sums[count] * (stop - stops[count]) >= total * (stops[count] - stops[count - 1]):
+            total, count = total + sums[count], count - 1
+        sums[count + 1], stops[count + 1] = total, stop
+        return count + 1
 
 
 class Pairs(NamedTuple):
@@ -25,9 +47,9 @@ class Pairs(NamedTuple):
     ties: Ints
     #: The distances in the map.
     apart: Doubles
-    #: The runs of pairs that share a fitted value: each one's sum of `apart`, and where it stops.
-    sums: Doubles
-    stops: Int32s
+    #: The fit, and the fit to whole stretches. Sorting borrows the first.
+    runs: Runs
+    rough: Runs
     #: As long as the longest tie.
     spare: Int32s
 
@@ -53,13 +75,13 @@ def _shell_sort(pairs: Pairs, start: int, stop: int) -> None:
 
 def _sort_tie(pairs: Pairs, start: int, stop: int) -> None:
     """Sort tied pairs by their distances in the map. Those are spread smoothly, so buckets leave little to do."""
-    apart, places, count, low, high = pairs.apart, pairs.stops, (stop - start) // 2, math.inf, 0.0
+    apart, places, count, low, high = pairs.apart, pairs.runs.stops, (stop - start) // 2, math.inf, 0.0
     if stop - start <= _FEW:
         _shell_sort(pairs, start, stop)
         return
     for pair in range(start, stop):
         low, high = min(low, apart[pair]), max(high, apart[pair])
-        pairs.sums[pair - start], pairs.spare[pair - start] = apart[pair], pairs.rows[pair]
+        pairs.runs.sums[pair - start], pairs.spare[pair - start] = apart[pair], pairs.rows[pair]
     if not 1e-200 < high - low < math.inf:
         return
     scale = (count - 1) / (high - low)
@@ -70,8 +92,8 @@ def _sort_tie(pairs: Pairs, start: int, stop: int) -> None:
     for bucket in range(count):
         places[bucket + 1] += places[bucket]
     for pair in range(stop - start):
-        bucket = int((pairs.sums[pair] - low) * scale)
-        apart[places[bucket]], pairs.rows[places[bucket]] = pairs.sums[pair], pairs.spare[pair]
+        bucket = int((pairs.runs.sums[pair] - low) * scale)
+        apart[places[bucket]], pairs.rows[places[bucket]] = pairs.runs.sums[pair], pairs.spare[pair]
         places[bucket] += 1
     for bucket in range(count):
         _shell_sort(pairs, start, places[bucket])
@@ -79,21 +101,23 @@ def _sort_tie(pairs: Pairs, start: int, stop: int) -> None:
 
 
 def _pool_violators(pairs: Pairs) -> int:
-    """Fit a sequence that never falls, and return how many runs of one value it has. They count from 1."""
-    sums, stops, runs, pair, count = pairs.sums, pairs.stops, 0, 0, len(pairs.apart)
-    stops[0] = 0
-    while pair < count:
-        total, start = pairs.apart[pair], pair
-        pair += 1
-        while True:
-            while pair < count and pairs.apart[pair] * (pair - start) <= total:
-                total, pair = total + pairs.apart[pair], pair + 1
-            if runs == 0 or sums[runs] * (pair - start) < total * (start - stops[runs - 1]):
-                break
-            total, runs = total + sums[runs], runs - 1
-            start = int(stops[runs])
-        runs += 1
-        sums[runs], stops[runs] = total, pair
+    """Fit a sequence that never falls, and return how many runs of one value it has.
+
+    The fit is the slope of the convex hull under the running sum, and only a point below the hull of a few of the
+    points can be a corner of it. So whole stretches are pooled first, which spares most of the hard comparisons.
+    """
+    apart, rough, count, runs = pairs.apart, pairs.rough, 0, 0
+    for start in range(0, len(apart), STRETCH):
+        total = lane_sum(load(apart, start, STRETCH, lanes_below(len(apart) - start, STRETCH)))
+        count = rough.pooled(count, total, min(start + STRETCH, len(apart)))
+    pairs.runs.stops[0] = 0
+    for run in range(1, count + 1):
+        mean, excess, total, last = rough.mean(run), 0.0, 0.0, rough.stops[run] - 1
+        for pair in range(rough.stops[run - 1], last):
+            excess, total = excess + (apart[pair] - mean), total + apart[pair]
+            if rarely(excess < 0):
+                runs, total = pairs.runs.pooled(runs, total, pair + 1), 0.0
+        runs = pairs.runs.pooled(runs, total + apart[last], last + 1)
     return runs
 
 
@@ -113,8 +137,8 @@ def squared_stress(pairs: Pairs, points: Doubles, gradient: Doubles) -> float:
     for tie in range(len(pairs.ties)):
         _sort_tie(pairs, pairs.ties[tie, 0], pairs.ties[tie, 1])
     for run in range(1, _pool_violators(pairs) + 1):
-        fitted = pairs.sums[run] / (pairs.stops[run] - pairs.stops[run - 1])
-        for pair in range(pairs.stops[run - 1], pairs.stops[run]):
+        fitted = pairs.runs.mean(run)
+        for pair in range(pairs.runs.stops[run - 1], pairs.runs.stops[run]):
             first, second = pairs.ends(pair)
             excess = pairs.apart[pair] - fitted
             misfit += excess * excess
