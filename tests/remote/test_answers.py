@@ -140,3 +140,12 @@ def test_what_needs_the_whole_matrix_says_so(client, monkeypatch):
     monkeypatch.setattr(source, "_WARNED_MATRIX_BYTES", 1000)
     with pytest.warns(distal.DistalWarning, match="needs the whole matrix.*write, nearest"):
         distal.fit(DENSE, client=client).tree("average")
+
+
+def test_a_tree_without_the_matrix_is_swept_by_tasks(client, monkeypatch):
+    limits = {"SQUARE_ROWS": 260, "SMALL_MATRIX_BYTES": 0, "SWEPT_MATRIX_ROWS": 250, "SWEPT_CANDIDATES": 4}
+    for name, value in (limits | {"SWEPT_MERGES_SHARE": 1, "SWEPT_PAIR_NS": np.inf}).items():
+        monkeypatch.setattr(tuning, name, value)
+    expected = distal.fit(GAPPED, undefined=9).tree("ward").linkage
+    monkeypatch.delattr("distal.cluster.hierarchy.cluster_distances.fold_block")  # The workers have their own.
+    same(distal.fit(GAPPED, undefined=9, client=client).tree("ward").linkage, expected)

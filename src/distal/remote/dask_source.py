@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import product
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from distal import tuning
+from distal.cluster.hierarchy.cluster_distances import ClusterDistances, swept_like
 from distal.cluster.kmeans.kmeans import best_starts, coordinates, kmeans
 from distal.cluster.kmeans.point_blocks import cut, sampled
 from distal.engine.local import Rows
@@ -185,10 +186,10 @@ class DaskSource(Source):
 
     def _allocated(self, shape: tuple[int, ...], out: Floats | None) -> Floats:
         out = allocate(shape, self.dtype, out)
-        if out.nbytes > _WARNED_MATRIX_BYTES:
+        if out.nbytes > _WARNED_MATRIX_BYTES and not isinstance(self.remote.like, ClusterDistances):
             warn(
                 f"this needs the whole matrix, so the workers send all {in_units(out.nbytes)} of it to this process. "
-                "write, nearest, within, single linkage, kmeans, kcenter and butina need none."
+                "write, nearest, within, kmeans, kcenter and butina need none."
             )
         return out
 
@@ -248,6 +249,12 @@ class DaskSource(Source):
     def each(self, call: Callable[[Any], T]) -> list[T]:
         remote = self.remote
         return remote.workers.gather([remote.submit("each", call, self.options, block.rows) for block in remote.blocks])
+
+
+@swept_like.register
+def _swept_like(source: DaskSource, clusters: ClusterDistances) -> Source:
+    # Clusters have all that a sweep asks of rows, and a block of them travels with its rows.
+    return clusters if source._small else DaskSource.of(cast(Rows, clusters), source.remote.workers)
 
 
 @kmeans.register

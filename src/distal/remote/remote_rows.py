@@ -14,7 +14,7 @@ from distal.engine.machine import require_memory
 from distal.engine.options import Options
 from distal.engine.rows.checks import Facts
 from distal.engine.rows.held import ALL
-from distal.engine.source import Positions
+from distal.engine.source import Positions, Source
 from distal.engine.sweep import spans
 from distal.remote.partitions import stacked
 from distal.remote.tasks import Future, Workers, stored_bytes
@@ -59,7 +59,7 @@ def _joined(like: Rows, order: Positions | None, *parts: Rows) -> Rows:
 
 
 def _with_options(call: Callable[..., Any], options: Options, *inputs: Any) -> Any:
-    return call(*(given.with_options(options) if isinstance(given, Rows) else given for given in inputs))
+    return call(*(given.with_options(options) if isinstance(given, Source) else given for given in inputs))
 
 
 @dataclass(eq=False)

@@ -18,6 +18,7 @@ from dask.sizeof import sizeof
 from distributed import KilledWorker, as_completed
 from distributed.client import ClosedClientError
 
+from distal.cluster.hierarchy.cluster_distances import ClusterDistances
 from distal.engine.local import Rows
 from distal.errors import DistalError, spelling
 from distal.remote.connection import check_client
@@ -35,7 +36,7 @@ def stored_bytes(matrix: Any) -> int:
 
 
 # Dask places, moves and spills results by their size.
-sizeof.register(Rows)(lambda rows: stored_bytes(rows.values))
+sizeof.register((Rows, ClusterDistances))(lambda rows: stored_bytes(rows.values))
 sizeof.register(Table)(lambda table: sizeof(table.cells) if table.is_frame else stored_bytes(table.cells))
 
 

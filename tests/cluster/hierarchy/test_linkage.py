@@ -3,9 +3,10 @@ import warnings
 
 import numpy as np
 import pytest
+from legal_merges import assert_legal
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import pdist
 from shapes import SHAPES, table
 
 import distal
@@ -17,38 +18,6 @@ def route(request, monkeypatch):
     """Small tables also take the ways of large ones."""
     for name in ("SQUARE_ROWS", "SQUARE_SINGLE_ROWS", "SQUARE_CENTROID_ROWS") * (request.param == "in rounds"):
         monkeypatch.setattr(f"distal.tuning.{name}", 40)
-
-
-def updated(method, to_a, to_b, between, a, b, others):
-    """Lance and Williams' formulas, as SciPy's documentation gives them."""
-    return {
-        "single": lambda: np.minimum(to_a, to_b),
-        "complete": lambda: np.maximum(to_a, to_b),
-        "average": lambda: (a * to_a + b * to_b) / (a + b),
-        "weighted": lambda: (to_a + to_b) / 2,
-        "ward": lambda: np.sqrt(
-            abs((a + others) * to_a**2 + (b + others) * to_b**2 - others * between**2) / (a + b + others)
-        ),
-        "centroid": lambda: np.sqrt(abs((a * to_a**2 + b * to_b**2) / (a + b) - a * b * between**2 / (a + b) ** 2)),
-        "median": lambda: np.sqrt(abs(to_a**2 / 2 + to_b**2 / 2 - between**2 / 4)),
-    }[method]()
-
-
-def assert_legal(linkage, condensed, method, rtol=1e-9):
-    """Replay the merges: each must join two clusters that are as close as any, at their distance."""
-    assert hierarchy.is_valid_linkage(linkage)
-    square = squareform(condensed.astype(float))
-    np.fill_diagonal(square, np.inf)
-    slots, sizes = dict(enumerate(range(len(square)))), np.ones(len(square))
-    for step, (first, second, height, size) in enumerate(linkage):
-        a, b = slots.pop(int(first)), slots.pop(int(second))
-        assert first < second
-        assert size == sizes[a] + sizes[b]
-        assert abs(height - square[a, b]) <= rtol * height, step
-        assert height <= square.min() * (1 + rtol), step
-        square[a] = square[:, a] = updated(method, square[a], square[b], square[a, b], sizes[a], sizes[b], sizes)
-        square[b] = square[:, b] = square[a, a] = np.inf
-        slots[len(square) + step], sizes[a] = a, size
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -161,8 +130,8 @@ def test_one_row_or_an_unknown_method_is_refused():
 
 
 def test_a_matrix_past_memory_is_refused_with_alternatives():
-    with pytest.raises(distal.DistalError, match=r"TB.*Single linkage needs no matrix"):
-        distal.linkage(np.arange(2e6)[:, None], "average")
+    with pytest.raises(distal.DistalError, match=r"TB.*method='average' need no matrix"):
+        distal.linkage(np.arange(2e6)[:, None], "centroid", "cityblock")
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])

@@ -1,6 +1,7 @@
 """A short list of each cluster's nearest others, kept up to date as clusters merge."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
 
 #: What the engine promises of float32; and how close two float64 distances are when they count as tied.
-_ROUGH, _TIED = 1e-4, 1e-13
+_ROUGH, TIED = 1e-4, 1e-13
 
 
 class Candidates(NamedTuple):
@@ -37,7 +38,8 @@ class Candidates(NamedTuple):
         head = self.near[owner, 0]
         return bool(head >= 0 and (clusters.parent[head] != head or clusters.size[head] != self.seen_size[owner, 0]))
 
-    def _move(self, owner: int, old: int, new: int) -> None:
+    def move(self, owner: int, old: int, new: int) -> None:
+        """Copy one place of a list to another."""
         for values in (self.near, self.costs, self.seen_size):
             values[owner, new] = values[owner, old]
 
@@ -46,16 +48,30 @@ class Candidates(NamedTuple):
         for place in range(start, self.near.shape[1]):
             self.near[owner, place], self.costs[owner, place] = -1, math.inf
 
+    def strike(self, owner: int, other: int) -> None:
+        """Take a neighbour off a list, if it is on it."""
+        kept = 0
+        for place in range(self.near.shape[1]):
+            if self.near[owner, place] < 0:
+                break
+            self.move(owner, place, kept)
+            kept += self.near[owner, kept] != other
+        self.clear(owner, kept)
+
     def offer(self, clusters: Clusters, owner: int, other: int) -> None:
         """List a neighbour, if it is near enough. Whichever is left off the list lowers the bound."""
-        cost, place = clusters.cost(owner, other), self.near.shape[1] - 1
+        self.insert(owner, other, clusters.cost(owner, other), clusters.size[other])
+
+    def insert(self, owner: int, other: int, cost: float, seen_size: float) -> None:
+        """Like `offer`, for a cost that is known. With a `seen_size` of 0, it is only a lower bound."""
+        place = self.near.shape[1] - 1
         self.bound[owner] = min(self.bound[owner], max(self.costs[owner, place], cost))
         if cost < self.costs[owner, place]:
             while place > 0 and self.costs[owner, place - 1] > cost:
-                self._move(owner, place - 1, place)
+                self.move(owner, place - 1, place)
                 place -= 1
             self.near[owner, place], self.costs[owner, place] = other, cost
-            self.seen_size[owner, place] = clusters.size[other]
+            self.seen_size[owner, place] = seen_size
 
     def refresh(self, clusters: Clusters, owner: int) -> None:
         """Make the head of a list exact: strike off all that has merged with it, and offer their cluster anew."""
@@ -63,7 +79,7 @@ class Candidates(NamedTuple):
             head, kept = clusters.holder(self.near[owner, 0]), 0
             for place in range(1, self.near.shape[1]):
                 if self.near[owner, place] >= 0:
-                    self._move(owner, place, kept)
+                    self.move(owner, place, kept)
                     kept += clusters.holder(self.near[owner, kept]) != head
             self.clear(owner, kept)
             if head != owner:
@@ -79,10 +95,13 @@ def from_centres(clusters: Clusters, length: int, options: Options, rough: bool)
     n, dtype = len(clusters.size), np.dtype("f4") if rough else np.dtype("f8")
     centres = clusters.anchors - np.median(clusters.anchors[:: 1 + n // 64], axis=0)
     centres += clusters.offsets
-    sizes = clusters.size if clusters.rule.ward and clusters.size.max() > 1 else None
-    sweep = Options(dtype=dtype, threads=options.threads, progress=options.progress)
-    near, distances = euclidean_rows(centres.astype(dtype, copy=False), sweep, sizes=sizes).nearest(min(length, n - 1))
-    slack = 2 * np.finfo(dtype).eps * np.sqrt(2 * clusters.size * np.einsum("ij,ij->i", centres, centres))
-    costs = np.maximum(distances * np.float64(1 - _ROUGH if rough else 1 + _TIED) - slack[:, None], 0) ** 2
+    by_variance = not clusters.rule.centred
+    sizes = clusters.spread if by_variance else clusters.size if clusters.rule.ward else None
+    sweep = replace(options, dtype=dtype, undefined="raise", min_overlap=None)
+    rows = euclidean_rows(centres.astype(dtype, copy=False), sweep, sizes=sizes if clusters.size.max() > 1 else None)
+    rows.fitted.sized_by_variance = by_variance
+    near, distances = rows.nearest(min(length, n - 1))
+    slack = 2 * np.finfo(dtype).eps * np.sqrt(np.einsum("ij,ij->i", centres, centres) / clusters.ward_weight)
+    costs = np.maximum(distances * np.float64(1 - _ROUGH if rough else 1 + TIED) - slack[:, None], 0) ** 2
     bound = costs[:, -1].copy() if length < n - 1 else np.full(n, np.inf)
     return Candidates(np.ascontiguousarray(near), np.ascontiguousarray(costs), np.zeros(near.shape), bound)

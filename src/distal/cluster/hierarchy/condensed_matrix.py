@@ -129,9 +129,7 @@ def contract(clusters: Clusters, options: Options) -> Clusters:
 
     Each row shrinks where it lies, so no task waits for another.
     """
-    n, kept, holders = len(clusters.size), clusters.survivors(), clusters.parent
-    while not np.array_equal(higher := holders[holders], holders):
-        holders = higher
+    n, kept, holders = len(clusters.size), clusters.survivors(), clusters.holders()
     parts, first_later = np.flatnonzero(holders != np.arange(n)), np.searchsorted(kept, np.arange(n), side="right")
     into = np.searchsorted(kept, holders[parts])
     plan = Contraction(len(kept), np.append(kept, [n - 1] * 3), parts, into, first_later)

@@ -5,10 +5,13 @@ weighted mean of its parts' distances. For Ward, centroid and median it is the s
 which is that mean less the spread of the parts about their own centre. Merges are ranked by their *cost*: the
 distance, which for Ward is scaled by the sizes.
 
-Distances are held in a condensed matrix of cells, or follow from the centres' coordinates.
+Distances are held in a condensed matrix of cells, or follow from the centres' coordinates. Under a measure that is a
+squared Euclidean distance, so does the mean distance between two clusters: it is that of their centres plus the spread
+of each about its own.
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -62,6 +65,12 @@ RULES = {
 Merges = tuple[Ints, Doubles]
 
 
+def joined_merges(rounds: Iterable[Merges]) -> Merges:
+    """Return several logs of merges as one."""
+    pairs, costs = map(np.concatenate, zip(*rounds, strict=True))
+    return pairs, costs
+
+
 class Clusters(NamedTuple):
     """The clusters of a tree while it grows, one in each slot. Two that merge go on in the higher slot."""
 
@@ -90,20 +99,30 @@ class Clusters(NamedTuple):
     spread: Doubles
 
     @classmethod
-    def of(cls, rule: Rule, n: int, cells: Floats | None = None, points: Doubles | None = None) -> Self:
-        """Make each row a cluster, given the condensed distances, which will be overwritten, or the coordinates."""
+    def of(cls, rule: Rule, sizes: Floats, cells: Floats | None = None, points: Doubles | None = None) -> Self:
+        """Start from clusters of these sizes, with their condensed distances, which will be overwritten, or centres."""
+        n, from_centres, sizes = len(sizes), points is not None, sizes.astype(float)
         slots, points = np.arange(n), np.empty((n, 0)) if points is None else points
-        by_slot = [row_start(slots, n), points, np.zeros(points.shape), slots, np.ones(n), np.zeros(n), np.full(n, 0.5)]
-        return cls._make([rule, cells is None, np.empty(0) if cells is None else cells, *by_slot, *_unmerged(n)])
+        weights = 0.5 / sizes if rule.ward else np.full(n, 0.5)
+        by_slot = [row_start(slots, n), points, np.zeros(points.shape), slots, sizes, np.zeros(n), weights]
+        return cls._make([rule, from_centres, np.empty(0) if cells is None else cells, *by_slot, *_unmerged(n)])
 
     def survivors(self) -> Ints:
         """Return the slots that hold a cluster."""
         return np.flatnonzero(self.parent == np.arange(len(self.parent)))
 
     def renumbered(self, kept: Ints) -> Self:
-        """Keep these slots alone. The cells must be ready for that."""
+        """Keep these slots alone. Any cells must be ready for that, with the spreads taken off."""
         by_slot = (self.starts, self.anchors, self.offsets, self.leaf, self.size, self.height, self.ward_weight)
-        return type(self)._make([*self[:3], *(values[kept] for values in by_slot), *_unmerged(len(kept))])
+        rest = type(self)._make([*self[:3], *(values[kept] for values in by_slot), *_unmerged(len(kept))])
+        return rest if len(self.cells) else rest._replace(spread=self.spread[kept])
+
+    def holders(self) -> Ints:
+        """Return, for each slot, that of the cluster that it is now part of."""
+        holders = self.parent
+        while not np.array_equal(higher := holders[holders], holders):
+            holders = higher
+        return holders
 
     # Kernels call the methods from here on.
 
@@ -126,15 +145,19 @@ class Clusters(NamedTuple):
         difference: Vector = anchors + offsets
         return difference
 
+    def _between_centres(self, a: int, b: int) -> float:
+        lanes, columns = register_lanes(8), self.anchors.shape[1]
+        squares = np.full(lanes, 0.0, np.float64)
+        for column in range(0, columns, lanes):
+            step = self._difference(a, b, column, lanes_below(columns - column, lanes))
+            squares = squares + step * step
+        return float(lane_sum(squares))
+
     def distance(self, a: int, b: int) -> float:
         """Return the distance between two clusters, with their pending merges taken into account."""
         if self.from_centres:
-            lanes, columns = register_lanes(8), self.anchors.shape[1]
-            squares = np.full(lanes, 0.0, np.float64)
-            for column in range(0, columns, lanes):
-                step = self._difference(a, b, column, lanes_below(columns - column, lanes))
-                squares = squares + step * step
-            return float(lane_sum(squares))
+            squared = self._between_centres(a, b)
+            return squared if self.rule.centred else squared + (self.spread[a] + self.spread[b])
         total, first = math.inf if self.rule.combine == "least" else 0.0, a
         while first >= 0:
             second = b
@@ -149,31 +172,61 @@ class Clusters(NamedTuple):
         distance = self.distance(a, b)
         return distance / (self.ward_weight[a] + self.ward_weight[b]) if self.rule.ward else distance
 
+    def least_cost(self, low: int, high: int, cost: float, to_low: float, to_high: float, size: float) -> float:
+        """Return the cost from the union of two clusters to a third, given theirs to it and to each other.
+
+        It grows with each of the two costs to the third and with its `size`, so lower bounds on those give one.
+        """
+        a, b = self.size[low], self.size[high]
+        if self.rule.ward:
+            return float(((a + size) * to_low + (b + size) * to_high - size * cost) / (a + b + size))
+        low_share, high_share = self.rule.shares(a, b)
+        return to_low if to_low == to_high else float(self.rule.combined(to_low * low_share, to_high * high_share))
+
     def merge(self, low: int, high: int, live: Ints) -> None:
         """Merge a cluster into one of a higher slot. Without a list of the `live` slots, the cells are left pending."""
         low_share, high_share = self.rule.shares(self.size[low], self.size[high])
         if self.from_centres:
+            if not self.rule.centred:
+                self._add_spreads(low, high, self._between_centres(low, high))
             lanes, columns = register_lanes(8), self.anchors.shape[1]
             for column in range(0, columns, lanes):
                 mask = lanes_below(columns - column, lanes)
                 step = self._difference(low, high, column, mask) * low_share
                 store(self.offsets[high], column, load(self.offsets[high], column, lanes, mask) + step, mask)
         else:
-            spread = self.distance(low, high) * low_share * high_share if self.rule.centred else 0.0
+            distance = self.distance(low, high) if self.rule.centred else 0.0
             for at in range(len(live)):
                 if live[at] != low and live[at] != high:
                     to_low, to_high = self.cell(low, live[at]), self.cell(high, live[at])
                     merged = self.rule.combined(self.cells[to_low] * low_share, self.cells[to_high] * high_share)
-                    self.cells[to_high] = merged - spread
+                    self.cells[to_high] = merged - distance * low_share * high_share
             if len(live) == 0:
-                self._scale_shares(low, low_share)
-                self.next_part[self._scale_shares(high, high_share)] = low
-                self.n_parts[high] += self.n_parts[low]
-                self.spread[high] = self.spread[low] * low_share + self.spread[high] * high_share + spread
+                self._link_parts(low, high, distance)
+        self._absorb(low, high)
+
+    def merge_unmeasured(self, low: int, high: int, cost: float) -> None:
+        """Merge two clusters at a known cost, where there are neither cells nor centres."""
+        self._link_parts(low, high, cost * (self.ward_weight[low] + self.ward_weight[high]) if self.rule.ward else 0.0)
+        self._absorb(low, high)
+
+    def _absorb(self, low: int, high: int) -> None:
         self.parent[low] = high
         self.size[high] += self.size[low]
         if self.rule.ward:
             self.ward_weight[high] = 0.5 / self.size[high]
+
+    def _add_spreads(self, low: int, high: int, between_centres: float) -> None:
+        low_share, high_share = self.rule.shares(self.size[low], self.size[high])
+        within = self.spread[low] * low_share + self.spread[high] * high_share
+        self.spread[high] = within + between_centres * low_share * high_share
+
+    def _link_parts(self, low: int, high: int, between_centres: float) -> None:
+        low_share, high_share = self.rule.shares(self.size[low], self.size[high])
+        self._scale_shares(low, low_share)
+        self.next_part[self._scale_shares(high, high_share)] = low
+        self.n_parts[high] += self.n_parts[low]
+        self._add_spreads(low, high, between_centres)
 
     def _scale_shares(self, part: int, factor: float) -> int:
         """Multiply the shares of all of a cluster's parts, and return the last part."""

@@ -1,30 +1,30 @@
 """SciPy's linkage matrix for any source, by the route that suits the method and the rows.
 
-Trees grow in rounds. A round lists the nearest few of every cluster in one sweep, makes all the merges that those
-lists prove right, and contracts. Once a round merges few (ties, long chains), the rest is done by searching, which
-keeps the worst case quadratic.
+Costs between clusters come from their centres, from a matrix, or from sweeps of their rows. Routes break ties in
+different ways, so the input alone chooses among them, and never the memory that is free.
 """
 
-from collections.abc import Iterator
 from functools import partial
+from math import isqrt
 from typing import Any
 
 import numpy as np
 
 from distal import tuning
-from distal.cluster.hierarchy.candidates import from_centres
-from distal.cluster.hierarchy.condensed_matrix import contract, from_cells, padded_cells
-from distal.cluster.hierarchy.lance_williams import RULES, Clusters, Merges, Rule
-from distal.cluster.hierarchy.rounds import merge_round
+from distal.cluster.hierarchy.condensed_matrix import padded_cells
+from distal.cluster.hierarchy.lance_williams import RULES, Clusters, Merges, Rule, joined_merges
+from distal.cluster.hierarchy.matrix_free import swept_merges
+from distal.cluster.hierarchy.rounds import all_merges
 from distal.cluster.hierarchy.spanning_tree import spanning_tree
 from distal.cluster.hierarchy.square_matrix import merge_all
 from distal.cluster.hierarchy.union_find import root
 from distal.cluster.methods import ALIASES
-from distal.cluster.preconditions import check_own_measure, defined, too_large, unit_of
+from distal.cluster.preconditions import check_own_measure, defined, pair_cost, too_large, unit_of
 from distal.compiler.kernel import Doubles, Floats, Ints, kernel
 from distal.engine.local import euclidean_rows
 from distal.engine.machine import require_memory
 from distal.engine.options import Options
+from distal.engine.rows.equal_rows import coinciding_rows
 from distal.engine.source import Source
 from distal.engine.sweep import run
 from distal.errors import DistalError, named, option, unknown, warn
@@ -32,6 +32,8 @@ from distal.errors import DistalError, named, option, unknown, warn
 #: Centred rules square the distances, in a unit near the largest. Where the least then underflow, the unit is lowered
 #: by this factor, which leaves the largest square just room for its sums in float64.
 _WIDENING = 2.0**-480
+#: Within this factor of 1, coordinates can be brought to a unit of their own with no loss to their squared distances.
+_SQUARED_RANGE = 2.0**100
 
 
 def linkage_name(given: object) -> str:
@@ -67,10 +69,12 @@ def quiet_linkage(source: Source, method: str) -> Floats:
     if rule.centred and source.measure.geometry == "arc":
         source, labels = euclidean_rows(np.asarray(source.points()), source.options), source.labels
         source.labels = labels
-    if rule.combine == "least" and n > tuning.SQUARE_SINGLE_ROWS:
-        pairs, heights = spanning_tree(source)
+    if n <= tuning.SQUARE_ROWS or (equal := coinciding_rows(source)) is None:
+        pairs, heights = _heights(source, rule, np.ones(n))
     else:
-        pairs, heights = _centred_merges(source, rule) if rule.centred else _merges(source, rule, False)[0]
+        pairs, heights = _heights(source.take(equal.firsts), rule, equal.counts.astype(float))
+        repeats = np.column_stack(equal.repeats())
+        pairs, heights = joined_merges([(repeats, np.zeros(len(repeats))), (equal.firsts[pairs], heights)])
     if len(heights) < n - 1 or not heights.max() < np.inf:
         raise too_large()
     order = np.arange(n - 1) if rule.inverts else np.argsort(heights, kind="stable")
@@ -92,10 +96,19 @@ def label_merges(pairs: Ints, heights: Doubles, order: Ints, parent: Ints, linka
             linkage[step, column] = value
 
 
-def _centred_merges(source: Source, rule: Rule) -> Merges:
+def _heights(source: Source, rule: Rule, sizes: Floats) -> Merges:
+    """Return the merges with their heights. Each row stands for so many equal ones."""
+    if len(source) == 1:
+        return np.empty((0, 2), np.intp), np.empty(0)
+    if rule.combine == "least" and len(source) > tuning.SQUARE_SINGLE_ROWS:
+        return spanning_tree(source)
+    return _centred_merges(source, rule, sizes) if rule.centred else _merges(source, rule, sizes, False)[0]
+
+
+def _centred_merges(source: Source, rule: Rule, sizes: Floats) -> Merges:
     """Return the merges with their heights, which are the roots of their costs."""
     for wide in (False, True):
-        (pairs, costs), unit = _merges(source, rule, wide)
+        (pairs, costs), unit = _merges(source, rule, sizes, wide)
         limits = np.finfo(np.float64 if wide else source.dtype)
         least_sound = float(limits.smallest_normal / limits.eps)
         small = pairs[costs < least_sound]
@@ -109,22 +122,26 @@ def _centred_merges(source: Source, rule: Rule) -> Merges:
     )
 
 
-def _merges(source: Source, rule: Rule, wide: bool) -> tuple[Merges, float]:
+def _merges(source: Source, rule: Rule, sizes: Floats, wide: bool) -> tuple[Merges, float]:
     """Return the merges and, for a centred rule, the unit of the distances that were squared."""
     n, options = len(source), source.options
     if n <= tuning.SQUARE_ROWS:
         cells = source.condensed()
         unit = _unit(cells.max(keepdims=True), wide) if rule.centred else np.inf
-        return merge_all(Clusters.of(rule, n, cells=cells), options, 1 / unit), unit
+        return merge_all(Clusters.of(rule, sizes, cells=cells), options, 1 / unit), unit
     if (points := _points(source, rule)) is not None:
         unit = _unit(points, wide)
-        clusters = Clusters.of(rule, n, points=np.divide(points, unit, order="C"))
-    else:
-        cells = _cells(source, rule, np.dtype(float) if wide else source.dtype)
-        unit = _square(cells, wide, options) if rule.centred else 1.0
-        clusters = Clusters.of(rule, n, cells=cells)
-    pairs, costs = map(np.concatenate, zip(*_rounds(clusters, options, rough=not wide), strict=True))
-    return (pairs, costs), unit
+        clusters = Clusters.of(rule, sizes, points=np.divide(points, unit, order="C"))
+        del points
+        pairs, costs = all_merges(clusters, options, rough=not wide)
+        return (pairs, costs if rule.centred else costs * unit**2), unit
+    if (most := _matrix_rows(source, rule)) < n:
+        # Under a metric, the distances from any row reach half of the largest.
+        unit = _unit(source.matrix(source.take(np.arange(0, n, 1 + n // 4))), wide) if rule.centred else 1.0
+        return joined_merges(swept_merges(source, rule, sizes, 1 / unit, most)), unit
+    cells = _cells(source, rule, np.dtype(float) if wide else source.dtype)
+    unit = _square(cells, wide, options) if rule.centred else 1.0
+    return all_merges(Clusters.of(rule, sizes, cells=cells), options), unit
 
 
 def _unit(values: Floats, wide: bool) -> float:
@@ -133,14 +150,38 @@ def _unit(values: Floats, wide: bool) -> float:
 
 def _points(source: Source, rule: Rule) -> Any:
     """Return coordinates, if the rule can work on them and they are quicker or far smaller than the matrix."""
-    if not rule.centred or source.measure.geometry != "E" or (points := source.points()) is None:
+    geometry = "E" if rule.centred else "E2" if rule.combine == "mean" else None
+    if not geometry or source.measure.geometry != geometry or (points := source.points()) is None:
+        return None
+    if not rule.centred and not 1 / _SQUARED_RANGE < unit_of(points) < _SQUARED_RANGE:
         return None
     n, columns = points.shape
-    if rule.ward:
+    if not rule.inverts:
         widest = (n - 1) / 2
     else:
         widest = n / tuning.CENTROID_ROWS_PER_COLUMN if n <= tuning.SQUARE_CENTROID_ROWS else tuning.CENTROID_COLUMNS
     return points if columns <= widest or n > tuning.CENTRED_MATRIX_ROWS else None
+
+
+def _matrix_rows(source: Source, rule: Rule) -> int:
+    """Return the most clusters that a tree of these rows holds in a matrix."""
+    n, size = len(source), source.dtype.itemsize
+    if rule.inverts or rule.combine == "least" or n * n * size <= 2 * tuning.SMALL_MATRIX_BYTES:
+        return n
+    if source.measure.is_precomputed:
+        return n if n <= tuning.CENTRED_MATRIX_ROWS else tuning.SWEPT_MATRIX_ROWS
+    sample = source.fetch(np.arange(0, n, 1 + n // 32))
+    if not (sample.symmetric or _is_symmetric(sample)):
+        return n
+    if pair_cost(sample) < tuning.SWEPT_PAIR_NS:
+        return min(2 * n // 3, tuning.SWEPT_MATRIX_ROWS)
+    return n if n * n * size <= 2 * tuning.DEAR_MATRIX_BYTES else min(n - 1, isqrt(tuning.DEAR_MATRIX_BYTES // 4))
+
+
+def _is_symmetric(sample: Source) -> bool:
+    """Tell whether a function gives the same both ways round. A matrix takes each pair in the order of the rows."""
+    square = sample.with_undefined(0).matrix(sample)
+    return bool(np.allclose(square, square.T, rtol=1e-6, atol=0))
 
 
 def _cells(source: Source, rule: Rule, dtype: np.dtype[Any]) -> Floats:
@@ -148,8 +189,9 @@ def _cells(source: Source, rule: Rule, dtype: np.dtype[Any]) -> Floats:
     require_memory(
         1.05 * n * (n - 1) / 2 * (dtype.itemsize + source.dtype.itemsize * (dtype != source.dtype)),
         f"the distances that {rule.name} linkage needs between {n:,} rows",
-        "Single linkage needs no matrix, nor does Ward on complete rows under a Euclidean measure; "
-        f"{option('method', 'kmedoids')} samples.",
+        f"{option('method', 'ward')} and {option('method', 'average')} need no matrix."
+        if rule.inverts
+        else f"Free some, or use {option('method', 'single')} or {option('method', 'kmedoids')}.",
     )
     cells = padded_cells(n, dtype)
     if dtype == source.dtype:
@@ -168,22 +210,3 @@ def _square(cells: Floats, wide: bool, options: Options) -> float:
 
     run([partial(square, piece) for piece in pieces], options)
     return unit
-
-
-def _rounds(clusters: Clusters, options: Options, rough: bool) -> Iterator[Merges]:
-    """Yield each round's merges. Coordinates are swept `rough`, in float32, while that tells the nearest apart."""
-    rule, from_matrix = clusters.rule, not clusters.from_centres
-    rough, searches = rough and not from_matrix, rule.inverts
-    while (n := len(clusters.size)) > 1:
-        if from_matrix and n <= (tuning.SQUARE_CENTROID_ROWS if rule.inverts else tuning.SQUARE_ROWS):
-            yield merge_all(clusters, options)
-            return
-        searches = searches or n <= tuning.SEARCHED_CLUSTERS
-        length = 3 if rule.inverts else min(max(n // 1000, 4), 16)
-        listed = from_cells if from_matrix else partial(from_centres, rough=rough)
-        yield (merges := merge_round(clusters, listed(clusters, length, options), searches, options))
-        if searches:
-            return
-        clusters = contract(clusters, options) if from_matrix else clusters.renumbered(clusters.survivors())
-        if len(merges[1]) < tuning.MERGED_SHARE * n:
-            rough, searches = False, not rough

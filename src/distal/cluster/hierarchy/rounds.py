@@ -1,4 +1,8 @@
-"""One round of a tree: the merges that the clusters' lists of candidates prove right, or all that are left.
+"""Growing a tree in rounds, from cells or centres.
+
+A round lists the nearest few of every cluster in one sweep, makes all the merges that those lists prove right, and
+contracts. Once a round merges few (ties, long chains), the rest is done by searching, which keeps the worst case
+quadratic.
 
 Reducible methods follow chains of nearest neighbours (Murtagh, 1983). Under centroid and median a merge can bring other
 clusters nearer, so they take the closest two of all each time (Muellner's generic algorithm, 2011). Either kernel
@@ -6,13 +10,16 @@ returns after some steps, so that Ctrl-C is heard, and its arrays hold all that 
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from distal import tuning
-from distal.cluster.hierarchy.candidates import Candidates
-from distal.cluster.hierarchy.lance_williams import Clusters, Merges
+from distal.cluster.hierarchy.candidates import Candidates, from_centres
+from distal.cluster.hierarchy.condensed_matrix import contract, from_cells
+from distal.cluster.hierarchy.lance_williams import Clusters, Merges, joined_merges
+from distal.cluster.hierarchy.square_matrix import merge_all
 from distal.compiler.kernel import Doubles, Flags, Ints, kernel
 from distal.compiler.vectors import fused, lane_bits, lanes_below, load, local_array, lowest_bit, store
 from distal.engine.options import Options
@@ -72,7 +79,8 @@ class Round(NamedTuple):
                 if rough[lane] < limit and self.live[start + lane] != owner:
                     candidates.offer(self.clusters, owner, self.live[start + lane])
                     bound = candidates.bound[owner]
-                    reach = math.sqrt(bound * (self.clusters.ward_weight[owner] + 0.5)) + self.slack
+                    squared = bound * (self.clusters.ward_weight[owner] + 0.5) * (1 + 1e-9)
+                    reach = math.sqrt(max(0.0, squared - self.clusters.spread[owner])) + self.slack
                     limit = reach * reach * (1 + 1e-9) if bound > 0 else 0.0
 
     def commit(self, low: int, high: int, height: float) -> None:
@@ -109,13 +117,8 @@ class Chain(NamedTuple):
 
 def _unite(state: Round, chain: Chain, low: int, high: int, cost: float) -> None:
     """Merge two clusters and their lists. The bounds follow the method's own rule, as costs do."""
-    clusters, candidates, rule = state.clusters, state.candidates, state.clusters.rule
-    a, b, low_bound, high_bound = clusters.size[low], clusters.size[high], candidates.bound[low], candidates.bound[high]
-    if rule.ward:  # Of all third clusters, a single row comes out nearest.
-        candidates.bound[high] = ((a + 1) * low_bound + (b + 1) * high_bound - cost) / (a + b + 1)
-    elif low_bound != high_bound:
-        low_share, high_share = rule.shares(a, b)
-        candidates.bound[high] = rule.combined(low_bound * low_share, high_bound * high_share)
+    clusters, candidates, bound = state.clusters, state.candidates, state.candidates.bound
+    bound[high] = clusters.least_cost(low, high, cost, bound[low], bound[high], 1.0)
     # Rounding must not put a merge below those inside it.
     clusters.height[high] = max(cost, clusters.height[low], clusters.height[high])
     state.commit(low, high, clusters.height[high])
@@ -222,3 +225,23 @@ def merge_round(clusters: Clusters, candidates: Candidates, searches: bool, opti
             before, over = counts[_MERGED], go_on()
             advance(counts[_MERGED] - before)
     return clusters.leaf[merged[: counts[_MERGED]]], heights[: counts[_MERGED]]
+
+
+def all_merges(clusters: Clusters, options: Options, rough: bool = True) -> Merges:
+    """Merge until one cluster is left. Centres are swept `rough`, in float32, while that tells the nearest apart."""
+    rule, from_matrix, rounds = clusters.rule, not clusters.from_centres, [(np.empty((0, 2), np.intp), np.empty(0))]
+    rough, searches = rough and not from_matrix, rule.inverts
+    while (n := len(clusters.size)) > 1:
+        if from_matrix and n <= (tuning.SQUARE_CENTROID_ROWS if rule.inverts else tuning.SQUARE_ROWS):
+            rounds.append(merge_all(clusters, options))
+            break
+        searches = searches or n <= tuning.SEARCHED_CLUSTERS
+        length = 3 if rule.inverts else min(max(n // 1000, 4), 16)
+        listed = from_cells if from_matrix else partial(from_centres, rough=rough)
+        rounds.append(merges := merge_round(clusters, listed(clusters, length, options), searches, options))
+        if searches:
+            break
+        clusters = contract(clusters, options) if from_matrix else clusters.renumbered(clusters.survivors())
+        if len(merges[1]) < tuning.MERGED_SHARE * n:
+            rough, searches = False, not rough
+    return joined_merges(rounds)
