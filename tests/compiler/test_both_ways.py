@@ -13,6 +13,7 @@ from shapes import table
 import distal
 from distal import tuning
 from distal.cluster.hierarchy.lance_williams import RULES
+from distal.cluster.hierarchy.linkage import quiet_linkage
 from distal.cluster.kmeans.kmeans import weighted_kmeans
 from distal.compiler.kernel import Kernel
 from distal.engine.search.nearest import Shortlists
@@ -50,6 +51,17 @@ def tree_from_cells(patch, method):
     in_rounds(patch)
     for shape, dtype in (("normal", "f4"), ("lattice", "f8"), ("chain", "f8"), ("star", "f8")):
         distal.linkage(pdist(table(shape, 70)).astype(dtype), method, **ONE)
+
+
+@job(
+    *("fold_block", "merge_proven", "ask_costs", "list_pairs", "take_costs", "replay_merges"),
+    method=["complete", "ward"],
+)
+def tree_from_sweeps(patch, method):
+    small = {"SQUARE_ROWS": 12, "SMALL_MATRIX_BYTES": 0, "SWEPT_MATRIX_ROWS": 12, "SWEPT_CANDIDATES": 4}
+    for name, value in (small | {"FOLDED_BLOCK": (5, 20), "SWEPT_MERGES_SHARE": 9}).items():
+        patch.setattr(tuning, name, value)
+    quiet_linkage(distal.fit(table("normal", 36), "cityblock", **ONE).source, method)
 
 
 @job("follow_chains", shape=["specks", "duplicates", "chain"])
