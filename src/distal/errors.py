@@ -26,6 +26,10 @@ class DistalWarning(UserWarning):
     """A result that is right, but probably not what was meant."""
 
 
+class Forecast(DistalWarning):
+    """How long some work is about to take. The command shows it at once."""
+
+
 class Caution(str):
     """A note that is also a warning. Cautions come first, wherever notes are listed."""
 
@@ -122,12 +126,12 @@ def require_extra(module: str, what: str, extra: str) -> Any:
         raise DistalError(install_hint(what, extra)) from error
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[DistalWarning] = DistalWarning) -> None:
     """Warn at the user's own line, however deep in distal the cause was found."""
     package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DistalWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 #: False while `compare` tries its choices, since it reports on them itself.

@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Iterable
 from typing import TextIO
 
+from distal.errors import Forecast
+
 #: Warnings wait here for the result, so that a run that fails shows its error alone.
 pending: list[str] = []
 
@@ -26,6 +28,14 @@ def show(lines: Iterable[str], stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
     stream.write("".join(f"{line}\n" for line in lines).encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()
+
+
+def warned(warning: Warning | str) -> None:
+    """Hold a warning for the result, unless it says how long that is going to take."""
+    if isinstance(warning, Forecast):
+        say(f"warning: {warning}")
+    else:
+        pending.append(str(warning))
 
 
 def lead_with(verdict: str, summary: Iterable[str]) -> None:
