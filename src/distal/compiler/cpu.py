@@ -24,6 +24,11 @@ class Cpu(NamedTuple):
     #: Whether one instruction multiplies bytes and adds them up in fours (VNNI).
     byte_products: bool = False
 
+    @property
+    def multiplies_bytes(self) -> bool:
+        """Whether it has that instruction, or else one that adds the products in twos, and vectors to repay it."""
+        return self.name in ("avx2", "avx512")
+
 
 CPUS = {
     "avx512": Cpu("avx512", 64, 24, "avx512vl", "x86-64-v4"),

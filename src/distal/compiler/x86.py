@@ -4,13 +4,40 @@ import math
 
 from llvmlite import ir
 
-from distal.compiler.builder import BYTE, DOUBLE, I32, Value
+from distal.compiler.builder import BYTE, DOUBLE, I32, Type, Value, vector
+
+_HALF = ir.IntType(16)
 
 
 def byte_products(running: Value, signed: Value, unsigned: Value) -> Value:
     """Add to each lane the four products of its bytes. Only for a processor with `Cpu.byte_products`."""
     name = f"x86.avx512.vpdpbusd.{32 * (running.lanes or 1)}"
     return running.code.intrinsic(name, running.raw.type, running, unsigned.as_integer(), signed.as_integer())
+
+
+def _multiply_add(names: tuple[str, str], element: Type, a: Value, b: Value) -> Value:
+    """Apply an instruction of AVX2, or else of AVX-512, to vectors of 32-bit words that it reads as `element`s."""
+    lanes, wide = a.lanes or 1, a.code.cpu.name == "avx512"
+    if lanes > (16 if wide else 8):
+        halves = range(lanes // 2), range(lanes // 2, lanes)
+        low, high = (_multiply_add(names, element, a.shuffled(a, half), b.shuffled(b, half)) for half in halves)
+        return low.shuffled(high, range(lanes))
+    count = 32 * lanes // element.width
+    operands, result = (x.viewed(vector(element, count)) for x in (a, b)), ir.IntType(2 * element.width)
+    return a.code.intrinsic(names[wide], vector(result, count // 2), *operands).viewed(vector(I32, lanes))
+
+
+def narrow_byte_products(running: Value, signed: Value, unsigned: Value) -> Value:
+    """Add to each half of each lane the two products of its bytes. Their sum saturates, and the running one wraps."""
+    products = _multiply_add(("x86.avx2.pmadd.ub.sw", "x86.avx512.pmaddubs.w.512"), BYTE, unsigned, signed)
+    halves = vector(_HALF, 2 * (running.lanes or 1))
+    return (running.viewed(halves) + products.viewed(halves)).viewed(running.raw.type)
+
+
+def halves_added(running: Value) -> Value:
+    """Return the sum of the two signed halves of each lane."""
+    ones = running.code.constant(0x0001_0001, I32, running.lanes)
+    return _multiply_add(("x86.avx2.pmadd.wd", "x86.avx512.pmaddw.d.512"), _HALF, running, ones)
 
 
 def is_full(x: Value) -> bool:

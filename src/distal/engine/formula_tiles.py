@@ -21,7 +21,7 @@ from distal.pairwise.blocks import block_kernel, paired_kernel
 from distal.pairwise.emit import cost
 from distal.pairwise.epilogue import Counters, Pairs
 from distal.pairwise.plan import Plan
-from distal.pairwise.tile import PANEL_LIMIT, Shape, tile_shape
+from distal.pairwise.tile import PANEL_LIMIT, Shape, block_columns, tile_shape
 from distal.pairwise.transpose import transpose_kernel
 
 FLOAT_TYPES: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
@@ -140,7 +140,7 @@ def blocking(plan: Plan, n_x: int, n_y: int, columns: int) -> Blocking:
     else:
         nanoseconds = 50 + 0.03 * cost(plan.careful) * columns
     # Rows are cut into runs of like length, each a whole number of blocks.
-    runs, step, width = -(-columns * column_bytes // tuning.DEPTH_BYTES), tuning.BLOCK_COLUMNS[plan.size], shape.width
+    runs, step, width = -(-columns * column_bytes // tuning.DEPTH_BYTES), block_columns(plan), shape.width
     depth = min(columns, step * -(-columns // (runs * step)))
     # For few rows of X, one panel at a time stays in the first-level cache.
     panels = min(

@@ -38,6 +38,7 @@ _ON_CONDITIONS: dict[str, Callable[..., Value]] = {
     "either": operator.or_,
     "not": operator.invert,
 }
+_BYTE_PRODUCTS = {"byte_products": x86.byte_products, "narrow_byte_products": x86.narrow_byte_products}
 _TESTS = ("less", "at_most", "equal", "present", *_ON_CONDITIONS)
 
 #: Rough instructions for each operation that takes more than one.
@@ -121,7 +122,7 @@ class Scope:
         """Return a reduction's value before any column. Bits and bytes are summed in integers."""
         signed_peak = reduction.op == "peak" and reduction.args[0].op != "abs"
         first = self.code.constant(-math.inf if signed_peak else 0, self.element, self.lanes)
-        whole = not reduction.reads.isdisjoint(("popcount", "byte_products"))
+        whole = not reduction.reads.isdisjoint(("popcount", *_BYTE_PRODUCTS))
         return self.code.constant(0, INT if first.bits == 64 else I32, self.lanes) if whole else first
 
     def fold(self, reduction: Expr, running: Value, term: Expr | None = None) -> Value:
@@ -138,11 +139,16 @@ class Scope:
             return self.condition(term.args[0]).choose(self.fold(reduction, running, term.args[1]), running)
         if term.op in _TESTS:
             return self.condition(term).choose(running + 1, running)
-        if term.op == "byte_products":
-            return x86.byte_products(running, *map(self.number, term.args))
+        if term.op in _BYTE_PRODUCTS:
+            return _BYTE_PRODUCTS[term.op](running, *map(self.number, term.args))
         if term.op == "mul":
             return self.number(term.args[0]).fused(self.number(term.args[1]), running)
         return running + (self.number(term) if running.is_float else self._value(term))
+
+
+def block_total(reduction: Expr, running: Value, element: Type) -> Value:
+    """Return a running sum as a float."""
+    return (x86.halves_added(running) if "narrow_byte_products" in reduction.reads else running).to(element)
 
 
 def join(reduction: Expr, a: Value, b: Value) -> Value:

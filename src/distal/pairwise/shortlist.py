@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distal.compiler.kernel import Constant, Floats, Ints, kernel
-from distal.compiler.vectors import lane_sum, lanes_below, load, rarely, register_lanes, store
+from distal.compiler.vectors import Vector, lane_sum, lanes_below, load, rarely, register_lanes, store
 
 #: The index of a place that no row holds. Every row precedes it.
 NO_ROW = (1 << 32) - 1
@@ -76,17 +76,33 @@ class ShortlistArrays(NamedTuple):
             kept += not precedes(last[0], last[1], distance, index)
         self.counts[row], self.bars[row] = kept, last[0]
 
-    def _insert(self, start: int, distance: float, index: int) -> None:
-        """Put a pair into a sorted list, whose farthest drops out. The list is shifted from its end."""
+    def _shifted(self, at: int, distance: float, index: int, at_head: bool) -> tuple[Vector, Vector]:
+        """Return a vector of a sorted list as it is once a pair has been put in."""
         lanes = register_lanes(8)
-        for place in range(self.k - lanes, -lanes, -lanes):
-            at = start + place
-            moved = precedes(distance, index, load(self.distances, at, lanes), load(self.indices, at, lanes))
-            distances, indices = load(self.distances, at - 1, lanes), load(self.indices, at - 1, lanes)
-            shifted = precedes(distance, index, distances, indices) & ~lanes_below(1 - place, lanes)
-            moved = moved & ~lanes_below(-place, lanes)
-            store(self.distances, at, np.where(shifted, distances, distance), moved)
-            store(self.indices, at, np.where(shifted, indices, index), moved)
+        own = load(self.distances, at, lanes), load(self.indices, at, lanes)
+        before = load(self.distances, at - 1, lanes), load(self.indices, at - 1, lanes)
+        moved, shifted = precedes(distance, index, own[0], own[1]), precedes(distance, index, before[0], before[1])
+        if at_head:
+            shifted = shifted & ~lanes_below(1, lanes)
+        distances = np.where(moved, np.where(shifted, before[0], distance), own[0])
+        return distances, np.where(moved, np.where(shifted, before[1], index), own[1])
+
+    def _insert(self, start: int, distance: float, index: int) -> None:
+        """Put a pair into a sorted list, whose farthest drops out. The list is shifted from its end.
+
+        Masked stores are slow on some processors, so the head is written whole, over part of the vector after it.
+        """
+        lanes, (head_distances, head_indices) = register_lanes(8), self._shifted(start, distance, index, True)
+        for at in range(start + self.k - lanes, start, -lanes):
+            distances, indices = self._shifted(at, distance, index, False)
+            store(self.distances, at, distances)
+            store(self.indices, at, indices)
+        if self.k >= lanes:
+            store(self.distances, start, head_distances)
+            store(self.indices, start, head_indices)
+        else:
+            store(self.distances, start, head_distances, lanes_below(self.k, lanes))
+            store(self.indices, start, head_indices, lanes_below(self.k, lanes))
 
     def offer(self, row: int, distance: float, index: int, on_lower_bar: Callable[[float], None]) -> None:
         """Let a pair in if it may be among the row's nearest, and pass on the row's bar if that lowers it."""

@@ -13,11 +13,18 @@ from distal import tuning
 from distal.compiler.builder import FLOATS, Code, Pointer, Value, Variable
 from distal.compiler.cpu import Cpu
 from distal.formulas.expression import Expr
-from distal.pairwise.emit import Scope, cost, fold_fractions, join
+from distal.pairwise.emit import Scope, block_total, cost, fold_fractions, join
 from distal.pairwise.plan import Plan
 
 #: No panel has more rows than this. Arrays that are read a panel at a time are padded by as much.
 PANEL_LIMIT = 64
+#: The words of four bytes whose products are summed in 16 bits.
+NARROW_SUM_WORDS = 33
+
+
+def block_columns(plan: Plan) -> int:
+    """Return how many columns are summed before the total is put aside."""
+    return NARROW_SUM_WORDS if "narrow_byte_products" in plan.distance.reads else tuning.BLOCK_COLUMNS[plan.size]
 
 
 class Shape(NamedTuple):
@@ -65,7 +72,7 @@ class Tile(NamedTuple):
 
     def sum(self, kept: Pointer, start: Value, stop: Value) -> None:
         """Take the columns from `start` to `stop` into the sums at `kept`, a block at a time."""
-        step = tuning.BLOCK_COLUMNS[self.plan.size]
+        step = block_columns(self.plan)
         with self.code.loop(start, stop, step) as first:
             self._keep(self._block(first, (first + step).at_most(stop)), kept, first)
 
@@ -112,7 +119,9 @@ class Tile(NamedTuple):
                 for reduction, variable in zip(sums, variables, strict=True):
                     variable.value = scope.fold(reduction, variable.value)
         return [
-            variables[index].value.to(FLOATS[self.plan.size]) for index in range(len(sums)) for variables in running
+            block_total(reduction, variables[index].value, FLOATS[self.plan.size])
+            for index, reduction in enumerate(sums)
+            for variables in running
         ]
 
     def _keep(self, totals: list[Value], kept: Pointer, first: Value) -> None:

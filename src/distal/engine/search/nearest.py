@@ -155,9 +155,9 @@ def _between(bands: list[range]) -> Iterator[list[Block]]:
         yield [(bands[first], bands[second]) for first, second in pairs if second < len(bands)]
 
 
-def among(tiles: Tiles, k: int, groups: Groups) -> Neighbours:
+def among(tiles: Tiles, k: int, groups: Groups, ceilings: Floats | None = None) -> Neighbours:
     """Find each row's nearest among the others, from one triangle of a symmetric measure."""
-    lists, bands = Shortlists(tiles, tiles.n_x, k), _bands(tiles, tiles.n_x, 2)
+    lists, bands = Shortlists(tiles, tiles.n_x, k, ceilings), _bands(tiles, tiles.n_x, 2)
     _Search(tiles, groups, Pairs.UPPER, lists, lists).in_rounds([*_inside(bands), *_between(bands)])
     return lists.sorted()
 
