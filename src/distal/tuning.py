@@ -196,10 +196,17 @@ NARROW_COLUMNS, BOX_ROWS, BOX_GROWTH = 11, 250, 1.7
 BOX_COLUMNS, BOX_PROBES, BOX_PROBE_NS = 256, 8, 5e6
 #: A pair costs a tree about ten times what it costs a sweep, so the probes must find under this share of rows near.
 BOX_CROWDING = 0.03
-#: The int8 screen pays from rows of so many bytes, and from so many rows for each neighbour that is kept.
-SCREEN_ROW_BYTES, SCREEN_ROWS_PER_NEIGHBOUR = 640, 300
-#: The queries that try the screen out, and the share of them that it must settle.
-SCREEN_TRIAL_QUERIES, SCREEN_SETTLED_SHARE = 64, 0.7
+#: The int8 screen pays from rows of so many bytes, and from so many rows for each neighbour that is kept. Rows that
+#: are narrower than the third save less in each pair, so it takes more of them.
+SCREEN_ROW_BYTES, SCREEN_ROWS_PER_NEIGHBOUR, SCREEN_WIDE_ROW_BYTES = 192, 300, 512
+#: The queries that try the screen out, and how many times longer the list is of a query that it leaves unsettled.
+SCREEN_TRIAL_QUERIES, SCREEN_LONGER_LISTS = 64, 4
+#: A list starts from the bound of this rank in a sample, which is too low for 2% of queries; and the largest sample.
+SCREEN_SAMPLE_RANK, SCREEN_SAMPLE_ROWS = 4, 4000
+#: A word of bytes against a float, and a listed pair against one in a tile; and the nanoseconds to put a row in a list.
+SCREEN_WORD_COST, SCREEN_PAIRED_COST, SCREEN_OFFER_NS = 0.95, 20, 90
+#: The least share of the sweep's time that the screen takes; and the pairs from which the ways to search are weighed.
+SCREENED_SHARE, ESTIMATED_PAIRS = 0.3, 10_000
 #: Pruning is tried where the sweep would outlast compiling its kernels, and used if it is foreseen to take under this
 #: share of the time. The trial sets so many queries against so many rows for each in the square root of their number.
 PRUNING_TRIAL_NS, PRUNED_SHARE, PRUNING_PROBES, PRUNING_SAMPLE = 2.5e8, 0.8, 32, 16

@@ -16,6 +16,9 @@ from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
 from distal.cluster.kmeans.kmeans import weighted_kmeans
 from distal.compiler.kernel import Kernel
+from distal.engine.options import Options
+from distal.engine.search.ball_cover import BallCover, Pivots
+from distal.engine.search.byte_rows import in_bytes
 from distal.engine.search.nearest import Shortlists
 
 ONE = {"threads": 1}
@@ -140,6 +143,19 @@ def along_a_phylogeny(patch, name):
     source = distal.fit(counts, name, tree=ladder, **ONE).source
     source.condensed()
     source.terms(np.array([0, 1]), np.array([2, 5]))
+
+
+@job("bound_leaves", metric=["euclidean", "canberra", "jaccard"])
+def pruned_search(patch, metric):
+    values = table("blobs", 60, 9).astype(np.float32)
+    rows = distal.fit(values > 0 if metric == "jaccard" else abs(values), metric, **ONE).source
+    cover, groups = BallCover(rows, Pivots(rows, 4), 9), np.arange(60) // 20
+    cover.bounds(cover.with_groups(groups), cover.rows, np.arange(11), cover.homes, groups)
+
+
+@job("round_to_bytes", narrow=[False, True])
+def rows_as_bytes(patch, narrow):
+    in_bytes(table("normal", 3, 150).astype(np.float32), np.full(150, 0.1), Options(threads=1), narrow)
 
 
 @job("offer_lists", "trim_pools")

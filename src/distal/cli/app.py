@@ -38,7 +38,7 @@ def _run(arguments: list[str]) -> int:
         with warnings.catch_warnings(), ExitStack() as stack:
             resources.set(stack)
             warnings.simplefilter("always", DistalWarning)
-            warnings.showwarning = lambda message, *where, **more: messages.pending.append(str(message))
+            warnings.showwarning = lambda message, *where, **more: messages.warned(message)
             parsed(commands.ALL, arguments)()
     except BrokenPipeError:
         # The reader has what it wanted. Python would complain once more, on flushing at exit.
