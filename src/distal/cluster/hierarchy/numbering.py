@@ -4,6 +4,7 @@ import numpy as np
 
 from distal.cluster.hierarchy.union_find import root
 from distal.compiler.kernel import Doubles, Ints, kernel
+from distal.compiler.vectors import prefetch
 from distal.engine.search.ordering import nearest_first
 
 
@@ -20,6 +21,9 @@ def label_merges(pairs: Ints, heights: Doubles, parent: Ints, linkage: Doubles) 
     """Fill in SciPy's matrix, given one row from each side of every merge. `parent` counts from 0 up to 2n - 1."""
     n = len(linkage) + 1
     for step in range(n - 1):
+        ahead = min(step + 8, n - 2)
+        prefetch(parent, pairs[ahead, 0])
+        prefetch(parent, pairs[ahead, 1])
         a, b = root(parent, pairs[step, 0]), root(parent, pairs[step, 1])
         parent[a] = parent[b] = n + step
         size = (1.0 if a < n else linkage[a - n, 3]) + (1.0 if b < n else linkage[b - n, 3])

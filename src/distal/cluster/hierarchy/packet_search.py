@@ -15,7 +15,7 @@ from distal.cluster.hierarchy.boruvka import Forest, Leads, join_components, nam
 from distal.compiler.kernel import Constant, Doubles, Ints, kernel
 from distal.compiler.vectors import Vector, fused, greater, lane_bits, lane_min, lesser, load, local_array, store
 from distal.engine.options import Options
-from distal.engine.search.box_tree import _order as compact_order
+from distal.engine.search.compact_order import compact_order
 from distal.engine.source import Floats
 from distal.engine.sweep import progress, run_calls, spans
 
@@ -161,7 +161,7 @@ def _boxes(points: Floats, cores: Doubles) -> Boxes:
 
 def spanning_pairs(points: Floats, cores: Doubles, component: Ints, limit: float, options: Options) -> Ints:
     """Return the two points of each edge under `limit` that joins the components most cheaply."""
-    order = compact_order(points, options)
+    order = compact_order(points, LEAF, options)
     order = np.append(order, np.full(-len(order) % LEAF, order[-1]))  # The last point fills its leaf.
     boxes, forest = _boxes(points.take(order, axis=0), cores[order]), Forest.of(named_by_first_rows(component[order]))
     leads = Leads(np.full(len(order), -1), np.zeros(len(order)), boxes.cores.copy())
