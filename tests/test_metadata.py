@@ -88,12 +88,24 @@ def test_a_repeated_label_is_an_error_only_if_its_rows_differ():
 def test_numbered_samples_are_not_matched_to_the_positions_of_the_metadata():
     about = pd.DataFrame({"sample": [3, 9, 1, 2], "plot": [1, 2, 3, 4]})
     assert join_metadata(about, [1, 2, 3])[0]["plot"].tolist() == [3, 4, 1]
+    for samples in ([1, 2, 4, 5], [11, 12, 13, 14]):
+        with pytest.raises(DistalError, match="lacks row"):
+            join_metadata(about.assign(sample=samples), [1, 2, 3])
+
+
+def test_frames_are_joined_by_their_bare_indices():
+    about = pd.DataFrame({"name": SITES, "soil": SOILS}, range(1, 7)).iloc[::-1]
+    assert distal.fit(COUNTS.set_axis(range(1, 7)), metadata=about).table["soil"].tolist() == SOILS
+    space = distal.fit(COUNTS.reset_index(drop=True).iloc[[4, 0, 3]], metadata={"soil": SOILS})
+    assert space.table["soil"].tolist() == ["peat", "clay", "sand"]
 
 
 def test_rows_without_labels_are_paired_in_order_only_with_metadata_that_has_none():
     assert distal.fit(COUNTS.to_numpy(), metadata={"soil": SOILS}).table["soil"].tolist() == SOILS
     with pytest.raises(DistalError, match="no labels to join"):
         distal.fit(COUNTS.to_numpy(), metadata=ABOUT.reset_index(drop=True))
+    with pytest.raises(DistalError, match="no labels to join"):
+        distal.fit(COUNTS.to_numpy(), metadata={"n": [2, 1, 3, 6, 5, 4], "soil": SOILS})
 
 
 def test_a_column_of_the_same_name_is_renamed_unless_it_is_the_same():

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from distal.analysis.permutation import matrix_tests
 from distal.analysis.permutation.dispersion import Dispersion
@@ -67,15 +68,15 @@ def _matched(space: MeasuredTable, other: MeasuredTable) -> Positions:
     from distal.files.read.metadata import Metadata, join_metadata
 
     if space.rows.labels is None or other.rows.labels is None:
-        if len(space) == len(other) and all(len(each) == each.rows.input.count for each in (space, other)):
-            return np.arange(len(space))
-        if not all(each.labels.inferred_type == "integer" for each in (space, other)):
+        if len(space) != len(other) or not np.array_equal(space.rows.input.taken, other.rows.input.taken):
             raise DistalError(
                 f"the spaces have {len(space):,} and {len(other):,} rows, and one has no labels to match them by. "
                 f"Give it {option('labels')}."
             )
-    positions = Metadata(pd.DataFrame({"position": np.arange(len(other))}, other.labels), "the other space", [])
-    found = join_metadata(positions, space.labels)[0]["position"].to_numpy()
+        return np.arange(len(space))
+    index = other.labels if other.labels.nlevels > 1 else other.labels.rename("label")
+    positions = Metadata(pd.DataFrame({"position": np.arange(len(other)) + 0.5}, index), "the other space", [])
+    found = join_metadata(positions, space.labels)[0]["position"].to_numpy(np.intp)
     if len(repeated := np.flatnonzero(space.labels.duplicated())):
         label = named("label", repeated[:1], space.labels)
         raise DistalError(f"more than one row has the {label}, so the spaces cannot be matched. Give each its own.")
@@ -174,11 +175,13 @@ def _cells(space: MeasuredTable, given: Any, name: str, types: Mapping[str, Any]
 def _term(space: MeasuredTable, given: Any, name: str, types: Mapping[str, Any], groups_for: str = "") -> Term:
     cells, is_typed = _cells(space, given, name, types)
     name, kind, what = str(cells.name), cells.dtype.kind, f"the term {cells.name!r}"
-    _refuse_gaps(space, cells, what)
     are_clusters = _warn_if_circular(space, given, cells)
     if kind not in "iufmM" or are_clusters:
         return _groups(space, cells, what)
-    values = (((cells - cells.min()).dt.total_seconds()) if kind in "mM" else cells).to_numpy(np.float64)
+    values = (((cells - cells.min()).dt.total_seconds()) if kind in "mM" else cells).to_numpy(
+        np.float64, na_value=np.nan
+    )
+    _refuse_gaps(space, np.isnan(values), what)
     if len(infinite := np.flatnonzero(np.isinf(values))):
         raise DistalError(f"{what} is infinite for {named('row', infinite, space.rows.labels)}. Give finite numbers.")
     if groups_for:
@@ -196,8 +199,7 @@ def _term(space: MeasuredTable, given: Any, name: str, types: Mapping[str, Any],
     return Term.covariate(name, values)
 
 
-def _refuse_gaps(space: MeasuredTable, cells: "pd.Series[Any]", what: str) -> None:
-    gaps = cells.isna() | cells.isin([""]) if is_text(cells.dtype) else cells.isna()
+def _refuse_gaps(space: MeasuredTable, gaps: ArrayLike, what: str) -> None:
     if len(rows := np.flatnonzero(gaps)):
         raise DistalError(
             f"{what} has a gap in {named('row', rows, space.rows.labels)}, and a test needs a value for every row. "
@@ -206,9 +208,11 @@ def _refuse_gaps(space: MeasuredTable, cells: "pd.Series[Any]", what: str) -> No
 
 
 def _groups(space: MeasuredTable, cells: "pd.Series[Any]", what: str) -> Term:
-    _refuse_gaps(space, cells, what)
-    groups, levels = pd.factorize(cells, sort=True)
-    return Term(str(cells.name), groups.astype(np.intp), pd.Index(np.asarray(levels), tupleize_cols=False))
+    groups, levels = cells.array.factorize()
+    names = np.asarray(levels)
+    _refuse_gaps(space, np.append([name == "" for name in names.tolist()], True)[groups], what)
+    order = pd.factorize(levels if cells.dtype == "category" else names, sort=True)[0]
+    return Term(str(cells.name), order[groups], pd.Index(names[order.argsort()], tupleize_cols=False))
 
 
 def _warn_if_circular(space: MeasuredTable, given: Any, cells: "pd.Series[Any]") -> bool:

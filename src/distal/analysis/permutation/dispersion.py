@@ -15,7 +15,7 @@ from distal.analysis.wording import aligned
 from distal.compiler.kernel import Doubles
 from distal.engine.source import Source
 from distal.engine.sweep import progress
-from distal.errors import DistalError, caution, named
+from distal.errors import DistalError, named
 
 #: Groups are measured together until they have about this many rows, since each sweep has a fixed cost.
 _ROWS_TOGETHER = 200
@@ -38,7 +38,7 @@ class Dispersion:
     groups : pandas.DataFrame
         Each group's `size` and `mean_distance`.
     notes : list of str
-        The warnings that were given.
+        The warnings that were given, and any rows whose distance was taken as 0.
     """
 
     f: float
@@ -61,7 +61,7 @@ def dispersion(source: Source, term: Term, strata: Term | None, permutations: in
             "No points have exactly these distances, and the squared distance to the centroid is negative for "
             f"{named('row', negative, source.labels)}. It is taken as 0."
         )
-        notes.append(caution(message))
+        notes.append(message)
     distances, count = np.sqrt(np.maximum(squares, 0)), len(term.levels)
     means = np.bincount(term.groups, distances) / term.sizes
     residuals = distances - means[term.groups]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def permanova(source: Source, terms: Sequence[Term], strata: Term | None, permut
             row[-1] = np.nan
             caution(f"One p value is left out, since {designs.confounded(term, strata)}")
     index = pd.Index([*(term.name for term in terms), "Residual", "Total"], name="term")
-    return pd.DataFrame(table, index, _COLUMNS).astype({"df": int})
+    return _frame(table, index)
 
 
 def _checked_models(source: Source, terms: Sequence[Term]) -> list[Model]:
@@ -106,8 +107,11 @@ def pairwise_permanova(
             advance(1)
     index = pd.MultiIndex.from_arrays([tested.levels[list(side)] for side in zip(*pairs, strict=True)])
     _warn_of_pairs(index, np.isnan(table[:, -1]) & (permutations > 0), floors, permutations)
-    frame = pd.DataFrame(table, index.set_names(["first", "second"]), _COLUMNS).astype({"df": int})
-    return frame.assign(p_adjusted=holm(table[:, -1]))
+    return _frame(table, index.set_names(["first", "second"])).assign(p_adjusted=holm(table[:, -1]))
+
+
+def _frame(table: Doubles, index: "pd.Index[Any]") -> pd.DataFrame:
+    return pd.DataFrame(dict(zip(_COLUMNS, [table[:, 0].astype(int), *table.T[1:]], strict=True)), index)
 
 
 def _warn_of_pairs(index: pd.MultiIndex, untested: Doubles, floors: Doubles, permutations: int) -> None:

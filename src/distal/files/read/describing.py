@@ -10,7 +10,6 @@ import pandas as pd
 
 from distal.errors import DistalError, caution, option
 from distal.files.read.metadata import Metadata, beside, join_metadata
-from distal.tables import tokens
 from distal.tables.alignment import per_row
 from distal.tables.conversion import interpreted
 from distal.tables.kept_types import check_type
@@ -86,10 +85,7 @@ class Description:
                 f"the rows have no labels to join {title} by. If column {shared[first]!r} holds them, say "
                 f"{option('id', shared[first])}."
             )
-        has_names = frame[first].is_unique and (
-            tokens.is_identifier(first) or interpreted(frame[first]).dtype.kind == "O"
-        )
-        if has_names or not frame.index.equals(pd.RangeIndex(table.input.count)):
+        if self.metadata.has_names or not frame.index.equals(pd.RangeIndex(table.input.count)):
             fix = f"Name their column with {option('id')}" if table.is_frame else "Pass them as labels=[...]"
             raise DistalError(f"the rows have no labels to join {title} by. {fix}.")
         note = f"Neither the rows nor {title} have labels, so they are paired in their order."

@@ -34,6 +34,17 @@ class Metadata:
     #: The column that the file's format gives to the labels.
     id: str | None = None
 
+    @property
+    def has_names(self) -> bool:
+        """Whether some column looks like labels, so that the positions of the rows say nothing."""
+        for at, (name, cells) in enumerate(self.frame.items()):
+            if (not at or name == self.id or tokens.names_rows(name)) and cells.astype(str).is_unique:
+                values = interpreted(cells)
+                counts = values.dtype.kind in "iu" and values.max() - values.min() == len(values) - 1
+                if tokens.names_rows(name) or values.dtype.kind == "O" or counts:
+                    return True
+        return False
+
     @classmethod
     def of(cls, given: Any, name: str = "metadata") -> "Metadata":
         """Read a path, or copy a frame, a Series or a mapping of columns. `name` is the option that gave it."""
@@ -130,23 +141,26 @@ def _labels_of(source: Metadata, wanted: "pd.Index[Any]", texts: "pd.Index[Any]"
             return names, _texts(pd.MultiIndex.from_frame(frame[names]))
         if set(index.names) == set(wanted.names):
             return [], _texts(index.reorder_levels(wanted.names))  # type: ignore[attr-defined]
-    # An index that only counts the rows says nothing of rows that have names.
-    is_counter = index.name is None and index.nlevels == 1 and index.inferred_type == "integer"
-    has_index = not is_counter or (wanted.name is None and wanted.inferred_type == "integer")
     same_name = [name for name in frame.columns if wanted.name and _loose(name) == _loose(str(wanted.name))]
-    likely = [source.id, *same_name, *filter(tokens.is_identifier, frame.columns), frame.columns[0]]
-    keys = [[name] for name in dict.fromkeys([*likely, *frame.columns]) if name is not None]
-    if has_index:
-        keys.insert(len(keys) if index.equals(pd.RangeIndex(len(index))) else 0, [])
+    identifiers, nouns = (filter(test, frame.columns) for test in (tokens.is_identifier, tokens.names_rows))
+    likely = [name for name in (source.id, *same_name, *identifiers, frame.columns[0], *nouns) if name is not None]
+    if texts.str.fullmatch(r"\d{0,6}").all():
+        # Any column of whole numbers might hold these by chance, so only the likeliest is tried.
+        keys = [[next((name for name in likely if name in same_name or frame[name].is_unique), likely[0])]]
+    else:
+        keys = [[name] for name in dict.fromkeys([*likely, *frame.columns])]
+    # Bare numbers in an index may only count the rows, or be left over from sorting them.
+    is_bare = index.name is None and index.inferred_type == "integer"
+    keys = keys if is_bare else [[], *keys]
     distinct, tried = texts.unique(), []
     for key in keys:
-        column = pd.Index(frame[key[0]], tupleize_cols=False) if key else index
-        # Any column of whole numbers might hold 1 to n by chance.
-        if key and key[0] not in likely and (column.dtype.kind != "O" or wanted.dtype.kind != "O"):
-            continue
-        tried.append((key, theirs := _texts(column)))
+        tried.append((key, theirs := _texts(pd.Index(frame[key[0]], tupleize_cols=False) if key else index)))
         if distinct.isin(theirs).all() or (key and key[0] in same_name and distinct.isin(theirs).any()):
             return key, theirs
+    named_otherwise = source.has_names and any(distinct.isin(theirs).any() for _, theirs in tried)
+    only_counts = index.equals(pd.RangeIndex(len(index))) and (source.has_names or wanted.name is not None)
+    if is_bare and not (named_otherwise or only_counts):
+        tried.append(([], _texts(index)))
     loose = distinct.map(_loose)
     return max(tried, key=lambda candidate: int(loose.isin(candidate[1].unique().map(_loose)).sum()))
 
