@@ -34,6 +34,7 @@ from distal.tables.series import check_series_options, refuse_column_roles, seri
 from distal.tables.table import InputRows, Table, listed
 
 if TYPE_CHECKING:
+    from distal.centres_only import Centres
     from distal.clustering import Clustering
 
 _KEYWORDS = ("metric", "scale", "weights", "id", "keep", "types", "absent", "client", "transpose", "layer")
@@ -315,8 +316,10 @@ def _given(matrix: Any, labels: Any, similarity: bool, options: Mapping[str, Any
 
 def load(
     path: str | os.PathLike[str], measure: Any = None, *, client: Any = None, **options: Any
-) -> "Space | Clustering[Space]":
+) -> "Space | Clustering[Space] | Centres":
     """Open what `Space.save` or `Clustering.save` wrote. Nothing in the file is run.
+
+    A model that was saved with `rows=False` gives `Centres`, which can only `assign`.
 
     Parameters
     ----------
@@ -340,6 +343,10 @@ def load(
         raise unknown("option", name, ("measure", "client", "threads", "progress"))
     shared, values = replace(saved.options, **options), None
     with damage(path):
+        if saved.centres:
+            from distal.centres_only import Centres
+
+            return Centres.restored(saved, shared, LocalBackend(None, workers_of(client)))
         if saved.recipe is None:
             given = {**vars(shared), **saved.params}
             source = _given(saved.given, saved.rows.labels, saved.choices.get("similarity", False), given)
