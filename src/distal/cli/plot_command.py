@@ -24,7 +24,7 @@ class FigureFlags:
     """The options of `Space.plot`."""
 
     colour: Annotated[
-        str | None, _figure("Colour a map, or the leaves of nj, by this column.", "COLUMN", ("--colour", "--color"))
+        str | None, _figure("Colour a map, or a tree's leaves, by this column.", "COLUMN", ("--colour", "--color"))
     ] = None
     column_tree: Annotated[bool, _figure("data: order the columns by a tree too.")] = False
     column_metadata: Annotated[str | None, _figure("data: a table that describes the columns.", "FILE")] = None
@@ -97,6 +97,7 @@ def plot(
     from distal.files.write.writing import write_table
     from distal.overwriting import refuse_inputs
     from distal.plot.figures import checked_kind
+    from distal.plot.strips import is_cluster
 
     path = _checked_target(common.out.output, dpi)
     options, request = figure.keywords(), clusters.keywords()
@@ -109,8 +110,7 @@ def plot(
     outputs.check([file, figure.column_metadata], Output(), [table], [path])
     result: Any = (space := inputs.fitted(file, common))
     refuse_inputs(space.inputs, *filter(None, (path, table)))
-    by_cluster = figure.colour == "cluster" and "cluster" not in (*space.kept, *space.columns)
-    if asked or chosen.needs_clusters or figure.stability or table or by_cluster:
+    if asked or chosen.needs_clusters or figure.stability or table or is_cluster(space, figure.colour):
         result = space.cluster(**request)
     else:
         options |= {name: request[name] for name in shared if request[name] is not None}

@@ -7,12 +7,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 from matplotlib import rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
 
 from distal.analysis.wording import printable
 from distal.plot.colours import FAINT, MUTED
@@ -105,6 +108,12 @@ def retitle(ax: Axes, title: str) -> None:
     literal(heading)
     for text in [text for text in ax.texts if text.get_gid() == "detail" and not title]:
         text.remove()
+
+
+def rgba(colours: NDArray[np.str_]) -> NDArray[np.float64]:
+    """Return the channels of many colours, along a new last axis. matplotlib would parse each one's name in turn."""
+    distinct, codes = np.unique(colours, return_inverse=True)
+    return np.asarray(to_rgba_array(distinct.tolist())[codes.reshape(colours.shape)])
 
 
 def rule(ax: Axes, axis: Any) -> None:

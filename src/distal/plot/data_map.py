@@ -19,7 +19,7 @@ from distal.formulas.correlation import pearson
 from distal.formulas.norms import euclidean
 from distal.measured import MeasuredTable
 from distal.plot.arrangement import MAX_ROWS, Arrangement, in_best_order, in_leaf_order, thinned
-from distal.plot.colours import DIVERGING, SEQUENTIAL, Ramp
+from distal.plot.colours import DIVERGING, SEQUENTIAL, Ramp, along
 from distal.plot.seen_values import seen_values
 from distal.plot.strips import Palettes, Strip, describes, row_strip
 from distal.tables.conversion import interpreted
@@ -119,7 +119,10 @@ def colour_scale(values: Floats, limits: Any = None) -> ColourScale:
         low, high = (low, high) if low < high else (least, most)
         low, high = (min(low, -high), max(high, -low)) if low < 0 < high else (low, high)
         high = high if high > low else low + max(1, abs(low))
-    return ColourScale(low, high, DIVERGING if low < 0 < high else SEQUENTIAL, least < low, most > high)
+    ramp = DIVERGING if low < 0 < high else SEQUENTIAL
+    if low < 0 < high and low != -high:  # 0 stays white, and the shorter side ends on a paler colour.
+        ramp = tuple(along(ramp, 0.5 + 0.5 * np.linspace(low, high, 65) / max(-low, high)).tolist())
+    return ColourScale(low, high, ramp, least < low, most > high)
 
 
 def checked_limits(limits: Any) -> tuple[float, float]:

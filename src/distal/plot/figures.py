@@ -98,7 +98,7 @@ _ORDERING = ("method", "optimal_ordering", "names")
 _COLUMNS = ("column_tree", "column_metadata", "strips")
 KINDS = {
     "heatmap": Kind(_distances, (*_ORDERING, "cmap", "limits")),
-    "dendrogram": Kind(_dendrogram, (*_ORDERING, "log", "support", "seed")),
+    "dendrogram": Kind(_dendrogram, (*_ORDERING, "colour", "log", "support", "seed")),
     "nj": Kind(_nj, ("tree", "colour", "names", "support", "seed")),
     "data": Kind(_data, (*_ORDERING, *_COLUMNS, "cmap", "limits", "stability", "mark")),
     **{name: Kind(partial(_map, name), ("colour", "names", *own)) for name, (_, own) in PLANES.items()},

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import Normalize
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
@@ -13,7 +13,7 @@ from distal.analysis.sampling import lenient
 from distal.engine.source import Floats, Positions
 from distal.errors import unknown
 from distal.plot.arrangement import Arrangement, thinned
-from distal.plot.canvas import caption, drawing
+from distal.plot.canvas import caption, drawing, rgba
 from distal.plot.colours import GAP, SEQUENTIAL, Groups
 from distal.plot.data_map import checked_limits
 from distal.plot.lettering import inches_for, name_ticks
@@ -83,9 +83,7 @@ def draw_values(ax: Axes, values: Floats, cmap: Any, norm: Normalize) -> AxesIma
 
 def paint(ax: Axes, colours: NDArray[np.str_], box: tuple[float, float, float, float]) -> None:
     """Fill a box, given as left, right, bottom and top, with a grid of colours."""
-    distinct, codes = np.unique(colours, return_inverse=True)
-    cells = to_rgba_array(distinct.tolist())[codes.reshape(colours.shape)]
-    ax.imshow(cells, aspect="auto", extent=box, origin="upper", interpolation="nearest")
+    ax.imshow(rgba(colours), aspect="auto", extent=box, origin="upper", interpolation="nearest")
     ax.grid(False)
 
 

@@ -22,6 +22,8 @@ SIZE, _MIN_SIZE = 9.0, 3.5
 MAX_TICKS, PITCH = 150, 0.135
 #: The most that are named on request. They take 160 inches, and a PDF's page ends at 200.
 _MAX_NAMES = 2000
+#: For text that hangs from a point. Anchored by its end, it stays in place in an SVG that other fonts draw.
+HANGING: dict[str, Any] = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
 
 
 def literal(*texts: Text) -> None:
@@ -40,12 +42,12 @@ def tag(ax: Axes, words: str, point: Any, offset: tuple[float, float], **style: 
     return text
 
 
-def check_names(count: int, most: int) -> None:
+def check_names(count: int, most: int, asked: str = "") -> None:
     """Refuse to write more names than a figure can hold."""
     if count > most:
         raise DistalError(
-            f"this figure can hold {most:,} names, not {count:,}. Leave out {option('names', True)}, or use the "
-            "report, which names what is under the pointer."
+            f"this figure can hold {most:,} names, not {count:,}. Leave out {asked or option('names', True)}, "
+            "or use the report, which names what is under the pointer."
         )
 
 
@@ -69,8 +71,8 @@ def name_ticks(
     named = size >= _MIN_SIZE and len(labels) <= MAX_TICKS if names is None else names
     ticks = ax.xaxis if axis == "x" else ax.yaxis
     shown = abbreviated(labels) if named else []
-    ticks.set_ticks(np.arange(len(shown)) + 0.5, shown)
-    ticks.set_tick_params(length=0, pad=3, labelsize=max(size, _MIN_SIZE), labelrotation=90 if axis == "x" else 0)
+    ticks.set_ticks(np.arange(len(shown)) + 0.5, shown, **(HANGING if axis == "x" else {}))
+    ticks.set_tick_params(length=0, pad=3, labelsize=max(size, _MIN_SIZE))
     literal(*(text for tick in ticks.get_major_ticks() for text in (tick.label1, tick.label2)))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from distal.analysis.wording import counted
 from distal.cluster.hierarchy.neighbour_joining import UnrootedTree
 from distal.engine.source import Floats, Positions
 from distal.measured import MeasuredTable
@@ -14,10 +15,9 @@ from distal.plot.canvas import caption, drawing
 from distal.plot.colours import FAINT, INK
 from distal.plot.lettering import inches_for, name_ticks
 from distal.plot.margin import Margin
-from distal.plot.scatter import draw_points
 from distal.plot.strips import Strip
 from distal.plot.support_labels import label_support, support_shares
-from distal.plot.trees import line_width
+from distal.plot.trees import colour_leaves, line_width
 
 #: For each node: its neighbours, and the branch to each, which is known by the node at its lower end.
 _Links = list[dict[int, int]]
@@ -61,12 +61,11 @@ def phylogram(
             ax.hlines(y[:n], x[:n], right, colors=FAINT, linewidth=0.6, linestyles="dotted", zorder=0)
         detail = f"{extent(n, len(space))}, rooted at the midpoint"
         if negative := np.count_nonzero(tree.lengths < 0):
-            detail += f"; {negative:,} negative length{'s' * (negative > 1)} drawn as 0"
+            detail += f"; {counted(int(negative), 'negative length')} drawn as 0"
         caption(ax, "Neighbour-joining tree", detail, x=f"path length ({space.measure.name})")
         margin = Margin(ax)
         if strip is not None:
-            size = float(np.clip((0.8 * ax.bbox.height * 72 / ax.figure.dpi / n) ** 2, 4, 30))
-            margin.strip(strip, draw_points(ax, np.column_stack([x, y])[:n], rows, strip, size))
+            colour_leaves(margin, np.column_stack([x, y])[:n], rows, strip)
         if shares is not None:
             joins = np.array([node for node in hung.order[1:] if min(node, hung.branch[node]) >= n], np.intp)
             label_support(margin, np.column_stack([x, y])[joins], shares[hung.branch[joins] - n], ("bp",))

@@ -15,7 +15,7 @@ from distal.engine.source import Floats, Positions
 from distal.measured import MeasuredTable
 from distal.plot.abbreviation import abbreviated
 from distal.plot.arrangement import extent
-from distal.plot.canvas import caption, drawing
+from distal.plot.canvas import caption, drawing, rgba
 from distal.plot.colours import CLUSTERS, FAINT, GAP, INK, MUTED, Groups
 from distal.plot.lettering import SIZE, check_names, tag
 from distal.plot.margin import Margin
@@ -110,13 +110,19 @@ def draw_points(ax: Axes, points: Floats, rows: Positions, strip: Strip | None, 
     n = len(rows)
     # An outline keeps pale points in sight, but would darken a crowd. A crowd as one image keeps a PDF small.
     style: dict[str, Any] = {"s": size, "alpha": 0.9 if n < 1000 else 0.75}
-    style |= {"linewidths": 0.3 if n < 1000 else 0, "edgecolors": INK, "rasterized": n > 5000, "zorder": 3}
+    style |= {
+        "linewidths": 0.3 if n < 1000 else 0,
+        "edgecolors": INK,
+        "rasterized": n > 5000,
+        "zorder": 3,
+        "clip_on": False,
+    }
     if strip is None:
         ax.scatter(*points.T, color=CLUSTERS[0], **style)
         return []
     if not isinstance(groups := strip.key, Groups):
         order = np.argsort(~np.isnan(groups.numbers[rows]), kind="stable")
-        ax.scatter(*points[order].T, c=strip.colours()[rows[order]], **style)
+        ax.scatter(*points[order].T, c=rgba(strip.colours()[rows[order]]), **style)
         return []
     codes = groups.codes[rows]
     layers = [
@@ -125,7 +131,7 @@ def draw_points(ax: Axes, points: Floats, rows: Positions, strip: Strip | None, 
     if len(groups.shown) < len(groups.names):
         layers.append((~np.isin(codes, [*groups.shown, -1]), FAINT, "o"))
     if (groups.codes < 0).any():
-        layers.append((codes < 0, GAP, "."))
+        layers.append((codes < 0, GAP, "o"))
     for place, (chosen, colour, marker) in enumerate(layers):
         own = place < len(groups.shown)
         more = (

@@ -66,10 +66,14 @@ class Palettes:
 
 def row_colours(space: MeasuredTable, clustering: ClusteredTable | None, colour: Any) -> Strip | None:
     """Return the colours of the rows: by a column, or by one value a row, or else by any clusters."""
-    clusters = isinstance(colour, str) and colour == "cluster" and colour not in (*space.kept, *space.columns)
-    if clustering is not None and (colour is None or clusters):
+    if clustering is not None and (colour is None or is_cluster(space, colour)):
         return Strip("cluster", Groups.of_clusters(clustering.labels))
     return None if colour is None else row_strip(space, colour, Palettes(), option("colour"))
+
+
+def is_cluster(space: MeasuredTable, colour: Any) -> bool:
+    """Tell whether `colour` asks for the clusters, and not for a column that is called so."""
+    return isinstance(colour, str) and colour == "cluster" and colour not in (*space.kept, *space.columns)
 
 
 def row_strip(space: MeasuredTable, given: Any, palettes: Palettes, what: str) -> Strip:

@@ -11,10 +11,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from distal.engine.source import Floats, Positions
 from distal.errors import DistalError, option
 from distal.plot.arrangement import Arrangement
-from distal.plot.canvas import caption, drawing
+from distal.plot.canvas import caption, drawing, rgba
 from distal.plot.colours import GAP, INK, MUTED, Groups
-from distal.plot.lettering import inches_for, name_ticks
+from distal.plot.lettering import MAX_TICKS, inches_for, name_ticks
 from distal.plot.margin import Margin
+from distal.plot.scatter import draw_points
+from distal.plot.strips import Strip, is_cluster, row_colours
 from distal.plot.support_labels import label_support, support_shares
 
 #: Only this many of the last merges are drawn. Each subtree below them, usually under a pixel high, is one line.
@@ -52,14 +54,32 @@ def branches(
     child, parent = children[start:].ravel(), np.repeat(np.arange(n + start, 2 * n - 1), 2)
     corners = [to_axes(heights[up], places[along]) for up, along in ((child, child), (parent, child), (parent, parent))]
     elbows, own = np.transpose(corners, (2, 0, 1)), np.array(groups)
-    palette = np.array([*([] if clusters is None else clusters.colours()[:-1]), INK, GAP])
+    palette = rgba(np.array([*([] if clusters is None else clusters.colours()[:-1]), INK, GAP]))
     for part, group in ((elbows[:, :2], own[child]), (elbows[:, 1:], own[parent])):
-        ax.add_collection(LineCollection(list(part), colors=palette[group], linewidths=width, capstyle="projecting"))
+        lines, colours = (list(part), group) if n <= MAX_TICKS else _one_line_each(part, group)
+        ax.add_collection(LineCollection(lines, colors=palette[colours], linewidths=width, capstyle="projecting"))
+
+
+def _one_line_each(segments: Floats, groups: Positions) -> tuple[list[Floats], Positions]:
+    """Join each group's segments into one line that NaNs break, which is far quicker to write than so many."""
+    broken, order = (
+        np.pad(segments, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan),
+        np.argsort(groups, kind="stable"),
+    )
+    distinct, starts = np.unique(groups[order], return_index=True)
+    return np.split(broken[order].reshape(-1, 2), 3 * starts[1:]), distinct
+
+
+def colour_leaves(margin: Margin, leaves: Floats, rows: Positions, strip: Strip) -> None:
+    """Put a point of the strip's colour on each leaf, and add their key."""
+    ax = margin.ax
+    size = float(np.clip((0.8 * ax.bbox.height * 72 / ax.figure.dpi / len(rows)) ** 2, 4, 30))
+    margin.strip(strip, draw_points(ax, leaves, rows, strip, size))
 
 
 def line_width(leaves: int, inches: float) -> float:
     """Return the points of a branch's width that leave white between so many leaves."""
-    return float(np.clip(0.2 * 72 * inches / leaves, 0.4, 1.1))
+    return float(np.clip(0.2 * 72 * inches / leaves, 0.5, 1.1))
 
 
 def _merges_kept(linkage: Floats, labels: Positions) -> int:
@@ -78,6 +98,7 @@ def dendrogram(
     arrangement: Arrangement,
     ax: Axes | None = None,
     *,
+    colour: Any = None,
     log: bool = False,
     support: Any = None,
     seed: int = 0,
@@ -92,6 +113,7 @@ def dendrogram(
         )
     heights, tall = linkage[:, 2], inches_for(n, 2.5, 5, names)
     supported = support_shares(arrangement.tree, n - 1, _SUPPORT, support, seed)
+    strip = None if is_cluster(arrangement.space, colour) and clusters else row_colours(arrangement.space, None, colour)
     # A log axis has no 0, so the leaves, and any merges of equal rows, stand a little below the lowest other merge.
     floor = 0.7 * float(heights[heights > 0].min(initial=heights.max() or 1)) if log else 0.0
     with drawing(ax, 3.6 if supported is None else 6, tall) as ax:
@@ -104,6 +126,7 @@ def dendrogram(
         ax.spines["left"].set_visible(False)
         ax.yaxis.tick_right()
         name_ticks(ax, "y", arrangement.space.labels[arrangement.rows], names=names)
+        ax.tick_params(axis="y", pad=3 if strip is None else 7)
         detail = f"{arrangement.method} linkage, {arrangement.extent(n)}"
         caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name}{', log scale' * log})")
         margin = Margin(ax)
@@ -114,6 +137,9 @@ def dendrogram(
                 cut = (max(kept, floor) * undone) ** 0.5 if log else (kept + undone) / 2
                 ax.axvline(cut, color=MUTED, linewidth=0.7, dashes=(5, 4))
             margin.groups("cluster", clusters)
+        if strip is not None:
+            leaves = np.column_stack([np.full(n, floor), np.arange(n) + 0.5])
+            colour_leaves(margin, leaves, arrangement.rows, strip)
         if supported is not None:  # From the top down, but for the root, which every resample has.
             nodes = np.column_stack([np.maximum(heights, floor), node_places(linkage)[n:]])
             label_support(margin, nodes[-2::-1], supported[-2::-1], _SUPPORT)

@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, to_rgb
 
@@ -17,7 +16,7 @@ from distal.plot.canvas import caption, drawing
 from distal.plot.colours import INK, MUTED, Groups
 from distal.plot.data_map import DataMap
 from distal.plot.heatmaps import beyond, borders, draw_values, paint
-from distal.plot.lettering import PITCH, SIZE, check_names, inches_for, name_ticks, tag
+from distal.plot.lettering import HANGING, PITCH, SIZE, check_names, inches_for, name_ticks, tag
 from distal.plot.margin import Margin, colour_map
 from distal.plot.strips import Strip
 from distal.plot.trees import branches, line_width
@@ -59,10 +58,11 @@ def two_way(
             ax.hlines(np.arange(1, n), 0, width, colors="white", linewidth=0.4)
             ax.vlines(np.arange(1, width), 0, n, colors="white", linewidth=0.4)
         if (clusters := arrangement.clusters) is not None:
-            # Much more than a row's height would hide a small cluster.
-            weight = float(np.clip(72 * tall / n, 1, 2))
+            between = borders(clusters, content.rows)
+            # The lines leave at least half of the smallest cluster in sight.
+            weight = min(1.8, 36 * tall / n * np.diff([0, *between, n]).min())
             start = -_STRIP * len(content.row_strips) * width / wide
-            ax.hlines(borders(clusters, content.rows), start, width, colors="white", linewidth=weight)
+            ax.hlines(between, start, width, colors="white", linewidth=weight)
         ax.set(xlim=(-left * width / wide, width), ylim=(n, -top * n / tall))
         ax.spines[:].set_visible(False)
         ax.yaxis.tick_right()
@@ -100,7 +100,7 @@ def _beside_rows(ax: Axes, content: DataMap, per_inch: float, tall: float) -> No
         start = edge + place * step
         paint(ax, strip.colours()[content.rows, None], (start, start + _FILLED * step, n, 0))
         foot = (start + _FILLED * step / 2, n)
-        tag(ax, title, foot, (0, -3), rotation=90, ha="center", va="top", fontweight="bold")
+        tag(ax, title, foot, (0, -3), fontweight="bold", **HANGING)
     # Clusters are numbered on their strip, so that it reads in grey too.
     for name, middle, length, ink in _run_names(content.row_strips[0], content.rows) if arrangement.clusters else ():
         if length * tall / n >= 0.12 and len(name) < 3:
@@ -146,22 +146,23 @@ def _run_names(strip: Strip, items: Positions) -> Iterator[tuple[str, float, int
                 yield printable(groups.names[code]), (start + stop) / 2, stop - start, ink
 
 
-def _mark_rows(ax: Axes, content: DataMap, wanted: Any, tall: float) -> float:
+def _mark_rows(ax: Axes, content: DataMap, wanted: list[str], tall: float) -> float:
     """Name some of the rows, each joined to its place by a line. Return the inches that the names take."""
     from scipy.optimize import isotonic_regression
 
-    labels, n = pd.Index(content.arrangement.space.labels[content.rows].to_flat_index().map(str)), len(content.rows)
-    if lacking := [name for name in map(str, wanted) if name not in labels]:
-        raise unknown(f"row for {option('mark')}, among the {n:,} that are drawn:", lacking[0], labels)
-    rows, pitch = np.flatnonzero(labels.isin(list(map(str, wanted)))), 0.9 * PITCH * n / tall
-    check_names(len(rows), int(n / pitch))
+    arrangement, n = content.arrangement, len(content.rows)
+    labels = arrangement.space.labels[arrangement.rows].to_flat_index().map(str)
+    if lacking := [name for name in wanted if name not in labels]:
+        raise unknown(f"row for {option('mark')}, among {arrangement.extent(len(labels))}:", lacking[0], labels)
+    rows, pitch = np.flatnonzero(labels.isin(wanted)), 0.9 * PITCH * n / tall
+    check_names(len(rows), int(n / pitch), option("mark"))
     # The places nearest to the rows that are a line apart, which is a monotone regression once the lines are taken off.
-    offsets = pitch * np.arange(len(rows))
-    places = np.clip(isotonic_regression(rows + 0.5 - offsets).x, pitch / 2, n - pitch * (len(rows) - 0.5)) + offsets
+    own, offsets = (rows + 0.5) * n / len(labels), pitch * np.arange(len(rows))
+    places = np.clip(isotonic_regression(own - offsets).x, pitch / 2, n - pitch * (len(rows) - 0.5)) + offsets
     leader = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "relpos": (0, 0.5), "shrinkA": 1, "shrinkB": 0}
     widest, edge = 0.0, len(content.names)
-    for row, place, name in zip(rows, places, abbreviated(labels[rows]), strict=True):
-        text = tag(ax, name, (edge, row + 0.5), (16, 0), va="center", arrowprops=leader)
+    for start, place, name in zip(own, places, abbreviated(labels[rows]), strict=True):
+        text = tag(ax, name, (edge, start), (16, 0), va="center", arrowprops=leader)
         text.anncoords, text.xyann = ("offset points", "data"), (16, place)
         widest = max(widest, text.get_window_extent().width / ax.figure.dpi)
     return widest
