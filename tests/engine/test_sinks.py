@@ -16,7 +16,7 @@ from distal.engine.local import euclidean_rows, measure_rows
 from distal.engine.options import Options
 from distal.engine.precomputed import given_matrix
 from distal.engine.search.box_tree import box_tiles
-from distal.engine.search.int8_screen import screened
+from distal.engine.search.int8_screen import screen
 from distal.formulas.catalogue import resolve
 
 OPTIONS = Options(missing="pairwise", undefined=1, threads=3)
@@ -200,12 +200,12 @@ def test_wards_distance(n_columns):
     assert_nearest(rows.nearest(3), without(square, np.eye(1500, dtype=bool)), 3)
 
 
-@pytest.mark.skipif(not host().byte_products, reason="this processor has no dot product of bytes")
+@pytest.mark.skipif(not host().multiplies_bytes, reason="this processor has no products of bytes")
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("kind", ["plain", "offset", "duplicates", "one tight cluster", "spikes"])
 def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
     monkeypatch.setattr("distal.tuning.SCREEN_ROWS_PER_NEIGHBOUR", 40)
-    values = rng.normal(size=(1500, 259)).astype(np.float32)
+    values = rng.normal(size=(1000, 259)).astype(np.float32)
     if kind == "offset":
         values += 50
     elif kind == "duplicates":
@@ -214,11 +214,13 @@ def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
         values[:200] = values[0] + 1e-4 * values[200:400]
     elif kind == "spikes":
         values[::20, 7] *= 300
-    rows = source(values, metric)
-    queries = rows.adopt(values[::2] * np.float32(1.01))
-    assert kind != "plain" or screened(None, rows, 3)
-    assert_nearest(rows.nearest(3), without(rows.matrix(), np.eye(len(rows), dtype=bool)), 3)
-    assert_nearest(rows.nearest(3, queries), rows.matrix(queries), 3)
+    rows, groups = source(values, metric), np.minimum(np.arange(1000) % 500, 2)
+    queries, square = rows.adopt(values[:600] * np.float32(1.01)), rows.matrix()
+    assert_nearest(screen(None, rows, 3, share=np.inf).nearest(), without(square, np.eye(len(rows))), 3)
+    assert_nearest(screen(queries, rows, 3, share=np.inf).nearest(), rows.matrix(queries), 3)
+    if kind in ("plain", "duplicates"):
+        found = screen(None, rows, 5, (groups, groups), share=np.inf).nearest()
+        assert_nearest(found, without(square, groups[:, None] == groups), 5)
 
 
 @pytest.mark.parametrize(

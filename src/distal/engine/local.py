@@ -1,7 +1,8 @@
 """The source for rows in this process."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from math import nan
 from typing import Any, Self
 
@@ -20,7 +21,8 @@ from distal.engine.rows.held import ALL, HeldRows
 from distal.engine.rows.terms import is_symmetric, terms
 from distal.engine.search.ball_cover import UnboundedError
 from distal.engine.search.box_tree import box_tiles
-from distal.engine.search.int8_screen import screened
+from distal.engine.search.forecast import announce
+from distal.engine.search.int8_screen import screen
 from distal.engine.search.nearest import Ceilings, Groups, Neighbours, mutual
 from distal.engine.search.pruning_trial import pruning
 from distal.engine.search.surplus_rows import nearest_without_surplus
@@ -68,12 +70,34 @@ class Rows(HeldRows, TiledSource):
     def nearest(self, k: int, queries: Self | None = None, groups: Groups = None) -> Neighbours:
         if found := nearest_without_surplus(queries, self, k, groups):
             return found
+        nanoseconds, search = self._fastest_search(k, queries, groups)
+        if groups is None:
+            announce(queries, self, nanoseconds)
+        with suppress(UnboundedError):
+            return search()
+        return super().nearest(k, queries, groups)
+
+    def nearest_nanoseconds(self, k: int, queries: Self | None = None) -> float:
+        """Estimate how long `nearest` takes on one thread. No clock is read, so the same rows give the same figure."""
+        return self._fastest_search(k, queries, None)[0]
+
+    def _fastest_search(self, k: int, queries: Self | None, groups: Groups) -> tuple[float, Callable[[], Neighbours]]:
+        """Return the fastest of the ways to the nearest rows, after its estimated nanoseconds. All give one answer."""
         if boxes := box_tiles(queries, self, k):
-            return boxes.nearest(k, groups)
-        if way := pruning(queries, self, k=k, groups=groups):
-            with suppress(UnboundedError):
-                return way.tiles().nearest(k, groups)
-        return (groups is None and screened(queries, self, k)) or super().nearest(k, queries, groups)
+            for_column, for_neighbour = tuning.BOX_QUERY_NS
+            each = for_column * self.fitted.n_columns + for_neighbour * k
+            return boxes.n_x * each, partial(boxes.nearest, k, groups)
+        sweep = partial(super().nearest, k, queries, groups)
+        if len(self) * len(self if queries is None else queries) < tuning.ESTIMATED_PAIRS:
+            return 0, sweep
+        tiles = self.tiles(self if queries is None else queries)
+        whole = tiles.n_x * tiles.n_y * tiles.pair_cost / (2 if queries is None and self.symmetric else 1)
+        ways: list[tuple[float, Callable[[], Neighbours]]] = [(whole, sweep)]
+        if pruned := pruning(queries, self, k=k, groups=groups):
+            ways.append((pruned.nanoseconds, lambda: pruned.tiles().nearest(k, groups)))
+        if ways[-1][0] > tuning.SCREENED_SHARE * whole and (screened := screen(queries, self, k, groups)):
+            ways.append((screened.nanoseconds, screened.nearest))
+        return min(ways, key=lambda way: way[0])
 
     def within(self, radius: float, queries: Self | None = None) -> tuple[Positions, Positions, Floats]:
         self._foresee_within(radius, queries)
@@ -138,8 +162,8 @@ class Rows(HeldRows, TiledSource):
 
         `groups` and `ceilings` are in that order. Rows past a ceiling may be left out.
         """
-        if groups is None and (own := screened(self, other, k)):
-            return own, self.nearest(k, other)
+        if groups is None and (screened := screen(self, other, k, share=0.5)):
+            return screened.nearest(), self.nearest(k, other)
         if not self.symmetric or box_tiles(self, other, k):
             return other.nearest(k, self, groups), self.nearest(k, other, groups and groups[::-1])
         with other._sweep(self) as tiles:

@@ -6,7 +6,7 @@ This transforms rows, takes their own totals, and redoes in float64 the pairs th
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from distal.compiler.builder import BYTE, DOUBLE, FLOATS, Code, Pointer, Type, Value, Variable
+from distal.compiler.builder import DOUBLE, FLOATS, Code, Pointer, Type, Value, Variable
 from distal.compiler.cpu import Cpu
 from distal.compiler.jit import compiled
 from distal.formulas.expression import Expr
@@ -79,12 +79,7 @@ class Along:
 
 @compiled
 def row_kernel(
-    cpu: Cpu,
-    each: Expr | None,
-    stats: tuple[Expr, ...],
-    sizes: tuple[int, int, int],
-    planes: int = 1,
-    as_bytes: bool = False,
+    cpu: Cpu, each: Expr | None, stats: tuple[Expr, ...], sizes: tuple[int, int, int], planes: int = 1
 ) -> Code:
     """For each row, store `each` of its values and its `stats`. `sizes` are the bytes read, worked in and written."""
     code, (given, working, wanted) = Code(cpu), (FLOATS[size] for size in sizes)
@@ -100,9 +95,5 @@ def row_kernel(
         for index, value in enumerate(along.numbers(*stats)):
             code.array("stats", wanted)[code.integer("stats_stride") * index + i] = value.to(wanted)
         if each is not None:
-            along.write(
-                each,
-                code.array("out", BYTE if as_bytes else wanted)
-                + i * (code.integer("out_stride") if as_bytes else columns),
-            )
+            along.write(each, code.array("out", wanted) + i * columns)
     return code

@@ -104,12 +104,10 @@ class _Trial:
         return Pruning(search / (1 + self._halved) + bounding, self._x, y, pivots, self._oriented)
 
 
-def pruning(
-    x: HeldRows | None, y: HeldRows, *, k: int = 0, radius: float = 0, groups: Groups = None, rival: float = 1
-) -> Pruning | None:
+def pruning(x: HeldRows | None, y: HeldRows, *, k: int = 0, radius: float = 0, groups: Groups = None) -> Pruning | None:
     """Return the best way to prune a search for the k nearest, or else within a radius, if one is valid and pays.
 
-    None for x stands for y's own rows. The search would otherwise take `rival` times as long as the full sweep.
+    None for x stands for y's own rows.
     """
     queries, measure = y if x is None else x, y.measure
     if len(queries) < tuning.INDEXED_QUERIES or len(y) < 16 * (k + 1) or not (is_metric(measure) or measure.size_bound):
@@ -120,7 +118,7 @@ def pruning(
     # How sparse rows are measured, and so their last bit, depends on which of them are taken.
     if not isinstance(tiles, FormulaTiles) and (is_sparse(queries.values) or is_sparse(y.values)):
         return None
-    to_beat = rival * len(queries) * len(y) * tiles.pair_cost / (2 if x is None else 1)
+    to_beat = len(queries) * len(y) * tiles.pair_cost / (2 if x is None else 1)
     if to_beat < tuning.PRUNING_TRIAL_NS:
         return None
     n_pivots = min(math.isqrt(len(y)) // 2, tuning.MOST_PIVOTS)
