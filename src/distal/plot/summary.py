@@ -68,43 +68,56 @@ def size(space: MeasuredTable) -> str:
     return f"{rows} by {counted(len(space.columns), 'column')}" if space.columns else rows
 
 
-def deviations(clustering: ClusteredTable) -> pd.DataFrame:
+def deviations(clustering: ClusteredTable, columns: list[Any] | None = None) -> pd.DataFrame:
     """Return each cluster's mean in each numeric column, in standard deviations from the mean of all rows."""
-    numbers = clustering.space.interpreted_table.select_dtypes(["number", "bool"], exclude="timedelta").astype(float)
-    numbers = numbers.where(np.isfinite(numbers)).iloc[clustering.clustered]
+    table = clustering.space.interpreted_table
+    chosen = (table if columns is None else table[columns]).select_dtypes(["number", "bool"], exclude="timedelta")
+    # As one array: pandas would go through a wide table's columns one by one, at every step.
+    values = chosen.to_numpy(float, na_value=np.nan)[clustering.clustered]
+    numbers = pd.DataFrame(np.where(np.isfinite(values), values, np.nan), columns=chosen.columns, copy=False)
     numbers = numbers / numbers.abs().max()
     return (numbers.groupby(clustering.labels[clustering.clustered]).mean() - numbers.mean()) / numbers.std(ddof=0)
 
 
-def traits(clustering: ClusteredTable, clusters: Positions) -> list[str]:
-    """Say, for each of these clusters, which three measured columns set it apart most."""
-    space, table = clustering.space, clustering.space.table
-    numeric = deviations(clustering).reindex(columns=[c for c in space.columns if space.types.get(c) != "nominal"])
+def traits(clustering: ClusteredTable, clusters: Positions, columns: list[Any] | None = None) -> list[str]:
+    """Say, for each of these clusters, which three measured columns set it apart most: of all, or of those given."""
+    space, table, sizes = clustering.space, clustering.space.table, clustering.sizes
+    names = [name for name in (space.columns if columns is None else columns) if name in table.columns]
+    numeric = deviations(clustering, [name for name in names if space.types.get(name) != "nominal"])
     numeric = numeric.dropna(axis=1, how="all")
-    others = [name for name in space.columns if name in table.columns and name not in numeric.columns]
-    others = [name for name in others if table[name].dtype.kind not in "mM" and space.types[name] != "text"]
-    overall = {name: table[name].value_counts(normalize=True) for name in others}
+    others = [name for name in names if name not in numeric.columns and table[name].dtype.kind not in "mM"]
+    levels = {name: _commonest(table[name], clustering, clusters) for name in others if space.types.get(name) != "text"}
     words = []
-    for cluster in clusters:
-        least = max(1e-9, _TRAIT_DEVIATIONS * float(np.mean(clustering.labels[clustering.clustered] != cluster)))
-        row: Any = numeric.loc[cluster].dropna()
-        row = row[row.abs().nlargest(3).index]
-        found = [(abs(z), f"{'high' if z > 0 else 'low'} {name}") for name, z in row.items()]
-        for name in others:
-            shares = table[name][clustering.labels == cluster].value_counts(normalize=True)
-            if len(shares) and 0 < (usual := overall[name][level := shares.index[0]]) < 1:
-                found.append(((shares.iloc[0] - usual) / (usual * (1 - usual)) ** 0.5, f"{name} {level}"))
+    for at, (cluster, row) in enumerate(zip(clusters, np.nan_to_num(numeric.to_numpy()[clusters]), strict=True)):
+        least = max(1e-9, _TRAIT_DEVIATIONS * (1 - sizes[cluster] / sizes.sum()))
+        top = np.argsort(-abs(row), kind="stable")[:3]
+        found = [(abs(row[one]), f"{'high' if row[one] > 0 else 'low'} {numeric.columns[one]}") for one in top]
+        found += [(each[at][0], f"{name} {each[at][1]}") for name, each in levels.items()]
         words.append(printable(", ".join(text for z, text in sorted(found, reverse=True)[:3] if z > least)))
     return words
 
 
-def overview(clustering: ClusteredTable, most: int) -> pd.DataFrame:
+def _commonest(column: "pd.Series[Any]", clustering: ClusteredTable, clusters: Positions) -> list[tuple[float, Any]]:
+    """Return by how many standard deviations each cluster's commonest level is commoner than usual, and that level."""
+    codes, levels = column.factorize()
+    labels, codes = clustering.labels[codes >= 0], codes[codes >= 0]
+    overall, found = np.bincount(codes) / max(1, len(codes)), list[tuple[float, Any]]()
+    for cluster in clusters:
+        counts = np.bincount(codes[labels == cluster])
+        if len(counts) and (usual := overall[level := counts.argmax()]) < 1:
+            found.append(((counts[level] / counts.sum() - usual) / (usual * (1 - usual)) ** 0.5, levels[level]))
+        else:
+            found.append((0, ""))
+    return found
+
+
+def overview(clustering: ClusteredTable, most: int, columns: list[Any] | None = None) -> pd.DataFrame:
     """Return the size, medoid and traits of each cluster or, where there are more than `most`, of the largest."""
     sizes = clustering.sizes
     shown = np.arange(len(sizes)) if len(sizes) <= 10 else np.argsort(-sizes, kind="stable")[:most]
     frame = pd.DataFrame({"rows": sizes[shown]}, pd.Index(shown, name="cluster"))
     if clustering.has_centres or _terms(clustering.space, float(sizes @ sizes)) <= _MAX_TERMS:
         frame["typical row"] = cells(clustering.space.labels[clustering.medoids[shown]], 17)
-    if any(words := traits(clustering, shown)):
+    if any(words := traits(clustering, shown, columns)):
         frame["stands out for"] = words
     return frame
