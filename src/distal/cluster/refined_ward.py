@@ -56,7 +56,7 @@ def has_whole_tree(source: Source) -> bool:
 class RefinedWard(Partitioner):
     """The refined cuts of Ward's tree of all the rows or, where they are too many, of a sample."""
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(self, source: Source, settings: Settings, tree: Tree | None = None) -> None:
         if source.measure.geometry not in ("E", "arc"):
             raise DistalError(
                 f"refined_ward needs the coordinates of a Euclidean measure, and {source.measure.name} has none. "
@@ -67,7 +67,7 @@ class RefinedWard(Partitioner):
         self._refinable, self._sample = is_refinable(source), seeded_sample(n, _SAMPLE_ROWS, settings.seed)
         self.is_seeded = self._refinable and n > _SAMPLE_ROWS
         if not self._refinable or has_whole_tree(source):
-            self.tree = self._grown = self._ward(source)
+            self.tree = self._grown = tree or self._ward(source)
             return
         self.tree, self._grown = None, self._ward(source.take(self._sample))
         self.notes = (

@@ -14,13 +14,13 @@ from distal import tuning
 from distal.cluster.hierarchy.condensed_matrix import padded_cells
 from distal.cluster.hierarchy.lance_williams import RULES, Clusters, Merges, Rule, joined_merges
 from distal.cluster.hierarchy.matrix_free import swept_merges
+from distal.cluster.hierarchy.numbering import linkage_of
 from distal.cluster.hierarchy.rounds import all_merges
 from distal.cluster.hierarchy.spanning_tree import spanning_tree
 from distal.cluster.hierarchy.square_matrix import merge_all
-from distal.cluster.hierarchy.union_find import root
 from distal.cluster.methods import ALIASES
 from distal.cluster.preconditions import check_own_measure, defined, pair_cost, too_large, unit_of
-from distal.compiler.kernel import Doubles, Floats, Ints, kernel
+from distal.compiler.kernel import Floats
 from distal.engine.local import euclidean_rows
 from distal.engine.machine import require_memory
 from distal.engine.options import Options
@@ -77,23 +77,7 @@ def quiet_linkage(source: Source, method: str) -> Floats:
         pairs, heights = joined_merges([(repeats, np.zeros(len(repeats))), (equal.firsts[pairs], heights)])
     if len(heights) < n - 1 or not heights.max() < np.inf:
         raise too_large()
-    order = np.arange(n - 1) if rule.inverts else np.argsort(heights, kind="stable")
-    linkage = np.empty((n - 1, 4))
-    label_merges(pairs, heights, order, np.arange(2 * n - 1), linkage)
-    return linkage
-
-
-@kernel
-def label_merges(pairs: Ints, heights: Doubles, order: Ints, parent: Ints, linkage: Doubles) -> None:
-    """Fill in SciPy's matrix, given one row from each side of every merge. `parent` counts from 0 up to 2n - 1."""
-    n = len(linkage) + 1
-    for step in range(n - 1):
-        merge = order[step]
-        a, b = root(parent, pairs[merge, 0]), root(parent, pairs[merge, 1])
-        parent[a] = parent[b] = n + step
-        size = (1.0 if a < n else linkage[a - n, 3]) + (1.0 if b < n else linkage[b - n, 3])
-        for column, value in enumerate((min(a, b), max(a, b), heights[merge], size)):
-            linkage[step, column] = value
+    return linkage_of(pairs, heights, as_given=rule.inverts)
 
 
 def _heights(source: Source, rule: Rule, sizes: Floats) -> Merges:

@@ -40,9 +40,7 @@ def swept_merges(source: Source, rule: Rule, sizes: Floats, scale: float, most: 
     costs, by_lists = _measured(rows, np.arange(n + 1), weights, clusters, scale), True
     while (count := len(costs)) > most:
         if by_lists:
-            candidates = (
-                _of_rows(source, clusters, scale) if count == n else _listed(swept_like(source, costs), clusters)
-            )
+            candidates = _of_rows(source, clusters, scale) if count == n else _of_clusters(source, costs, clusters)
             merges = merge_lazily(clusters, candidates, costs)
             floors = np.minimum(candidates.bound, candidates.costs[:, 0])
             del candidates
@@ -69,9 +67,8 @@ def _regrouped(costs: ClusterDistances, clusters: Clusters) -> tuple[ClusterDist
     members, holders, kept = costs.members, clusters.holders(), clusters.survivors()
     parts = np.argsort(holders, kind="stable")
     rows, starts = members.rows_of(parts)
-    weights = members.weights[rows] * (
-        1 if clusters.rule.by_size else np.repeat(clusters.share[parts], np.diff(starts))
-    )
+    shares = 1 if clusters.rule.by_size else np.repeat(clusters.share[parts], np.diff(starts))
+    weights = members.weights[rows] * shares
     starts, rest = starts[np.append(holders[parts].searchsorted(kept), len(parts))], clusters.renumbered(kept)
     return _measured(costs.rows.take(rows), starts, weights, rest, costs.scale), rest
 
@@ -81,17 +78,18 @@ def _nearest(source: Source) -> tuple[Ints, Doubles]:
     return np.ascontiguousarray(near), np.where(near < 0, np.inf, found.astype(float))
 
 
-def _listed(costs: Source, clusters: Clusters) -> Candidates:
-    near, found = _nearest(costs)
+def _of_clusters(source: Source, costs: ClusterDistances, clusters: Clusters) -> Candidates:
+    """List each cluster's nearest."""
+    near, found = _nearest(swept_like(source, costs))
     return Candidates(near, found, clusters.size[near], found[:, -1].copy())
 
 
 def _of_rows(source: Source, clusters: Clusters, scale: float) -> Candidates:
     """List each row's nearest, by whichever search is quickest."""
-    if not clusters.rule.ward:
-        return _listed(source, clusters)
-    # These are the costs to single rows. To one that stands for several they are lower bounds, and count as stale.
     near, found = _nearest(source)
+    if not clusters.rule.ward:
+        return Candidates(near, found, clusters.size[near], found[:, -1].copy())
+    # These are the costs to single rows. To one that stands for several they are lower bounds, and count as stale.
     found = np.square(found * scale) / (clusters.ward_weight[:, None] + 0.5)
     return Candidates(near, found, np.ones(near.shape), found[:, -1].copy())
 

@@ -171,10 +171,8 @@ def merge_all(clusters: Clusters, options: Options, scale: float = 0) -> Merges:
     costs = aligned(8 * n_strips * _STRIP * width).view(np.float64).reshape(-1, width)
     by_slot, (nearest, young) = np.full((5, width), np.inf), np.zeros((2, width), np.intp)
     by_slot[0, :n], by_slot[2:, :n] = 0, (clusters.size, clusters.height, clusters.ward_weight)
-    square, weighted = (
-        Square._make([n, costs, *by_slot, nearest]),
-        clusters.rule.ward and (not scale or clusters.size.max() > 1),
-    )
+    square = Square._make([n, costs, *by_slot, nearest])
+    weighted = clusters.rule.ward and (not scale or clusters.size.max() > 1)
     run_kernel(
         lambda strips: fill_square.bind(square, clusters.cells, clusters.starts, scale, weighted, strips),
         n_strips,
