@@ -1,6 +1,5 @@
 """Principal coordinates (Gower, 1966): the eigenvectors of B = -J D^2 J / 2, where J centres."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -9,21 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from distal import tuning
 from distal.analysis.row_map import RowMap, axes_frame, checked_axes, signed
 from distal.analysis.wording import aligned
 from distal.cluster.preconditions import defined
 from distal.engine.machine import fits
+from distal.engine.serial_blas import serial_blas
 from distal.engine.source import Floats, Source
 from distal.engine.sweep import checkpoint, progress, run, spans
 from distal.errors import DistalError, named, option
 
 #: Strips are summed in this many lanes, however many threads there are, so that the result is the same to the bit.
 _LANES = 16
-#: Held while BLAS is limited, so that callers on several threads cannot restore each other's limit.
-_BLAS_LOCK = threading.Lock()
 #: Residuals at which iteration stops, as shares of the top eigenvalue. An eigenvalue's error is about their square.
 _TOLERANCE, _TOLERANCE_LOWEST = 1e-8, 1e-3
 
@@ -93,7 +90,8 @@ class Projection:
     @cached_property
     def _mean_squares(self) -> Floats:
         n = len(self.source)
-        return _SquaredDistances(self.source, keeps=False).times(np.full((n, 1), 1 / n))[:, 0]
+        with serial_blas():
+            return _SquaredDistances(self.source, keeps=False).times(np.full((n, 1), 1 / n))[:, 0]
 
     def of_distances(self, distances: Floats) -> Floats:
         """Return the points of rows, given their distances to each fitted row."""
@@ -138,8 +136,7 @@ def _of_distances(source: Source, k: int) -> _Spectrum:
         product = squares.times(block - block.mean(axis=0))
         return np.asarray(-0.5 * (product - product.mean(axis=0)))
 
-    # BLAS's own threads spin between these many thin products, which is ten times slower if any core is busy.
-    with _BLAS_LOCK, threadpool_limits(1, "blas"):
+    with serial_blas():
         dense = n <= max(tuning.PCOA_DENSE_ROWS, 10 * k)
         found = _dense_eigenpairs(times(np.eye(n)), k) if dense else _lanczos_eigenpairs(times, n, k, positive=False)
     return *found, fsum(squares.sums.values()) / (2 * n)

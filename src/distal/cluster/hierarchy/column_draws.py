@@ -36,23 +36,24 @@ def drawable(source: Source) -> Rows:
             f"{option('support')} resamples the columns, and only one is measured. Give a table with many columns, or "
             "aligned sequences."
         )
-    return rows.with_options(replace(rows.options, progress=False, threads=1))
+    return rows.with_options(replace(rows.options, progress=False))
 
 
-def redrawn(rows: Rows, order: Positions, drawn: Positions) -> Rows:
-    """Return the rows in this order, with these columns. Each keeps its scale, weight and type."""
+def redrawn(rows: Rows, counts: Positions) -> Rows:
+    """Return the rows with each column so many times. It keeps its scale, weight and type."""
     old = rows.fitted
     if old.measure.learned_option or old.measure.takes_types:
         # The measure holds something for each column by position, so a column is weighted and not repeated.
-        drawn, counts = np.unique(drawn, return_counts=True)
+        drawn = np.flatnonzero(counts)
         fitted = narrowed(old, drawn)
-        fitted = replace(fitted, weights=counts * (1.0 if fitted.weights is None else fitted.weights))
+        fitted = replace(fitted, weights=counts[drawn] * (1.0 if fitted.weights is None else fitted.weights))
     else:
+        drawn = np.repeat(np.arange(len(counts)), counts)
         weights = None if old.weights is None else old.weights[drawn]
         fitted = Fitted(
             old.measure, old.dtype, len(drawn), weights=weights, min_overlap=min(old.min_overlap, len(drawn))
         )
-    values = some_columns(rows.values, drawn)[order]
+    values = some_columns(rows.values, drawn)
     values = canonical(values) if is_sparse(values) else values
     learn(fitted, values)
     return Rows(values, rows.facts, fitted, rows.options)

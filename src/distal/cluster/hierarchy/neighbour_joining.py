@@ -7,19 +7,21 @@ is searched again. That assumes nothing of the distances, so the tree is that of
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from distal import tuning
+from distal.cluster.hierarchy.many_trees import reorder_cells
 from distal.cluster.hierarchy.newick import newick
 from distal.cluster.preconditions import check_own_measure, defined, too_large
 from distal.compiler.kernel import Doubles, Ints, kernel
 from distal.compiler.vectors import lane_min, lanes_below, lesser, load, prefetch, register_lanes
 from distal.engine.machine import require_memory
 from distal.engine.matrices import row_start
+from distal.engine.options import Options
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import checkpoint, progress, spans
 from distal.errors import DistalError, option
@@ -132,10 +134,9 @@ def join_neighbours(nodes: _Nodes, slack: float, children: Ints, lengths: Double
         _join(nodes, n - step, low, high)
 
 
-def joins(source: Source) -> tuple[Ints, Doubles]:
+def joins(cells: Floats, n: int, options: Options) -> tuple[Ints, Doubles]:
     """Return the two nodes of each of n - 2 joins, and each node's branch. One node is left, to hang from the last."""
-    n = len(source)
-    cells = source.condensed().astype(np.float64, copy=False)
+    cells = cells.astype(np.float64, copy=False)
     slots, by_slot = np.arange(n), (np.zeros(n), np.empty(n), np.full(n, -np.inf))
     nodes = _Nodes(cells, row_start(slots, n), slots, slots.copy(), *by_slot)
     for rows in spans(n, 1 + int(tuning.CALL_NS / n)):
@@ -144,7 +145,7 @@ def joins(source: Source) -> tuple[Ints, Doubles]:
         raise too_large()
     np.divide(nodes.total, n - 2, out=nodes.u)
     slack, children, lengths = _ROUNDING * nodes.u.min(), np.empty((n - 2, 2), np.int64), np.zeros(2 * n - 2)
-    with progress(source.options, "Joining neighbours", n * n) as advance:
+    with progress(options, "Joining neighbours", n * n) as advance:
         for steps in spans(n - 2, 1 + int(tuning.CALL_NS / (30 * n))):
             checkpoint()
             join_neighbours(nodes, slack, children, lengths, steps)
@@ -190,10 +191,20 @@ class UnrootedTree:
             A row for each join, with its `size` in rows; the `length` of the branch above it; `bp`, the share of the
             resamples that have that branch; and the labels of its `first` and `last` leaf. The last has no branch.
         """
-        from distal.cluster.hierarchy.support import described, recurrence
+        from distal.cluster.hierarchy.support import Grower, described, recurrence
 
+        n, options = len(self), replace(self.source.options, progress=False)
+
+        def of_squares(squares: Doubles, orders: Ints) -> Ints:
+            trees, cells = np.zeros((len(orders), n - 2, 2), np.int64), np.empty(n * (n - 1) // 2)
+            for tree, square, order in zip(trees, squares, orders, strict=True):
+                reorder_cells(square, order, cells)
+                tree[:] = joins(cells, n, options)[0]
+            return trees
+
+        grower = Grower(lambda rows: joins(rows.condensed(), n, options)[0], of_squares, rooted=False)
         pairs = np.array([nodes[:2] for nodes in self.children])
-        shares = recurrence(pairs, lambda rows: joins(rows)[0], self.source, [10], resamples, seed, rooted=False)[2][0]
+        shares = recurrence(pairs, grower, self.source, [10], resamples, seed)[2][0]
         shares[-1] = np.nan
         return described(self.children, self.source, length=self.lengths[len(self) :], bp=shares)
 
@@ -218,7 +229,7 @@ def neighbour_joining(source: Source) -> UnrootedTree:
         f"the distances that neighbour joining needs between {n:,} rows",
         f"Join a sample of the rows, or use {option('method', 'single')}, which needs no matrix.",
     )
-    children, lengths = joins(source)
+    children, lengths = joins(source.condensed(), n, source.options)
     parents = np.full(2 * n - 2, 2 * n - 3)
     parents[children], parents[-1] = np.arange(n, 2 * n - 2)[:, None], -1
     notes = []

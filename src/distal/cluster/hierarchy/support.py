@@ -5,17 +5,22 @@ columns drawn (Shimodaira, 2002), fitted as in pvclust (Suzuki and Shimodaira, 2
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from distal.cluster.hierarchy.column_draws import drawable, redrawn
+from distal.cluster.hierarchy.drawn_squares import drawn_squares
+from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
+from distal.cluster.hierarchy.many_trees import linked
 from distal.cluster.preconditions import checked_count, defined
 from distal.compiler.kernel import Doubles, Ints, kernel
 from distal.engine.seeds import checked_seed
+from distal.engine.serial_blas import serial_blas
 from distal.engine.source import Source
 from distal.engine.sweep import checkpoint, run, spans
 from distal.errors import DistalError, option, warn
@@ -24,64 +29,77 @@ from distal.errors import DistalError, option, warn
 _TENTHS = np.arange(5, 15)
 #: A scale counts in the fit if a clade's share there is this far from 0 and 1. So many scales must count.
 _LEAST_SHARE, _LEAST_SCALES = 0.001, 3
-#: Resamples that share a random stream. The streams, and so the result, do not depend on the threads.
-_BATCH = 25
+#: Up to so many rows, resamples are measured together. A batch has at most so many, and so many cells in its squares
+#: or counts. It has a random stream of its own, so that the result does not depend on the threads.
+_FEW_ROWS, _BATCH, _BATCH_CELLS = 256, 125, 1 << 21
 
-#: From rows to a tree over them: the two children of each merge, numbered as in a linkage matrix.
-Grower = Callable[[Source], Ints]
+
+class Grower(NamedTuple):
+    """How trees are made. A tree is the two children of each merge, numbered as in a linkage matrix."""
+
+    of_rows: Callable[[Source], Ints]
+    #: From upper triangles, and an order of the rows for each, to a tree for each.
+    of_squares: Callable[[Doubles, Ints], Ints]
+    rooted: bool
 
 
 @kernel
-def sum_clades(children: Ints, keys: Ints) -> None:
-    """Given a key for each leaf, give each merge the sum of its leaves' keys."""
-    leaves = len(keys) - len(children)
-    for merge in range(len(children)):
-        keys[leaves + merge] = keys[children[merge, 0]] + keys[children[merge, 1]]
+def sum_clades(trees: Ints, leaf_keys: Ints, keys: Ints) -> None:
+    """Given a key for each leaf of each tree, give each merge the sum of its leaves' keys."""
+    n = leaf_keys.shape[1]
+    for tree in range(len(trees)):
+        for merge in range(keys.shape[1]):
+            total = 0
+            for child in (trees[tree, merge, 0], trees[tree, merge, 1]):
+                total += leaf_keys[tree, child] if child < n else keys[tree, child - n]
+            keys[tree, merge] = total
 
 
-def _clade_keys(children: Ints, leaf_keys: Ints, rooted: bool) -> Ints:
+def _clade_keys(trees: Ints, orders: Ints, rooted: bool) -> Ints:
     """Return a number that stands for each merge's rows or, without a root, for its split of them."""
-    keys = np.empty(len(leaf_keys) + len(children), np.int64)
-    keys[: len(leaf_keys)] = leaf_keys
-    sum_clades(children, keys)
-    keys = keys[len(leaf_keys) :]
+    n, keys = orders.shape[1], np.zeros(trees.shape[:2], np.int64)
+    # Two sets of rows have the same sum of these with a chance of about n in 2 ** 63.
+    leaf_keys = np.random.default_rng(0).integers(0, (2**63 - 1) // n, n)
+    sum_clades(trees, leaf_keys[orders], keys)
     return keys if rooted else np.minimum(keys, leaf_keys.sum() - keys)
 
 
 def recurrence(
-    children: Ints, grow: Grower, source: Source, tenths: Any, resamples: int, seed: int, *, rooted: bool
+    children: Ints, grower: Grower, source: Source, tenths: Any, resamples: int, seed: int
 ) -> tuple[Doubles, Doubles, Doubles]:
     """Return the distinct scales, the resamples that gave a tree at each, and the share of those with each clade."""
     resamples, seed = checked_count("resamples", resamples, np.inf), checked_seed(seed)
-    rows = defined(drawable(source))
+    rows = drawable(defined(source))
     n, width = len(rows), rows.fitted.n_columns
     sizes = np.unique(np.asarray(tenths) * width // 10).tolist()
-    # Two sets of rows have the same sum of these with a chance of about n in 2 ** 63.
-    leaf_keys = np.random.default_rng(0).integers(0, (2**63 - 1) // n, n)
-    wanted = _clade_keys(children, leaf_keys, rooted)
+    wanted = _clade_keys(children[None], np.arange(n)[None], grower.rooted)[0]
 
-    def tally(size: int, batch: range) -> tuple[int, Ints]:
-        rng, grown, found = np.random.default_rng([seed, size, batch.start]), 0, np.zeros(len(wanted), np.int64)
-        for _ in batch:
-            checkpoint()
-            # Ties go by position, so in a fixed order of the rows they would look like support.
-            order, drawn = rng.permutation(n), np.sort(rng.integers(0, width, size))
-            try:
-                keys = np.sort(_clade_keys(grow(redrawn(rows, order, drawn)), leaf_keys[order], rooted))
-            except DistalError:
-                continue
-            grown += 1
-            found += keys.take(keys.searchsorted(wanted), mode="clip") == wanted
-        return grown, found
+    def tally(size: int, batch: range) -> Ints:
+        """Return the trees that have each clade, and last all the trees."""
+        rng = np.random.default_rng([seed, size, batch.start])
+        counts = np.array([np.bincount(rng.integers(0, width, size), minlength=width) for _ in batch])
+        # Ties go by position, so in a fixed order of the rows they would look like support.
+        orders = rng.permuted(np.tile(np.arange(n), (len(batch), 1)), axis=1)
+        if n <= _FEW_ROWS:
+            squares, whole = drawn_squares(rows, counts)
+            trees = grower.of_squares(squares if whole.all() else squares[whole], orders[whole])
+        else:
+            trees, whole = np.zeros((len(batch), *children.shape), np.int64), np.zeros(len(batch), bool)
+            for draw, order in enumerate(orders):
+                checkpoint()
+                with suppress(DistalError):
+                    trees[draw], whole[draw] = grower.of_rows(redrawn(rows, counts[draw]).take(order)), True
+            trees = trees[whole]
+        keys = np.sort(_clade_keys(trees, orders[whole], grower.rooted), axis=None)
+        return np.append(keys.searchsorted(wanted, "right") - keys.searchsorted(wanted), len(trees))
 
-    tasks = [partial(tally, size, batch) for size in sizes for batch in spans(resamples, _BATCH)]
-    results = run(tasks, source.options, label="Resampling the columns")
-    grown, found = (
-        np.reshape(part, (len(sizes), len(tasks) // len(sizes), -1)).sum(axis=1) for part in zip(*results, strict=True)
-    )
-    _report_lost(1 - grown.sum() / (resamples * len(sizes)), source)
-    usable = grown[:, 0] > 0
-    return np.array(sizes)[usable] / width, grown[usable], found[usable] / grown[usable]
+    batches = spans(resamples, max(1, min(_BATCH, _BATCH_CELLS // max(n * n, width))))
+    with serial_blas():
+        tasks = [partial(tally, size, batch) for size in sizes for batch in batches]
+        found = np.reshape(run(tasks, source.options, label="Resampling"), (len(sizes), len(batches), -1)).sum(axis=1)
+    _report_lost(1 - found[:, -1].sum() / (resamples * len(sizes)), source)
+    usable = found[:, -1] > 0
+    return np.array(sizes)[usable] / width, found[usable, -1:], found[usable, :-1] / found[usable, -1:]
 
 
 def _report_lost(share: float, source: Source) -> None:
@@ -123,8 +141,8 @@ def multiscale_support(linkage: Doubles, method: str, source: Source, resamples:
     def grow(rows: Source) -> Ints:
         return quiet_linkage(rows, method)[:, :2].astype(np.int64)
 
-    children = linkage[:, :2].astype(np.int64)
-    bp, au, error = unbiased(*recurrence(children, grow, source, _TENTHS, resamples, seed, rooted=True))
+    children, grower = linkage[:, :2].astype(np.int64), Grower(grow, partial(linked, RULES[method]), rooted=True)
+    bp, au, error = unbiased(*recurrence(children, grower, source, _TENTHS, resamples, seed))
     return described(children, source, height=linkage[:, 2], bp=bp, au=au, au_error=error)
 
 
