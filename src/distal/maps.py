@@ -64,7 +64,7 @@ class PrincipalCoordinates(Ordination):
             return axes_frame(points, "PCo", new.index.copy() if isinstance(new, pd.DataFrame) else None)
         rows = new_rows(self.space, new)
         points = self._projection.of_rows(rows.source, rows.fitted)
-        return _beside(axes_frame(points, "PCo", None), rows.rows, rows.carried)
+        return _beside(axes_frame(points, "PCo"), rows.rows, rows.carried)
 
 
 def _given_distances(space: MeasuredTable, new: Any) -> Floats:

@@ -29,7 +29,7 @@ class RowMap:
     notes: list[str]
 
 
-def axes_frame(points: Floats, prefix: str, labels: Any) -> pd.DataFrame:
+def axes_frame(points: Floats, prefix: str, labels: Any = None) -> pd.DataFrame:
     """Return points as a frame, with numbered axes."""
     return pd.DataFrame(points, labels, [f"{prefix}{axis + 1}" for axis in range(points.shape[1])], copy=True)
 

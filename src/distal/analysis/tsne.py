@@ -50,7 +50,6 @@ def tsne(
     perplexity: float | None = None,
     recall: float | None = None,
     seed: int = 0,
-    labels: Any = None,
 ) -> NeighbourMap:
     """Return a map in which each row lies near its nearest rows."""
     n, source = len(source), defined(source)
@@ -82,7 +81,7 @@ def tsne(
         f"t-SNE with {option('perplexity', perplexity)} keeps each row near its neighbours. The sizes of groups, and "
         "the gaps between them, do not show distances."
     ]
-    return NeighbourMap(axes_frame(points, "tSNE", labels), points, notes, float(found.kl_divergence))
+    return NeighbourMap(axes_frame(points, "tSNE"), points, notes, float(found.kl_divergence))
 
 
 def _checked_perplexity(perplexity: Any, n: int) -> float:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class NonmetricMap(RowMap):
         return "\n".join([f"NMDS of {rows:,} rows in {axes} dimension{'s' * (axes > 1)}", *self.notes])
 
 
-def nmds(source: Source, k: int = 2, restarts: int | None = None, seed: int = 0, labels: Any = None) -> NonmetricMap:
+def nmds(source: Source, k: int = 2, restarts: int | None = None, seed: int = 0) -> NonmetricMap:
     """Return the map in k dimensions whose distances best keep the order of the given ones."""
     n, source = len(source), defined(source)
     if not 3 <= n <= MAX_ROWS:
@@ -71,8 +71,8 @@ def nmds(source: Source, k: int = 2, restarts: int | None = None, seed: int = 0,
     stress, points = _search(source, _Ranked(distances, n), k, restarts, seed)
     apart = euclidean_rows(points, source.options).condensed()
     points = points @ np.linalg.eigh(points.T @ points)[1][:, ::-1]
-    points = signed(points * ((apart * distances).sum() / np.square(apart).sum() * unit))
-    return NonmetricMap(axes_frame(points, "NMDS", labels), points, _notes(stress, restarts, k), stress)
+    scaled = signed(points * ((apart * distances).sum() / np.square(apart).sum() * unit))
+    return NonmetricMap(axes_frame(scaled, "NMDS"), scaled, _notes(stress, restarts, k), stress)
 
 
 def _default_restarts(n: int) -> int:
@@ -108,8 +108,8 @@ class _Ranked:
 def _search(source: Source, ranked: _Ranked, k: int, restarts: int, seed: int) -> _Found:
     """Descend from the principal coordinates, from random points, and then from the best map so far, shaken."""
     rng, options, found = np.random.default_rng(seed), source.options, list[_Found]()
-    classical = pcoa(source, k).points
-    classical = classical / unit_of(classical) + 1e-9 * rng.normal(size=classical.shape)
+    axes = pcoa(source, k).points
+    classical = np.asarray(axes / unit_of(axes) + 1e-9 * rng.normal(size=axes.shape), float)
 
     def tried(start: Doubles, ending: tuple[float, int]) -> _Found:
         result = ranked.descent(start, *ending)
@@ -133,7 +133,7 @@ def _shaken(points: Doubles, rng: np.random.Generator) -> Doubles:
     """Move all points a little, or some of them anywhere. Most local minima are a few rows on the wrong side."""
     noise = points.std() * rng.normal(size=points.shape)
     if rng.random() < 0.5:
-        return points + rng.uniform(0.2, 1) * noise
+        return np.asarray(points + rng.uniform(0.2, 1) * noise)
     return np.where(rng.random((len(points), 1)) < rng.uniform(0.05, 0.5), noise, points)
 
 
