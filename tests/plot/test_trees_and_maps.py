@@ -15,7 +15,7 @@ TABLE = pd.DataFrame(np.random.default_rng(0).gamma(2, size=(9, 12))).add_prefix
 
 @pytest.fixture(scope="module")
 def space():
-    return distal.fit(TABLE, "euclidean", keep="soil")
+    return distal.fit(TABLE, "euclidean", keep="soil", threads=1)
 
 
 def coloured_points(ax):
@@ -33,10 +33,9 @@ def coloured_points(ax):
 
 
 @pytest.mark.parametrize(("kind", "spelling"), [("pcoa", "color"), ("nmds", "colour"), ("tsne", "colour")])
-def test_a_map_has_the_spaces_own_points_in_a_columns_colours(space, kind, spelling, monkeypatch):
+def test_a_map_has_the_spaces_own_points_in_a_columns_colours(space, kind, spelling):
     if kind == "tsne":
         pytest.importorskip("openTSNE")
-        monkeypatch.setattr("distal.analysis.tsne._STEPS", 5)
     options = {"restarts": 2} if kind == "nmds" else {}
     drawn = coloured_points(space.plot(kind, names=False, **{spelling: "soil"}, **options).axes[0])
     points = getattr(space, kind)(**options).points.round(6)

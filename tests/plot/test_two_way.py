@@ -17,7 +17,7 @@ from scipy.stats import rankdata, zscore
 import distal
 from distal.cli.app import main
 from distal.plot.abbreviation import abbreviated
-from distal.plot.arrangement import arrange_space
+from distal.plot.arrangement import arrange_clusters, arrange_space
 from distal.plot.colours import CLUSTERS, GAP, KEPT, along
 from distal.plot.data_map import colour_scale, data_map
 
@@ -76,6 +76,17 @@ def test_each_cell_and_strip_stands_under_its_own_name():
     assert [to_hex(colour) for colour in clusters.get_array()[:, 0]] == [CLUSTERS[label] for label in labels]
     levels = pd.factorize(SAMPLES["tissue"][samples], sort=True)[0]
     assert [to_hex(colour) for colour in tissues.get_array()[0]] == [KEPT[level] for level in levels]
+
+
+def test_each_cluster_of_a_partition_has_its_own_tree():
+    result = distal.fit(GENES, "pearson").cluster("kmedoids", k=2)
+    order = arrange_clusters(result)
+    assert list(order.subtrees) == [0, result.sizes[0]]
+    for first, tree in order.subtrees.items():
+        rows = GENES.iloc[order.rows[first : first + len(tree) + 1]]
+        assert_allclose(cophenet(tree), cophenet(linkage(rows, "average", "correlation")))
+    stems = result.plot("data").axes[0].collections[2].get_segments()
+    assert min(segment[0, 1] for segment in stems) == result.sizes[0] + 0.5
 
 
 def test_no_two_strips_share_a_colour_and_none_has_a_clusters():

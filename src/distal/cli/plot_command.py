@@ -111,6 +111,8 @@ def plot(
     result: Any = (space := inputs.fitted(file, common))
     refuse_inputs(space.inputs, *filter(None, (path, table)))
     if asked or chosen.needs_clusters or figure.stability or table or is_cluster(space, figure.colour):
+        if chosen.needs_tree and clusters.method is None and space.measure.geometry != "E":
+            request["method"] = "average"  # The default would give a partition.
         result = space.cluster(**request)
     else:
         options |= {name: request[name] for name in shared if request[name] is not None}

@@ -1,14 +1,17 @@
 """The order in which rows are drawn, with similar rows together."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
 from distal.analysis.sampling import sample_rows
+from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.tree import Tree, grow
 from distal.clustered import ClusteredTable
 from distal.engine.source import Floats, Positions
-from distal.errors import DistalError, option
+from distal.errors import DistalError
 from distal.measured import MeasuredTable
 from distal.plot.colours import Groups
 
@@ -29,6 +32,18 @@ class Arrangement:
     clusters: Groups | None
     #: The tree as it was grown, whose merges are those of `linkage`, in the same order.
     tree: Tree | None = None
+    #: In a partition, the linkage matrix of each cluster's rows, by the place where they start.
+    subtrees: dict[int, Floats] = field(default_factory=dict)
+
+    @property
+    def is_linkage(self) -> bool:
+        """Whether the rows have a tree whose heights are those of a linkage, as HDBSCAN's are not."""
+        return self.linkage is not None and self.method in RULES
+
+    @property
+    def ordering(self) -> str:
+        """What put the rows in this order, in words."""
+        return f"{self.method} linkage" if self.is_linkage else self.method
 
     def extent(self, shown: int) -> str:
         """Say which rows a figure of this many shows."""
@@ -46,26 +61,40 @@ def extent(shown: int, total: int, clusters: Groups | None = None) -> str:
     return f"{total:,} rows" if shown == total else f"a sample of {shown:,} of the {total:,} rows"
 
 
-def arrange_space(space: MeasuredTable, method: str | None = None, most: int = MAX_ROWS) -> Arrangement:
+def arrange_space(
+    space: MeasuredTable, method: str | None = None, most: int = MAX_ROWS, optimal: bool = False
+) -> Arrangement:
     """Order the rows by a tree: Ward's for a Euclidean measure, else average linkage, unless one is named."""
     if len(space) < 2:
         raise DistalError("one row has no distances to draw. Give at least two rows.")
     rows = sample_rows(len(space), most)
     method = method or ("ward" if space.measure.geometry == "E" else "average")
-    return _by_tree(space, rows, grow(space.source.take(rows), method), None)
+    return _by_tree(space, rows, grow(space.source.take(rows), method, optimal), None)
 
 
-def arrange_clusters(clustering: ClusteredTable, most: int = MAX_ROWS) -> Arrangement:
+def arrange_clusters(clustering: ClusteredTable, most: int = MAX_ROWS, optimal: bool = False) -> Arrangement:
     """Order the rows by the clustering's tree or, in a partition, by cluster and within each by average linkage."""
     space, clusters = clustering.space, Groups.of_clusters(clustering.labels)
-    if clustering.tree is not None:
-        return _by_tree(space, np.arange(len(space)), clustering.tree, clusters)
+    if (tree := clustering.tree) is not None:
+        return _by_tree(space, np.arange(len(space)), in_best_order(tree) if optimal else tree, clusters)
     place = clusters.places()
     rows = np.argsort(place, kind="stable")
     rows = thinned(rows[place[rows] < len(clusters.shown)] if clusters.scattered else rows, most)
-    if len(rows) > 2:
-        rows = rows[grow(space.source.take(rows), "average").order]
-    return Arrangement(space, rows[np.argsort(place[rows], kind="stable")], None, clustering.method, clusters)
+    source, subtrees = space.source.fetch(rows), {}
+    for start, stop in runs(place[rows]):
+        if stop - start > 1:
+            tree = grow(source.take(np.arange(start, stop)), "average", optimal)
+            rows[start:stop], subtrees[start] = rows[start:stop][tree.order], in_leaf_order(tree)
+    return Arrangement(space, rows, None, clustering.method, clusters, subtrees=subtrees)
+
+
+def runs(codes: Positions) -> Iterator[tuple[int, int]]:
+    """Yield where each run of one code starts and stops. Codes are from -1 up.
+
+    >>> list(runs(np.array([4, 4, -1, 4])))
+    [(0, 2), (2, 3), (3, 4)]
+    """
+    return pairwise(np.flatnonzero(np.diff(codes, prepend=-2, append=-2)).tolist())
 
 
 def thinned(rows: Positions, most: int = MAX_ROWS) -> Positions:
@@ -80,17 +109,6 @@ def in_leaf_order(tree: Tree) -> Floats:
     renumbered = np.concatenate([np.argsort(tree.order), np.arange(n, 2 * n - 1)])
     linkage[:, :2] = renumbered[linkage[:, :2].astype(np.intp)]
     return linkage
-
-
-def optimally_arranged(arrangement: Arrangement) -> Arrangement:
-    """Turn the tree's branches so that adjacent rows are as close as they can be."""
-    if (tree := arrangement.tree) is None:
-        raise DistalError(
-            f"{arrangement.method} gives a partition, which has no branches to turn. "
-            f"Leave out {option('optimal_ordering', True)}."
-        )
-    rows = arrangement.rows[np.argsort(tree.order)]
-    return _by_tree(arrangement.space, rows, in_best_order(tree), arrangement.clusters)
 
 
 def in_best_order(tree: Tree) -> Tree:

@@ -31,7 +31,7 @@ _VECTOR_FORMATS = ("pdf", "svg", "svgz", "eps", "ps")
 class Picture(Figure):
     """A figure that saves well for print, and shows itself in a notebook without pyplot."""
 
-    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+    def savefig(self, fname: Any, **options: Any) -> None:
         """Save as matplotlib does, but keep text as text in SVG and PDF, and give their images the dots for print."""
         named = isinstance(fname, str | PathLike) and Path(fname).suffix[1:]
         kind = str(options.get("format") or named or rcParams["savefig.format"]).lower()
@@ -77,10 +77,10 @@ def fit_figure(ax: Axes) -> None:
     """Make a figure just large enough for its one set of axes, which keep their size, and for their labels."""
     figure = figure_of(ax)
     inside, whole = ax.get_position(original=True).transformed(figure.transFigure), cast(Bbox, ax.get_tightbbox())
-    size = inside.size / figure.dpi
+    size = np.divide(inside.size, figure.dpi)
     # Hinting makes text a little longer at some resolutions, so the margins are given a little to spare.
-    before = _PAD + 1.04 * (inside.min - whole.min) / figure.dpi
-    total = before + size + _PAD + 1.04 * (whole.max - inside.max) / figure.dpi
+    before = _PAD + 1.04 * np.subtract(inside.min, whole.min) / figure.dpi
+    total = before + size + _PAD + 1.04 * np.subtract(whole.max, inside.max) / figure.dpi
     figure.set_size_inches(*total)
     ax.set_position((*(before / total), *(size / total)))
 

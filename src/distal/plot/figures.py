@@ -13,7 +13,7 @@ from distal.clustered import ClusteredTable
 from distal.errors import DistalError, option, unknown
 from distal.measured import MeasuredTable
 from distal.plot import charts, heatmaps
-from distal.plot.arrangement import MAX_ROWS, Arrangement, arrange_clusters, arrange_space, optimally_arranged
+from distal.plot.arrangement import MAX_ROWS, Arrangement, arrange_clusters, arrange_space
 from distal.plot.canvas import Picture, figure_of, fit_figure, retitle
 from distal.plot.data_map import data_map
 from distal.plot.lettering import warn_of_placeholders
@@ -38,10 +38,11 @@ def _parts(result: Result) -> tuple[MeasuredTable, ClusteredTable | None]:
 def _arranged(result: Result, most: int, options: dict[str, Any]) -> Arrangement:
     """Order the rows, and take the options that say how out of `options`."""
     method, optimal = options.pop("method", None), options.pop("optimal_ordering", False)
-    if isinstance(result, ClusteredTable) and method is not None:
+    if isinstance(result, MeasuredTable):
+        return arrange_space(result, method, most, optimal)
+    if method is not None:
         raise DistalError(f"a clustering orders its own rows. Give {option('method', method)} to cluster() instead.")
-    found = arrange_space(result, method, most) if isinstance(result, MeasuredTable) else arrange_clusters(result, most)
-    return optimally_arranged(found) if optimal else found
+    return arrange_clusters(result, most, optimal)
 
 
 def _distances(result: Result, ax: Axes | None, **options: Any) -> Axes:
@@ -92,13 +93,15 @@ class Kind(NamedTuple):
     draw: Callable[..., Axes]
     options: tuple[str, ...] = ()
     needs_clusters: bool = False
+    #: Whether a clustering must have a tree to be drawn so.
+    needs_tree: bool = False
 
 
 _ORDERING = ("method", "optimal_ordering", "names")
 _COLUMNS = ("column_tree", "column_metadata", "strips")
 KINDS = {
     "heatmap": Kind(_distances, (*_ORDERING, "cmap", "limits")),
-    "dendrogram": Kind(_dendrogram, (*_ORDERING, "colour", "log", "support", "seed")),
+    "dendrogram": Kind(_dendrogram, (*_ORDERING, "colour", "log", "support", "seed"), needs_tree=True),
     "nj": Kind(_nj, ("tree", "colour", "names", "support", "seed")),
     "data": Kind(_data, (*_ORDERING, *_COLUMNS, "cmap", "limits", "stability", "mark")),
     **{name: Kind(partial(_map, name), ("colour", "names", *own)) for name, (_, own) in PLANES.items()},

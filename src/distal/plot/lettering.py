@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.ft2font import FT2Font
-from matplotlib.text import Text
+from matplotlib.text import Annotation, Text
 
 from distal.errors import DistalError, option, warn
 from distal.plot.abbreviation import abbreviated
@@ -35,7 +35,7 @@ def literal(*texts: Text) -> None:
             text.set_fontfamily([*text.get_fontfamily(), *_fallbacks(own, frozenset(text.get_text()) - {"\n"})])
 
 
-def tag(ax: Axes, words: str, point: Any, offset: tuple[float, float], **style: Any) -> Text:
+def tag(ax: Axes, words: str, point: Any, offset: tuple[float, float], **style: Any) -> Annotation:
     """Write words this many typographic points from a point of the data."""
     text = ax.annotate(words, point, offset, textcoords="offset points", **{"fontsize": SIZE - 1, **style})
     literal(text)

@@ -86,7 +86,7 @@ class Margin:
         )
         literal(legend.get_title(), *legend.get_texts())
         self.ax.add_artist(legend).set_clip_on(False)
-        legend.set_bbox_to_anchor(self._place(*legend.get_window_extent().size / self.dpi), self.inches)
+        legend.set_bbox_to_anchor(self._place(*np.divide(legend.get_window_extent().size, self.dpi)), self.inches)
 
     def groups(
         self, title: Any, groups: Groups, marks: Sequence[Artist] | None = None, remarks: Sequence[str] = ()

@@ -122,7 +122,7 @@ def draw_points(ax: Axes, points: Floats, rows: Positions, strip: Strip | None, 
         return []
     if not isinstance(groups := strip.key, Groups):
         order = np.argsort(~np.isnan(groups.numbers[rows]), kind="stable")
-        ax.scatter(*points[order].T, c=rgba(strip.colours()[rows[order]]), **style)
+        ax.scatter(points[order, 0], points[order, 1], c=rgba(strip.colours()[rows[order]]), **style)
         return []
     codes = groups.codes[rows]
     layers = [

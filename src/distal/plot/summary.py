@@ -105,7 +105,7 @@ def _commonest(column: "pd.Series[Any]", clustering: ClusteredTable, clusters: P
     for cluster in clusters:
         counts = np.bincount(codes[labels == cluster])
         if len(counts) and (usual := overall[level := counts.argmax()]) < 1:
-            found.append(((counts[level] / counts.sum() - usual) / (usual * (1 - usual)) ** 0.5, levels[level]))
+            found.append(((counts[level] / counts.sum() - usual) / (usual * (1 - usual)) ** 0.5, levels[int(level)]))
         else:
             found.append((0, ""))
     return found

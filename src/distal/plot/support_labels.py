@@ -44,7 +44,7 @@ def label_support(margin: Margin, nodes: Floats, shares: Floats, columns: tuple[
     ax, least, known = margin.ax, _WELL_SUPPORTED[columns[0]], np.isfinite(shares).all(axis=1)
     nodes, shares = nodes[known], shares[known]
     colours = np.where(shares[:, 0] >= least, _SUPPORTED_COLOUR, MUTED)
-    ax.scatter(*nodes.T, s=12 if len(nodes) < MAX_TICKS else 3, c=colours, linewidths=0, zorder=3)
+    ax.scatter(nodes[:, 0], nodes[:, 1], s=12 if len(nodes) < MAX_TICKS else 3, c=colours, linewidths=0, zorder=3)
     taken: list[Bbox] = []
     for node, own, colour in zip(nodes[:_MAX_LABELS], shares, colours, strict=False):
         # Rounding down never shows 95 for a branch that falls short of it.

@@ -127,8 +127,9 @@ def dendrogram(
         ax.yaxis.tick_right()
         name_ticks(ax, "y", arrangement.space.labels[arrangement.rows], names=names)
         ax.tick_params(axis="y", pad=3 if strip is None else 7)
-        detail = f"{arrangement.method} linkage, {arrangement.extent(n)}"
-        caption(ax, "Tree", detail, x=f"height ({arrangement.space.measure.name}{', log scale' * log})")
+        detail = f"{arrangement.ordering}, {arrangement.extent(n)}"
+        quantity = "height" if arrangement.is_linkage else "mutual reachability"
+        caption(ax, "Tree", detail, x=f"{quantity} ({arrangement.space.measure.name}{', log scale' * log})")
         margin = Margin(ax)
         if clusters is not None:
             # Refined clusters, and those that strays have joined, are no cut, so no line stands for them.
@@ -149,7 +150,9 @@ def dendrogram(
 def _log_axis(ax: Axes, ratio: float) -> None:
     """Give the heights a log axis, with plain numbers, for a range of this ratio."""
     ax.set_xscale("log")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,), numticks=8))
+    ax.xaxis.set_major_locator(
+        LogLocator(subs=(1, 2, 3, 5, 7) if ratio < 15 else (1, 2, 5) if ratio < 300 else (1,), numticks=8)
+    )
     ax.xaxis.set_major_formatter(lambda height, _: f"{height:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.tick_params(which="minor", color=GAP, length=1.5)

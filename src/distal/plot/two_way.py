@@ -1,7 +1,7 @@
 """The two-way heat map: the values, with strips and a tree on their left and above them."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from distal.analysis.wording import printable
 from distal.engine.source import Floats, Positions
 from distal.errors import option, unknown
 from distal.plot.abbreviation import abbreviated
+from distal.plot.arrangement import Arrangement, runs
 from distal.plot.canvas import caption, drawing
 from distal.plot.colours import INK, MUTED, Groups
 from distal.plot.data_map import DataMap
@@ -30,6 +31,8 @@ _FILLED = 0.82
 _RULED_CELL = 0.12
 #: A run of columns in one group has its name written on the strip, if that fits and the run is this many inches long.
 _NAMED_RUN = 0.35
+#: The most clusters of a partition that each have their tree drawn.
+_MAX_SUBTREES = 30
 
 
 def two_way(
@@ -47,7 +50,7 @@ def two_way(
     row_names = False if marked else names
     wide = inches_for(width, float(np.clip(0.3 * width, 2.2, 5.4)), 6.4, names)
     tall = inches_for(n, 2.5, 6.4, row_names)
-    left = _ROW_TREE * (arrangement.linkage is not None) + _STRIP * len(content.row_strips)
+    left = _ROW_TREE * bool(_row_trees(arrangement)) + _STRIP * len(content.row_strips)
     top = _COLUMN_TREE * (content.column_linkage is not None) + _STRIP * len(content.column_strips)
     with drawing(ax, left + wide, top + tall) as ax:
         scale = content.scale
@@ -85,7 +88,9 @@ def two_way(
 
 def _methods(content: DataMap) -> str:
     arrangement = content.arrangement
-    rows = f"{arrangement.method}{' linkage' * (arrangement.linkage is not None)}, {arrangement.space.measure.name}"
+    rows = f"{arrangement.ordering}, {arrangement.space.measure.name}"
+    if arrangement.linkage is None and _row_trees(arrangement):
+        rows += ", average linkage within clusters"
     if content.column_method == rows:
         return f"rows and columns: {rows}"
     return f"rows: {rows}" + (f"; columns: {content.column_method}" if content.column_method else "")
@@ -106,14 +111,25 @@ def _beside_rows(ax: Axes, content: DataMap, per_inch: float, tall: float) -> No
         if length * tall / n >= 0.12 and len(name) < 3:
             style = {"fontsize": SIZE - 0.5 - 1.5 * len(name), "fontweight": "bold", "color": ink}
             tag(ax, name, (edge + _FILLED * step / 2, middle), (0, 0), ha="center", va="center_baseline", **style)
-    if (linkage := arrangement.linkage) is not None:
-        leaves, foot_x = len(arrangement.rows), edge - (1 - _FILLED) * step
-        reach = 0.95 * _ROW_TREE * per_inch / (linkage[:, 2].max() or 1)
+    trees, leaves, base = _row_trees(arrangement), len(arrangement.rows), edge - (1 - _FILLED) * step
+    reach = 0.95 * _ROW_TREE * per_inch / (max((linkage[:, 2].max() for linkage in trees.values()), default=0) or 1)
 
-        def to_axes(heights: Floats, places: Floats) -> tuple[Floats, Floats]:
-            return foot_x - reach * heights, places * (n / leaves)
+    def to_axes(first: int, heights: Floats, places: Floats) -> tuple[Floats, Floats]:
+        return base - reach * heights, (first + places) * (n / leaves)
 
-        branches(ax, linkage, to_axes, arrangement.clusters, arrangement.rows, line_width(leaves, tall))
+    for first, linkage in trees.items():
+        rows = arrangement.rows[first : first + len(linkage) + 1]
+        branches(ax, linkage, partial(to_axes, first), arrangement.clusters, rows, line_width(leaves, tall))
+
+
+def _row_trees(arrangement: Arrangement) -> dict[int, Floats]:
+    """Return the trees to draw, by their first row: that of all rows or, for a partition, one for each cluster."""
+    if arrangement.linkage is not None:
+        return {0: arrangement.linkage}
+    assert arrangement.clusters
+    codes = arrangement.clusters.codes[arrangement.rows]
+    trees = {first: linkage for first, linkage in arrangement.subtrees.items() if codes[first] >= 0}
+    return trees if len(trees) <= _MAX_SUBTREES else {}
 
 
 def _above_columns(ax: Axes, content: DataMap, per_inch: float, wide: float) -> None:
@@ -140,7 +156,7 @@ def _run_names(strip: Strip, items: Positions) -> Iterator[tuple[str, float, int
     """Yield the name, middle and length of each run of one group along a strip, and an ink that reads on it."""
     if isinstance(groups := strip.key, Groups):
         codes, colours = groups.codes[items], groups.colours()
-        for start, stop in pairwise(np.flatnonzero(np.diff(codes, prepend=-2, append=-2)).tolist()):
+        for start, stop in runs(codes):
             if (code := codes[start]) >= 0:
                 ink = INK if np.dot(to_rgb(colours[code]), [0.3, 0.59, 0.11]) > 0.56 else "white"
                 yield printable(groups.names[code]), (start + stop) / 2, stop - start, ink
