@@ -14,6 +14,8 @@ ROOT = Path(__file__).parents[1]
         "communities",
         "places",
         "data",
+        "expression",
+        "figures",
         "genotypes",
         "neighbours",
         "sklearn",

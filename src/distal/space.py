@@ -438,7 +438,23 @@ class Space(MeasuredTable):
         return inspect(self.source, self.values, self.types, self.table)
 
     def plot(self, kind: str = "heatmap", ax: "Axes | None" = None, **options: Any) -> "Figure":
-        """Draw a "heatmap", "dendrogram", "data", "pcoa" or "shares" figure, on `ax` if one is given."""
+        """Return a matplotlib figure, or draw on `ax`.
+
+        Parameters
+        ----------
+        kind : {"heatmap", "data", "dendrogram", "nj", "pcoa", "nmds", "tsne", "shares"}
+        ax : matplotlib.axes.Axes, optional
+        **options
+            For "data": `column_tree`, `column_metadata`, `strips`, `limits`, `cmap` and `mark`. For a map or a tree:
+            `colour`. For a tree: `support`, and for a dendrogram `log`. docs/figures.md has them all.
+
+        Examples
+        --------
+        >>> import distal
+        >>> table = {"x": [0, 1, 8, 9], "soil": ["clay", "clay", "peat", "peat"]}
+        >>> distal.fit(table, keep="soil").plot("dendrogram", colour="soil", title="Sites").axes[0].get_title("left")
+        'Sites'
+        """
         from distal.plot.figures import plot
 
         return plot(self, kind, ax, **options)
