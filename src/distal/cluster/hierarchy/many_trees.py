@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distal.cluster.hierarchy.lance_williams import Rule
-from distal.cluster.hierarchy.linkage import label_merges
+from distal.cluster.hierarchy.numbering import label_merges
 from distal.cluster.hierarchy.square_matrix import Square, fill_square, merge_square
 from distal.compiler.kernel import Constant, Doubles, Ints, kernel
 from distal.engine.matrices import row_start
