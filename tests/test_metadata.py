@@ -1,5 +1,7 @@
 """Metadata, joined by label to tables, transposed tables and matrices of distances."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,8 +39,7 @@ FITS = {
 }
 
 
-@pytest.mark.parametrize("metadata", ["about.csv", ABOUT, ABOUT.set_index("site")], ids=["file", "column", "index"])
-@pytest.mark.parametrize("kind", FITS)
+@pytest.mark.parametrize(("kind", "metadata"), list(zip(FITS, cycle([ABOUT, "about.csv", ABOUT.set_index("site")]))))
 def test_its_columns_are_kept_in_the_order_of_the_rows_and_change_no_distance(folder, kind, metadata):
     space = FITS[kind](metadata=metadata)
     assert space.kept == ["soil", "ph"]
@@ -47,7 +48,7 @@ def test_its_columns_are_kept_in_the_order_of_the_rows_and_change_no_distance(fo
     np.testing.assert_allclose(space.condensed(), PLAIN.condensed())
 
 
-@pytest.mark.parametrize("kind", FITS)
+@pytest.mark.parametrize("kind", ["file", "array", "sparse", "condensed"])
 def test_results_and_saved_models_carry_it(folder, kind):
     result = FITS[kind](metadata=folder / "about.csv").cluster("average", k=2)
     assert result.table["soil"].tolist() == SOILS

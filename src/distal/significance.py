@@ -113,7 +113,7 @@ def _listed_terms(space: MeasuredTable, by: Any) -> list[tuple[str, Any]]:
     """Return each term's name, if it has none of its own, and its values or the name of its column."""
     if isinstance(by, pd.DataFrame) or (isinstance(by, Mapping) and all(map(pd.api.types.is_list_like, by.values()))):
         return [
-            (str(name), values.rename(name) if isinstance(values, pd.Series) else values) for name, values in by.items()
+            (str(name), values.rename(str(name)) if isinstance(values, pd.Series) else values) for name, values in by.items()
         ]
     if isinstance(by, np.ndarray) and by.ndim == 2:
         by = list(by.T)

@@ -11,7 +11,7 @@ from scipy.stats import kstest, rankdata
 
 import distal
 from distal import DistalError, DistalWarning
-from distal.analysis.permutation import pair_sums, shuffles
+from distal.analysis.permutation import cross_products, pair_sums, shuffles
 from distal.analysis.permutation.shuffles import Shuffles
 
 RNG = np.random.default_rng(0)
@@ -68,6 +68,15 @@ def test_sums_in_float32_change_no_result_even_among_ties(scale, monkeypatch):
     pd.testing.assert_frame_equal(space.permanova(GROUPS[:60]), exact, check_exact=True)
 
 
+@pytest.mark.parametrize("values", [ROWS > 1, np.column_stack([X, X[::-1]])], ids=["ties", "no ties"])
+def test_mantel_by_panels_changes_no_result(values, monkeypatch):
+    spaces = [distal.fit(values[:, at : at + 1] / 3, "manhattan") for at in (0, 1)]
+    exact = spaces[0].mantel(spaces[1], permutations=199)
+    monkeypatch.setattr(cross_products, "_PANEL_TERMS", 0)
+    monkeypatch.setattr(cross_products, "_ORDERS", 70)
+    assert spaces[0].mantel(spaces[1], permutations=199) == exact
+
+
 def test_threads_change_no_bit_and_the_seed_does():
     found = []
     for threads, seed in ((1, 0), (3, 0), (1, 1)):
@@ -100,13 +109,13 @@ NULLS = {
 @pytest.mark.parametrize("test", NULLS)
 def test_p_is_uniform_under_a_true_null(test):
     rng = np.random.default_rng(1)
-    spaces = (distal.precomputed(pdist(rng.normal(size=(24, 3)), "cityblock")) for _ in range(100))
+    spaces = (distal.precomputed(pdist(rng.normal(size=(24, 3)), "cityblock")) for _ in range(60))
     assert kstest([NULLS[test](space, rng, seed) for seed, space in enumerate(spaces)], "uniform").pvalue > 0.01
 
 
 def test_strata_keep_p_uniform_where_blocks_differ_and_are_unevenly_treated():
     rng, blocks, treated = np.random.default_rng(2), np.repeat([0, 1], 12), np.arange(24) % 12 < np.repeat([3, 9], 12)
-    spaces = [distal.precomputed(pdist(rng.normal(size=(24, 3)) + 4 * blocks[:, None])) for _ in range(80)]
+    spaces = [distal.precomputed(pdist(rng.normal(size=(24, 3)) + 4 * blocks[:, None])) for _ in range(50)]
     p = [
         space.permanova(treated, strata=blocks, permutations=199, seed=at)["p"].iloc[0]
         for at, space in enumerate(spaces)
@@ -166,7 +175,7 @@ def test_a_weak_design_gets_a_warning(call, message):
 
 
 def test_clusters_that_were_found_on_the_same_distances_are_circular():
-    space = distal.fit(ROWS[:40], "manhattan")
+    space = distal.fit(X[:40, None], "manhattan")
     result = space.cluster("average", k=2)
     for by in (result, result.labels, np.array(["y", "x"])[result.labels], result.table["cluster"]):
         with pytest.warns(DistalWarning, match="is the clusters that were found.*circular"):

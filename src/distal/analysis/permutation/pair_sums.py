@@ -25,7 +25,7 @@ _ORDERS = 128
 #: Blocks whose sums are held at once.
 _BLOCKS = 64
 #: Sums within groups are first taken in float32 from so many terms on, and for at most so many groups.
-_SCREENED_TERMS, _SCREENED_GROUPS = 1e9, 64
+_SCREENED_TERMS, _SCREENED_GROUPS = 2e8, 64
 
 
 def _add_row(totals: list[Vector], cells: Vector, down: list[Vector], across: Vector, grouped: bool) -> list[Vector]:
