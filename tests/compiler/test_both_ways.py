@@ -176,15 +176,19 @@ def string_distances(patch, longest):
         distal.cdist([texts[1][::-1], "", "ab", "b" * 150][: 3 + (longest == 8)], [*texts, "z"], **options, **ONE)
 
 
-@job(
-    "shuffle_strata", "weigh_pairs", "deal_values", "project_points", "average_ranks", "cross_products", "invert_orders"
-)
+@job("shuffle_strata", "weigh_pairs", "deal_values", "project_points", "average_ranks", "sum_pair_by_pair")
 def permutation_tests(patch):
     patch.setattr("distal.analysis.permutation.pair_sums._SCREENED_TERMS", 0)
-    space, groups = distal.fit(table("lattice", 9), "manhattan", **ONE), list("aabbbcccc")
-    space.permanova([np.arange(9.0), groups], permutations=2, strata=list("xyxyxyxyx"))
-    space.anosim(groups, permutations=2), space.dispersion(list("aaaabbbbb"), permutations=2)
-    space.mantel(space, permutations=2)
+    space, groups = distal.fit(table("normal", 6), "manhattan", **ONE), list("aabbab")
+    space.permanova([np.arange(6.0), groups], permutations=1, strata=list("xyxyxy"))
+    space.anosim(groups, permutations=1), space.dispersion(groups, permutations=1), space.mantel(space, permutations=1)
+
+
+@job("fill_panels", "lay_orders", "sum_by_panels")
+def mantel_by_panels(patch):
+    patch.setattr("distal.analysis.permutation.cross_products._PANEL_TERMS", 0)
+    space = distal.fit(table("normal", 7), "manhattan", **ONE)
+    space.mantel(space, permutations=15)
 
 
 @job("average_terms")
