@@ -21,6 +21,8 @@ _PERPLEXITY = 30
 _EARLY_STEPS, _STEPS = 250, 500
 #: The map starts from the principal coordinates of at most this many rows, on which the rest are placed.
 _LANDMARKS = 1000
+#: With fewer rows, the library's threads spend longer waiting for each other than they save.
+_THREADED_ROWS = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +60,9 @@ def tsne(
     k, seed, perplexity = checked_axes(k, 3), checked_seed(seed), _checked_perplexity(perplexity, n)
     library = require_extra("openTSNE", "t-SNE", "map")
     graph = neighbour_graph(source, min(n - 1, int(3 * perplexity)), recall, seed)
-    # The library searches for each row's bandwidth from 1, so it gets distances of about that size.
-    distances = graph.distances.astype(float) / unit_of(np.median(graph.distances[:, -1:], axis=0))
-    absent, threads = graph.indices < 0, thread_count(source.options)
+    absent, threads = graph.indices < 0, thread_count(source.options) if n >= _THREADED_ROWS else 1
     neighbours = library.nearest_neighbors.PrecomputedNeighbors(
-        np.where(absent, np.arange(n)[:, None], graph.indices), np.where(absent, 1e100, distances)
+        np.where(absent, np.arange(n)[:, None], graph.indices), np.where(absent, 1e100, _spread(graph.distances))
     )
     affinities = library.affinity.PerplexityBasedNN(perplexity=perplexity, knn_index=neighbours, n_jobs=threads)
     with progress(source.options, "t-SNE", _EARLY_STEPS + _STEPS) as advance:
@@ -82,6 +82,17 @@ def tsne(
         "the gaps between them, do not show distances."
     ]
     return NeighbourMap(axes_frame(points, "tSNE"), points, notes, float(found.kl_divergence))
+
+
+def _spread(distances: Floats) -> Floats:
+    """Return distances whose squares run from 0 to 1 in each row, so that no Gaussian of them underflows.
+
+    Each row finds its own bandwidth and is then normalised, so neither the shift nor the scale changes its affinities.
+    """
+    distances = np.nan_to_num(distances.astype(float))
+    squares = np.square(distances / np.maximum(distances.max(axis=1, keepdims=True), 1e-300))
+    squares = np.maximum(squares - squares[:, :1], 0)
+    return np.asarray(np.sqrt(squares / np.maximum(squares.max(axis=1, keepdims=True), 1e-300)))
 
 
 def _checked_perplexity(perplexity: Any, n: int) -> float:

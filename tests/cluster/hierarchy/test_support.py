@@ -75,6 +75,16 @@ def test_a_site_that_alone_makes_a_branch_is_drawn_as_often_as_chance_has_it():
     )
 
 
+def test_with_too_few_scales_to_fit_the_share_at_scale_one_stands():
+    found = unbiased(np.array([0.5, 1.0]), np.full((2, 1), 100), np.array([[0.2, 0.6], [0.3, 0.9]]))
+    assert_allclose(found, [[0.3, 0.9], [0.3, 0.9], [0, 0]])
+
+
+def test_the_tree_of_hdbscan_is_refused():
+    with pytest.raises(DistalError, match="not that of hdbscan"):
+        distal.fit(table("blobs", 40), "euclidean").cluster("hdbscan").tree.support()
+
+
 def test_ties_are_not_support():
     found = distal.fit(VALUES[[0, 0, 0, 1]], "euclidean").tree("average").support(40)
     assert_allclose(found["bp"], [1 / 3, 1, 1], atol=0.08)

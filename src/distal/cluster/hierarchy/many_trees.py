@@ -22,7 +22,6 @@ class _Room(NamedTuple):
     young: Ints
     merged: Ints
     heights: Doubles
-    counting: Ints
     parent: Ints
 
 
@@ -50,7 +49,7 @@ def link_each(squares: Doubles, orders: Ints, rule: Constant[Rule], work: Square
         scale = 1 / max(largest, 1e-300) if rule.centred else 0.0
         fill_square(work, room.cells, room.starts, scale, False, range((n + _STRIP - 1) // _STRIP))
         merge_square(work, rule, room.young, room.merged, room.heights)
-        label_merges(room.merged, room.heights, room.counting, room.parent, trees[tree])
+        label_merges(room.merged, room.heights, room.parent, trees[tree])
 
 
 def linked(rule: Rule, squares: Doubles, orders: Ints) -> Ints:
@@ -59,7 +58,7 @@ def linked(rule: Rule, squares: Doubles, orders: Ints) -> Ints:
     width, slots = n + -n % _LANES + _STRIP, np.arange(n)
     work = Square._make([n, np.zeros((n + _STRIP, width)), *np.full((5, width), np.inf), np.zeros(width, np.int64)])
     merges = np.zeros(width, np.int64), np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
-    room = _Room._make([np.zeros(n * (n - 1) // 2), row_start(slots, n), *merges, slots, np.arange(2 * n)])
+    room = _Room._make([np.zeros(n * (n - 1) // 2), row_start(slots, n), *merges, np.arange(2 * n)])
     trees = np.zeros((count, n - 1, 4))
     link_each(squares, orders, rule, work, room, trees)
     return trees[:, :, :2].astype(np.int64)

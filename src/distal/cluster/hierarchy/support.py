@@ -116,6 +116,7 @@ def unbiased(scales: Doubles, counts: Doubles, shares: Doubles) -> tuple[Doubles
 
     A share's normal quantile is fitted as v sqrt(scale) + c / sqrt(scale), by weighted least squares. v is the signed
     distance to the boundary of the clade's region, and c its curvature: bp comes from v + c, and au from v - c.
+    A clade that is nearly always or never found has nothing to fit, and both are its share at the scale 1.
     """
     from scipy.special import ndtr, ndtri
 
@@ -124,7 +125,7 @@ def unbiased(scales: Doubles, counts: Doubles, shares: Doubles) -> tuple[Doubles
 
     used = (shares > _LEAST_SHARE) & (shares < 1 - _LEAST_SHARE)
     fitted = used.sum(axis=0) >= _LEAST_SCALES
-    bp = (shares.mean(axis=0) >= 0.5).astype(float)
+    bp = shares[abs(scales - 1).argmin()].copy()
     au, error, inner = bp.copy(), np.zeros(len(bp)), np.where(used, shares, 0.5)[:, fitted]
     z, basis = -ndtri(inner), np.column_stack([scales**0.5, scales**-0.5])
     weights = used[:, fitted] * counts * density(z) ** 2 / (inner * (1 - inner))
@@ -137,6 +138,11 @@ def unbiased(scales: Doubles, counts: Doubles, shares: Doubles) -> tuple[Doubles
 
 def multiscale_support(linkage: Doubles, method: str, source: Source, resamples: int, seed: int) -> pd.DataFrame:
     """Return the support of each merge of a linkage."""
+    if method not in RULES:
+        raise DistalError(
+            f"{option('support')} is for the tree of a linkage, and not that of {method}. Use one such as "
+            f"{option('method', 'average')}, or see the clusters' stability."
+        )
 
     def grow(rows: Source) -> Ints:
         return quiet_linkage(rows, method)[:, :2].astype(np.int64)
