@@ -183,6 +183,26 @@ def test_a_sorted_table_gives_the_same_neighbours(n_queries, k):
     assert_nearest(rows.nearest(k, queries), rows.matrix(queries), k)
 
 
+@pytest.mark.filterwarnings("ignore:Column .* supplies")
+@pytest.mark.parametrize("metric", ["gower", "mixed"])
+def test_boxes_give_the_sweeps_answer_on_weighted_columns_of_mixed_types(metric, monkeypatch):
+    monkeypatch.setattr("distal.tuning.BOX_PROBE_NS", 0)
+    columns = {"a": rng.normal(size=1500).round(2), "b": 1e3 * rng.random(1500), "c": rng.choice(list("xyz"), 1500)}
+    rows = distal.fit(columns, metric, weights={"b": 0.01}).source
+    square, groups = rows.matrix(), np.unique(columns["c"], return_inverse=True)[1]
+    assert box_tiles(None, rows, 4)
+    assert_nearest(rows.nearest(4), without(square, np.eye(1500)), 4)
+    assert_nearest(rows.nearest(1, None, (groups, groups)), without(square, groups[:, None] == groups), 1)
+    radius = np.quantile(square, 0.25, method="lower")  # Some rows then have hundreds of pairs, and others few.
+    assert_within(rows.within(radius), without(square, np.tri(1500)), radius)
+
+
+def test_boxes_are_not_used_on_many_categories(monkeypatch):
+    monkeypatch.setattr("distal.tuning.BOX_ROWS", 20)
+    monkeypatch.setattr("distal.tuning.BOX_PROBE_NS", 0)
+    assert not box_tiles(None, source(rng.integers(0, 20, (1500, 7)), "gower", types=["nominal"] * 7), 4)
+
+
 def test_wards_distance_through_boxes_on_wide_rows(monkeypatch):
     monkeypatch.setattr("distal.tuning.BOX_PROBE_NS", 0)
     points = np.linspace(0, 9, 1500)[:, None] * rng.normal(size=30) + 1e-3 * rng.normal(size=(1500, 30))

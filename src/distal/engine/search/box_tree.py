@@ -5,6 +5,7 @@ The answers are those of the sweep, bit for bit.
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,45 +16,22 @@ from distal.compiler.jit import address
 from distal.compiler.kernel import Ints
 from distal.compiler.vectors import Vector, lane_bits, lane_min, lanes_below, load, local_array, lowest_bit, store
 from distal.engine.formula_tiles import FormulaTiles, Operand
-from distal.engine.options import Options
 from distal.engine.rows import routes
 from distal.engine.rows.dense import cluster_plan, float_kind
 from distal.engine.rows.held import ALL, HeldRows
 from distal.engine.search import nearest
+from distal.engine.search.column_scales import evenly_scaled
+from distal.engine.search.compact_order import compact_order
 from distal.engine.search.nearest import Groups
 from distal.engine.search.reordered import MIXED, ReorderedTiles
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import checkpoint, run_spans
+from distal.engine.sweep import checkpoint
 from distal.engine.tiles import Arguments, Sink, as_panels
 from distal.pairwise.box_tile import FAN, LEVELS, box_kernel
 from distal.pairwise.epilogue import Pairs
-from distal.pairwise.plan import Plan, dense_plan
+from distal.pairwise.plan import Plan, dense_plan, pair_sums
 from distal.pairwise.sinks import LimitedSink
 from distal.pairwise.tile import PANEL_LIMIT
-
-
-def _order(points: Floats, options: Options) -> Positions:
-    """Order points so that each aligned run of FAN, FAN^2, ... of them is compact.
-
-    Each round sorts every run along its widest column, which splits it four ways or, near the leaves, two.
-    """
-    order, size = np.arange(len(points)), FAN
-    while size < len(points):
-        size *= 2
-    while size > FAN:
-
-        def split(runs: range, size: int = size) -> None:
-            part = order[runs.start * size : runs.stop * size]
-            cut = len(part) - len(part) % size
-            for block in (part[:cut].reshape(-1, size), part[cut:].reshape(1, -1)):
-                if block.size:
-                    spread = np.ptp(points[block[:, :: max(1, block.shape[1] // 8)].T], axis=0)
-                    values = points.take(block * points.shape[1] + spread.argmax(axis=1)[:, None])
-                    block[:] = block.take(values.argsort(axis=1) + np.arange(0, block.size, block.shape[1])[:, None])
-
-        run_spans(split, -(-len(points) // size), 25 * size, options)
-        size //= 4 if size > 4 * FAN else 2
-    return order
 
 
 def _upwards(values: Any, combine: Callable[..., Any]) -> list[Any]:
@@ -107,8 +85,8 @@ def search_boxes(
 class _BoxTree:
     """Prepared rows in the order of the leaves, and the boxes around them."""
 
-    def __init__(self, operand: Operand, options: Options) -> None:
-        self.order = _order(operand.prepared, options)
+    def __init__(self, operand: Operand, order: Positions) -> None:
+        self.order = order
         self.operand = operand.take(self.order)
         points = self.operand.prepared
         lows, highs = _upwards(points, np.minimum), _upwards(points, np.maximum)
@@ -137,12 +115,11 @@ class _BoxTree:
 class BoxTiles(ReorderedTiles):
     """The distances from rows of X, or from a tree's own, to those rows of the tree that may be within limits."""
 
-    def __init__(self, tiles: FormulaTiles, bound: Plan, tree: _BoxTree, x: Operand | None) -> None:
-        # Queries in a like order meet the same leaves in turn, which stay in cache.
-        super().__init__(tiles, None if x is None else _order(x.prepared, tiles.options), tree.order)
+    def __init__(self, tiles: FormulaTiles, bound: Plan, tree: _BoxTree, x_order: Positions | None) -> None:
+        super().__init__(tiles, x_order, tree.order)
         self._plan, self._constants, self._bound, self._tree = tiles.plan, tiles.constants, bound, tree
         self._budget = 1 + tuning.BOX_LEAVES_PER_CALL * 8 // max(8, tree.operand.prepared.shape[1])
-        self._x, self.cost = tree.operand if x is None else x.take(self._x_order), 1000 / tiles.n_y
+        self._x, self.cost = tree.operand if x_order is None else tiles.x.rows(ALL).take(x_order), 1000 / tiles.n_y
 
     def feed(self, sink: Sink, arguments: Arguments, rows: range, columns: range, pairs: Pairs) -> None:
         # A row's work ranges from one leaf to the whole tree, so the kernel itself decides when to pause for Ctrl-C.
@@ -184,11 +161,14 @@ def box_tiles(x: HeldRows | None, y: HeldRows, k: int = 1) -> BoxTiles | None:
         return None
     if not all(isinstance(rows.values, np.ndarray) and not rows.facts.gaps for rows in (queries, y)):
         return None
-    if measure.p is None and not measure.geometry:
+    # Gower's term grows with a difference too, unless a column is left out where both rows lack a feature.
+    if measure.p is None and not measure.geometry and not (measure.divides_by_range and len(pair_sums(measure)) == 1):
         return None
     if not isinstance(tiles := routes.tiles_for(queries, y), FormulaTiles):
         return None
     narrow = n_columns <= tuning.NARROW_COLUMNS and len(y) >= tuning.BOX_ROWS * tuning.BOX_GROWTH**n_columns
+    # Boxes part the levels of a few categories, but not those of many, so such rows are always probed.
+    narrow &= measure.p is not None or not measure.takes_categories or y.remembers("boxes")
     if not narrow and len(queries) * len(y) * tiles.cost < tuning.BOX_PROBE_NS:
         return None
     bound = dense_plan(measure.unlearned, float_kind(queries, y, False)[0]._replace(form="differences"))
@@ -199,7 +179,13 @@ def box_tiles(x: HeldRows | None, y: HeldRows, k: int = 1) -> BoxTiles | None:
     x_rows, y_rows = (side.rows(ALL) for side in (tiles.x, tiles.y))
     if measure.has_undefined_rows and any(np.isnan(operand.prepared[:, 0]).any() for operand in (x_rows, y_rows)):
         return None
-    if not narrow and _crowding(queries, y, x_rows.prepared, y_rows.prepared, k) > tuning.BOX_CROWDING:
+
+    @cache
+    def scaled(operand: Operand) -> Floats:
+        return evenly_scaled(operand.prepared, y, y_rows.prepared)
+
+    if not narrow and _crowding(queries, y, scaled(x_rows), scaled(y_rows), k) > tuning.BOX_CROWDING:
         return None
-    tree = y.remembered("boxes", lambda: _BoxTree(y_rows, y.options))
-    return BoxTiles(tiles, bound, tree, None if x is None else x_rows)
+    tree = y.remembered("boxes", lambda: _BoxTree(y_rows, compact_order(scaled(y_rows), FAN, y.options)))
+    # Queries in a like order meet the same leaves in turn, which stay in cache.
+    return BoxTiles(tiles, bound, tree, None if x is None else compact_order(scaled(x_rows), FAN, y.options))

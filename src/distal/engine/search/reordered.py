@@ -4,7 +4,8 @@ import numpy as np
 
 from distal.engine.search import nearest, within
 from distal.engine.search.nearest import Groups, Neighbours
-from distal.engine.search.ordering import Found, by_position
+from distal.engine.search.ordering import Found
+from distal.engine.search.pair_sort import sorted_pairs
 from distal.engine.source import Floats, Positions
 from distal.engine.tiles import Tiles
 from distal.pairwise.epilogue import Pairs
@@ -49,8 +50,13 @@ class ReorderedTiles(Tiles):
 
     def within(self, radius: float) -> Found:
         """Answer as `within.within` does."""
-        first, second, distances = within.within(self, radius, Pairs.UPPER if self._own else Pairs.ALL)
-        first, second = self._x_order[first], self._y_order[second]
-        if self._own:
-            first, second = np.minimum(first, second), np.maximum(first, second)
-        return by_position(first, second, distances)
+
+        def renamed(first: Positions, second: Positions, distances: Floats) -> Found:
+            first, second = x_names.take(first), y_names.take(second)
+            if self._own:
+                first, second = np.minimum(first, second), np.maximum(first, second)
+            return first, second, distances.copy()
+
+        x_names, y_names = self._x_order.astype(np.int32), self._y_order.astype(np.int32)
+        parts = within.in_blocks(self, radius, Pairs.UPPER if self._own else Pairs.ALL, self.by_rows(), renamed)
+        return sorted_pairs(parts, self.n_x, self.options)

@@ -1,13 +1,13 @@
 """The sweep that keeps the pairs within a radius."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from distal.compiler.jit import address
 from distal.engine.machine import require_memory
 from distal.engine.search.ordering import Found, grouped
-from distal.engine.tiles import Tiles
+from distal.engine.tiles import Block, Tiles
 from distal.pairwise.epilogue import Pairs
 from distal.pairwise.sinks import WithinSink
 
@@ -25,7 +25,17 @@ def joined(parts: Sequence[Found]) -> Found:
 
 
 def within(tiles: Tiles, radius: float, pairs: Pairs) -> Found:
-    """List the pairs at most `radius` apart: by query and then by row, unless the tiles have renamed those."""
+    """List the pairs at most `radius` apart, by query and then by row."""
+    if pairs is Pairs.ALL and tiles.few_x:
+        parts = in_blocks(tiles, radius, pairs, tiles.by_columns(), lambda *part: joined([part]))
+        return grouped(*joined(parts[::-1]))
+    return joined(in_blocks(tiles, radius, pairs, tiles.by_rows(pairs), grouped))
+
+
+def in_blocks(
+    tiles: Tiles, radius: float, pairs: Pairs, blocks: Sequence[Block], copy: Callable[..., Found]
+) -> list[Found]:
+    """Return the pairs of each block that are at most `radius` apart, as `copy` takes them out of a larger buffer."""
     sink, whole = WithinSink(), tiles.n_x * tiles.n_y / (2 if pairs is Pairs.UPPER else 1)
     # What has been swept and found so far. It sizes the next task's lists, and warns of a result too large to hold.
     swept, counts = [1], [0]
@@ -43,15 +53,11 @@ def within(tiles: Tiles, radius: float, pairs: Pairs) -> Found:
             tiles.feed(sink, {**places, "room": room, "radius": radius}, rows, columns, pairs)
             if (count := int(found[0])) <= room:
                 break
-            require_room(sum(counts) + count, radius, not tiles.renamed)
+            require_room(sum(counts) + count, radius)
             room = count
         swept.append(area)
         counts.append(count)
-        require_room(sum(counts) * (max(1, whole / sum(swept) / 4) if len(swept) > 4 else 1), radius, not tiles.renamed)
-        part = lists[0][:count], lists[1][:count], lists[2][:count]
-        return joined([part]) if by_columns or tiles.renamed else grouped(*part)
+        require_room(sum(counts) * (max(1, whole / sum(swept) / 4) if len(swept) > 4 else 1), radius)
+        return copy(*(each[:count] for each in lists))
 
-    by_columns = pairs is Pairs.ALL and tiles.few_x
-    blocks = tiles.by_columns() if by_columns else tiles.by_rows(Pairs.ALL if tiles.renamed else pairs)
-    parts = tiles.run(task, blocks or [(range(0), range(0))])
-    return grouped(*joined(parts[::-1])) if by_columns else joined(parts)
+    return tiles.run(task, blocks or [(range(0), range(0))])
