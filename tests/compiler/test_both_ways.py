@@ -20,6 +20,7 @@ from distal.engine.options import Options
 from distal.engine.search.ball_cover import BallCover, Pivots
 from distal.engine.search.byte_rows import in_bytes
 from distal.engine.search.nearest import Shortlists
+from distal.engine.search.pair_sort import sorted_pairs
 
 ONE = {"threads": 1}
 JOBS = {}
@@ -156,6 +157,12 @@ def pruned_search(patch, metric):
 @job("round_to_bytes", narrow=[False, True])
 def rows_as_bytes(patch, narrow):
     in_bytes(table("normal", 3, 150).astype(np.float32), np.full(150, 0.1), Options(threads=1), narrow)
+
+
+@job("rank_runs")
+def pairs_from_an_index(patch):
+    firsts, seconds = np.int32([2] * 11 + [0, 3, 3]), np.random.default_rng(0).permutation(14).astype(np.int32)
+    sorted_pairs([(firsts, seconds, np.arange(14, dtype=np.float32))], 4, Options(threads=1))
 
 
 @job("offer_lists", "trim_pools")
