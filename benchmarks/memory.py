@@ -60,6 +60,10 @@ def _linear(name, call):
     )
 
 
+def _large_tree(name, measure, method, case, limit):
+    return Job(f"memory-large-{name}", lambda x, _: distal.fit(x, measure).tree(method), case, lambda case: limit)
+
+
 def _butina(x, _):
     return distal.fit(distal.Bits.from_packed(x), "tanimoto").cluster("butina", cutoff=0.35)
 
@@ -89,6 +93,10 @@ JOBS = [
     _linear("silhouette", lambda space: space.silhouette(np.arange(len(space)) % 10)),
     _linear("ward", lambda space: space.tree("ward")),
     _linear("single", lambda space: space.tree("single")),
+    _large_tree("average-pearson", "pearson", "average", Case(100_000, 128, "float32", "blobs"), 1.5e9),
+    _large_tree("average", "euclidean", "average", Case(100_000, 32), 3e9),
+    _large_tree("complete", "manhattan", "complete", Case(100_000, 32), 3e9),
+    _large_tree("ward-gaps", "euclidean", "ward", Case(100_000, 32, variant="gaps"), 3e9),
     _linear("kcenter", lambda space: space.cluster("kcenter", k=10)),
     _linear("kmeans", lambda space: space.cluster("kmeans", k=10, restarts=1)),
     Job("memory-butina", _butina, Case(100_000, 2048, "bits"), lambda case: 1e9 * max(1, case.rows / 100_000)),

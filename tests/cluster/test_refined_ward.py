@@ -66,7 +66,7 @@ def test_assign_gives_the_fitted_rows_their_labels_back_from_a_saved_model_too(k
     if kind == "far apart":
         rows[::3] += 1e9
     if sampled:
-        for name in ("_TREE_ROWS", "MATRIX_ROWS", "_SAMPLE_ROWS"):
+        for name in ("_TREE_ROWS", "_SAMPLE_ROWS"):
             monkeypatch.setattr(refined_ward, name, 100)
     result = distal.fit(rows, "euclidean").cluster(k=4)
     assert (result.k, result.tree is None) == (4, sampled)
@@ -120,3 +120,13 @@ def test_the_dendrogram_has_a_dashed_line_only_where_the_clusters_are_a_cut():
     plain, refined = space.cluster("ward", k=3), space.cluster(k=3)
     assert (plain.labels != refined.labels).any()
     assert [len(result.plot("dendrogram").axes[0].lines) for result in (plain, refined)] == [1, 0]
+
+
+def test_the_tree_of_many_rows_fills_their_gaps_and_says_so(monkeypatch):
+    space = distal.fit(slanted(gaps=0.2)[0], "euclidean")
+    monkeypatch.setattr(refined_ward, "_SAMPLE_ROWS", 100)
+    assert_array_equal(space.cluster(k=3).tree.linkage, space.tree("ward").linkage)
+    monkeypatch.setattr(refined_ward, "_GAPPED_TREE_ROWS", 100)
+    result = space.cluster(k=3)
+    assert len(result.tree) == len(space)
+    assert any("counts a gap as its column's mean" in note for note in result.notes)

@@ -11,7 +11,7 @@ from distal.cluster import refined_ward
 
 @pytest.mark.filterwarnings("ignore::distal.DistalWarning")
 def test_the_clusters_of_a_sample_and_of_new_rows_equal_the_local_ones(client, monkeypatch):
-    for name in ("_TREE_ROWS", "MATRIX_ROWS", "_SAMPLE_ROWS"):
+    for name in ("_TREE_ROWS", "_SAMPLE_ROWS"):
         monkeypatch.setattr(refined_ward, name, 150)
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(240, 3)) + 4 * rng.integers(0, 3, (240, 1)), columns=list("xyz"))

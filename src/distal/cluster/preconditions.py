@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from distal.compiler.cpu import host
+from distal.engine.formula_tiles import FormulaTiles
 from distal.engine.local import Rows
+from distal.engine.rows.routes import tiles_for
 from distal.engine.source import Floats, Source
 from distal.errors import DistalError, named, option
 
@@ -44,6 +47,14 @@ def check_own_measure(source: Source, for_a_tree: bool) -> None:
 def pair_cost(source: Source) -> float:
     """Return about how many nanoseconds a distance takes; infinity where it is not worked out from rows at hand."""
     return source.tiles(source).cost if isinstance(source, Rows) else math.inf
+
+
+def nominal_pair_cost(source: Source) -> float:
+    """Like `pair_cost`, but as with 32-byte vectors on any processor, for a choice that the input alone must make."""
+    if not isinstance(source, Rows):
+        return math.inf
+    tiles = tiles_for(source, source)
+    return tiles.pair_cost * (host().vector_bytes / 32 if isinstance(tiles, FormulaTiles) else 1)
 
 
 def is_boxed(source: Source) -> bool:

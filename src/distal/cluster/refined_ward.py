@@ -23,8 +23,11 @@ from distal.engine.local import euclidean_rows
 from distal.engine.source import Floats, Positions, Source
 from distal.errors import DistalError, option
 
-#: Ward's tree is grown on up to this many complete rows; any tree that needs the matrix, 3.6 GB, on the second number.
-_TREE_ROWS, MATRIX_ROWS = 100_000, 30_000
+#: A tree takes time as the square of its rows. The default grows one on up to so many. Ward's takes several times as
+#: long with gaps, so past the second number it is grown on rows whose gaps are filled.
+_TREE_ROWS, _GAPPED_TREE_ROWS = 100_000, 30_000
+#: The old name, until choosing.py has dropped it.
+MATRIX_ROWS = _TREE_ROWS
 #: The rows in the sample that the refinement works on, and that the tree is grown on where all are too many.
 _SAMPLE_ROWS = 10_000
 #: With more coordinates than this the cut stands as it is; and with more than the second number, no covariance is used.
@@ -49,8 +52,8 @@ def is_refinable(source: Source) -> bool:
 
 
 def has_whole_tree(source: Source) -> bool:
-    """Tell whether the rows are few enough for Ward's tree of them all to be the default."""
-    return len(source) <= MATRIX_ROWS or (len(source) <= _TREE_ROWS and source.points() is not None)
+    """Tell whether the rows are few enough for a tree of them all to be the default."""
+    return len(source) <= _TREE_ROWS
 
 
 class RefinedWard(Partitioner):
@@ -76,9 +79,12 @@ class RefinedWard(Partitioner):
         )
 
     def _ward(self, rows: Source) -> Tree:
-        """Grow the tree. Many rows with gaps would need a large matrix, so there a gap counts as its column's mean."""
-        if len(self.source) <= _SAMPLE_ROWS or not self._refinable or rows.points() is not None:
+        if len(rows) <= _GAPPED_TREE_ROWS or not self._refinable or not rows.lacking().any():
             return Tree(quiet_linkage(rows, "ward"), "ward", rows)
+        self.notes = (
+            f"To save time, the tree of these {len(rows):,} rows counts a gap as its column's mean. "
+            f"{option('method', 'ward')} grows it from the columns that each pair shares.",
+        )
         points = np.concatenate(list(coordinate_blocks(rows)))
         np.copyto(points, _column_means(points), where=np.isnan(points))
         return Tree(quiet_linkage(euclidean_rows(points, rows.options), "ward"), "ward", rows)

@@ -31,7 +31,6 @@ def small_limits(monkeypatch):
     limits = {"SQUARE_ROWS": 12, "SMALL_MATRIX_BYTES": 0, "SWEPT_MATRIX_ROWS": 24, "CENTRED_MATRIX_ROWS": 24}
     for name, value in (limits | {"SWEPT_PAIR_NS": np.inf, "SWEPT_CANDIDATES": 6, "FOLDED_BLOCK": (30, 50)}).items():
         monkeypatch.setattr(tuning, name, value)
-    monkeypatch.setattr(linkage, "pair_cost", lambda source: 0)
 
 
 def assert_legal_tree(space, method, rtol=1e-9):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distal.cluster.hierarchy.lance_williams import Clusters
-from distal.compiler.kernel import Doubles, Ints
+from distal.compiler.kernel import Doubles, Floats, Ints
 from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
 
@@ -87,11 +87,7 @@ class Candidates(NamedTuple):
 
 
 def from_centres(clusters: Clusters, length: int, options: Options, rough: bool) -> Candidates:
-    """List each cluster's nearest from coordinates alone, in one sweep of the engine; in float32 if `rough`.
-
-    The sweep sees rounded centres, so its costs are lowered by all that rounding could have added. They are then lower
-    bounds, and count as stale until a merge needs them exactly.
-    """
+    """List each cluster's nearest from coordinates alone, in one sweep of the engine; in float32 if `rough`."""
     n, dtype = len(clusters.size), np.dtype("f4") if rough else np.dtype("f8")
     centres = clusters.anchors - np.median(clusters.anchors[:: 1 + n // 64], axis=0)
     centres += clusters.offsets
@@ -100,8 +96,17 @@ def from_centres(clusters: Clusters, length: int, options: Options, rough: bool)
     sweep = replace(options, dtype=dtype, undefined="raise", min_overlap=None)
     rows = euclidean_rows(centres.astype(dtype, copy=False), sweep, sizes=sizes if clusters.size.max() > 1 else None)
     rows.fitted.sized_by_variance = by_variance
-    near, distances = rows.nearest(min(length, n - 1))
-    slack = 2 * np.finfo(dtype).eps * np.sqrt(np.einsum("ij,ij->i", centres, centres) / clusters.ward_weight)
+    return from_neighbours(clusters, centres, *rows.nearest(min(length, n - 1)))
+
+
+def from_neighbours(clusters: Clusters, centres: Doubles, near: Ints, distances: Floats) -> Candidates:
+    """List what a search of the clusters' centres found.
+
+    The search saw rounded centres, so its costs are lowered by all that rounding could have added. They are then lower
+    bounds, and count as stale until a merge needs them exactly.
+    """
+    (n, length), rough = near.shape, distances.itemsize == 4
+    slack = 2 * np.finfo(distances.dtype).eps * np.sqrt(np.einsum("ij,ij->i", centres, centres) / clusters.ward_weight)
     costs = np.maximum(distances * np.float64(1 - _ROUGH if rough else 1 + TIED) - slack[:, None], 0) ** 2
     bound = costs[:, -1].copy() if length < n - 1 else np.full(n, np.inf)
     return Candidates(np.ascontiguousarray(near), np.ascontiguousarray(costs), np.zeros(near.shape), bound)

@@ -19,7 +19,7 @@ from distal.cluster.hierarchy.rounds import all_merges
 from distal.cluster.hierarchy.spanning_tree import spanning_tree
 from distal.cluster.hierarchy.square_matrix import merge_all
 from distal.cluster.methods import ALIASES
-from distal.cluster.preconditions import check_own_measure, defined, pair_cost, too_large, unit_of
+from distal.cluster.preconditions import check_own_measure, defined, nominal_pair_cost, too_large, unit_of
 from distal.compiler.kernel import Floats
 from distal.engine.local import euclidean_rows
 from distal.engine.machine import require_memory
@@ -154,10 +154,10 @@ def _matrix_rows(source: Source, rule: Rule) -> int:
         return n
     if source.measure.is_precomputed:
         return n if n <= tuning.CENTRED_MATRIX_ROWS else tuning.SWEPT_MATRIX_ROWS
-    sample = source.fetch(np.arange(0, n, 1 + n // 32))
-    if not (sample.symmetric or _is_symmetric(sample)):
+    sample = source.fetch(np.arange(0, n, 1 + n // 512))
+    if not (sample.symmetric or _is_symmetric(sample.take(np.arange(min(32, len(sample)))))):
         return n
-    if pair_cost(sample) < tuning.SWEPT_PAIR_NS:
+    if nominal_pair_cost(sample) < tuning.SWEPT_PAIR_NS:
         return min(2 * n // 3, tuning.SWEPT_MATRIX_ROWS)
     return n if n * n * size <= 2 * tuning.DEAR_MATRIX_BYTES else min(n - 1, isqrt(tuning.DEAR_MATRIX_BYTES // 4))
 
