@@ -11,7 +11,7 @@ from distal.cluster import assigning
 from distal.cluster.choosing import Solution
 from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
-from distal.cluster.partition import members
+from distal.cluster.partition import Partition, members
 from distal.cluster.preconditions import defined
 from distal.cluster.resampling import stability
 from distal.cluster.silhouette import has_widths, widths
@@ -72,6 +72,11 @@ class ClusteredTable:
     def chose_k(self) -> bool:
         """Whether k was chosen from several."""
         return bool(self._solution.scores)
+
+    @property
+    def tried(self) -> dict[int, Partition]:
+        """The partition for each k that was tried, before any strays joined it. A loaded model has none."""
+        return dict(self._solution.tried)
 
     @property
     def means(self) -> Floats | None:

@@ -137,7 +137,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
         return labels, distances
 
     def plot(self, kind: str = "heatmap", ax: Any = None, **options: Any) -> Any:
-        """Return a matplotlib figure, or draw on `ax`: heatmap, dendrogram, data, silhouette, scores, pcoa, shares."""
+        """Return a matplotlib figure, or draw on `ax`: any kind that `Space.plot` has, "silhouette" or "scores"."""
         from distal.plot.figures import plot
 
         return plot(self, kind, ax, **options)

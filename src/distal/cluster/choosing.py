@@ -14,7 +14,7 @@ from distal.cluster.own_options import own_options
 from distal.cluster.partition import Partition
 from distal.cluster.partitioner import Partitioner, Settings, TreeCuts, partitioner
 from distal.cluster.preconditions import check_own_measure, checked_count, defined
-from distal.cluster.refined_ward import MATRIX_ROWS, has_whole_tree, is_refinable
+from distal.cluster.refined_ward import has_whole_tree, is_refinable
 from distal.cluster.strays import joined, stray_limit, stray_note
 from distal.cluster.ties import heavy_ties, tied_cut_notes
 from distal.engine.cutoffs import checked_threshold
@@ -35,6 +35,8 @@ class Solution:
     choices: dict[str, Any]
     notes: list[str]
     scores: dict[int, float] = field(default_factory=dict)
+    #: The clusters of each k that was tried, with any strays still left over. A saved model does not keep them.
+    tried: dict[int, Partition] = field(default_factory=dict)
 
 
 def choose(
@@ -77,6 +79,7 @@ def choose(
         **own,
     )
     choices, scores, apart = dict[str, Any](method=name), dict[int, float](), np.empty(0, np.intp)
+    found = dict[int, Partition]()
     if not method.counted_by:
         _refuse_a_count(name, method, k, cutoff)
         worker = _started(source, settings)
@@ -121,13 +124,13 @@ def choose(
     if worker.tree and method.counted_by and best.rule is None and not len(left_over):
         ties += tied_cut_notes(worker.tree, best.k)
     notes += [*worker.notes, *(best.notes if best.k else map(caution, best.notes)), *map(caution, ties)]
-    return Solution(worker.finished(best), worker.tree, choices, notes, scores)
+    return Solution(worker.finished(best), worker.tree, choices, notes, scores, found)
 
 
 def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
     if cutoff is not None:
         method, reason = "average", "a cutoff was given"
-    elif 1 < len(source) <= MATRIX_ROWS and _are_sparse_amounts(source):
+    elif len(source) > 1 and has_whole_tree(source) and _are_sparse_amounts(source):
         method, reason = "average", "the values are amounts, and mostly zeros"
     elif source.measure.geometry == "arc":
         method, reason = "ward" if has_whole_tree(source) else "kmeans", "places are points on a sphere"
@@ -138,7 +141,7 @@ def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:
     elif has_whole_tree(source):
         method, reason = "ward", "the measure is Euclidean"
     elif source.lacking().any() or (source.local and source.points() is None):
-        method, reason = "kmedoids", "the rows are too many for Ward's matrix"
+        method, reason = "kmedoids", "the rows are many, and k-means cannot take them"
     else:
         method, reason = "kmeans", "the measure is Euclidean and the rows are many"
     notes.append(f"Clustered with {option('method', method)}, since {reason}.")
