@@ -34,7 +34,7 @@ def test(
 
     Examples:
       distal test counts.csv --metadata sites.csv --metric braycurtis --by moisture --by habitat
-      distal test penguins.csv --keep island,sex,year --by species --pairwise
+      distal test penguins.csv --keep island,sex,year --missing drop --by species --pairwise
     """
     from distal import significance
     from distal.analysis.permutation.designs import varies_within
@@ -66,7 +66,9 @@ def test(
             findings.append(_spread(term.name, found))
     finally:
         warns_of_cautions.reset(token)
-    if not pairwise:
+    if pairwise:
+        table = table.reset_index("second")
+    else:
         for at, column in enumerate(("dispersion_f", "dispersion_p")):
             table[column] = table.index.map({name: pair[at] for name, pair in spreads.items()}).astype(float)
     outputs.emit(table, common.out, space.notes, rows=100, findings=findings)
