@@ -94,6 +94,16 @@ def test_numbered_samples_are_not_matched_to_the_positions_of_the_metadata():
             join_metadata(about.assign(sample=samples), [1, 2, 3])
 
 
+def test_a_file_of_numbered_samples_is_joined_by_their_column_wherever_it_is(folder):
+    about = pd.DataFrame({"soil": SOILS[::-1], "n": [6, 5, 4, 3, 2, 1]})
+    for table in (about, about.astype({"n": float}).iloc[:, ::-1]):
+        table.to_csv("about.csv", index=False)
+        assert join_metadata("about.csv", range(1, 7))[0]["soil"].tolist() == SOILS
+    about[["soil"]].assign(ph=0.5).to_csv("about.csv", index=False)
+    with pytest.raises(DistalError, match="lacks row"):
+        join_metadata("about.csv", range(1, 6))
+
+
 def test_frames_are_joined_by_their_bare_indices():
     about = pd.DataFrame({"name": SITES, "soil": SOILS}, range(1, 7)).iloc[::-1]
     assert distal.fit(COUNTS.set_axis(range(1, 7)), metadata=about).table["soil"].tolist() == SOILS

@@ -20,6 +20,7 @@ from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Domain, Measure
 from distal.intake import source_of
 from distal.loading import Input, is_sheet, opened, read, read_distances
+from distal.measured import partition_key
 from distal.remote.backend import LocalBackend, backend_for, is_collection, workers_of
 from distal.space import Space
 from distal.tables.auto_scaling import Survey
@@ -362,7 +363,9 @@ def load(
         from distal.clustering import Clustering
         from distal.cuts import Cuts
 
-        return (Cuts if "other_cuts" in saved.clustering else Clustering).restored(space, saved.clustering)
+        result = (Cuts if "other_cuts" in saved.clustering else Clustering).restored(space, saved.clustering)
+        space.partitions.add(partition_key(result.labels))
+        return result
 
 
 def standardize(

@@ -21,6 +21,7 @@ from distal.analysis.permutation.terms import Term
 from distal.clustered import ClusteredTable
 from distal.engine.source import Positions
 from distal.errors import DistalError, caution, named, option, unknown
+from distal.loading import cell_options
 from distal.measured import MeasuredTable, partition_key
 from distal.tables.alignment import per_row
 from distal.tables.cells import is_text
@@ -64,15 +65,20 @@ def mantel(space: MeasuredTable, other: Any, method: str, strata: Any, permutati
 
 
 def _matched(space: MeasuredTable, other: MeasuredTable) -> Positions:
-    """Return the position in the other space of each row. If either has no labels, the rows are taken in order."""
+    """Return the position in the other space of each row. If one has no labels, the rows are taken in order."""
     from distal.files.read.metadata import Metadata, join_metadata
 
-    if space.rows.labels is None or other.rows.labels is None:
-        if len(space) != len(other) or not np.array_equal(space.rows.input.taken, other.rows.input.taken):
+    spaces = space, other
+    # Rows without labels are known by their positions, which the bare index of a reordered frame still has.
+    by_position = all(each.labels.names == [None] and each.labels.isin(range(len(space))).all() for each in spaces)
+    if (unlabelled := [each for each in spaces if each.rows.labels is None]) and not by_position:
+        if len(space) != len(other):
             raise DistalError(
                 f"the spaces have {len(space):,} and {len(other):,} rows, and one has no labels to match them by. "
                 f"Give it {option('labels')}."
             )
+        if not unlabelled[0].rows.input.is_array:
+            caution("One of the spaces has no labels, so the rows are paired in their order.")
         return np.arange(len(space))
     index = other.labels if other.labels.nlevels > 1 else other.labels.rename("label")
     positions = Metadata(pd.DataFrame({"position": np.arange(len(other)) + 0.5}, index), "the other space", [])
@@ -106,14 +112,18 @@ def terms_of(space: MeasuredTable, by: Any, types: Any = None) -> list[Term]:
     names = [term.name for term in read.values()]
     for name in asked.keys() - find_columns(asked, names).keys():
         raise unknown("term", name, names)
-    return [replace(t, name=name) for t, name in zip(terms, distinct_names(t.name for t in terms), strict=True)]
+    return [
+        replace(t, name=name)
+        for t, name in zip(terms, distinct_names([t.name for t in terms], ("Residual", "Total")), strict=True)
+    ]
 
 
 def _listed_terms(space: MeasuredTable, by: Any) -> list[tuple[str, Any]]:
     """Return each term's name, if it has none of its own, and its values or the name of its column."""
     if isinstance(by, pd.DataFrame) or (isinstance(by, Mapping) and all(map(pd.api.types.is_list_like, by.values()))):
         return [
-            (str(name), values.rename(str(name)) if isinstance(values, pd.Series) else values) for name, values in by.items()
+            (str(name), values.rename(str(name)) if isinstance(values, pd.Series) else values)
+            for name, values in by.items()
         ]
     if isinstance(by, np.ndarray) and by.ndim == 2:
         by = list(by.T)
@@ -158,13 +168,15 @@ def strata_of(space: MeasuredTable, strata: Any) -> Term | None:
 
 def _cells(space: MeasuredTable, given: Any, name: str, types: Mapping[str, Any]) -> tuple["pd.Series[Any]", bool]:
     """Return a value for each row under the term's name, and whether the user has said what type they have."""
-    cells = per_row(space.rows, given.labels if isinstance(given, ClusteredTable) else given, option(name))
+    cells = per_row(
+        space.rows, given.labels if isinstance(given, ClusteredTable) else given, option(name.partition("[")[0])
+    )
     cells = cells.rename(name if cells.name is None else str(cells.name))
     is_column, name = bool(np.isscalar(given)), str(cells.name)
     type = next((types[key] for key in find_columns(types, [name])), None)
     type = space.choices.get("types", {}).get(name) if type is None and is_column else type
     if is_column and space.is_from_file(name) and is_text(cells.dtype) and cells.dtype != "category":
-        reader = ColumnReader(Table(cells.to_frame(), space.rows.labels, rules={"na": space.choices.get("na")}))
+        reader = ColumnReader(Table(cells.to_frame(), space.rows.labels, rules=cell_options(space.choices)))
         with reader.gathering():
             cells = (reader.values if type in (None, "numeric") else reader.words)(name).rename(name)
         reader.conclude(space.notes)

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from distal.errors import DistalError, option, unknown
-from distal.tables.cells import CellRules, is_text
-from distal.tables.conversion import interpreted, read_as
+from distal.tables.cells import is_text
+from distal.tables.conversion import interpreted
 from distal.tables.schema import level_name
 
 _TYPES = ("numeric", "nominal", "ordinal", "binary", "asymmetric", "text")
@@ -27,8 +27,9 @@ def as_type(cells: "pd.Series[Any]", type: str | Sequence[Any]) -> "pd.Series[An
     ([2.0, 1.0], 'category')
     """
     if isinstance(type, str) and type == "numeric":
-        plain = cells.astype(object) if cells.dtype == "category" else cells
-        numbers = read_as("number", plain, "row {}".format, CellRules()).values if is_text(plain.dtype) else plain
+        numbers = interpreted(cells.astype(object) if cells.dtype == "category" else cells).infer_objects()
+        if is_text(numbers.dtype):
+            raise DistalError(f"column {cells.name!r} holds text, so {option('types')} cannot make it numeric.")
         return numbers.astype(float) if numbers.dtype.kind in "iub" else numbers
     present = cells.where(interpreted(cells).notna())
     if isinstance(type, str):

@@ -87,6 +87,12 @@ def test_threads_change_no_bit_and_the_seed_does():
     assert found[0][0] != found[2][0]
 
 
+def test_mantel_matches_a_reordered_frame_by_its_index():
+    frame = pd.DataFrame(ROWS[:20] + X[:20, None])
+    space = distal.fit(frame, "manhattan")
+    assert space.mantel(distal.fit(frame.iloc[::-1], "manhattan"), permutations=0).r == pytest.approx(1)
+
+
 def test_shuffles_are_uniform_and_stay_within_strata():
     strata = np.array([0, 1, 0, 1, 0, *[2] * 8])
     drawn = np.concatenate(list(Shuffles(np.arange(13), strata, 12000, 0).batches()))

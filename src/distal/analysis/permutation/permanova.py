@@ -82,7 +82,8 @@ def pairwise_permanova(
     source: Source, terms: Sequence[Term], strata: Term | None, permutations: int, seed: int
 ) -> pd.DataFrame:
     """Test each two groups of the last term that has groups, on their own rows and with the same terms."""
-    if not (groupings := [at for at, term in enumerate(terms) if term.is_grouping and not term.is_product]):
+    groupings = [at for at, term in enumerate(terms) if term.is_grouping]
+    if not (groupings := [at for at in groupings if not terms[at].is_product] or groupings):
         raise DistalError(f"{option('pairwise', True)} compares groups, and every term is a covariate. Add a grouping.")
     at, tested = groupings[-1], terms[groupings[-1]]
     if len(tested.levels) > MAX_PAIRWISE_GROUPS:

@@ -62,7 +62,10 @@ class Description:
     def joined_to(self, table: Table, notes: list[str], *, from_file: bool) -> Table:
         """Return the table with the metadata's columns among its annotations."""
         if _has_labels(table, self.metadata.frame):
-            about, joining = join_metadata(self.metadata, table.index())
+            labels = table.index()
+            if table.input.index is None and labels.names == [None] and table.labels is not None:
+                labels = labels.rename("label")  # Unlike the bare index of a frame, these are no positions.
+            about, joining = join_metadata(self.metadata, labels)
         else:
             about, joining = self._in_order(table)
         columns = table.named_columns

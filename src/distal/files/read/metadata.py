@@ -33,6 +33,7 @@ class Metadata:
     notes: list[str]
     #: The column that the file's format gives to the labels.
     id: str | None = None
+    is_file: bool = False
 
     @property
     def has_names(self) -> bool:
@@ -57,7 +58,7 @@ class Metadata:
         if isinstance(given, Sheet):
             title = f"the metadata in {os.path.basename(given.origin)!r}"
             notes = [f"In {title}: {note}" for note in given.notes]
-            return cls(_as_typed(given), title, notes, given.id)
+            return cls(_as_typed(given), title, notes, given.id, is_file=True)
         table = as_table(given) if np.iterable(given) else None
         if table is None or not table.is_frame:
             raise DistalError(f"{option(name)} takes a path, or a table with named columns and a label for each row.")
@@ -112,7 +113,7 @@ def join_metadata(
     found = theirs[rows].get_indexer(texts)
     if (found < 0).any():
         raise _lacking(source, texts[found < 0].unique(), theirs[~used], key, noun)
-    by = columns_named(key) if key else "index"
+    by = _key_named(key)
     notes = [*source.notes, f"Joined {source.title} by its {by}, and kept {columns_named(list(frame), 8)}."]
     if len(spare := theirs[~used & (theirs != "")]):
         left_out = named("label", range(len(spare)), spare, _NAMED)
@@ -127,6 +128,8 @@ def _texts(labels: "pd.Index[Any]") -> "pd.Index[Any]":
         return pd.Index([", ".join(parts) for parts in zip(*levels, strict=True)], dtype=object)
     if labels.inferred_type in ("string", "integer", "datetime64"):
         texts = pd.Index(labels.astype(str).str.strip().str.normalize("NFC"), dtype=object)
+        if texts[:1].str.endswith(".0", na=False).all() and texts.dropna().str.fullmatch(r"\d+\.0").all():
+            texts = texts.str.removesuffix(".0")  # whole numbers that were written as floats
     else:
         texts = pd.Index([level_name(label).strip() for label in labels], dtype=object)
     return texts.where(~labels.isna(), "")
@@ -147,6 +150,8 @@ def _labels_of(source: Metadata, wanted: "pd.Index[Any]", texts: "pd.Index[Any]"
     if texts.str.fullmatch(r"\d{0,6}").all():
         # Any column of whole numbers might hold these by chance, so only the likeliest is tried.
         keys = [[next((name for name in likely if name in same_name or frame[name].is_unique), likely[0])]]
+        if not source.has_names and not same_name:
+            keys += [[name] for name in frame.select_dtypes("integer") if {*frame[name].astype(str)} == {*texts}]
     else:
         keys = [[name] for name in dict.fromkeys([*likely, *frame.columns])]
     # Bare numbers in an index may only count the rows, or be left over from sorting them.
@@ -158,7 +163,7 @@ def _labels_of(source: Metadata, wanted: "pd.Index[Any]", texts: "pd.Index[Any]"
         if distinct.isin(theirs).all() or (key and key[0] in same_name and distinct.isin(theirs).any()):
             return key, theirs
     named_otherwise = source.has_names and any(distinct.isin(theirs).any() for _, theirs in tried)
-    only_counts = index.equals(pd.RangeIndex(len(index))) and (source.has_names or wanted.name is not None)
+    only_counts = index.equals(pd.RangeIndex(len(index))) and (source.is_file or source.has_names or bool(wanted.name))
     if is_bare and not (named_otherwise or only_counts):
         tried.append(([], _texts(index)))
     loose = distinct.map(_loose)
@@ -201,13 +206,17 @@ def _lacking(
     message = f"{source.title} lacks {named(noun, range(len(lacking)), lacking, _NAMED)}."
     by_key = {_loose(label): label for label in spare}
     near = [f"{by_key[_loose(label)]!r} for {label!r}" for label in lacking if _loose(label) in by_key]
-    where = columns_named(key) if key else "index"
+    where, spare = _key_named(key), spare[spare != ""].unique()
     if near:
         more = ", and so on" if len(near) > _NAMED else ""
         return DistalError(f"{message} Its {where} has {', '.join(near[:_NAMED])}{more}. Spell them alike in both.")
     if len(spare):
         message += f" Its {where} has {named('label', range(len(spare)), spare)}, which no {noun} has."
-    return DistalError(f"{message} Give it a row for each {noun}, with that {noun}'s label in its first column.")
+    return DistalError(" ".join([message, "Add what it lacks, or leave that out of the data.", *source.notes]))
+
+
+def _key_named(key: list[str]) -> str:
+    return "index" if not key else "unnamed column" if key == [""] else columns_named(key)
 
 
 def beside(about: pd.DataFrame, taken: pd.DataFrame | None, names: Iterable[str]) -> tuple[pd.DataFrame, list[str]]:
