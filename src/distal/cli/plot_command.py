@@ -1,6 +1,6 @@
 """The command `distal plot`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Any
@@ -100,10 +100,12 @@ def plot(
     from distal.plot.strips import is_cluster
 
     path = _checked_target(common.out.output, dpi)
+    if (clusters.method or "").lower() == "nj" and checked_kind(kind).needs_tree:  # As `distal tree` spells it.
+        kind, clusters = "nj", replace(clusters, method=None)
     options, request = figure.keywords(), clusters.keywords()
     chosen = checked_kind(kind, options)
     # The figure takes these for its own tree or map, unless the rows are clustered.
-    shared = [name for name in ("method", "restarts") if name in chosen.options]
+    shared = [name for name in ("method", "restarts", "recall") if name in chosen.options]
     if clusters.method is not None and method_name(clusters.method) not in RULES:
         shared = []
     asked = [name for name, value in request.items() if value is not None and name not in ("seed", *shared)]
