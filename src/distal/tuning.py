@@ -196,9 +196,10 @@ NARROW_COLUMNS, BOX_ROWS, BOX_GROWTH = 11, 250, 1.7
 BOX_COLUMNS, BOX_PROBES, BOX_PROBE_NS = 256, 8, 5e6
 #: A pair costs a tree about ten times what it costs a sweep, so the probes must find under this share of rows near.
 BOX_CROWDING = 0.03
-#: The int8 screen pays from rows of so many bytes, and from so many rows for each neighbour that is kept. Rows that
-#: are narrower than the third save less in each pair, so it takes more of them.
-SCREEN_ROW_BYTES, SCREEN_ROWS_PER_NEIGHBOUR, SCREEN_WIDE_ROW_BYTES = 192, 300, 512
+#: The int8 screen pays from rows of so many bytes, and from so many rows for each neighbour that is kept.
+SCREEN_ROW_BYTES, SCREEN_ROWS_PER_NEIGHBOUR = 192, 300
+#: Narrower rows than this save so little in each pair that the sweep must be this long to repay compiling the screen.
+SCREEN_WIDE_ROW_BYTES, SCREEN_TRIAL_NS = 1024, 1e9
 #: The queries that try the screen out, and how many times longer the list is of a query that it leaves unsettled.
 SCREEN_TRIAL_QUERIES, SCREEN_LONGER_LISTS = 64, 4
 #: A list starts from the bound of this rank in a sample, which is too low for 2% of queries; and the largest sample.
