@@ -1,219 +1,181 @@
 """One HTML page about a clustering, which needs no network and no other file."""
 
-import os
+import re
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Sequence
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
 from os import PathLike
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.axes import Axes
 
-from distal.analysis.shares import has_shares
-from distal.analysis.wording import cells, counted, printable
-from distal.cluster.methods import METHODS
-from distal.cluster.profile import typical_values
+from distal.analysis.shares import explain, has_shares
+from distal.analysis.wording import counted, printable
+from distal.cluster.profile import free_name
 from distal.clustered import ClusteredTable
 from distal.errors import Caution, DistalError
 from distal.files.atomic import replacing
+from distal.measured import MeasuredTable
 from distal.overwriting import refuse_inputs
-from distal.plot import charts, heatmaps, summary
-from distal.plot.arrangement import arrange_clusters
-from distal.plot.canvas import Picture, figure_of
-from distal.plot.colours import Groups
-from distal.plot.lettering import warn_of_placeholders
-from distal.plot.trees import dendrogram
+from distal.plot import colours, summary
+from distal.report import drawings, limits, repeating
+from distal.report.cells import column_record
+from distal.report.contrasts import Contrasts
+from distal.report.other_k import at_other_k
+from distal.report.packing import as_json, packed
+from distal.report.views import View, silhouette_widths
 from distal.version import __version__
 
-#: The page lists at most this many clusters, columns and cells, which keeps it small enough to send and quick to open.
-_MAX_CLUSTERS, _MAX_COLUMNS, _MAX_CELLS = 100, 100, 600_000
-#: Rows of the table that show before "more" is asked for.
-_ROWS_PER_PAGE = 200
-#: Figures have more pixels than the page gives them, to stay sharp on fine screens and in print.
-_DPI, _CSS_DPI = 160, 104
-#: Shares by leaving out one column at a time are not worth the wait past this many columns.
-_MAX_SHARE_COLUMNS = 500
-_CAPTIONS = {
-    "heatmap": "Each cell is the distance between two rows. Good clusters are dark squares on the diagonal.",
-    "data": "The values from which the distances were taken, after any scaling. Grey cells are gaps.",
-    "dendrogram": "Rows that join further to the right are more alike.",
-    "pcoa": "The plane that best keeps the distances. Each axis is labelled with its share of the eigenvalues' sum.",
-    "scores": "The k that was taken is marked, and the notes say why. Where others come close, they are about as good.",
-    "silhouette": "A row near 1 sits well in its cluster. One below 0 is nearer, on average, to another cluster.",
-    "shares": "A column with a large share has a large say in the clusters. Scaling and weights change the shares.",
+#: The columns with a bar of their own in the chart of shares.
+_MAX_BARS = 12
+_PALETTE = {"levels": colours.KEPT, "ramp": colours.SEQUENTIAL[2:]} | {
+    name: getattr(colours, name.upper()) for name in ("ink", "muted", "faint", "gap")
 }
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 
 
-def write_report(clustering: ClusteredTable, path: str | PathLike[str], command: str | None = None) -> None:
-    """Write the page. `command` repeats the result; by default it is the Python that does."""
-    refuse_inputs(clustering.space.inputs, path)
+def write_report(
+    clustering: ClusteredTable,
+    path: str | PathLike[str],
+    command: str | None = None,
+    *,
+    cuts: Sequence[ClusteredTable] = (),
+    column_metadata: pd.DataFrame | None = None,
+    colour_limits: Any = None,
+) -> None:
+    """Write the page. `cuts` are the clusters at further cutoffs, and `column_metadata` has a row for each column."""
+    space = clustering.space
+    refuse_inputs(space.inputs, path)
     with replacing(path) as draft:
-        space, widths = clustering.space, summary.widths(clustering)
-        groups = Groups.of_clusters(clustering.labels)
         told = [note for note in clustering.notes if note != clustering.verdict_reason]
         notes = [note for note in told if not isinstance(note, Caution)]
-        pages = Environment(
-            loader=PackageLoader("distal.report"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        pages.filters["printable"] = printable
-        page = pages.get_template("report.html").render(
-            title=counted(clustering.k, "cluster") + f" in {printable(space.file_name) or counted(len(space), 'row')}",
+        figures = _figures(clustering, column_metadata, colour_limits, notes)
+        contrasts = Contrasts(space)
+        every = sorted([clustering, *(cuts or at_other_k(clustering))], key=lambda each: each.k)
+        widths, scored = silhouette_widths(every)
+        views = [
+            View(each, contrasts.ranked(each.labels)[: limits.LISTED_COLUMNS], own, _has_stability(each, clustering))
+            for each, own in zip(every, widths.T, strict=True)
+        ]
+        with_widths = len(scored) == len(space) and any(view.silhouette is not None for view in views)
+        data = figures | {
+            "n": len(space),
+            "views": [view.record(with_widths) for view in views],
+            "start": every.index(clustering),
+            "palette": _PALETTE,
+            "limits": {"listedColumns": limits.LISTED_COLUMNS, "printedCells": limits.PRINTED_CELLS},
+        }
+        wanted = [*space.kept, *contrasts.ranked(clustering.labels)]
+        _add_table(data, space, wanted)
+        page = _templates().get_template("report.html")
+        page.stream(
+            clustering=clustering,
+            subject=printable(space.file_name) or counted(len(space), "row"),
             lead=f"{summary.size(space)}, clustered by {clustering.method}, under {summary.measured(space)}.",
-            verdict=clustering.verdict,
-            reason=clustering.verdict_reason,
             cautions=[note for note in told if isinstance(note, Caution)],
-            facts=_facts(clustering, widths),
-            key=groups.key(),
-            colours=groups.colours().tolist(),
-            clusters=_clusters(clustering, widths),
-            profile=_profile(clustering, groups),
-            images=list(_images(clustering, widths, notes)),
-            rows=_rows(clustering, widths),
-            k=clustering.k,
-            n=len(space),
-            page=_ROWS_PER_PAGE,
             notes=notes,
-            choices={name: _spelled(value) for name, value in {**space.choices, **clustering.choices}.items()},
-            command=command or _python(clustering),
+            views=views,
+            repeats=[_repeats(each, command, each is clustering and not cuts) for each in every],
+            scored=len(scored),
+            contrasts=contrasts,
+            left_out=len(wanted) - len(data["columns"]),
+            shares=_shares(space),
+            data=data,
+            json=as_json(data).decode(),
+            script=_script(),
+            digest=b64encode(sha256(_script().encode()).digest()).decode(),
             version=__version__,
-        )
-        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+        ).dump(str(draft), encoding="utf-8", errors="backslashreplace")
 
 
-def _facts(clustering: ClusteredTable, widths: summary.Widths | None) -> list[tuple[str, str, str]]:
-    """Return the name, value and gloss of each headline figure."""
-    space, sizes = clustering.space, clustering.sizes
-    kept = f", {len(space.kept):,} kept" if space.kept else ""
-    columns = f"{counted(len(space.columns), 'column')} measured{kept}" if space.columns else "a matrix of distances"
-    score, gloss = "none", "it needs from 2 to n - 1 clusters"
-    if widths is not None:
-        score = f"{widths.values.mean():.2f}"
-        gloss = "on a scale from -1 to 1" + ("" if len(widths.rows) == sizes.sum() else ", in a sample")
-    return [
-        ("Rows", f"{len(space):,}", columns),
-        ("Clusters", f"{clustering.k:,}", f"of {sizes.min():,} to {sizes.max():,} rows"),
-        ("Mean silhouette", score, gloss),
-        ("Measure", printable(space.measure.name).replace("_", " "), f"with {clustering.method}"),
-    ]
+def _figures(clustering: ClusteredTable, described: pd.DataFrame | None, ends: Any, notes: list[str]) -> dict[str, Any]:
+    """Return each figure that this clustering has. One that cannot be drawn adds a note that says why."""
+    space, arrangement = clustering.space, drawings.arranged(clustering)
 
-
-def _clusters(clustering: ClusteredTable, widths: summary.Widths | None) -> list[dict[str, Any]]:
-    table = summary.overview(clustering, _MAX_CLUSTERS)
-    if widths is not None:
-        table["silhouette"] = pd.Series(widths.values).groupby(clustering.labels[widths.rows]).mean()
-    return cast(list[dict[str, Any]], table.reset_index().to_dict("records"))
-
-
-def _profile(clustering: ClusteredTable, groups: Groups) -> dict[str, Any]:
-    """Return the profiles of the clusters that have their own colour, with a line for each column."""
-    space, names = clustering.space, _listed(clustering)
-    found = typical_values(space.interpreted_table, space.types, clustering.labels, space.places)
-    profile, shares = (frame.iloc[groups.shown] for frame in found)
-    deviations = summary.deviations(clustering).iloc[groups.shown]
-    lines = [
-        (printable(name), name in space.kept, _profile_line(clustering, name, profile[name], shares, deviations))
-        for name in names[:_MAX_COLUMNS]
-    ]
-    return {"clusters": groups.shown.tolist(), "lines": lines, "more": len(names) - len(lines)}
-
-
-def _profile_line(
-    clustering: ClusteredTable, name: str, line: "pd.Series[Any]", shares: pd.DataFrame, deviations: pd.DataFrame
-) -> list[tuple[str, float, float]]:
-    """Return each cell's text, its deviation from the mean of all rows, and for a category the share that has it."""
-    given, zeros = clustering.space.interpreted_table[name], [0.0] * len(line)
-    if name in shares:
-        return list(zip(cells(line), zeros, shares[name], strict=True))
-    if name not in deviations:
-        return list(zip(cells(line), zeros, zeros, strict=True))
-    # Three digits of the column's range are enough to tell its means apart.
-    if 1e-12 < (span := float(given.max()) - float(given.min())) < np.inf:
-        line = line.astype(float).round(max(0, 3 - int(np.ceil(np.log10(span / 5)))))
-    return list(zip(cells(line, 6), deviations[name].fillna(0), zeros, strict=True))
-
-
-def _listed(clustering: ClusteredTable) -> list[str]:
-    """Return the kept and measured columns that the table has. A fingerprint's bits are not among them."""
-    space = clustering.space
-    return [name for name in (*space.kept, *space.columns) if name in space.table.columns]
-
-
-def _images(clustering: ClusteredTable, widths: summary.Widths | None, notes: list[str]) -> Iterator[dict[str, Any]]:
-    """Yield each figure that this clustering has. One that cannot be drawn adds a note that says why."""
-    space, order, drawn = clustering.space, arrange_clusters(clustering), []
-    draws_shares = 1 < len(space.columns) <= _MAX_SHARE_COLUMNS and has_shares(space.measure)
-    has_values = space.values is not None and set(space.types.values()) != {"text"}
-    figures: list[tuple[str, bool, Callable[[], Axes]]] = [
-        ("heatmap", True, lambda: heatmaps.distances(order)),
-        ("data", has_values, lambda: heatmaps.data(order)),
-        ("dendrogram", clustering.tree is not None, lambda: dendrogram(order)),
-        ("pcoa", True, lambda: charts.scatter(space, clustering)),
-        ("scores", clustering.chose_k, lambda: charts.scores(clustering)),
-        ("silhouette", widths is not None, lambda: charts.silhouettes(clustering, widths, names=False)),
-        ("shares", draws_shares, lambda: charts.shares(space)),
-    ]
-    for caption, draw in ((_CAPTIONS[kind], draw) for kind, applies, draw in figures if applies):
+    def attempted(name: str, record: Callable[[], dict[str, Any]]) -> dict[str, Any] | None:
         try:
-            drawn.append(ax := draw())
+            return record()
         except DistalError as error:
-            notes.append(f"A figure is left out: {error}")
-            continue
-        figure = cast(Picture, figure_of(ax))
-        width, height = (round(_CSS_DPI * inches) for inches in figure.get_size_inches())
-        png = b64encode(figure.png(_DPI)).decode()
-        yield {"title": ax.get_title("left"), "caption": caption, "png": png, "width": width, "height": height}
-    warn_of_placeholders(drawn)
+            notes.append(f"The {name} is left out: {error}")
+            return None
 
-
-def _rows(clustering: ClusteredTable, widths: summary.Widths | None) -> dict[str, Any]:
-    """Return the table of rows: label, cluster, silhouette, the kept columns, then the others."""
-    space, table = clustering.space, clustering.space.table
-    names = _listed(clustering)
-    columns: list[tuple[Any, Any]] = [(space.labels.name or "row", space.labels)]
-    columns.append(("cluster", pd.Series(clustering.labels)))
-    if widths is not None and len(widths.rows) == len(clustering.clustered):
-        columns.append(("silhouette", pd.Series(clustering.widths.round(3) + 0.0)))
-    if METHODS[clustering.method].lists_centres:
-        columns += [(name, clustering.table[name]) for name in ("centre", "distance")]
-    columns += [(name, table[name]) for name in names[:_MAX_COLUMNS]]
-    numbers = space.interpreted_table.select_dtypes("number", exclude="timedelta").columns
-    shown = min(len(space), _MAX_CELLS // len(columns))
+    has_values = space.values is not None and set(space.types.values()) != {"text"}
+    values = None
+    if described is not None or ends is not None:  # What was asked for must not fail quietly.
+        values = drawings.values_record(arrangement, described, ends)
+    elif has_values:
+        values = attempted("heat map", lambda: drawings.values_record(arrangement, None, None))
     return {
-        "heads": [(printable(name), column.dtype.kind in "iuf" or name in numbers) for name, column in columns],
-        "cells": zip(*(cells(column.take(np.arange(shown)), 6) for _, column in columns), strict=True),
-        "shown": shown,
-        "more": max(0, len(names) - _MAX_COLUMNS),
+        "order": packed(arrangement.rows),
+        "tree": drawings.tree_record(arrangement.linkage),
+        "map": attempted("map", lambda: drawings.map_record(space)),
+        "values": values,
+        "distances": drawings.distances_record(arrangement),
+        "neighbours": drawings.neighbours_record(space),
     }
 
 
-def _spelled(value: Any) -> str:
-    """Return an option's value as Python source."""
-    if isinstance(value, np.ndarray | np.generic):
-        return _spelled(value.tolist())
-    if isinstance(value, float) and not np.isfinite(value):
-        return f"float('{value}')"
-    if isinstance(value, os.PathLike):
-        return repr(os.fspath(value))
-    if isinstance(value, np.dtype):
-        return repr(value.name)
-    # A function or a measure of the user's own is spelled by its name, which is the best guess at its variable.
-    name = getattr(value, "__name__", None) or getattr(value, "name", None)
-    return str(name) if name else repr(value)
+def _has_stability(each: ClusteredTable, result: ClusteredTable) -> bool:
+    is_quick = each.tree is not None and each.means is None and len(each.space) <= limits.STABILITY_ROWS
+    return 1 < each.k < len(each.clustered) and (each is result or is_quick)
 
 
-def _python(clustering: ClusteredTable) -> str:
-    def call(first: list[str], choices: Mapping[str, Any]) -> str:
-        return ", ".join(first + [f"{name}={_spelled(value)}" for name, value in choices.items()])
+def _add_table(data: dict[str, Any], space: MeasuredTable, names: list[Any]) -> None:
+    """Add the labels, and as many of these columns as there is room for."""
+    labels = space.labels.to_flat_index()
+    added = [column["name"] for column in data["views"][0]["columns"]] + ["tree order"] * bool(data["tree"])
+    label_name = free_name(str(labels.name or "row"), added)
+    data |= {"label": column_record(label_name, labels.to_series()), "shortNames": drawings.short_names(labels)}
+    schema = space.recipe.schema if space.recipe else None
+    levels = {column.name: column.levels for column in (schema.columns if schema else ()) if column.type == "ordinal"}
+    room, data["columns"] = limits.DATA_BYTES - len(as_json(data)), []
+    for name in names[: limits.HELD_COLUMNS]:
+        shown = free_name(name, [*added, *names]) if name in added else name
+        record = column_record(shown, space.table[name], space.interpreted_table[name], levels.get(name, ()))
+        if (room := room - len(as_json(record))) < 0:
+            break
+        data["columns"].append(record | {"kept": name in space.kept, "nominal": space.types.get(name) == "nominal"})
 
-    space = clustering.space
-    start, data = ("precomputed", "matrix") if space.values is None else ("fit", "data")
-    return (
-        f"space = distal.{start}({call([repr(space.file_name) if space.origin else data], space.choices)})\n"
-        f"clustering = space.cluster({call([], clustering.choices)})"
+
+def _repeats(clustering: ClusteredTable, command: str | None, as_typed: bool) -> dict[str, str | None]:
+    if command and not as_typed:
+        command = repeating.command_for(command, clustering)
+    return {"command": command, "python": repeating.python_for(clustering)}
+
+
+def _shares(space: MeasuredTable) -> "pd.Series[float] | None":
+    if not (1 < len(space.columns) <= limits.SHARE_COLUMNS and len(space) > 1 and has_shares(space.measure)):
+        return None
+    return explain(space.source, space.columns).round(12).nlargest(_MAX_BARS)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("distal.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    templates.filters |= {"printable": printable, "counted": counted, "commas": "{:,}".format}
+    return templates
+
+
+@cache
+def _script() -> str:
+    """Join the modules into one, each after those that it imports, since a page in one file can load no other."""
+    sources: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        source = (files("distal.report") / "scripts" / name).read_text("utf-8")
+        for imported in _IMPORT.findall(source):
+            if imported not in sources:
+                add(imported)
+        sources[name] = _IMPORT.sub("", source)
+
+    add("main.js")
+    return "\n".join(sources.values())

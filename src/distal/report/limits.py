@@ -1,0 +1,34 @@
+"""How much a page holds, so that it is small enough to send and quick to make and open. It states each that it meets."""
+
+from distal.measured import MeasuredTable
+
+#: Columns are added, the most telling first, while the page's data stays under this many bytes, up to this many.
+DATA_BYTES, HELD_COLUMNS = 24_500_000, 1000
+#: The columns in the table on screen and in a profile. The search, the map's colours and the download have all.
+LISTED_COLUMNS = 100
+#: The largest clusters that have a line in the overview, and a column of profiles. Any cluster can be chosen.
+OVERVIEW_CLUSTERS, PROFILE_CLUSTERS = 100, 20
+#: The cells that are printed, which take about 100 sheets.
+PRINTED_CELLS = 60_000
+
+#: The most rows on the map: where coordinates come straight from the columns, and where they need every distance.
+MAP_ROWS_FROM_POINTS, MAP_ROWS_FROM_DISTANCES = 100_000, 2500
+#: The most rows, columns and cells in the heat map of the values, and rows in that of the distances.
+HEAT_ROWS, HEAT_COLUMNS, HEAT_CELLS, DISTANCE_ROWS = 10_000, 500, 1_000_000, 500
+#: The most rows in a tree that is grown only to put the rows of a partition in order.
+ORDERED_ROWS = 2000
+#: Each row has this many neighbours, or the second number once the rows are more than the third.
+NEIGHBOURS, FEWER_NEIGHBOURS, MANY_ROWS = 5, 3, 50_000
+#: Shares by leaving out one column at a time are not worth the wait past this many columns.
+SHARE_COLUMNS = 500
+#: Stability takes 20 clusterings, so the other k have it only for a tree of at most this many rows.
+STABILITY_ROWS = 1000
+
+#: Terms are pairs times columns. Past these, about 2 and 20 seconds of work, the rows are sampled.
+SILHOUETTE_TERMS, NEIGHBOUR_TERMS = 2e10, 4e11
+
+
+def terms_per_pair(space: MeasuredTable) -> int:
+    """Estimate the work in one distance. Warping matches each step with every other, and a given one must be read."""
+    width = min(max(len(space.columns), 8), 2000)
+    return width * width if space.measure.takes_series else 100 if space.values is None else width
