@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from distal.analysis.pcoa import pcoa
+from distal.analysis.pcoa import Projection, pcoa
 from distal.analysis.sampling import lenient, sample_rows
 from distal.analysis.wording import figure, printable
 from distal.cluster.hierarchy.linkage import quiet_linkage
@@ -53,12 +52,21 @@ def short_names(labels: Any) -> Any:
 
 
 def map_record(space: MeasuredTable) -> dict[str, Any]:
-    """Return the first two principal coordinates. A row outside the sample has NaN."""
-    quick = space.measure.geometry == "E" and 0 < len(space.columns) <= 500 and not space.source.lacking().any()
-    rows = sample_rows(len(space), limits.MAP_ROWS_FROM_POINTS if quick else limits.MAP_ROWS_FROM_DISTANCES)
-    ordination, points = pcoa(defined(space.source).take(rows), min(2, len(rows))), np.full((2, len(space)), np.nan)
-    points[:, rows] = ordination.coordinates.to_numpy().T
-    detail = extent(len(rows), len(space))
+    """Return the first two principal coordinates. Many rows go on the axes of a sample, and any left out get NaN."""
+    source, n = defined(space.source), len(space)
+    quick = space.measure.geometry == "E" and 0 < len(space.columns) <= 500 and not source.lacking().any()
+    most = limits.MAP_ROWS if quick else limits.AXIS_ROWS
+    rows = sample_rows(
+        n, int(np.clip(limits.PLACING_TERMS / most / limits.terms_per_pair(space), most, limits.MAP_ROWS))
+    )
+    fitted = source.take(rows[sample_rows(len(rows), most)])
+    ordination, points = pcoa(fitted, min(2, n)), np.full((2, n), np.nan)
+    detail = extent(len(rows), n)
+    if len(fitted) < len(rows):
+        points[:, rows] = Projection(fitted, ordination).of_rows(source.take(rows), fitted).T
+        detail += f", on the axes of {len(fitted):,}"
+    else:
+        points[:, rows] = ordination.points.T
     if ordination.most_negative < -0.01 * ordination.eigenvalues[0]:
         detail += f"; lowest eigenvalue {ordination.most_negative / ordination.eigenvalues[0]:.0%} of the first"
     # Steps of 1 in 65,536 of the map's width are finer than its closest zoom shows.
@@ -68,7 +76,7 @@ def map_record(space: MeasuredTable) -> dict[str, Any]:
     return {"x": packed(points[0], "float32"), "y": packed(points[1], "float32"), "titles": titles, "detail": detail}
 
 
-def values_record(arrangement: Arrangement, column_metadata: pd.DataFrame | None, ends: Any) -> dict[str, Any]:
+def values_record(arrangement: Arrangement, column_metadata: Any, ends: Any) -> dict[str, Any]:
     """Return the two-way heat map. The steps of series keep their order, and so have no tree."""
     space = arrangement.space
     width = min(max(1, len(space.columns)), limits.HEAT_COLUMNS)

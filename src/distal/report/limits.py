@@ -1,4 +1,4 @@
-"""How much a page holds, so that it is small enough to send and quick to make and open. It states each that it meets."""
+"""How much a page holds, so that it is small enough to send and quick to make and open. It states each limit met."""
 
 from distal.measured import MeasuredTable
 
@@ -11,8 +11,8 @@ OVERVIEW_CLUSTERS, PROFILE_CLUSTERS = 100, 20
 #: The cells that are printed, which take about 100 sheets.
 PRINTED_CELLS = 60_000
 
-#: The most rows on the map: where coordinates come straight from the columns, and where they need every distance.
-MAP_ROWS_FROM_POINTS, MAP_ROWS_FROM_DISTANCES = 100_000, 2500
+#: The most rows on the map; and those that set its axes, unless the coordinates come straight from the columns.
+MAP_ROWS, AXIS_ROWS = 100_000, 2000
 #: The most rows, columns and cells in the heat map of the values, and rows in that of the distances.
 HEAT_ROWS, HEAT_COLUMNS, HEAT_CELLS, DISTANCE_ROWS = 10_000, 500, 1_000_000, 500
 #: The most rows in a tree that is grown only to put the rows of a partition in order.
@@ -24,8 +24,10 @@ SHARE_COLUMNS = 500
 #: Stability takes 20 clusterings, so the other k have it only for a tree of at most this many rows.
 STABILITY_ROWS = 1000
 
-#: Terms are pairs times columns. Past these, about 2 and 20 seconds of work, the rows are sampled.
-SILHOUETTE_TERMS, NEIGHBOUR_TERMS = 2e10, 4e11
+#: Terms are pairs times columns. Past these, a few seconds of work and about 20 for neighbours, rows are sampled.
+SILHOUETTE_TERMS, PLACING_TERMS, NEIGHBOUR_TERMS = 2e10, 2e10, 4e11
+#: Past this many in one resample, stability is left out.
+STABILITY_TERMS = 2.5e9
 
 
 def terms_per_pair(space: MeasuredTable) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 
 from distal.cluster.choosing import Solution
 from distal.cluster.methods import METHODS
-from distal.cluster.partitioner import Settings, TreeCuts, distinct_rows, partitioner
+from distal.cluster.partitioner import Settings, TreeCuts, partitioner
 from distal.cluster.preconditions import defined
 from distal.cluster.strays import joined
 from distal.clustered import ClusteredTable
@@ -19,11 +19,10 @@ def at_other_k(clustering: ClusteredTable) -> list[ClusteredTable]:
     """Return the clusters for each other k that was scored or, for a tree, that is small or near the result's."""
     source, choices, method = defined(clustering.space.source), clustering.choices, METHODS[clustering.method]
     ks = set(map(int, clustering.scores.index)) if clustering.chose_k else set()
-    cuts_tree = clustering.tree is not None and method.gives == "linkage"
+    cuts_tree = clustering.tree is not None and method.gives == "linkage" and not {"k", "cutoff"}.isdisjoint(choices)
     if cuts_tree:
         wanted = {*range(2, _TREE_KS + 1), *range(max(2, clustering.k - _NEARBY), clustering.k + _NEARBY + 1)}
-        most = min(len(source) - 1, distinct_rows(source, _TREE_KS + 1) if method.partitioner else len(source))
-        ks |= {k for k in wanted if k <= most or most > _TREE_KS and k < len(source)}
+        ks |= {k for k in wanted if k < len(source)}
     nearest = sorted(ks - {clustering.k}, key=lambda k: (abs(k - clustering.k), k))
     if not (chosen := sorted(nearest[: min(_MAX_KS - 1, _MAX_LABELS // len(source))])):
         return []
@@ -34,4 +33,6 @@ def at_other_k(clustering: ClusteredTable) -> list[ClusteredTable]:
     worker = partitioner(source, settings) if has_own_way else TreeCuts(source, settings, clustering.tree)
     shared = {name: value for name, value in choices.items() if name != "cutoff"}
     found = {k: joined(source, one) if "strays" in choices else one for k, one in worker.at(chosen).items()}
-    return [ClusteredTable(clustering.space, Solution(one, worker.tree, shared | {"k": k}, [])) for k, one in found.items()]
+    return [
+        ClusteredTable(clustering.space, Solution(one, worker.tree, shared | {"k": k}, [])) for k, one in found.items()
+    ]

@@ -19,7 +19,7 @@ from distal.clustered import ClusteredTable
 from distal.errors import Caution, DistalError
 from distal.files.atomic import replacing
 from distal.measured import MeasuredTable
-from distal.overwriting import refuse_inputs
+from distal.overwriting import input_files, refuse_inputs
 from distal.plot import colours, summary
 from distal.report import drawings, limits, repeating
 from distal.report.cells import column_record
@@ -41,18 +41,20 @@ def write_report(
     clustering: ClusteredTable,
     path: str | PathLike[str],
     command: str | None = None,
-    *,
     cuts: Sequence[ClusteredTable] = (),
-    column_metadata: pd.DataFrame | None = None,
-    colour_limits: Any = None,
+    described: Any = None,
+    ends: Any = None,
 ) -> None:
-    """Write the page. `cuts` are the clusters at further cutoffs, and `column_metadata` has a row for each column."""
+    """Write the page of a clustering, and of its `cuts` at any further cutoffs.
+
+    `described` is the metadata of the columns, and `ends` the limits of the heat map's colours.
+    """
     space = clustering.space
-    refuse_inputs(space.inputs, path)
+    refuse_inputs(space.inputs | input_files([described] if isinstance(described, str | PathLike) else []), path)
     with replacing(path) as draft:
         told = [note for note in clustering.notes if note != clustering.verdict_reason]
         notes = [note for note in told if not isinstance(note, Caution)]
-        figures = _figures(clustering, column_metadata, colour_limits, notes)
+        figures = _figures(clustering, described, ends, notes)
         contrasts = Contrasts(space)
         every = sorted([clustering, *(cuts or at_other_k(clustering))], key=lambda each: each.k)
         widths, scored = silhouette_widths(every)
@@ -78,7 +80,7 @@ def write_report(
             cautions=[note for note in told if isinstance(note, Caution)],
             notes=notes,
             views=views,
-            repeats=[_repeats(each, command, each is clustering and not cuts) for each in every],
+            repeats=[_repeats(each, command, each is clustering) for each in every],
             scored=len(scored),
             contrasts=contrasts,
             left_out=len(wanted) - len(data["columns"]),
@@ -91,7 +93,7 @@ def write_report(
         ).dump(str(draft), encoding="utf-8", errors="backslashreplace")
 
 
-def _figures(clustering: ClusteredTable, described: pd.DataFrame | None, ends: Any, notes: list[str]) -> dict[str, Any]:
+def _figures(clustering: ClusteredTable, described: Any, ends: Any, notes: list[str]) -> dict[str, Any]:
     """Return each figure that this clustering has. One that cannot be drawn adds a note that says why."""
     space, arrangement = clustering.space, drawings.arranged(clustering)
 
@@ -119,8 +121,12 @@ def _figures(clustering: ClusteredTable, described: pd.DataFrame | None, ends: A
 
 
 def _has_stability(each: ClusteredTable, result: ClusteredTable) -> bool:
-    is_quick = each.tree is not None and each.means is None and len(each.space) <= limits.STABILITY_ROWS
-    return 1 < each.k < len(each.clustered) and (each is result or is_quick)
+    """Tell whether it is worth the wait. A method that takes neither k nor a tree's cutoff resamples most rows."""
+    n, is_cut = len(each.space), each.tree is not None and not {"k", "cutoff"}.isdisjoint(each.choices)
+    rows = min(n, limits.STABILITY_ROWS) if is_cut or "k" in each.choices else n
+    if rows**2 * limits.terms_per_pair(each.space) > limits.STABILITY_TERMS or not 1 < each.k < len(each.clustered):
+        return False
+    return each is result or (is_cut and each.means is None and n <= limits.STABILITY_ROWS)
 
 
 def _add_table(data: dict[str, Any], space: MeasuredTable, names: list[Any]) -> None:

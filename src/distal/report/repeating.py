@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from distal.analysis.wording import printable
 from distal.clustered import ClusteredTable
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import Measure
+from distal.formulas.phylogeny import tree_file
 from distal.measured import MeasuredTable
 
 #: The flags that fix the number of clusters, each of which takes one value.
 _COUNT_FLAGS = ("-k", "--k", "--cutoff")
-#: The options whose value may be the path of a file.
-_FILE_OPTIONS = ("metadata", "tree")
+#: Weights for more rows than this are not spelled out.
+_MAX_WEIGHTS = 1000
 
 
 def own_choices(clustering: ClusteredTable) -> dict[str, Any]:
@@ -63,11 +63,20 @@ def python_for(clustering: ClusteredTable) -> str:
         return [f"{name}={source or name}" for name, source in spelled.items()]
 
     calls = [
-        _call(f"space = distal.{start}", [data, *arguments(space.choices)]),
+        _call(f"space = distal.{start}", [data, *arguments(_fit_choices(space))]),
         _call("clustering = space.cluster", arguments(own_choices(clustering))),
     ]
     comment = [f"# First set {' and '.join(needed)} to what you gave before."] if needed else []
     return "\n".join(["import distal", "", *comment, *calls])
+
+
+def _fit_choices(space: MeasuredTable) -> dict[str, Any]:
+    """Metadata that was in memory changes no distance, so it is left out, and the types of its columns with it."""
+    choices = space.shareable_choices
+    if "metadata" in space.choices and "metadata" not in choices and (types := choices.pop("types", None)):
+        measured = {name: kind for name, kind in types.items() if name not in space.kept}
+        choices |= {"types": measured} if measured else {}
+    return choices
 
 
 def _call(head: str, arguments: list[str]) -> str:
@@ -76,15 +85,16 @@ def _call(head: str, arguments: list[str]) -> str:
 
 
 def _option(space: MeasuredTable, name: str, value: Any) -> str | None:
-    if name in _FILE_OPTIONS and isinstance(value, str) and not value.rstrip().endswith(";"):
-        return repr(os.path.basename(value))
+    if name == "tree" and (path := tree_file(value)):
+        return repr(os.path.basename(path))
     if name == "sample_weight":
         columns = (space.interpreted_table[kept] for kept in space.kept)
-        return next((repr(column.name) for column in columns if column.tolist() == list(value)), None)
+        spelled = repr(list(value)) if len(value) <= _MAX_WEIGHTS else None
+        return next((repr(column.name) for column in columns if column.tolist() == list(value)), spelled)
     if isinstance(value, Measure):
         return repr(value.name) if _is_catalogued(value) else None
     try:
-        return printable(_literal(value))
+        return _literal(value)
     except TypeError:
         return None
 
