@@ -77,18 +77,29 @@ class View:
         return [line["cluster"] for line in self.overview[: limits.PROFILE_CLUSTERS]]
 
     def profile(self) -> list[tuple[str, bool, list[tuple[str, float, float]]]]:
-        """Return each column's name, whether it is kept, and a cell for each profiled cluster."""
+        """Return each column's name, whether it is kept, and a cell for each profiled cluster.
+
+        A cell has its text, its deviation from the mean of all rows, and for a category the share that has it.
+        """
         space, labels = self.clustering.space, self.clustering.labels
         names = [*space.kept[: limits.LISTED_COLUMNS], *self.measured]
         if not names or not self.profiled:
             return []
-        table = space.interpreted_table[names]
+        table = space.interpreted_table[names].copy()  # A copy joins the columns, which pandas then takes together.
         means, shares = (part.iloc[self.profiled] for part in typical_values(table, space.types, labels, space.places))
         deviations = summary.deviations(self.clustering, names).iloc[self.profiled]
-        return [
-            (printable(name), name in space.kept, _profile_line(table[name], means[name], shares, deviations))
-            for name in names
-        ]
+        numbers = table[deviations.columns].astype(float)
+        spans, lines = (numbers.max() - numbers.min()).to_dict(), []
+        for name, line in means.items():
+            blank = [0.0] * len(line)
+            if name in shares:
+                parts = cells(line), blank, shares[name].tolist()
+            elif name in deviations:
+                parts = _means(line, spans[name]), np.nan_to_num(deviations[name].to_numpy()).tolist(), blank
+            else:
+                parts = cells(line), blank, blank
+            lines.append((printable(name), name in space.kept, list(zip(*parts, strict=True))))
+        return lines
 
     def record(self, with_widths: bool) -> dict[str, Any]:
         """Return what the script needs: the colours, and the columns that these clusters add to the table."""
@@ -125,17 +136,9 @@ def _outline(widths: Floats) -> str:
     return " ".join(["0,0", *(f"{x},{-100 * width:.0f}" for x, width in enumerate(steps)), f"{_OUTLINE_STEPS},0"])
 
 
-def _profile_line(
-    given: "pd.Series[Any]", line: "pd.Series[Any]", shares: pd.DataFrame, deviations: pd.DataFrame
-) -> list[tuple[str, float, float]]:
-    """Return each cell's text, its deviation from the mean of all rows, and for a category the share that has it."""
-    name: Any = given.name
-    zeros = [0.0] * len(line)
-    if name in shares:
-        return list(zip(cells(line), zeros, shares[name], strict=True))
-    if name not in deviations:
-        return list(zip(cells(line), zeros, zeros, strict=True))
-    # Three digits of the column's range are enough to tell its means apart.
-    if 1e-12 < (span := float(given.max()) - float(given.min())) < np.inf:
-        line = line.astype(float).round(max(0, 3 - int(np.ceil(np.log10(span / 5)))))
-    return list(zip(cells(line, 6), deviations[name].fillna(0), zeros, strict=True))
+def _means(line: "pd.Series[Any]", span: float) -> list[str]:
+    """Three digits of a column's range are enough to tell its means apart."""
+    if not 1e-6 < span < 1e15:
+        return cells(line, 6)
+    places = max(0, 3 - int(np.ceil(np.log10(span / 5))))
+    return ["" if np.isnan(mean) else f"{mean:z.{places}f}" for mean in line.to_numpy(float, na_value=np.nan).tolist()]

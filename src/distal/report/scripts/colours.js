@@ -26,7 +26,7 @@ export function colourOf(key, item) {
   return Number.isNaN(key.numbers[item]) ? GAP : stylesOf(key.scale.ramp)[stepOn(key.scale, key.numbers[item])];
 }
 
-const onScale = (key, value) => key.dates ? new Date(value * 864e5).toISOString().slice(0, 10) : rounded(value, 4);
+const onScale = (key, value) => key.dates ? new Date(value * 864e5).toISOString().slice(0, 10) : rounded(value, 3);
 
 export function describedBy(key, item) {
   const value = key.codes ? key.names[key.codes[item]] : !Number.isNaN(key.numbers[item]) && onScale(key, key.numbers[item]);

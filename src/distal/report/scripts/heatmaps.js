@@ -83,7 +83,8 @@ class HeatMap extends OrderedFigure {
 
 export class ValuesFigure extends HeatMap {
   columnTree = data.values.tree && new Dendrogram(data.values.tree);
-  footing = 8 + Math.min(150, widthOf([...data.values.shortNames, "cluster", ...data.values.rowStrips.map((key) => key.name)]));
+  stripNamesWidth = widthOf(["cluster", ...data.values.rowStrips.map((key) => key.name)]);
+  columnNamesWidth = widthOf(data.values.shortNames);
 
   constructor() {
     super("values");
@@ -98,6 +99,10 @@ export class ValuesFigure extends HeatMap {
 
   get strips() {
     return [clusterKey(), ...this.matrix.rowStrips];
+  }
+
+  get namesLieFlat() {
+    return this.columnNamesWidth + 6 < this.x.pitch;
   }
 
   legends() {
@@ -117,7 +122,8 @@ export class ValuesFigure extends HeatMap {
     this.stripsTop = this.columnTree ? 60 : 4;
     const top = this.stripsTop + 2 + STRIP * this.matrix.columnStrips.length;
     this.x.lay(this.breadth, this.treeEnd + 4 + STRIP * this.strips.length, this.width - this.namesWidth, CLOSEST);
-    this.y.lay(data.n, top, this.height - this.footing, CLOSEST);
+    const footing = Math.max(this.stripNamesWidth, this.x.pitch < LEGIBLE || this.namesLieFlat ? 0 : this.columnNamesWidth);
+    this.y.lay(data.n, top, this.height - 8 - Math.min(footing, 190), CLOSEST);
   }
 
   draw() {
@@ -134,7 +140,8 @@ export class ValuesFigure extends HeatMap {
     if (x.pitch < LEGIBLE) return this.write("Zoom in for the columns' names", (x.start + x.end) / 2, y.end + 14, "dim middle");
     for (const [place] of x.runs()) {
       const pixel = x.pixel(place + 0.5);
-      if (x.holds(pixel)) this.write(matrix.shortNames[place], pixel, y.end + 5, "upright", Math.min(11, 1.05 * x.pitch));
+      if (this.namesLieFlat) this.write(matrix.shortNames[place], pixel, y.end + 12, "middle");
+      else if (x.holds(pixel)) this.write(matrix.shortNames[place], pixel, y.end + 5, "upright", Math.min(11, 1.05 * x.pitch));
     }
   }
 
