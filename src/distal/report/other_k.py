@@ -1,10 +1,12 @@
 """The clusterings that a reader can switch to: those that the same call gives with another k."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 
 from distal.cluster.choosing import Solution
 from distal.cluster.methods import METHODS
-from distal.cluster.partitioner import Settings, TreeCuts, partitioner
+from distal.cluster.partitioner import Partitioner, Settings, TreeCuts, partitioner
 from distal.cluster.preconditions import defined
 from distal.cluster.strays import joined
 from distal.clustered import ClusteredTable
@@ -15,24 +17,35 @@ _TREE_KS, _NEARBY = 10, 2
 _MAX_KS, _MAX_LABELS = 50, 5_000_000
 
 
+def is_cut(clustering: ClusteredTable) -> bool:
+    """Tell whether the clusters come from a tree that can be cut at any k."""
+    return clustering.tree is not None and "k" in METHODS[clustering.method].counted_by
+
+
 def at_other_k(clustering: ClusteredTable) -> list[ClusteredTable]:
     """Return the clusters for each other k that was scored or, for a tree, that is small or near the result's."""
-    source, choices, method = defined(clustering.space.source), clustering.choices, METHODS[clustering.method]
+    space, choices, k, found = clustering.space, clustering.choices, clustering.k, clustering.tried
     ks = set(map(int, clustering.scores.index)) if clustering.chose_k else set()
-    cuts_tree = clustering.tree is not None and method.gives == "linkage" and not {"k", "cutoff"}.isdisjoint(choices)
-    if cuts_tree:
-        wanted = {*range(2, _TREE_KS + 1), *range(max(2, clustering.k - _NEARBY), clustering.k + _NEARBY + 1)}
-        ks |= {k for k in wanted if k < len(source)}
-    nearest = sorted(ks - {clustering.k}, key=lambda k: (abs(k - clustering.k), k))
-    if not (chosen := sorted(nearest[: min(_MAX_KS - 1, _MAX_LABELS // len(source))])):
-        return []
+    if is_cut(clustering):
+        ks |= {each for each in (*range(2, _TREE_KS + 1), *range(k - _NEARBY, k + _NEARBY + 1)) if 1 < each < len(space)}
+    nearest = sorted(ks - {k}, key=lambda each: (abs(each - k), each))
+    chosen = sorted(nearest[: min(_MAX_KS - 1, _MAX_LABELS // len(space))])
+    if lacking := [each for each in chosen if each not in found]:
+        found |= _worker(clustering).at(lacking)
+    if "strays" in choices:
+        found = {each: joined(defined(space.source), found[each]) for each in chosen if each in found}
+    shared = {name: value for name, value in choices.items() if name != "cutoff"}
+    solutions = (Solution(found[each], clustering.tree, shared | {"k": each}, []) for each in chosen if each in found)
+    return [ClusteredTable(space, solution) for solution in solutions]
+
+
+def _worker(clustering: ClusteredTable) -> Partitioner:
+    """Set the method to work as it was, on the tree that it has grown."""
+    source, choices, own = defined(clustering.space.source), clustering.choices, METHODS[clustering.method].partitioner
     weights = np.array(choices["sample_weight"]) if "sample_weight" in choices else None
     least = choices.get("min_size", choices.get("strays", 0) + 1)
     settings = Settings(clustering.method, choices.get("seed", 0), choices.get("restarts"), least, weights)
-    has_own_way = not cuts_tree or method.partitioner
-    worker = partitioner(source, settings) if has_own_way else TreeCuts(source, settings, clustering.tree)
-    shared = {name: value for name, value in choices.items() if name != "cutoff"}
-    found = {k: joined(source, one) if "strays" in choices else one for k, one in worker.at(chosen).items()}
-    return [
-        ClusteredTable(clustering.space, Solution(one, worker.tree, shared | {"k": k}, [])) for k, one in found.items()
-    ]
+    if clustering.tree is None:
+        return partitioner(source, settings)
+    worker: Partitioner = (resolve_name(own) if own else TreeCuts)(source, settings, clustering.tree)
+    return worker

@@ -24,7 +24,7 @@ from distal.plot import colours, summary
 from distal.report import drawings, limits, repeating
 from distal.report.cells import column_record
 from distal.report.contrasts import Contrasts
-from distal.report.other_k import at_other_k
+from distal.report.other_k import at_other_k, is_cut
 from distal.report.packing import as_json, packed
 from distal.report.views import View, silhouette_widths
 from distal.version import __version__
@@ -122,11 +122,11 @@ def _figures(clustering: ClusteredTable, described: Any, ends: Any, notes: list[
 
 def _has_stability(each: ClusteredTable, result: ClusteredTable) -> bool:
     """Tell whether it is worth the wait. A method that takes neither k nor a tree's cutoff resamples most rows."""
-    n, is_cut = len(each.space), each.tree is not None and not {"k", "cutoff"}.isdisjoint(each.choices)
-    rows = min(n, limits.STABILITY_ROWS) if is_cut or "k" in each.choices else n
+    n = len(each.space)
+    rows = min(n, limits.STABILITY_ROWS) if is_cut(each) or "k" in each.choices else n
     if rows**2 * limits.terms_per_pair(each.space) > limits.STABILITY_TERMS or not 1 < each.k < len(each.clustered):
         return False
-    return each is result or (is_cut and each.means is None and n <= limits.STABILITY_ROWS)
+    return each is result or (is_cut(each) and each.means is None and n <= limits.STABILITY_ROWS)
 
 
 def _add_table(data: dict[str, Any], space: MeasuredTable, names: list[Any]) -> None:

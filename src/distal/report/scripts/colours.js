@@ -18,7 +18,8 @@ export const stepsOf = remembered((ramp) =>
     return from.map((channel, at) => Math.round(channel + (to[at] - channel) * (place - before)));
   })
 );
-const stylesOf = remembered((ramp) => stepsOf(ramp).map((channels) => `rgb(${channels})`));
+const hexOf = (channels) => `#${channels.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`;
+const stylesOf = remembered((ramp) => stepsOf(ramp).map(hexOf));
 export const stepOn = ({ low, high }, value) => clamp(Math.round(255 * (value - low) / (high - low || 1)), 0, 255);
 
 export function colourOf(key, item) {
@@ -29,7 +30,9 @@ export function colourOf(key, item) {
 const onScale = (key, value) => key.dates ? new Date(value * 864e5).toISOString().slice(0, 10) : rounded(value, 3);
 
 export function describedBy(key, item) {
-  const value = key.codes ? key.names[key.codes[item]] : !Number.isNaN(key.numbers[item]) && onScale(key, key.numbers[item]);
+  const value = key.codes
+    ? key.names[key.codes[item]]
+    : !Number.isNaN(key.numbers[item]) && onScale(key, key.numbers[item]);
   return `${key.name}: ${value || "none"}`;
 }
 
@@ -50,8 +53,9 @@ const sizesOf = remembered(({ codes, names }) => {
 
 function groupsOf(column) {
   if (!column.numbers) return { codes: column.codes, names: column.texts };
+  if (!column.nominal && column.places !== 0) return null;
   const values = [...new Set(column.numbers)].filter((value) => !Number.isNaN(value)).sort((a, b) => a - b);
-  if (!column.nominal && (values.length > MAX_CODES || !values.every(Number.isInteger))) return null;
+  if (!column.nominal && values.length > MAX_CODES) return null;
   const code = new Map(values.map((value, at) => [value, at]));
   return { codes: Int32Array.from(column.numbers, (value) => code.get(value) ?? -1), names: values.map(String) };
 }
@@ -90,10 +94,17 @@ export function legendOf(key, ofRows = true) {
     const size = element("small", {}, commas(sizes.at(code)));
     const content = [dot(key.coloured[code] ?? GAP), element("bdi", {}, key.names[code] ?? "none"), " ", size];
     if (!ofRows) return element("span", {}, ...content);
-    const choose = () => key.isClusters ? chooseCluster(code) : chooseRows(where(data.n, (row) => key.codes[row] === code));
+    const choose = () =>
+      key.isClusters ? chooseCluster(code) : chooseRows(where(data.n, (row) => key.codes[row] === code));
     const entry = button("chip", choose, ...content);
     if (key.isClusters) entry.ariaPressed = state.cluster === code;
     return entry;
   });
-  return element("div", {}, title, ...entries, ...more ? [element("span", {}, dot(FAINT), `${commas(more)} more`)] : []);
+  return element(
+    "div",
+    {},
+    title,
+    ...entries,
+    ...more ? [element("span", {}, dot(FAINT), `${commas(more)} more`)] : [],
+  );
 }

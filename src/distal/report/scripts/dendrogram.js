@@ -12,9 +12,9 @@ export class Dendrogram {
     this.highest = rangeOf(heights)[1];
     this.lowest = rangeOf(heights.filter((height) => height > 0))[0];
     // Each node's first leaf, the one after its last, and its place between them.
-    const first = this.first = Int32Array.from({ length: nodes }, (_, leaf) => leaf);
+    const first = this.first = new Int32Array(nodes).map((_, leaf) => leaf);
     const after = this.after = first.map((leaf) => leaf + 1);
-    const middle = this.middle = Float64Array.from(first, (leaf) => leaf + 0.5);
+    const middle = this.middle = new Float64Array(first).map((leaf) => leaf + 0.5);
     for (let merge = 0; merge < n - 1; merge++) {
       first[n + merge] = first[left[merge]];
       after[n + merge] = after[right[merge]];
@@ -32,7 +32,9 @@ export class Dendrogram {
     let kept = 0, undone = Infinity, pieces = 1;
     ofNodes.set(ofLeaves);
     for (let node = n; node <= this.root; node++) {
-      const cluster = ofNodes[node] = ofNodes[left[node - n]] === ofNodes[right[node - n]] ? ofNodes[left[node - n]] : MIXED;
+      const cluster = ofNodes[node] = ofNodes[left[node - n]] === ofNodes[right[node - n]]
+        ? ofNodes[left[node - n]]
+        : MIXED;
       if (cluster === MIXED) [undone, pieces] = [Math.min(undone, heights[node]), pieces + 1];
       else kept = Math.max(kept, heights[node]);
     }

@@ -1,7 +1,7 @@
 // What all figures share: a canvas for marks with text above it, and the pointer and keys that steer them.
 import { Axis } from "./axis.js";
 import { clusterName } from "./colours.js";
-import { rowName } from "./data.js";
+import { data, rowName } from "./data.js";
 import { byId, clamp, element } from "./dom.js";
 import { change, chooseCluster, chooseRow, NOTHING_CHOSEN, onChange, shown, state } from "./state.js";
 
@@ -9,6 +9,8 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 const ZOOMS = { "+": 2, "=": 2, "-": 0.5, 0: 0 };
 /** A press that moves fewer pixels than this is a click. */
 const CLICK_SLACK = 4;
+/** From this many rows on, a figure out of sight waits this many milliseconds. */
+const MANY_ROWS = 10_000, PAUSE = 400;
 
 /** What a figure's `at` returns for a row. */
 export const rowTarget = (row, ...lines) => ({
@@ -22,7 +24,9 @@ function showTip(lines, event) {
   if (!lines) return;
   tip.replaceChildren(...lines.map((line) => element("div", { dir: "auto" }, line)));
   tip.style.left = `${clamp(event.clientX + 14, 0, document.documentElement.clientWidth - tip.offsetWidth)}px`;
-  tip.style.top = `${event.clientY + (event.clientY + tip.offsetHeight + 16 < innerHeight ? 16 : -8 - tip.offsetHeight)}px`;
+  tip.style.top = `${
+    event.clientY + (event.clientY + tip.offsetHeight + 16 < innerHeight ? 16 : -8 - tip.offsetHeight)
+  }px`;
 }
 
 /**
@@ -36,6 +40,7 @@ export class Figure {
   #pointers = new Map();
   #press = null;
   #frame = 0;
+  #timer = 0;
   #row = null;
 
   constructor(id) {
@@ -64,17 +69,23 @@ export class Figure {
     this.redraw();
   }
 
+  /** Paint in the next frame or, out of sight, once the reader pauses. */
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
-      this.paint();
+    clearTimeout(this.#timer);
+    cancelAnimationFrame(this.#frame);
+    this.#frame = requestAnimationFrame(() => {
+      const { top, bottom } = this.surface.getBoundingClientRect();
+      if (data.n < MANY_ROWS || (bottom > 0 && top < innerHeight)) this.paint();
+      else this.#timer = setTimeout(() => this.paint(), PAUSE);
     });
   }
 
   paint() {
     const { clientWidth: width, clientHeight: height } = this.surface, sharpness = Math.max(2, devicePixelRatio);
     Object.assign(this, { width, height }).lay();
-    if (state.row !== null && state.row !== this.#row) this.#eachAxis(this.spot(state.row), (axis, at) => axis.reveal(at));
+    if (state.row !== null && state.row !== this.#row) {
+      this.#eachAxis(this.spot(state.row), (axis, at) => axis.reveal(at));
+    }
     this.#row = state.row;
     Object.assign(this.canvas, { width: width * sharpness, height: height * sharpness });
     this.pen.scale(sharpness, sharpness);
@@ -97,6 +108,14 @@ export class Figure {
   write(text, x, y, kind = "", size = 11) {
     const transform = `translate(${x} ${y})${kind.includes("upright") ? " rotate(-90)" : ""}`;
     this.shape("text", { class: kind, transform, "font-size": size }).textContent = text;
+  }
+
+  /** Stretch an image over a box, and keep its pixels sharp. */
+  stamp(image, left, top, right, bottom) {
+    const source = new OffscreenCanvas(image.width, image.height);
+    source.getContext("2d").putImageData(image, 0, 0);
+    this.pen.imageSmoothingEnabled = false;
+    this.pen.drawImage(source, left, top, right - left, bottom - top);
   }
 
   /** Draw only within a box. */
@@ -130,6 +149,7 @@ export class Figure {
 
   #onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!this.y.length) this.paint();
     if (event.key in ZOOMS) this.#zoomByKey(event.key);
     else if (event.key in ARROWS) {
       const row = event.shiftKey ? undefined : this.step(...ARROWS[event.key]);

@@ -35,13 +35,16 @@ class HeatMap extends OrderedFigure {
   }
 
   drawCells() {
-    const { pen, x, y, lines, breadth, matrix: { cells, scale } } = this, down = y.runs(), across = x.runs();
+    const { x, y, lines, breadth, matrix: { cells, scale } } = this, down = y.runs(), across = x.runs();
     const columns = across.map(([first, after]) => this.columnAt((first + after) >> 1));
     const image = new ImageData(across.length, down.length), steps = stepsOf(scale.ramp), gap = channelsOf(GAP);
     const pixels = image.data.fill(255);
     down.forEach(([first, after], run) => {
       const count = Math.min(after - first, ROWS_PER_PIXEL);
-      const starts = Array.from({ length: count }, (_, at) => lines[first + Math.floor(at * (after - first) / count)] * breadth);
+      const starts = Array.from(
+        { length: count },
+        (_, at) => lines[first + Math.floor(at * (after - first) / count)] * breadth,
+      );
       for (let at = 0, byte = 4 * run * columns.length; at < columns.length; at++, byte += 4) {
         let sum = 0, known = 0;
         for (const start of starts) {
@@ -54,12 +57,8 @@ class HeatMap extends OrderedFigure {
         for (let channel = 0; channel < 3; channel++) pixels[byte + channel] = colour[channel];
       }
     });
-    const stamp = new OffscreenCanvas(image.width, image.height), left = x.pixel(across[0][0]), top = y.pixel(down[0][0]);
-    stamp.getContext("2d").putImageData(image, 0, 0);
-    this.within(x.start, y.start, x.end, y.end, () => {
-      pen.imageSmoothingEnabled = false;
-      pen.drawImage(stamp, left, top, x.pixel(across.at(-1)[1]) - left, y.pixel(down.at(-1)[1]) - top);
-    });
+    const box = [x.pixel(across[0][0]), y.pixel(down[0][0]), x.pixel(across.at(-1)[1]), y.pixel(down.at(-1)[1])];
+    this.within(x.start, y.start, x.end, y.end, () => this.stamp(image, ...box));
   }
 
   /** Draw a strip over the columns, given the item of its key at each place. */
@@ -122,7 +121,10 @@ export class ValuesFigure extends HeatMap {
     this.stripsTop = this.columnTree ? 60 : 4;
     const top = this.stripsTop + 2 + STRIP * this.matrix.columnStrips.length;
     this.x.lay(this.breadth, this.treeEnd + 4 + STRIP * this.strips.length, this.width - this.namesWidth, CLOSEST);
-    const footing = Math.max(this.stripNamesWidth, this.x.pitch < LEGIBLE || this.namesLieFlat ? 0 : this.columnNamesWidth);
+    const footing = Math.max(
+      this.stripNamesWidth,
+      this.x.pitch < LEGIBLE || this.namesLieFlat ? 0 : this.columnNamesWidth,
+    );
     this.y.lay(data.n, top, this.height - 8 - Math.min(footing, 190), CLOSEST);
   }
 
@@ -136,12 +138,18 @@ export class ValuesFigure extends HeatMap {
       this.drawStrip(key, stripsTop + 2 + at * STRIP, (place) => place);
       this.write(key.name, x.end + 9, stripsTop + 1 + (at + 0.5) * STRIP, "title");
     });
-    this.strips.forEach((key, at) => this.write(key.name, this.treeEnd + 1 + (at + 0.5) * STRIP, y.end + 5, "title upright"));
-    if (x.pitch < LEGIBLE) return this.write("Zoom in for the columns' names", (x.start + x.end) / 2, y.end + 14, "dim middle");
+    this.strips.forEach((key, at) =>
+      this.write(key.name, this.treeEnd + 1 + (at + 0.5) * STRIP, y.end + 5, "title upright")
+    );
+    if (x.pitch < LEGIBLE) {
+      return this.write("Zoom in for the columns' names", (x.start + x.end) / 2, y.end + 14, "dim middle");
+    }
     for (const [place] of x.runs()) {
       const pixel = x.pixel(place + 0.5);
       if (this.namesLieFlat) this.write(matrix.shortNames[place], pixel, y.end + 12, "middle");
-      else if (x.holds(pixel)) this.write(matrix.shortNames[place], pixel, y.end + 5, "upright", Math.min(11, 1.05 * x.pitch));
+      else if (x.holds(pixel)) {
+        this.write(matrix.shortNames[place], pixel, y.end + 5, "upright", Math.min(11, 1.05 * x.pitch));
+      }
     }
   }
 

@@ -30,7 +30,9 @@ function fillMenus() {
     new Option("All clusters", ""),
     ...apart ? [new Option(`No cluster (${commas(apart)})`, -1)] : [],
     ...largest.map((cluster) => new Option(`Cluster ${cluster} (${commas(sizes[cluster])})`, cluster)),
-    ...sizes.length > MENU_CLUSTERS ? [element("option", { disabled: true }, "For the smallest, search for cluster=N")] : [],
+    ...sizes.length > MENU_CLUSTERS
+      ? [element("option", { disabled: true }, "For the smallest, search for cluster=N")]
+      : [],
   );
   byId("colour")?.replaceChildren(...shown.columns.map((column, at) => new Option(column.name, at)).slice(1));
   viewInMenus = state.view;
@@ -39,21 +41,33 @@ function fillMenus() {
 function showControls() {
   if (viewOnShow !== state.view) showView();
   if (viewInMenus !== state.view) fillMenus();
-  for (const [id, value] of Object.entries({ search: state.query, cluster: state.cluster ?? "", view: state.view, colour: state.colour })) {
+  for (
+    const [id, value] of Object.entries({
+      search: state.query,
+      cluster: state.cluster ?? "",
+      view: state.view,
+      colour: state.colour,
+    })
+  ) {
     if (byId(id) && byId(id).value !== String(value)) byId(id).value = value;
   }
-  if (byId("cluster").selectedIndex < 0) byId("cluster").add(new Option(`Cluster ${state.cluster}`, state.cluster, false, true));
+  if (byId("cluster").selectedIndex < 0) {
+    byId("cluster").add(new Option(`Cluster ${state.cluster}`, state.cluster, false, true));
+  }
   for (const name of ["view", "cluster"]) {
     for (const control of document.querySelectorAll(`button[data-${name}]`)) {
       control.ariaPressed = Number(control.dataset[name]) === state[name];
     }
   }
-  byId("count").textContent = `${commas(shown.rows.length)} of ${counted(data.n, "row")}${state.picked ? ", picked" : ""}`;
+  byId("count").textContent = `${commas(shown.rows.length)} of ${counted(data.n, "row")}${
+    state.picked ? ", picked" : ""
+  }`;
   byId("clear").hidden = Object.entries(NOTHING_CHOSEN).every(([name, value]) => state[name] === value);
 }
 
 byId("search").oninput = ({ target }) => change({ query: target.value, row: null }, state.query !== "");
-byId("cluster").oninput = ({ target }) => change({ cluster: target.value ? Number(target.value) : null, picked: null, row: null });
+byId("cluster").oninput = ({ target }) =>
+  change({ cluster: target.value ? Number(target.value) : null, picked: null, row: null });
 byId("view").oninput = ({ target }) => chooseView(Number(target.value));
 byId("clear").onclick = () => change(NOTHING_CHOSEN);
 byId("clusters").onclick = ({ target }) => {

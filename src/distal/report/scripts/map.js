@@ -1,5 +1,5 @@
 // The rows on their first two principal coordinates, with equal units on both.
-import { colourOf, FAINT, INK, keyOf, legendOf, MUTED } from "./colours.js";
+import { channelsOf, colourOf, FAINT, INK, keyOf, legendOf, MUTED } from "./colours.js";
 import { cellText, data, rangeOf, shortRowName, where } from "./data.js";
 import { byId, clamp } from "./dom.js";
 import { Figure, rowTarget } from "./figure.js";
@@ -13,14 +13,17 @@ const REACH = 14;
 
 export class MapFigure extends Figure {
   rows = where(data.n, (row) => !Number.isNaN(data.map.x[row]));
+  pixels = [new Float32Array(data.n), new Float32Array(data.n)];
   /** Coordinates start from 0. */
   extent = [data.map.x, data.map.y].map((values) => rangeOf(values)[1]);
 
   constructor() {
     super("map");
     byId("colour").oninput = (event) => change({ colour: Number(event.target.value) });
-    byId("box").onclick = (event) => event.target.ariaPressed = this.selects = !this.selects;
-    byId("box").addEventListener("click", () => this.redraw());
+    byId("box").onclick = (event) => {
+      event.target.ariaPressed = this.selects = !this.selects;
+      this.redraw();
+    };
   }
 
   get key() {
@@ -38,26 +41,29 @@ export class MapFigure extends Figure {
     this.y.lay(down / pitch, 0, down, pitch * MAP_ZOOM);
   }
 
+  /** Where the coordinates 0, 0 are on the axes, so that the points are centred. */
+  #origin() {
+    return [(this.x.length - this.extent[0]) / 2, (this.y.length + this.extent[1]) / 2];
+  }
+
   spot(row) {
-    const [across, down] = this.extent;
-    return [(this.x.length - across) / 2 + data.map.x[row], (this.y.length + down) / 2 - data.map.y[row]];
+    const [left, bottom] = this.#origin();
+    return [left + data.map.x[row], bottom - data.map.y[row]];
   }
 
   draw() {
-    const { x, y } = this, [xs, ys] = this.pixels = [new Float32Array(data.n), new Float32Array(data.n)];
+    const { x, y, key } = this, [xs, ys] = this.pixels, [left, bottom] = this.#origin(), { pitch } = x;
+    const across = x.pixel(left), down = y.pixel(bottom);
     for (let row = 0; row < data.n; row++) {
-      const spot = this.spot(row);
-      xs[row] = x.pixel(spot[0]);
-      ys[row] = y.pixel(spot[1]);
+      xs[row] = across + data.map.x[row] * pitch;
+      ys[row] = down - data.map.y[row] * pitch;
     }
     this.visible = this.rows.filter((row) => x.holds(xs[row]) && y.holds(ys[row]));
     const matching = this.visible.filter((row) => shown.matches[row]);
+    const isPlain = (row) => colourOf(key, row) === FAINT, plain = shown.rows.length < data.n ? MUTED : FAINT;
     this.#plot(this.visible.filter((row) => !shown.matches[row]), () => DIMMED);
-    const { key } = this, isFiltered = shown.rows.length < data.n;
-    this.#plot(matching, (row) => {
-      const colour = colourOf(key, row);
-      return isFiltered && colour === FAINT ? MUTED : colour;
-    });
+    this.#plot(key.codes ? matching.filter(isPlain) : [], () => plain);
+    this.#plot(key.codes ? matching.filter((row) => !isPlain(row)) : matching, (row) => colourOf(key, row));
     const marked = state.row === null ? [] : [state.row, ...shown.near.map((near) => near.row)];
     this.within(x.start, y.start, x.end, y.end, () => this.#mark(marked));
     const named = new Set([...marked, ...matching.length <= MAX_NAMED ? matching : []]);
@@ -67,26 +73,30 @@ export class MapFigure extends Figure {
     this.write(data.map.titles[1] ?? "", 7, y.end / 2, "title upright middle");
   }
 
-  /** Draw points a colour at a time, in rounds, so that no colour buries the rest. Those without their own go under. */
+  /** Draw points in eight rounds, so that in a sorted table the last group does not bury the others. */
   #plot(rows, colourOfRow) {
     const { pen, pixels: [xs, ys] } = this, radius = clamp(20 / rows.length ** 0.28, 0.8, 4.5);
-    const isRound = rows.length <= MAX_ROUND, layers = Array.from({ length: 9 }, () => new Map());
-    for (const row of rows) {
-      const colour = colourOfRow(row), layer = layers[colour === FAINT ? 0 : 1 + row % 8];
-      if (!layer.get(colour)?.push(row)) layer.set(colour, [row]);
+    const inRounds = (draw) => {
+      for (let first = 0; first < 8; first++) for (let at = first; at < rows.length; at += 8) draw(rows[at]);
+    };
+    if (rows.length <= MAX_ROUND) {
+      return inRounds((row) => {
+        pen.fillStyle = `${colourOfRow(row)}dd`;
+        pen.beginPath();
+        pen.arc(xs[row], ys[row], radius, 0, 2 * Math.PI);
+        pen.fill();
+      });
     }
-    pen.globalAlpha = isRound ? 0.85 : 0.6;
-    for (const [colour, group] of layers.flatMap((layer) => [...layer])) {
-      pen.fillStyle = colour;
-      for (const row of group) {
-        if (isRound) {
-          pen.beginPath();
-          pen.arc(xs[row], ys[row], radius, 0, 2 * Math.PI);
-          pen.fill();
-        } else pen.fillRect(xs[row] - radius, ys[row] - radius, 2 * radius, 2 * radius);
-      }
-    }
-    pen.globalAlpha = 1;
+    // Very many points are squares, written straight into an image.
+    const image = new ImageData(2 * this.width, 2 * this.height), words = new Uint32Array(image.data.buffer);
+    const side = Math.round(3.6 * radius), known = new Map();
+    const wordOf = (colour) => new Uint32Array(Uint8Array.of(...channelsOf(colour), 220).buffer)[0];
+    inRounds((row) => {
+      const colour = colourOfRow(row), word = known.get(colour) ?? known.set(colour, wordOf(colour)).get(colour);
+      const corner = Math.round(2 * ys[row] - side / 2) * image.width + Math.round(2 * xs[row] - side / 2);
+      for (let dy = 0; dy < side; dy++) for (let dx = 0; dx < side; dx++) words[corner + dy * image.width + dx] = word;
+    });
+    this.stamp(image, 0, 0, this.width, this.height);
   }
 
   /** Ring the chosen row, and join it to its neighbours. */
@@ -141,7 +151,9 @@ export class MapFigure extends Figure {
 
   step(right, down) {
     const here = this.pixels.map((values) => values[state.row]), rows = this.rows.filter((row) => shown.matches[row]);
-    if (Number.isNaN(here[0] + here[1])) return this.#cheapest(rows, [this.width / 2, this.height / 2], (dx, dy) => dx * dx + dy * dy);
+    if (Number.isNaN(here[0] + here[1])) {
+      return this.#cheapest(rows, [this.width / 2, this.height / 2], (dx, dy) => dx * dx + dy * dy);
+    }
     return this.#cheapest(rows, here, (dx, dy) => {
       const ahead = dx * right + dy * down;
       return ahead > 0 ? ahead + 2 * Math.abs(dx * down + dy * right) : Infinity;

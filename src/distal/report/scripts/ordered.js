@@ -78,7 +78,8 @@ export class OrderedFigure extends Figure {
   #name(runs) {
     const { x, y } = this, near = shown.near.map(({ row }) => row), taken = [];
     const pixelOf = (row) => y.pixel(shown.places[row] + 0.5), size = clamp(1.05 * y.pitch, 0, 11);
-    const kindOf = (row) => row === state.row ? "chosen" : near.includes(row) ? "near" : shown.matches[row] ? "" : "dim";
+    const kindOf = (row) =>
+      row === state.row ? "chosen" : near.includes(row) ? "near" : shown.matches[row] ? "" : "dim";
     const writeIfFree = (text, pixel, kind) => {
       if (!y.holds(pixel) || taken.some((other) => Math.abs(other - pixel) < 12)) return;
       taken.push(pixel);

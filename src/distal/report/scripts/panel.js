@@ -13,9 +13,12 @@ const remark = (text) => element("p", { className: "aside" }, text);
 
 function aboutRow(row) {
   const cluster = shown.labels[row], { near } = shown, columns = shown.columns.slice(2);
-  const link = (other) => button("chip", () => chooseRow(other), dot(clusterColour(shown.labels[other])), rowName(other));
+  const link = (other) =>
+    button("chip", () => chooseRow(other), dot(clusterColour(shown.labels[other])), rowName(other));
   const list = () => chooseRows([row, ...near.map((each) => each.row)]);
-  const unknown = data.neighbours.asked < data.n ? "Only a sample of the rows has its neighbours here." : "It has none.";
+  const unknown = data.neighbours.asked < data.n
+    ? "Only a sample of the rows has its neighbours here."
+    : "It has none.";
   return [
     element("h3", {}, rowName(row)),
     button("chip", () => chooseCluster(cluster), dot(clusterColour(cluster)), clusterName(cluster)),
@@ -25,7 +28,9 @@ function aboutRow(row) {
     near.length ? button("plain", list, "List them in the table") : remark(unknown),
     ...columns.length ? [element("h4", {}, "Values")] : [],
     pairs(columns.slice(0, ROW_FACTS).map((column) => [column.name, cellText(column, row)])),
-    ...columns.length > ROW_FACTS ? [remark(`The download has ${counted(columns.length - ROW_FACTS, "more column")}.`)] : [],
+    ...columns.length > ROW_FACTS
+      ? [remark(`The download has ${counted(columns.length - ROW_FACTS, "more column")}.`)]
+      : [],
   ];
 }
 
@@ -75,19 +80,24 @@ function aboutSelection(rows) {
   for (const row of rows) sizes.set(shown.labels[row], (sizes.get(shown.labels[row]) ?? 0) + 1);
   const largest = [...sizes].sort((a, b) => b[1] - a[1]).slice(0, 5), traits = rows.length ? traitsOf(rows) : [];
   const named = (cluster) => element("span", {}, dot(clusterColour(cluster)), clusterName(cluster));
-  const value = ({ z, own, all }) => [element("b", { className: z > 0 ? "high" : "low" }, own), element("small", {}, ` vs ${all}`)];
+  const value = (
+    { z, own, all },
+  ) => [element("b", { className: z > 0 ? "high" : "low" }, own), element("small", {}, ` vs ${all}`)];
   return [
     element("h3", {}, `${counted(rows.length, "row")} selected`),
     pairs(largest.map(([cluster, size]) => [named(cluster), commas(size)])),
     ...sizes.size > largest.length ? [remark(`and ${counted(sizes.size - largest.length, "more cluster")}`)] : [],
-    ...traits.length ? [element("h4", {}, "What sets them apart"), remark("Their mean or share, and that of all rows.")] : [],
+    ...traits.length
+      ? [element("h4", {}, "What sets them apart"), remark("Their mean or share, and that of all rows.")]
+      : [],
     pairs(traits.map((trait) => [trait.name, ...value(trait)])),
   ];
 }
 
 export function showPanel() {
   const panel = byId("panel"), hadFocus = panel.contains(document.activeElement);
-  const hint = "Click a row to see its values and nearest rows. Choose a cluster or a branch, or search, to see what sets those rows apart.";
+  const hint =
+    "Click a row to see its values and nearest rows. Choose a cluster or a branch, or search, to see what sets those rows apart.";
   if (state.row !== null) panel.replaceChildren(...aboutRow(state.row));
   else if (shown.rows.length < data.n) panel.replaceChildren(...aboutSelection(shown.rows));
   else panel.replaceChildren(element("h3", {}, "Nothing selected"), remark(hint));

@@ -4,7 +4,8 @@ import { data, remembered } from "./data.js";
 const QUERY_PARTS = /("[^"]*"|[^\s"=<>!]+)\s*(<=|>=|!=|=|<|>)\s*("[^"]*"|[^\s"]+)|"[^"]*"|\S+/g;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/;
 // Scripts that put no spaces between words, and symbols, may start anywhere in a cell.
-const UNSPACED = /^([\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]|[^\p{L}\d])/u;
+const UNSPACED =
+  /^([\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]|[^\p{L}\d])/u;
 const PLAIN_LETTERS = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ı: "i", ς: "σ", "’": "'" };
 const COMPARISONS = {
   "=": (a, b) => a === b,
@@ -23,7 +24,7 @@ function folded(text) {
   return bare.replace(/[^ -~]/g, (letter) => PLAIN_LETTERS[letter] ?? letter);
 }
 
-const foldedTexts = remembered((column) => column.texts.map(folded));
+export const foldedTexts = remembered((column) => column.texts.map(folded));
 const unquoted = (text) => folded(text.replace(/^"|"$/g, ""));
 const asNumber = (text) => NUMBER.test(text) ? Number(text) : { inf: Infinity, "-inf": -Infinity }[text] + 0;
 
@@ -34,7 +35,9 @@ function markTexts(found, column, test) {
 
 function markNumbers(found, { numbers, single }, compare, number) {
   const value = single ? Math.fround(number) : number;
-  for (let row = 0; row < data.n; row++) if (compare(numbers[row], value) && !Number.isNaN(numbers[row])) found[row] = 1;
+  for (let row = 0; row < data.n; row++) {
+    if (compare(numbers[row], value) && !Number.isNaN(numbers[row])) found[row] = 1;
+  }
 }
 
 /** The rows that have a term as a whole word or, if none has, as the start of one. A number is always whole. */

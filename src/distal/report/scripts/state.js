@@ -20,7 +20,7 @@ function orderOf(view, labels) {
 }
 
 const arrangementOf = remembered((view) => {
-  const labels = Int32Array.from(view.columns[0].numbers), order = orderOf(view, labels);
+  const labels = new Int32Array(view.columns[0].numbers), order = orderOf(view, labels);
   const places = new Int32Array(data.n);
   order.forEach((row, place) => places[row] = place);
   const treeOrder = { name: "tree order", field: "tree order", numbers: places.map((place) => place + 1), places: 0 };

@@ -2,19 +2,26 @@
 import { clusterColour } from "./colours.js";
 import { cellText, data, remembered } from "./data.js";
 import { button, byId, commas, dot, element } from "./dom.js";
+import { foldedTexts } from "./search.js";
 import { change, chooseCluster, chooseRow, shown, state } from "./state.js";
 
 const PAGE_ROWS = 100;
 
+const compare = (a, b) => a < b ? -1 : a > b ? 1 : 0;
+
+/** Each text's rank, without case or accents, and with "site 9" before "site 10". */
+function alphabetical(column) {
+  const keys = foldedTexts(column).map((text) => text.replace(/\d+/g, (digits) => digits.padStart(24, "0")));
+  const ranks = new Int32Array(keys.length);
+  [...keys.keys()].sort((a, b) => compare(keys[a], keys[b])).forEach((code, rank) => ranks[code] = rank);
+  return ranks;
+}
+
 /** A number for each row by which a column sorts; NaN for a gap. */
-const sortKeysOf = remembered(({ numbers, texts, codes, ranks }) => {
-  if (numbers) return numbers;
-  if (!ranks) {
-    const { compare } = new Intl.Collator(undefined, { numeric: true });
-    ranks = new Int32Array(texts.length);
-    [...texts.keys()].sort((a, b) => compare(texts[a], texts[b])).forEach((code, rank) => ranks[code] = rank);
-  }
-  return new Float64Array(codes).map((code) => code < 0 ? NaN : ranks[code]);
+const sortKeysOf = remembered((column) => {
+  if (column.numbers) return column.numbers;
+  const ranks = column.ranks ?? alphabetical(column);
+  return new Float64Array(column.codes).map((code) => code < 0 ? NaN : ranks[code]);
 });
 
 let lastSorted = {};
@@ -25,7 +32,7 @@ export function listedRows() {
   if (sort === null) return rows;
   if (lastSorted.rows !== rows || lastSorted.sort !== sort || lastSorted.descending !== descending) {
     const keys = sortKeysOf(shown.columns[sort]), sign = descending ? -1 : 1, isGap = (row) => Number.isNaN(keys[row]);
-    const known = rows.filter((row) => !isGap(row)).sort((a, b) => keys[a] === keys[b] ? 0 : keys[a] < keys[b] ? -sign : sign);
+    const known = rows.filter((row) => !isGap(row)).sort((a, b) => sign * compare(keys[a], keys[b]));
     lastSorted = { rows, sort, descending, sorted: known.concat(rows.filter(isGap)) };
   }
   return lastSorted.sorted;
@@ -35,7 +42,8 @@ export const listedColumns = () => shown.columns.slice(0, shown.added + data.lim
 export const alignment = (column) => column.numbers && column !== data.label ? "" : "words";
 
 function headingOf(column, at) {
-  const isSorted = state.sort === at, sort = () => change({ sort: at, descending: isSorted && !state.descending, page: 0 });
+  const isSorted = state.sort === at,
+    sort = () => change({ sort: at, descending: isSorted && !state.descending, page: 0 });
   const ariaSort = isSorted ? state.descending ? "descending" : "ascending" : null;
   return element("th", { className: alignment(column), ariaSort }, button("", sort, column.name));
 }
@@ -43,7 +51,12 @@ function headingOf(column, at) {
 function lineOf(row, columns) {
   const cluster = shown.labels[row], cells = columns.map((column) => [cellText(column, row)]);
   cells[0] = [button("", null, ...cells[0])];
-  const chip = button("chip", () => chooseCluster(cluster), dot(clusterColour(cluster)), cluster < 0 ? "none" : cluster);
+  const chip = button(
+    "chip",
+    () => chooseCluster(cluster),
+    dot(clusterColour(cluster)),
+    cluster < 0 ? "none" : cluster,
+  );
   cells[1] = [Object.assign(chip, { tabIndex: -1 })];
   const onclick = (event) => chip.contains(event.target) || !getSelection().isCollapsed || chooseRow(row);
   const parts = cells.map((content, at) => element("td", { className: alignment(columns[at]) }, ...content));
@@ -57,7 +70,8 @@ export function showTable() {
   const page = state.page ?? Math.floor(Math.max(0, rows.indexOf(state.row)) / PAGE_ROWS);
   const first = page * PAGE_ROWS, some = rows.slice(first, first + PAGE_ROWS);
   if (lastListed.rows !== rows || lastListed.page !== page) {
-    const columns = listedColumns(), focused = [...table.tHead.querySelectorAll("button")].indexOf(document.activeElement);
+    const columns = listedColumns(),
+      focused = [...table.tHead.querySelectorAll("button")].indexOf(document.activeElement);
     table.tHead.replaceChildren(element("tr", {}, ...columns.map(headingOf)));
     table.tHead.querySelectorAll("button")[focused]?.focus();
     body.replaceChildren(...some.map((row) => lineOf(row, columns)));
@@ -73,7 +87,9 @@ export function showTable() {
     line.ariaCurrent = line.row === state.row || null;
   }
   const box = table.parentElement, top = body.querySelector(".chosen")?.offsetTop;
-  if (top < box.scrollTop + 30 || top > box.scrollTop + box.clientHeight - 30) box.scrollTop = top - box.clientHeight / 2;
+  if (top < box.scrollTop + 30 || top > box.scrollTop + box.clientHeight - 30) {
+    box.scrollTop = top - box.clientHeight / 2;
+  }
   const range = `Listing ${commas(first + 1)} to ${commas(first + some.length)} of ${commas(rows.length)}`;
   byId("range").textContent = some.length ? range : "No row matches";
   Object.assign(byId("previous"), { disabled: !page, onclick: () => change({ page: page - 1 }, true) });

@@ -35,7 +35,10 @@ async function copy() {
 /** Split the columns into bands that each fit a sheet, and that each start with the label. */
 function bandsOf([label, ...others], rows) {
   const lettersOf = (column) => {
-    const longest = rows.reduce((most, row) => Math.max(most, cellText(column, row).length), Math.min(column.name.length, 16));
+    const longest = rows.reduce(
+      (most, row) => Math.max(most, cellText(column, row).length),
+      Math.min(column.name.length, 16),
+    );
     return 3 + Math.min(longest, COLUMN_LETTERS);
   };
   const bands = [], free = SHEET_LETTERS - lettersOf(label);
@@ -58,7 +61,12 @@ function preparePrint() {
     element("tr", {}, ...band.map((column) => element(tag, { className: alignment(column) }, textOf(column))));
   const tables = bandsOf(columns, rows).map((band) => {
     const lines = rows.map((row) => lineOf("td", band, (column) => cellText(column, row)));
-    return element("table", {}, element("thead", {}, lineOf("th", band, (column) => column.name)), element("tbody", {}, ...lines));
+    return element(
+      "table",
+      {},
+      element("thead", {}, lineOf("th", band, (column) => column.name)),
+      element("tbody", {}, ...lines),
+    );
   });
   const sentences = [
     all.length < data.n ? `${commas(all.length)} of the ${commas(data.n)} rows match the selection.` : "",
