@@ -27,7 +27,9 @@ def at_other_k(clustering: ClusteredTable) -> list[ClusteredTable]:
     space, choices, k, found = clustering.space, clustering.choices, clustering.k, clustering.tried
     ks = set(map(int, clustering.scores.index)) if clustering.chose_k else set()
     if is_cut(clustering):
-        ks |= {each for each in (*range(2, _TREE_KS + 1), *range(k - _NEARBY, k + _NEARBY + 1)) if 1 < each < len(space)}
+        ks |= {
+            each for each in (*range(2, _TREE_KS + 1), *range(k - _NEARBY, k + _NEARBY + 1)) if 1 < each < len(space)
+        }
     nearest = sorted(ks - {k}, key=lambda each: (abs(each - k), each))
     chosen = sorted(nearest[: min(_MAX_KS - 1, _MAX_LABELS // len(space))])
     if lacking := [each for each in chosen if each not in found]:
