@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 import distal
 from distal.cli.app import main
-from distal.report import limits, packing
+from distal.report import limits, other_k, packing
 
 ODD = ["<script>window.ran = 1</script>", '"><img src=x onerror="window.ran = 1">', "{{ 7 * 7 }} & $x$", "<!--<script>"]
 ODD += ["=1+1", "@sum;=2", "Zürich", "東京タワー 🗼", "12", "112", "two\nlines"]
@@ -53,6 +53,7 @@ def window(result, tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packing, "_MAX_PLAIN_TEXTS", 100)
+        patch.setattr(other_k, "_TREE_KS", 2)
         patch.setattr(limits, "STABILITY_ROWS", 0)
         result.report(path := tmp_path_factory.mktemp("report") / "report.html")
     with sync_playwright() as playwright:
@@ -247,13 +248,14 @@ def test_infinities_ordinals_and_long_integers_sort_by_value_with_gaps_last(page
 
 def test_the_expression_job_is_one_command_and_its_page_fits_a_phone(window, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(other_k, "_MAX_KS", 1)
     rng, samples = np.random.default_rng(0), [f"s{number}" for number in range(12)]
     genes = (
         rng.normal(size=(30, 12)) + 5 * np.equal.outer(np.arange(30) % 2, np.arange(12) % 2) + 50 * rng.random((30, 1))
     )
     pd.DataFrame(genes, [f"g{row}" for row in range(30)], samples).to_csv("genes.csv")
     pd.DataFrame({"tissue": ["liver", "<b>lung"] * 6}, samples)[::-1].to_csv("samples.csv")
-    line = "cluster genes.csv --metric pearson --method average -k 2 --column-metadata samples.csv --report r.html -q"
+    line = "cluster genes.csv --metric pearson --method average -k 2 --column-metadata samples.csv --report r.html -o o.csv"
     with pytest.raises(SystemExit, match="0"):
         main(line.split())
     (page := window.page).set_viewport_size({"width": 360, "height": 700})

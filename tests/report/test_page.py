@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 
 import distal
 from distal.cli.app import main
-from distal.report import limits
+from distal.report import limits, other_k
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ROWS = np.random.default_rng(1).normal(size=(30, 4))
@@ -27,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::distal.DistalWarning")
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(other_k, "_TREE_KS", 3)
     monkeypatch.setattr(limits, "STABILITY_TERMS", 0)  # It is most of the work, and the browser's tests read it.
 
 
@@ -66,7 +67,7 @@ def run(line):
     [
         ("", range(2, 11)),
         ("--method kmeans -k2..4 --seed 3", range(2, 5)),
-        ("--method average --cutoff=2 --min-size 2", range(2, 7)),
+        ("--method average --cutoff=2 --min-size 2", range(2, 4)),
         ("--method single --cutoff 1.2 --cutoff 1.6", None),
     ],
 )

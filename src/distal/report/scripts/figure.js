@@ -80,8 +80,8 @@ export class Figure {
     });
   }
 
-  paint() {
-    const { clientWidth: width, clientHeight: height } = this.surface, sharpness = Math.max(2, devicePixelRatio);
+  paint(sharpness = devicePixelRatio) {
+    const { clientWidth: width, clientHeight: height } = this.surface;
     Object.assign(this, { width, height }).lay();
     if (state.row !== null && state.row !== this.#row) {
       this.#eachAxis(this.spot(state.row), (axis, at) => axis.reveal(at));
@@ -110,11 +110,11 @@ export class Figure {
     this.shape("text", { class: kind, transform, "font-size": size }).textContent = text;
   }
 
-  /** Stretch an image over a box, and keep its pixels sharp. */
-  stamp(image, left, top, right, bottom) {
+  /** Stretch an image over a box, by default with its pixels kept sharp. */
+  stamp(image, left, top, right, bottom, smooth = false) {
     const source = new OffscreenCanvas(image.width, image.height);
     source.getContext("2d").putImageData(image, 0, 0);
-    this.pen.imageSmoothingEnabled = false;
+    this.pen.imageSmoothingEnabled = smooth;
     this.pen.drawImage(source, left, top, right - left, bottom - top);
   }
 

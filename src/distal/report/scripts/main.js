@@ -11,6 +11,8 @@ import { showTaking } from "./taking.js";
 
 /** A longer menu of clusters would be slow to open. The others are chosen in a figure or the table, or by a search. */
 const MENU_CLUSTERS = 5000;
+/** On paper, a figure has this many dots for each pixel. */
+const PRINT_SHARPNESS = 3;
 let viewOnShow = data.start, viewInMenus = null;
 
 /** Swap the parts of the page that follow k for those that wait in templates. */
@@ -79,7 +81,7 @@ byId("clusters").onclick = ({ target }) => {
 [showControls, showTable, showTaking, showPanel].forEach(onChange);
 const kinds = { map: MapFigure, tree: TreeFigure, values: ValuesFigure, distances: DistancesFigure };
 const figures = Object.entries(kinds).filter(([id]) => byId(id)).map(([, Kind]) => new Kind());
-addEventListener("beforeprint", () => figures.forEach((figure) => figure.paint()));
+addEventListener("beforeprint", () => figures.forEach((figure) => figure.paint(PRINT_SHARPNESS)));
 addEventListener("popstate", restore);
 addEventListener("pageshow", ({ persisted }) => persisted && restore());
 restore();

@@ -96,7 +96,7 @@ export class MapFigure extends Figure {
       const corner = Math.round(2 * ys[row] - side / 2) * image.width + Math.round(2 * xs[row] - side / 2);
       for (let dy = 0; dy < side; dy++) for (let dx = 0; dx < side; dx++) words[corner + dy * image.width + dx] = word;
     });
-    this.stamp(image, 0, 0, this.width, this.height);
+    this.stamp(image, 0, 0, this.width, this.height, true);
   }
 
   /** Ring the chosen row, and join it to its neighbours. */

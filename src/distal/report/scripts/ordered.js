@@ -58,7 +58,7 @@ export class OrderedFigure extends Figure {
     this.within(0, y.start, x.end, y.end, () => {
       if (this.treeEnd) rowTree.draw(pen, y, this.depth, rowTree.clusters(labelsInOrder(shown.labels)));
       for (const [first, after] of runs) {
-        const top = Math.round(2 * y.pixel(first)) / 2, height = Math.round(2 * y.pixel(after)) / 2 - top;
+        const top = Math.round(y.pixel(first)), height = Math.round(y.pixel(after)) - top;
         const match = shown.order.subarray(first, after).find((row) => shown.matches[row]);
         this.strips.forEach((key, at) => {
           pen.fillStyle = colourOf(key, match ?? shown.order[first]);
