@@ -178,6 +178,4 @@ def test_the_report_is_not_written_over_the_columns_metadata_nor_in_a_missing_fo
         result.report("about.csv", column_metadata="about.csv")
     with pytest.raises(distal.DistalError, match="no folder"):
         result.report("absent/r.html")
-    with pytest.raises(distal.DistalError, match="not a range"):
-        result.report("r.html", limits=(3, 1))
     assert [path.name for path in Path().iterdir()] == ["about.csv"]

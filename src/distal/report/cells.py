@@ -38,7 +38,8 @@ def column_record(
 
 def factorized(cells: "pd.Series[Any]") -> "tuple[Positions, pd.Index[Any]]":
     """Number the distinct values as they first appear; -1 is a gap. Cells such as lists count as their text."""
-    return (cells.map(str, na_action="ignore") if cells.dtype == object else cells).factorize()
+    codes, values = (cells.map(str, na_action="ignore") if cells.dtype == object else cells).factorize()
+    return codes, pd.Index(values)
 
 
 def _are_plain_numbers(cells: "pd.Series[Any]") -> bool:

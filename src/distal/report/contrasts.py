@@ -57,7 +57,8 @@ def _z_scores(numbers: Floats) -> Floats:
     """Standardize the columns. A gap counts as its column's mean."""
     frame = pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan))
     frame /= frame.abs().max()
-    return np.nan_to_num(((frame - frame.mean()) / frame.std(ddof=0)).to_numpy(), posinf=0, neginf=0)
+    scores: Floats = ((frame - frame.mean()) / frame.std(ddof=0)).to_numpy()
+    return np.nan_to_num(scores, posinf=0, neginf=0)
 
 
 def _lifts(codes: Positions, members: Any) -> list[float]:

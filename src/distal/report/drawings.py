@@ -76,7 +76,7 @@ def map_record(space: MeasuredTable) -> dict[str, Any]:
     return {"x": packed(points[0], "float32"), "y": packed(points[1], "float32"), "titles": titles, "detail": detail}
 
 
-def values_record(arrangement: Arrangement, column_metadata: Any, ends: Any) -> dict[str, Any]:
+def values_record(arrangement: Arrangement, column_metadata: Any) -> dict[str, Any]:
     """Return the two-way heat map. The steps of series keep their order, and so have no tree."""
     space = arrangement.space
     width = min(max(1, len(space.columns)), limits.HEAT_COLUMNS)
@@ -84,7 +84,6 @@ def values_record(arrangement: Arrangement, column_metadata: Any, ends: Any) -> 
         arrangement,
         column_tree=not space.measure.takes_series and len(space) > 1,
         column_metadata=column_metadata,
-        limits=ends,
         most_rows=min(limits.HEAT_ROWS, limits.HEAT_CELLS // width),
         most_columns=limits.HEAT_COLUMNS,
     )

@@ -42,19 +42,16 @@ def write_report(
     path: str | PathLike[str],
     command: str | None = None,
     cuts: Sequence[ClusteredTable] = (),
-    described: Any = None,
-    ends: Any = None,
+    column_metadata: Any = None,
 ) -> None:
-    """Write the page of a clustering, and of its `cuts` at any further cutoffs.
-
-    `described` is the metadata of the columns, and `ends` the limits of the heat map's colours.
-    """
+    """Write the page of a clustering, and of its `cuts` at any further cutoffs."""
     space = clustering.space
-    refuse_inputs(space.inputs | input_files([described] if isinstance(described, str | PathLike) else []), path)
+    described = [column_metadata] if isinstance(column_metadata, str | PathLike) else []
+    refuse_inputs(space.inputs | input_files(described), path)
     with replacing(path) as draft:
         told = [note for note in clustering.notes if note != clustering.verdict_reason]
         notes = [note for note in told if not isinstance(note, Caution)]
-        figures = _figures(clustering, described, ends, notes)
+        figures = _figures(clustering, column_metadata, notes)
         contrasts = Contrasts(space)
         every = sorted([clustering, *(cuts or at_other_k(clustering))], key=lambda each: each.k)
         widths, scored = silhouette_widths(every)
@@ -63,7 +60,7 @@ def write_report(
             for each, own in zip(every, widths.T, strict=True)
         ]
         with_widths = len(scored) == len(space) and any(view.silhouette is not None for view in views)
-        data = figures | {
+        data: dict[str, Any] = figures | {
             "n": len(space),
             "views": [view.record(with_widths) for view in views],
             "start": every.index(clustering),
@@ -93,7 +90,7 @@ def write_report(
         ).dump(str(draft), encoding="utf-8", errors="backslashreplace")
 
 
-def _figures(clustering: ClusteredTable, described: Any, ends: Any, notes: list[str]) -> dict[str, Any]:
+def _figures(clustering: ClusteredTable, column_metadata: Any, notes: list[str]) -> dict[str, Any]:
     """Return each figure that this clustering has. One that cannot be drawn adds a note that says why."""
     space, arrangement = clustering.space, drawings.arranged(clustering)
 
@@ -106,10 +103,10 @@ def _figures(clustering: ClusteredTable, described: Any, ends: Any, notes: list[
 
     has_values = space.values is not None and set(space.types.values()) != {"text"}
     values = None
-    if described is not None or ends is not None:  # What was asked for must not fail quietly.
-        values = drawings.values_record(arrangement, described, ends)
+    if column_metadata is not None:  # What was asked for must not fail quietly.
+        values = drawings.values_record(arrangement, column_metadata)
     elif has_values:
-        values = attempted("heat map", lambda: drawings.values_record(arrangement, None, None))
+        values = attempted("heat map", lambda: drawings.values_record(arrangement, None))
     return {
         "order": packed(arrangement.rows),
         "tree": drawings.tree_record(arrangement.linkage),

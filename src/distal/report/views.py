@@ -124,7 +124,7 @@ def silhouette_widths(clusterings: Sequence[ClusteredTable]) -> tuple[Floats, Po
     partitions = [by_first_appearance(each.labels[rows])[0] for each in clusterings]
     found = np.full((len(space), len(partitions)), np.nan)
     if scored := [at for at, labels in enumerate(partitions) if has_widths(labels)]:
-        found[np.ix_(rows, scored)] = widths(source, [partitions[at] for at in scored])
+        found[rows[:, None], scored] = widths(source, [partitions[at] for at in scored])
     return found, rows
 
 
