@@ -48,8 +48,7 @@ def test_box_trees_with_sorted_lists_and_pools(k, past):
 
 @SIDES
 def test_the_int8_screen(past):
-    n = 4 * tuning.SCREEN_ROWS_PER_NEIGHBOUR * tuning.SCREEN_WIDE_ROW_BYTES // tuning.SCREEN_ROW_BYTES + 1
-    rows = table("normal", n, tuning.SCREEN_ROW_BYTES // 8 - 1 + past)
+    rows = table("normal", 4 * tuning.SCREEN_ROWS_PER_NEIGHBOUR, tuning.SCREEN_WIDE_ROW_BYTES // 8 - 1 + past)
     queries, space = rows[: tuning.INDEXED_QUERIES] + 0.1, distal.fit(rows, "euclidean")
     assert_allclose(space.nearest(queries, k=1).distances[:, 0], distance.cdist(queries, rows).min(axis=1), rtol=1e-10)
     assert space.source.remembers("bytes") == (past and host().multiplies_bytes)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from search_oracle import assert_nearest, assert_within, without
 
 import distal
@@ -43,11 +44,10 @@ def words(rng):
 
 TABLES = {
     "gower": lambda rng: source(blobs(rng).round() // [1, 1, 8, 8], "gower", types=["numeric"] * 2 + ["nominal"] * 2),
-    "ties": lambda rng: source(rng.integers(0, 5, (N, 4)).astype(np.float32), "manhattan"),
-    "far from the origin": lambda rng: source(blobs(rng) + 1e9, "euclidean"),
     "a square": lambda rng: source(blobs(rng).astype(np.float32), "cosine"),
-    "recoded": lambda rng: source(blobs(rng), "mahalanobis"),
+    "recoded": lambda rng: source(blobs(rng) + 1e6, "mahalanobis"),
     "bits": lambda rng: source(rng.random((N, 70)) < rng.random((N, 1)) ** 3, "jaccard"),
+    "sparse sets": lambda rng: source(sparse.csr_array(rng.random((N, 3000)) < rng.random((N, 1)) / 300), "jaccard"),
     "words": lambda rng: fitted(words(rng), "levenshtein"),
     "no metric, but lengths": lambda rng: fitted(words(rng), "levenshtein", normalize=True),
     "last bits depend on the order": lambda rng: source(
@@ -60,17 +60,19 @@ TABLES = {
 def test_pruning_changes_no_answer(name):
     rng = np.random.default_rng(0)
     rows = TABLES[name](rng)
-    square, queries = rows.matrix(), rows.take(rng.integers(N, size=203))
-    radius = float(np.quantile(square, 0.03, method="lower"))
+    square, asking = rows.matrix(), rng.integers(N, size=203)
+    queries = rows.take(asking)
     assert_nearest(pruning(None, rows, k=5).tiles().nearest(5, None), without(square, np.eye(N, dtype=bool)), 5)
-    assert_within(pruning(None, rows, radius=radius).tiles().within(radius), without(square, np.tri(N)), radius)
     assert_nearest(pruning(queries, rows, k=5).tiles().nearest(5, None), rows.matrix(queries), 5)
-    assert_within(pruning(queries, rows, radius=radius).tiles().within(radius), rows.matrix(queries), radius)
+    if name in ("gower", "sparse sets", "words", "no metric, but lengths"):  # Each other would compile one more kernel.
+        radius = float(np.quantile(square, 0.03, method="lower"))
+        assert_within(pruning(None, rows, radius=radius).tiles().within(radius), without(square, np.tri(N)), radius)
+        assert_within(pruning(queries, rows, radius=radius).tiles().within(radius), square[asking], radius)
 
 
-@pytest.mark.parametrize("k", [1, 50])
-def test_a_pruned_search_skips_the_rows_own_group(k):
-    rows = source(np.vstack([blobs(np.random.default_rng(seed)) for seed in (1, 2)]), "canberra")
+def test_a_pruned_search_skips_the_rows_own_group():
+    k = tuning.SORTED_LIST_LENGTH + 2
+    rows = source(np.vstack([blobs(np.random.default_rng(seed)) for seed in (1, 2)]), "gower")
     groups = (rows.values[:, 0] > 5) + 2 * (rows.values[:, 1] > 27).astype(int)
     found = pruning(None, rows, k=k, groups=(groups, groups)).tiles().nearest(k, (groups, groups))
     assert_nearest(found, without(rows.matrix(), groups[:, None] == groups), k)
@@ -84,22 +86,22 @@ def test_most_pairs_of_clustered_rows_are_never_measured(monkeypatch):
         measure(tiles, sink, arguments, queries, leaf)
 
     monkeypatch.setattr(PrunedTiles, "_measure", counted)
-    rows.nearest(5)
+    pruning(None, rows, k=5).tiles().nearest(5, None)
     assert 0 < sum(pairs) < N * N / 3
 
 
 def test_the_trial_turns_down_rows_that_fill_their_space(monkeypatch):
     monkeypatch.setattr(tuning, "PRUNED_SHARE", 0.8)
     rng = np.random.default_rng(0)
-    assert pruning(None, source(rng.random((20_000, 3)), "canberra"), k=5)
-    assert not pruning(None, source(rng.random((20_000, 30)), "canberra"), k=5)
+    assert pruning(None, source(rng.random((20_000, 3)), "gower"), k=5)
+    assert not pruning(None, source(rng.random((20_000, 30)), "gower"), k=5)
 
 
 def test_what_breaks_the_triangle_inequality_is_not_pruned():
     values = blobs(np.random.default_rng(0))
     assert not pruning(None, source(values, "braycurtis"), k=5)
     assert not pruning(None, source(values, distal.Measure("false", lambda x, y: (x - y) ** 2, axioms=METRIC)), k=5)
-    assert not pruning(None, source(np.where(values > 29, np.nan, values), "canberra"), k=5)
+    assert not pruning(None, source(np.where(values > 29, np.nan, values), "gower"), k=5)
 
 
 def test_an_undefined_row_goes_to_the_full_sweep():

@@ -91,7 +91,7 @@ class Rows(HeldRows, TiledSource):
         if len(self) * len(self if queries is None else queries) < tuning.ESTIMATED_PAIRS:
             return 0, sweep
         tiles = self.tiles(self if queries is None else queries)
-        whole = tiles.n_x * tiles.n_y * tiles.pair_cost / (2 if queries is None and self.symmetric else 1)
+        whole = tiles.sweep_nanoseconds(queries is None and self.symmetric)
         ways: list[tuple[float, Callable[[], Neighbours]]] = [(whole, sweep)]
         if pruned := pruning(queries, self, k=k, groups=groups):
             ways.append((pruned.nanoseconds, lambda: pruned.tiles().nearest(k, groups)))
@@ -164,7 +164,7 @@ class Rows(HeldRows, TiledSource):
         """
         if groups is None and (screened := screen(self, other, k, share=0.5)):
             return screened.nearest(), self.nearest(k, other)
-        if not self.symmetric or box_tiles(self, other, k):
+        if not self.symmetric or box_tiles(self, other, k) or pruning(self, other, k=k, groups=groups, share=0.5):
             return other.nearest(k, self, groups), self.nearest(k, other, groups and groups[::-1])
         with other._sweep(self) as tiles:
             return mutual(tiles, k, groups, ceilings)

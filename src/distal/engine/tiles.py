@@ -189,6 +189,10 @@ class Tiles(ABC):
         """Roughly the nanoseconds that a pair really takes. `cost` may be more, to keep the calls small."""
         return self.cost
 
+    def sweep_nanoseconds(self, triangle: bool) -> float:
+        """Estimate how long all pairs, or those of one triangle, take on one thread."""
+        return self.n_x * self.n_y * self.pair_cost / (1 + triangle)
+
     @property
     def small(self) -> bool:
         """Whether the whole job is too short to share among threads."""

@@ -21,6 +21,7 @@ from distal.engine.rows.held import ALL, HeldRows
 from distal.engine.search.reordered import MIXED
 from distal.engine.source import Positions
 from distal.formulas.measure import Measure
+from distal.tables.table import is_sparse
 
 #: Queries are bounded so many at a time.
 LANES = 8
@@ -117,7 +118,7 @@ def row_sizes(rows: HeldRows) -> Floats:
         if (bits := rows.as_bits) is not None:
             return np.asarray(np.bitwise_count(bits.packed).sum(axis=1))
         weights = np.ones(rows.fitted.n_columns) if rows.fitted.weights is None else rows.fitted.weights
-        return np.concatenate([rows.dense(block) @ weights for block in rows.blocks()])
+        return np.asarray(rows.values @ weights) if is_sparse(rows.values) else rows.dense(ALL) @ weights
 
     if rows.measure.size_bound is None:
         return np.zeros(len(rows), rows.dtype)

@@ -179,7 +179,6 @@ def _exact_tiles(x: HeldRows | None, y: HeldRows, k: int, groups: Groups) -> For
     wide = row_bytes >= tuning.SCREEN_ROW_BYTES and fitted.n_columns <= 30_000
     # Among the rows themselves, the sweep is half as long.
     least = tuning.SCREEN_ROWS_PER_NEIGHBOUR * (k + 3) * (2.5 if x is None else 1)
-    least *= max(1, tuning.SCREEN_WIDE_ROW_BYTES / max(1, row_bytes))
     if not (wide and host().multiplies_bytes and len(queries) >= tuning.INDEXED_QUERIES and len(y) >= least):
         return None
     if x is None and groups is not None and not np.array_equal(*groups):
@@ -198,6 +197,8 @@ def _exact_tiles(x: HeldRows | None, y: HeldRows, k: int, groups: Groups) -> For
     exact = routes.tiles_for(queries, y)
     if not isinstance(exact, FormulaTiles):
         return None
+    if row_bytes < tuning.SCREEN_WIDE_ROW_BYTES and exact.sweep_nanoseconds(x is None) < tuning.SCREEN_TRIAL_NS:
+        return None
     return None if any(np.isnan(side.rows(ALL).prepared[:, 0]).any() for side in (exact.x, exact.y)) else exact
 
 
@@ -209,4 +210,4 @@ def screen(x: HeldRows | None, y: HeldRows, k: int, groups: Groups = None, share
     if (exact := _exact_tiles(x, y, k, groups)) is None:
         return None
     tried = Screen(x, y, exact, k, groups)
-    return tried if tried.nanoseconds < share * exact.n_x * exact.n_y * exact.cost / (2 if x is None else 1) else None
+    return tried if tried.nanoseconds < share * exact.sweep_nanoseconds(x is None) else None

@@ -41,6 +41,11 @@ def _leaf_rows(rows: HeldRows) -> int:
     return max(tuning.LEAF_ROWS, math.isqrt(len(rows)) * 4)
 
 
+def _stored_cells(tiles: Tiles, rows: HeldRows) -> int:
+    """Return the cells of rows that are measured as sparse ones, which each call and each picked row go through."""
+    return rows.values.nnz if is_sparse(rows.values) and not isinstance(tiles, FormulaTiles) else 0
+
+
 def _drawn(count: int, most: int, seed: int) -> Positions:
     return np.sort(np.random.default_rng(seed).choice(count, min(count, most), replace=False))
 
@@ -95,6 +100,9 @@ class _Trial:
         rows, visits = (needed @ np.diff(cover.edges)).mean() / len(sample) * len(y), needed.sum(axis=1).mean()
         n_x, cost, n_leaves = self._tiles.n_x, self._tiles.pair_cost, len(leaves.pivots)
         call, pick = tuning.PICKED_FORMULA_NS if isinstance(self._tiles, FormulaTiles) else tuning.PICKED_OTHER_NS
+        stored = _stored_cells(self._tiles, y)
+        call, pick = call + 2 * stored, pick + tuning.PICKED_OTHER_NS[1] * stored / len(y)
+        pick += tuning.PICKED_FORMULA_NS[0] / self._tiles.call_shape(n_x)[0]  # Some tiles take few rows in a call.
         pair = tuning.ORIENTED_PAIR_NS + 8 * cost if self._oriented else cost
         # A band's queries do not all want the same leaves, so it makes more calls than any one of them needs.
         calls = min(n_leaves, 4 * visits) * -(-n_x // tuning.PRUNED_BAND_ROWS)
@@ -104,10 +112,12 @@ class _Trial:
         return Pruning(search / (1 + self._halved) + bounding, self._x, y, pivots, self._oriented)
 
 
-def pruning(x: HeldRows | None, y: HeldRows, *, k: int = 0, radius: float = 0, groups: Groups = None) -> Pruning | None:
+def pruning(
+    x: HeldRows | None, y: HeldRows, *, k: int = 0, radius: float = 0, groups: Groups = None, share: float = 1
+) -> Pruning | None:
     """Return the best way to prune a search for the k nearest, or else within a radius, if one is valid and pays.
 
-    None for x stands for y's own rows.
+    None for x stands for y's own rows. The time to beat is a `share` of the full sweep's.
     """
     queries, measure = y if x is None else x, y.measure
     if len(queries) < tuning.INDEXED_QUERIES or len(y) < 16 * (k + 1) or not (is_metric(measure) or measure.size_bound):
@@ -115,10 +125,10 @@ def pruning(x: HeldRows | None, y: HeldRows, *, k: int = 0, radius: float = 0, g
     if queries.facts.gaps or y.facts.gaps or y.sizes is not None or not y.symmetric:
         return None
     tiles = routes.tiles_for(queries, y)
-    # How sparse rows are measured, and so their last bit, depends on which of them are taken.
-    if not isinstance(tiles, FormulaTiles) and (is_sparse(queries.values) or is_sparse(y.values)):
+    # How sparse rows are measured depends on which of them are taken, and so does their last bit, unless it is counted.
+    if _stored_cells(tiles, y) and not (measure.counts_matches and y.fitted.weights is None and y.dtype == float):
         return None
-    to_beat = len(queries) * len(y) * tiles.pair_cost / (2 if x is None else 1)
+    to_beat = tiles.sweep_nanoseconds(x is None)
     if to_beat < tuning.PRUNING_TRIAL_NS:
         return None
     n_pivots = min(math.isqrt(len(y)) // 2, tuning.MOST_PIVOTS)
@@ -128,4 +138,4 @@ def pruning(x: HeldRows | None, y: HeldRows, *, k: int = 0, radius: float = 0, g
         best = min(map(trial.pruning, counts), key=lambda way: way.nanoseconds)
     except UnboundedError:
         return None
-    return best if best.nanoseconds < tuning.PRUNED_SHARE * to_beat else None
+    return best if best.nanoseconds < tuning.PRUNED_SHARE * share * to_beat else None

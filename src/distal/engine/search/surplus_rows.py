@@ -16,7 +16,7 @@ from distal.engine.search.pruning import rounds_by_order
 from distal.engine.source import Positions, UndefinedPairError
 
 
-def _has_many_equals(rows: HeldRows) -> bool:
+def has_many_equals(rows: HeldRows) -> bool:
     """Tell from a sample whether a row has many equals, on average."""
     if len(rows) < tuning.EQUALS_SAMPLED_ROWS:
         return False
@@ -26,7 +26,7 @@ def _has_many_equals(rows: HeldRows) -> bool:
     return pairs * len(rows) >= tuning.SEARCHED_EQUALS * count**2
 
 
-def _stand_ins(sets: Positions, kept: int) -> Positions:
+def kept_copies(sets: Positions, kept: int) -> Positions:
     """Return each row itself, or else the last of the first `kept` rows of its set."""
     order, counts = np.argsort(sets, kind="stable"), np.bincount(sets)
     stand_ins = np.empty_like(order)
@@ -45,19 +45,19 @@ def nearest_without_surplus(x: HeldRows | None, y: HeldRows, k: int, groups: Gro
         return None
     if x is None and groups is not None and not np.array_equal(*groups):
         return None
-    if not y.remembered("many equals", lambda: _has_many_equals(y)) or (equal := equal_rows(y)) is None:
+    if not y.remembered("many equals", lambda: has_many_equals(y)) or (equal := equal_rows(y)) is None:
         return None
     if x is None and rounds_by_order(y):
         return None
     sets = equal.sets if groups is None else _with_groups(equal.sets, groups[1])
-    stand_ins = _stand_ins(sets, k + 1)
+    stand_ins = kept_copies(sets, k + 1)
     searching = kept = np.flatnonzero(stand_ins == np.arange(len(y)))
     if groups is not None:
         # Whichever group a query skips, that takes at most k + 1 of these copies.
-        kept = kept[_stand_ins(equal.sets[kept], 2 * k + 1) == np.arange(len(kept))]
+        kept = kept[kept_copies(equal.sets[kept], 2 * k + 1) == np.arange(len(kept))]
     if len(y) - len(kept) < len(y) / 100:
         return None
-    pool = y.take(kept)
+    pool = y.take(kept) if groups else y.remembered(("pool", k), lambda: y.take(kept)).with_options(y.options)
     pool.remembered("no surplus", bool)
     asking = y.take(searching) if x is None and len(kept) < len(searching) else x
     if groups is not None:
