@@ -179,12 +179,13 @@ class SteeredSearch:
         return rounds
 
     def _repeats(self, before: float, missed: Floats) -> float:
-        """Return how many rounds it takes, if each cuts the misses as this one does."""
+        """Return how many such rounds it takes. What one round misses is hard to find, so later ones cut less."""
         if most_missed(missed, _FINAL_ERRORS) <= self._allowed:
             return 1
-        if missed.mean() >= before:
+        if not (cut := math.log(before / max(missed.mean(), 1e-9))) > 0:
             return math.inf
-        return max(2, math.ceil(math.log(0.7 * self._allowed / before) / math.log(max(missed.mean(), 1e-9) / before)))
+        needed = math.log(before / (0.7 * self._allowed))
+        return 1 + max(1, math.ceil((needed - cut) / (0.4 * cut)))
 
     def _shared_ranks(self, leaders: Source, sample: ExactSample, depth: int) -> Joined:
         """For each true neighbour and each depth of its query, return the neighbour's best rank of a shared cell."""
