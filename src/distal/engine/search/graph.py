@@ -1,6 +1,6 @@
 """Each row's nearest rows at a stated recall: the share of the true neighbours that must be found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, cast
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from distal import tuning
 from distal.engine.local import Rows
-from distal.engine.search.box_tree import box_tiles
+from distal.engine.rows.equal_rows import coinciding_rows
+from distal.engine.search.surplus_rows import has_many_equals, kept_copies
 from distal.engine.seeds import checked_seed
 from distal.engine.source import Floats, Positions, Source
 from distal.errors import DistalError, option
@@ -43,8 +44,30 @@ def neighbour_graph(
 ) -> NeighbourGraph:
     """Find the k nearest rows of each query or, without `queries`, of each row among the others."""
     recall, seed = checked_recall(recall), checked_seed(seed)
-    found = None if recall is None else _approximate(source, k, recall, seed, queries)
+    found = None if recall is None else approximate_graph(source, k, recall, seed, queries)
     return found or NeighbourGraph(*source.nearest(k, queries))
+
+
+def approximate_graph(
+    source: Source, k: int, recall: float, seed: int, queries: Source | None = None
+) -> NeighbourGraph | None:
+    """Return the graph at a recall, or None if an exact search is about as fast. That of a given matrix always is."""
+    if source.measure.is_precomputed:
+        return None
+    rows, asking = _at_hand(source), None if queries is None else _at_hand(queries)
+    if not has_many_equals(rows) or (equal := coinciding_rows(rows)) is None:
+        return _searched(rows, k, recall, seed, asking)
+    # Equal rows would all join the same cells. As in an exact search, k + 1 copies stand for the others.
+    stand_ins = kept_copies(equal.sets, k + 1)
+    kept = np.flatnonzero(stand_ins == np.arange(len(rows)))
+    if (found := _searched(rows.take(kept), k, recall, seed, asking)) is None:
+        return None
+    indices = np.append(kept, -1)[found.indices]
+    if asking is not None:
+        return replace(found, indices=indices)
+    # Copies meet in every cell, so a row that is left out lacks no neighbour.
+    places, share = kept.searchsorted(stand_ins), 1 - (1 - found.recall) * len(kept) / len(rows)
+    return NeighbourGraph(indices[places], found.distances[places], share, exact=False)
 
 
 def _at_hand(source: Source) -> Rows:
@@ -52,19 +75,10 @@ def _at_hand(source: Source) -> Rows:
     return source if isinstance(source, Rows) else cast(Rows, source.fetch(np.arange(len(source))))
 
 
-def _approximate(source: Source, k: int, recall: float, seed: int, queries: Source | None) -> NeighbourGraph | None:
-    """Return the graph, or None if an exact search is about as fast. Reading a given matrix always is."""
+def _searched(rows: Rows, k: int, recall: float, seed: int, queries: Rows | None) -> NeighbourGraph | None:
+    if not k < len(rows) // 2 or (exact := rows.nearest_nanoseconds(k, queries)) < tuning.EXACT_SEARCH_NS:
+        return None
     from distal.engine.search.approximate.steering import SteeredSearch
 
-    if source.measure.is_precomputed or k >= len(source) // 2:
-        return None
-    rows, asking = _at_hand(source), None if queries is None else _at_hand(queries)
-    if box_tiles(asking, rows, k):
-        return None
-    t = rows.tiles(rows if asking is None else asking)
-    exact = t.n_x * t.n_y * getattr(t, "_pair_cost", t.cost) / (1 + (asking is None))
-    if exact < tuning.EXACT_SEARCH_NS:
-        return None
-    search, to_beat = SteeredSearch(rows, k, recall, seed, asking), exact / tuning.EXACT_SEARCH_FACTOR
-    found = search.run(search.draw(), to_beat) if search.least_nanoseconds() < to_beat else None
+    found = SteeredSearch(rows, k, recall, seed, queries).run(exact / tuning.EXACT_SEARCH_FACTOR)
     return found and NeighbourGraph(*found, exact=False)

@@ -31,6 +31,8 @@ _STEERING_ERRORS, _FINAL_ERRORS = 2.0, 2.6
 _DEPTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32)
 #: Rows whose cells foretell the cells' sizes.
 _COUNTED_ROWS = 2000
+#: How much of the first round's cut in the misses, on a log scale, a later round achieves.
+_LATER_ROUNDS = 0.4
 
 
 class Round(NamedTuple):
@@ -59,7 +61,7 @@ class SteeredSearch:
         self._k, self._allowed, self._random = k, 1 - recall, np.random.default_rng(seed)
         self._sweep = GroupSweep.of(rows) if queries is None else None
         self._length = LANES * max(-(-k // LANES), 1 if self._sweep is None else 2)
-        self._pair = getattr(t := rows.tiles(self._asking), "_pair_cost", t.cost)
+        self._pair = rows.tiles(self._asking).pair_cost
         n, m = len(rows), len(self._asking)
         wanted = min(tuning.LEADERS_PER_ROOT * math.sqrt(2 * m * n / (m + n)), n / k, cells.MOST_LEADERS)
         self._n_leaders, self._sample_rows = max(2, int(wanted)), max(_SAMPLE_ROWS, int(_SAMPLE_MISSES / self._allowed))
@@ -93,23 +95,25 @@ class SteeredSearch:
         calls = self._n_leaders * tuning.CELL_CALL_NS
         return pairs * self._pair + 4 * offers * query_depth + members * self._member_nanoseconds + calls
 
-    def least_nanoseconds(self) -> float:
+    def _least_nanoseconds(self) -> float:
         """Return the time that this search takes on the easiest rows."""
         samples = 2 * self._sample_rows * len(self._rows) * self._pair
         return samples + self._leading_nanoseconds + self._cell_nanoseconds(0, 2, 2)
 
-    def draw(self) -> ExactSample:
+    def _draw(self) -> ExactSample:
         """Search exactly for queries that no sample has had yet."""
         some, self._unsampled = self._unsampled[: self._sample_rows], self._unsampled[self._sample_rows :]
         return ExactSample.of(self._rows, self._k, self._queries, np.sort(some))
 
-    def run(self, sample: ExactSample, to_beat: float) -> Found | None:
+    def run(self, to_beat: float) -> Found | None:
         """Return the neighbours, or None as soon as it shows that they would take over so many nanoseconds."""
+        if self._least_nanoseconds() > to_beat or len(self._unsampled) < 2 * self._sample_rows:
+            return None
         count, dtype, spent = len(self._asking), self._rows.dtype, 0.0
         size = count * (self._length * (12 + dtype.itemsize) + self._k * (8 + dtype.itemsize))
         require_memory(size, f"{self._k:,} neighbours for each of {count:,} rows", f"Ask for fewer with {option('k')}.")
         self._lists = vacant_lists(count, self._length, dtype)
-        may_descend = False
+        sample, may_descend = self._draw(), False
         while spent < to_beat and len(self._unsampled) >= self._sample_rows:
             if may_descend:
                 may_descend, spent = self._descend(sample), spent + self._descent_nanoseconds
@@ -121,7 +125,7 @@ class SteeredSearch:
                 spent += chosen.nanoseconds
                 may_descend = self._sweep is not None and self._descent_nanoseconds < chosen.nanoseconds + chosen.in_all
             if most_missed(self._missed(sample), _STEERING_ERRORS) <= self._allowed:
-                fresh = self.draw()
+                fresh = self._draw()
                 found, sample = self._completed(fresh), sample.joined(fresh)
                 surest = most_missed(sample.missed(found.distances[sample.queries]), _FINAL_ERRORS)
                 if max(1 - found.recall, surest) <= self._allowed:
@@ -185,7 +189,7 @@ class SteeredSearch:
         if not (cut := math.log(before / max(missed.mean(), 1e-9))) > 0:
             return math.inf
         needed = math.log(before / (0.7 * self._allowed))
-        return 1 + max(1, math.ceil((needed - cut) / (0.4 * cut)))
+        return 1 + max(1, math.ceil((needed - cut) / (_LATER_ROUNDS * cut)))
 
     def _shared_ranks(self, leaders: Source, sample: ExactSample, depth: int) -> Joined:
         """For each true neighbour and each depth of its query, return the neighbour's best rank of a shared cell."""
