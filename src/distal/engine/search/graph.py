@@ -12,6 +12,7 @@ from distal.engine.rows.equal_rows import coinciding_rows
 from distal.engine.search.surplus_rows import has_many_equals, kept_copies
 from distal.engine.seeds import checked_seed
 from distal.engine.source import Floats, Positions, Source
+from distal.engine.tiled import TiledSource
 from distal.errors import DistalError, option
 
 
@@ -54,7 +55,7 @@ def approximate_graph(
     """Return the graph at a recall, or None if an exact search is about as fast. That of a given matrix always is."""
     if source.measure.is_precomputed:
         return None
-    rows, asking = _at_hand(source), None if queries is None else _at_hand(queries)
+    rows, asking = at_hand(source), None if queries is None else at_hand(queries)
     if not has_many_equals(rows) or (equal := coinciding_rows(rows)) is None:
         return _searched(rows, k, recall, seed, asking)
     # Equal rows would all join the same cells. As in an exact search, k + 1 copies stand for the others.
@@ -70,9 +71,9 @@ def approximate_graph(
     return NeighbourGraph(indices[places], found.distances[places], share, exact=False)
 
 
-def _at_hand(source: Source) -> Rows:
+def at_hand(source: Source) -> Rows:
     """Return the rows in this process. Those on Dask workers are gathered."""
-    return source if isinstance(source, Rows) else cast(Rows, source.fetch(np.arange(len(source))))
+    return cast(Rows, source if isinstance(source, TiledSource) else source.fetch(np.arange(len(source))))
 
 
 def _searched(rows: Rows, k: int, recall: float, seed: int, queries: Rows | None) -> NeighbourGraph | None:
