@@ -9,8 +9,10 @@ import numpy as np
 from distal import tuning
 from distal.cluster.partition import by_first_appearance
 from distal.cluster.preconditions import defined
+from distal.engine.search.graph import at_hand
 from distal.engine.source import Floats, Positions, Source
 from distal.errors import DistalError, named
+from distal.tables.table import row_blocks
 
 
 def silhouette(source: Source, labels: Any) -> Floats:
@@ -64,7 +66,7 @@ class _Unions:
         self.order = np.argsort(cluster, kind="stable")
         self.starts = np.searchsorted(cluster[self.order], np.arange(len(self.sizes)))
 
-    def widths(self, rows: slice, sums: Floats) -> Floats:
+    def widths(self, rows: slice | Positions, sums: Floats) -> Floats:
         """Return the widths of these rows, given their summed distances to each cell."""
         totals = sums[:, self.order]
         if len(self.starts) < len(self.order):
@@ -100,3 +102,15 @@ def mean_widths(source: Source, partitions: Sequence[Positions], sample: Positio
     if scored := [at for at, labels in enumerate(partitions) if has_widths(labels)]:
         means[scored] = np.nanmean(np.ascontiguousarray(widths(source, [partitions[at] for at in scored]).T), axis=1)
     return means
+
+
+def sampled_width(source: Source, labels: Positions, sample: Positions) -> float:
+    """Return the mean of some rows' widths among all rows. However many clusters there are, it is unbiased."""
+    rows, cells = at_hand(defined(source)), labels - labels.min()
+    unions, found = _Unions(labels, cells), []
+    for block in row_blocks((len(sample), len(unions.sizes)), 1, tuning.TRIANGLE_SUMS):
+        some = rows.take(sample[block])
+        sums = np.zeros((len(unions.sizes), len(some)))
+        some.add_sums(sums, cells, rows)
+        found.append(unions.widths(sample[block], sums.T))
+    return float(np.concatenate(found).mean())
