@@ -40,7 +40,7 @@ def check(found, matrix, recall, own=True):
 
 @pytest.mark.usefixtures("approximate")
 class TestApproximate:
-    @pytest.mark.parametrize(("k", "recall"), [(1, 0.8), (15, 0.5), (15, 0.97), (40, 0.9)])
+    @pytest.mark.parametrize(("k", "recall"), [(1, 0.8), (15, 0.5), (15, 0.97), (50, 0.9)])
     def test_the_recall_is_reached(self, k, recall):
         share = check(distal.fit(ROWS, "euclidean").nearest(k=k, recall=recall), cdist(ROWS, ROWS), recall)
         assert share < 1

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distal.compiler.kernel import Bytes, Floats, Int32s, Ints, kernel
+from distal.compiler.kernel import Bytes, Flags, Floats, Int32s, Ints, kernel
 from distal.compiler.spin_locks import acquire, release
 from distal.compiler.vectors import lane_bits, lanes_below, load, prefetch, store
 from distal.pairwise.shortlist import precedes
@@ -85,11 +85,36 @@ def listed(lists: NeighbourLists, rows: slice | Ints, k: int) -> tuple[Ints, Flo
 
 
 @kernel
-def offer_found(lists: NeighbourLists, rows: Int32s, others: Int32s, found: Ints, distances: Floats) -> None:
-    """Offer `rows[i]` the neighbours `others[found[i]]`, up to the first -1."""
+def merge_found(
+    lists: NeighbourLists, rows: Int32s, others: Int32s, found: Ints, distances: Floats, held: Flags
+) -> None:
+    """Merge into the list of `rows[i]` the sorted neighbours `others[found[i]]`, where -1 is none. These are overwritten.
+
+    No other thread may use the lists meanwhile. `held` has a flag for each possible neighbour, all false.
+    """
     for i in range(len(rows)):
         lists.expect(rows[min(i + 4, len(rows) - 1)])
+        start, count = LANES + rows[i] * lists.length, 0
+        _flag(lists, start, held, True)
         for place in range(found.shape[1]):
-            if found[i, place] < 0:
-                break
-            lists.offer(rows[i], distances[i, place], others[found[i, place]])
+            if found[i, place] >= 0 and not held[others[found[i, place]]]:
+                found[i, count], distances[i, count] = 2 * others[found[i, place]] + 1, distances[i, place]
+                count += 1
+        _flag(lists, start, held, False)
+        # Both run backwards, so that the list can be written in place. What would lie past its end drops out.
+        old, end = start + lists.length - 1, start + lists.length
+        while count > 0:
+            distance, entry, at = distances[i, count - 1], found[i, count - 1], old + count
+            if old >= start and precedes(distance, entry, lists.distances[old], lists.entries[old]):
+                distance, entry, old = lists.distances[old], lists.entries[old], old - 1
+            else:
+                count -= 1
+            if at < end:
+                lists.distances[at], lists.entries[at] = distance, entry
+        lists.bars[rows[i]] = lists.distances[end - 1]
+
+
+def _flag(lists: NeighbourLists, start: int, held: Flags, value: bool) -> None:
+    for at in range(start, start + lists.length):
+        if lists.entries[at] != VACANT:
+            held[lists.entries[at] >> 1] = value

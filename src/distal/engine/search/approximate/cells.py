@@ -20,7 +20,7 @@ from distal.engine.search.nearest import Neighbours
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Positions, Source
 from distal.engine.sweep import progress, run, spans, thread_count
 from distal.engine.tiled import TiledSource
-from distal.pairwise.neighbour_lists import NeighbourLists, offer_found
+from distal.pairwise.neighbour_lists import NeighbourLists, merge_found
 
 #: For each row, the cells that it joins.
 Joined = NDArray[np.int16]
@@ -125,11 +125,11 @@ def search_cells(
         return TiledSource.nearest(own, min(k, len(own)), queries)
 
     pairs: Positions = np.diff(cells.starts) * np.diff(askers.starts)
-    wanted = np.flatnonzero(pairs > (asking is None))
+    wanted, held = np.flatnonzero(pairs > (asking is None)), np.zeros(len(rows), bool)
     with progress(rows.options, _LABEL, float(pairs.sum())) as advance:
         for span in spans(len(wanted), _HELD_CELLS * thread_count(quiet)):
             wave = wanted[span.start : span.stop]
             tasks: list[Callable[[], Neighbours]] = [partial(search, cell) for cell in wave]
             for cell, found in zip(wave, run(tasks, quiet), strict=True):
-                offer_found(lists, askers.rows(cell), cells.rows(cell), *found)
+                merge_found(lists, askers.rows(cell), cells.rows(cell), *found, held)
             advance(float(pairs[wave].sum()))

@@ -31,6 +31,10 @@ _STEERING_ERRORS, _FINAL_ERRORS = 2.0, 2.6
 _DEPTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32)
 #: Rows whose cells foretell the cells' sizes.
 _COUNTED_ROWS = 2000
+#: Past this k, shifting a row's list for each pair takes longer than searching each cell apart and merging the lists.
+_SHARED_LIST_LENGTH = 32
+#: For a first estimate: the depth of cells that most tables need, and a factor for the many that need more.
+_USUAL_DEPTH, _USUAL_MARGIN = 4, 1.5
 #: How much of the first round's cut in the misses, on a log scale, a later round achieves.
 _LATER_ROUNDS = 0.4
 
@@ -59,7 +63,7 @@ class SteeredSearch:
     def __init__(self, rows: TiledSource, k: int, recall: float, seed: int, queries: TiledSource | None) -> None:
         self._rows, self._queries, self._asking = rows, queries, rows if queries is None else queries
         self._k, self._allowed, self._random = k, 1 - recall, np.random.default_rng(seed)
-        self._sweep = GroupSweep.of(rows) if queries is None else None
+        self._sweep = GroupSweep.of(rows) if queries is None and k <= _SHARED_LIST_LENGTH else None
         self._length = LANES * max(-(-k // LANES), 1 if self._sweep is None else 2)
         self._pair = rows.tiles(self._asking).pair_cost
         n, m = len(rows), len(self._asking)
@@ -95,10 +99,13 @@ class SteeredSearch:
         calls = self._n_leaders * tuning.CELL_CALL_NS
         return pairs * self._pair + 4 * offers * query_depth + members * self._member_nanoseconds + calls
 
-    def _least_nanoseconds(self) -> float:
-        """Return the time that this search takes on the easiest rows."""
-        samples = 2 * self._sample_rows * len(self._rows) * self._pair
-        return samples + self._leading_nanoseconds + self._cell_nanoseconds(0, 2, 2)
+    def _usual_nanoseconds(self) -> float:
+        """Return about how long all of this search takes, before anything is known of the rows."""
+        n, m, depth = len(self._rows), len(self._asking), _USUAL_DEPTH
+        tried = 2 * _COUNTED_ROWS + self._sample_rows * (1 + self._k)
+        foresight = (2 * self._sample_rows * n + min(tried, m + n) * self._n_leaders) * self._pair
+        pairs = m * n * depth**2 / self._n_leaders / (2 if self._queries is None else 1)
+        return foresight + self._leading_nanoseconds + self._cell_nanoseconds(pairs, depth, depth)
 
     def _draw(self) -> ExactSample:
         """Search exactly for queries that no sample has had yet."""
@@ -107,7 +114,7 @@ class SteeredSearch:
 
     def run(self, to_beat: float) -> Found | None:
         """Return the neighbours, or None as soon as it shows that they would take over so many nanoseconds."""
-        if self._least_nanoseconds() > to_beat or len(self._unsampled) < 2 * self._sample_rows:
+        if _USUAL_MARGIN * self._usual_nanoseconds() > to_beat or len(self._unsampled) < 2 * self._sample_rows:
             return None
         count, dtype, spent = len(self._asking), self._rows.dtype, 0.0
         size = count * (self._length * (12 + dtype.itemsize) + self._k * (8 + dtype.itemsize))
