@@ -22,6 +22,8 @@ from distal.tables.table import Table, listed, without
 if TYPE_CHECKING:
     import pandas as pd
 
+    from distal.cluster.hierarchy.tree import Tree
+
 #: Percentiles come from all pairs among this many fitted rows.
 PERCENTILE_ROWS = 2000
 
@@ -52,6 +54,8 @@ class MeasuredTable:
     clustering_notes: list[str] = field(default_factory=list)
     #: The `partition_key` of each clustering of these rows. To test one on the same distances would be circular.
     partitions: set[int] = field(default_factory=set)
+    #: The last tree of each linkage, any cut of which would be circular too.
+    trees: "dict[str, Tree]" = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.notes[:] = cautions_first(self.notes)

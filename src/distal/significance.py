@@ -232,9 +232,7 @@ def _warn_if_circular(space: MeasuredTable, given: Any, cells: "pd.Series[Any]")
     name, is_column = str(cells.name), bool(np.isscalar(given))
     why = "so the test is circular: p will be small even where the rows have no groups."
     # A column that the fit was given may equal the clusters because they found it.
-    found = isinstance(given, ClusteredTable) and given.space is space
-    found = found or (bool(space.partitions) and partition_key(pd.factorize(cells)[0]) in space.partitions)
-    if found and (not is_column or _CLUSTERS.fullmatch(name)):
+    if (not is_column or _CLUSTERS.fullmatch(name)) and _are_clusters(space, given, cells):
         caution(f"The term {name!r} is the clusters that were found on these distances, {why} See the verdict instead.")
         return True
     if _CLUSTERS.fullmatch(name):
@@ -244,3 +242,15 @@ def _warn_if_circular(space: MeasuredTable, given: Any, cells: "pd.Series[Any]")
     elif is_column and name in space.columns:
         caution(f"The term {name!r} is one of the measured columns, {why} Fit with {option('keep', name)}.")
     return isinstance(given, ClusteredTable)
+
+
+def _are_clusters(space: MeasuredTable, given: Any, cells: "pd.Series[Any]") -> bool:
+    if isinstance(given, ClusteredTable) and given.space is space:
+        return True
+    if not (space.partitions or space.trees):
+        return False
+    groups, levels = pd.factorize(cells)
+    if not 1 < len(levels) <= len(space) / 2:
+        return False
+    cuts = (partition_key(tree.cut(len(levels))) for tree in space.trees.values())
+    return (key := partition_key(groups)) in space.partitions or key in cuts
