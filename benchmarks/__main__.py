@@ -11,7 +11,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import distal
-from benchmarks import clusters, genomes, matrices, memory, places_and_trees, report, series, startup, strings
+from benchmarks import (
+    clusters,
+    genomes,
+    matrices,
+    memory,
+    places_and_trees,
+    report,
+    series,
+    significance,
+    startup,
+    strings,
+)
 from benchmarks.race import race
 from benchmarks.sweep import random_job
 
@@ -22,6 +33,7 @@ SPEED = {
     "Series": series.JOBS,
     "Aligned sequences": genomes.JOBS,
     "Places and phylogenies": places_and_trees.JOBS,
+    "Tests of groups": significance.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
 #: These stay out of the mean.

@@ -186,7 +186,8 @@ class Space(MeasuredTable):
         """
         from distal.cluster.hierarchy.tree import grow
 
-        return grow(self.source, method, optimal_ordering)
+        self.trees[method] = tree = grow(self.source, method, optimal_ordering)
+        return tree
 
     def nj(self) -> "JoinedTree":
         """Return the neighbour-joining tree, which has no root, and whose paths approach the distances.
