@@ -14,13 +14,18 @@ import distal
 from distal import tuning
 from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
+from distal.cluster.hierarchy.ward_rotations import mended
 from distal.cluster.kmeans.kmeans import weighted_kmeans
 from distal.compiler.kernel import Kernel
 from distal.engine.options import Options
+from distal.engine.search.approximate.cells import Cells, search_cells
+from distal.engine.search.approximate.descent import descend
+from distal.engine.search.approximate.group_sweep import GroupSweep
 from distal.engine.search.ball_cover import BallCover, Pivots
 from distal.engine.search.byte_rows import in_bytes
 from distal.engine.search.nearest import Shortlists
 from distal.engine.search.pair_sort import sorted_pairs
+from distal.pairwise.neighbour_lists import vacant_lists
 
 ONE = {"threads": 1}
 JOBS = {}
@@ -172,6 +177,22 @@ def shortlists(patch):
         lists = Shortlists(source, 2, k)
         lists.take_in(0, (rng.permutation(2 * width).reshape(2, -1) - 1, rng.integers(0, 40, (2, width))), 0)
         lists.sorted()
+
+
+@job("merge_found", "copy_links", "turn_links", "gather_neighbourhoods", dtype=["f4", "f8"])
+def neighbours_of_neighbours(patch, dtype):
+    rows = distal.fit(table("lattice", 30, 4).astype(dtype), "euclidean", **ONE).source
+    lists, cells = vacant_lists(30, 16, rows.dtype), Cells.of(np.int16([[0, 1 + row % 3] for row in range(26)]), 4)
+    search_cells(rows, cells, 20, lists)
+    patch.setattr(tuning, "LISTERS_PER_NEIGHBOUR", 0.2)
+    for _ in range(2):
+        descend(GroupSweep.of(rows), lists, np.arange(30, dtype=np.int32))
+
+
+@job("sum_up_nodes", "recost_nodes", "rotate_nodes")
+def mending_a_ward_tree(patch):
+    ladder = np.column_stack([np.arange(11), np.arange(1, 12)]), np.ones(11)
+    mended(ladder, table("normal", 12), np.arange(1.0, 13), Options(**ONE))
 
 
 @job("number_letters", "count_edits", "match_letters", "restore_order", longest=[8, 16, 32, 64, 140])
