@@ -1,4 +1,4 @@
-"""Figures, the HTML report, and how results show in a notebook or a terminal. matplotlib loads on first use."""
+"""Figures, and how results show in a notebook or a terminal. matplotlib loads on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -42,14 +42,9 @@ class Picture(Figure):
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": "distal", "pdf.fonttype": 42, "ps.fonttype": 42}):
             super().savefig(fname, **options)
 
-    def png(self, dpi: float = 100) -> bytes:
-        """Return the figure as a PNG file's bytes."""
-        file = BytesIO()
-        self.savefig(file, format="png", dpi=dpi, metadata={"Software": None})
-        return file.getvalue()
-
     def _repr_png_(self) -> bytes:
-        return self.png()
+        self.savefig(file := BytesIO(), format="png", dpi=100, metadata={"Software": None})
+        return file.getvalue()
 
 
 def blank(width: float, height: float) -> Picture:

@@ -14,7 +14,6 @@ from distal.plot.canvas import caption, drawing, rule
 from distal.plot.colours import CLUSTERS, INK, MUTED, Groups
 from distal.plot.lettering import SIZE, inches_for, name_ticks, tag
 from distal.plot.margin import Margin
-from distal.plot.scatter import scatter as scatter
 
 #: The size of a chart, in inches.
 _WIDTH, _HEIGHT = 4.6, 3.0

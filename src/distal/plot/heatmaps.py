@@ -95,12 +95,3 @@ def borders(clusters: Groups, rows: Positions) -> Positions:
     runs = codes[np.append(0, places)]
     in_one_piece = np.count_nonzero(runs >= 0) == len(np.unique(codes[codes >= 0]))
     return places if in_one_piece and len(places) < _MAX_BORDERS else places[:0]
-
-
-def data(arrangement: Arrangement) -> Axes:
-    """Draw the values beside their tree, for the report."""
-    from importlib import import_module
-
-    from distal.plot.data_map import data_map
-
-    return import_module("distal.plot.two_way").two_way(data_map(arrangement), None)  # type: ignore[no-any-return]

@@ -78,9 +78,9 @@ PLANES: dict[str, tuple[Callable[..., _Plane], tuple[str, ...]]] = {
 
 def scatter(
     space: MeasuredTable,
-    clustering: ClusteredTable | None = None,
-    ax: Axes | None = None,
-    kind: str = "pcoa",
+    clustering: ClusteredTable | None,
+    ax: Axes | None,
+    kind: str,
     *,
     colour: Any = None,
     names: bool | None = None,
