@@ -11,12 +11,14 @@ arrests = distal.fit("examples/usarrests.csv").cluster(k=4)
 penguins = distal.fit("examples/penguins.csv", keep=["species", "year"]).cluster(k=3)
 modules = distal.fit("examples/genes.csv", "pearson").cluster("average", k=4)
 samples = distal.fit("examples/genes.csv", "pearson", transpose=True, metadata="examples/samples.csv")
+cores = distal.fit("examples/soil_counts.csv", "braycurtis", metadata="examples/soil_sites.csv")
 figures = {
     "heatmap": penguins.plot("heatmap"),
     "data": arrests.plot("data"),
     "pcoa": penguins.plot("pcoa"),
     "expression": modules.plot("data", column_tree=True, column_metadata="examples/samples.csv", stability=True),
     "support": samples.plot("dendrogram", support=1000, colour="tissue", log=True),
+    "communities": cores.plot("pcoa", colour="habitat"),
     "balls": distal.plot.gallery(),
 }
 for name, figure in figures.items():
