@@ -49,7 +49,7 @@ OWN_OPTIONS = ("min_samples", "neighbours", "resolution", "recall")
 
 METHODS = {
     "single": Method(
-        on_graph="distal.cluster.hierarchy.spanning_tree:single_on_graph", takes={"recall": None}, cutoff_is_reach=True
+        on_graph="distal.cluster.density.reachability:single_on_graph", takes={"recall": None}, cutoff_is_reach=True
     ),
     "complete": Method(cutoff_is_reach=True, cutoff_is_diameter=True),
     **dict.fromkeys(("average", "weighted"), Method(cutoff_is_reach=True)),

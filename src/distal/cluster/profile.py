@@ -41,7 +41,7 @@ def mean_places(table: pd.DataFrame, places: Sequence[Any], labels: Positions, w
         np.bincount(labels, axis * weights) for axis in sphere.unit_vectors(latitudes, sphere.wrapped(longitudes)).T
     )
     north, east = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-    return pd.DataFrame({names[0]: north, names[1]: east % 360 if longitudes.max() > 180 else east})
+    return pd.DataFrame({names[0]: north, names[1]: east % 360 if longitudes.max(initial=0) > 180 else east})
 
 
 def typical_values(

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:There are no clusters", "ignore:
 ROUTES = {
     "packets": {"PACKET_ROWS": 2, "PACKET_GROWTH": 1, "PACKETS_PER_CALL": 3},
     "searches": {"SPANNING_NEIGHBOURS": 3, "PRIM_COMPONENTS": 0},
-    "prim": {"SPANNING_NEIGHBOURS": 3, "PRIM_COMPONENT_ROWS": 1, "BORUVKA_SWEEPS": np.inf},
+    "prim": {"SPANNING_NEIGHBOURS": 3, "PRIM_COMPONENT_ROWS": 0.01, "BORUVKA_SWEEPS": np.inf},
     "short lists": {"SPANNING_NEIGHBOURS": 2, "LISTED_NEIGHBOURS": 400},
 }
 SHAPES = ["blobs", "specks", "duplicates", "lattice", "chain", "constant"]
@@ -77,6 +77,17 @@ def test_hdbscan_gives_scikit_learns_labels(seed):
         ours = space.cluster("hdbscan", min_size=min_size, min_samples=2).labels
         assert ours.tolist() == by_first_appearance(theirs.astype(int))[0].tolist()
     assert adjusted_rand_score(space.cluster("hdbscan").labels, HDBSCAN(copy=True).fit_predict(rows)) > 0.97
+
+
+def test_hdbscan_does_not_depend_on_the_route_or_on_the_order_of_the_rows(route):
+    rows, order = noisy_blobs(), np.random.default_rng(0).permutation(240)
+    for values in (rows, rows.round(), table("normal", 240, 2)):
+        space = distal.fit(values, "euclidean")
+        result = space.cluster("hdbscan")
+        assert np.array_equal(result.labels, distal.precomputed(space.condensed()).cluster("hdbscan").labels)
+        assert np.array_equal(result.labels, result.assign(values)["cluster"])
+    shuffled = distal.fit(values[order], "euclidean").cluster("hdbscan")
+    assert np.array_equal(shuffled.labels, by_first_appearance(result.labels[order])[0])
 
 
 def test_hdbscan_keeps_equal_rows_together(route):

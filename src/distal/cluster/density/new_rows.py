@@ -36,19 +36,25 @@ def to_core_rows(
 def to_reachable_rows(
     fitted: Source, new: Source, partition: Partition, choices: Mapping[str, Any]
 ) -> tuple[Positions, Floats]:
-    """Return the cluster of the neighbour that each row reaches first as the density falls, and the distance to it.
-
-    It is -1 if that neighbour is in none, or if the cluster has merged with another by then.
-    """
-    cores, reaches = np.asarray(partition.cores), np.asarray(partition.reaches)
+    """Return the cluster that reaches each row, or -1; and the distance to its nearest row of it, or else of any."""
     k = min(choices["min_samples"], len(fitted))
     labels, distances = np.empty(len(new), np.intp), np.empty(len(new), new.dtype)
-    reaches = _allowing_for_rounding(np.append(reaches, -1), new)
     for block in spans(len(new), max(1, tuning.LISTED_NEIGHBOURS // k)):
         near, apart = fitted.nearest(k, new if len(block) == len(new) else new.take(np.array(block)))
-        own_core = apart[:, -1:]
-        lengths = np.maximum(cores[near], own_core)
-        first = np.arange(len(block)), (lengths <= _allowing_for_rounding(lengths.min(axis=1)[:, None], new)).argmax(1)
-        found = partition.labels[near[first]]
-        labels[block], distances[block] = np.where(lengths[first] <= reaches[found], found, -1), apart[first]
+        found, distances[block] = first_reached(partition, near, apart, apart[:, -1], _allowing_for_rounding(1, new))
+        labels[block] = np.where(apart[:, 0] == 0, partition.labels[near[:, 0]], found)
     return labels, distances
+
+
+def first_reached(
+    partition: Partition, near: Positions, apart: Floats, own_cores: Floats, allowance: float = 1
+) -> tuple[Positions, Floats]:
+    """Return the cluster of each row's first neighbour that reaches it, or -1; and the distance to that, or the first.
+
+    A neighbour does if it lies within the row's core distance, and both rows are dense before its cluster merges.
+    """
+    labels, own_cores = partition.labels[near], own_cores[:, None]
+    reaches = np.append(np.asarray(partition.reaches), -1)[labels]
+    reached = (apart <= own_cores) & (own_cores <= reaches * allowance) & (np.asarray(partition.cores)[near] < reaches)
+    first = np.arange(len(near)), reached.argmax(axis=1)
+    return np.where(reached[first], labels[first], -1), apart[first]

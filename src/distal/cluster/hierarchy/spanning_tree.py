@@ -18,7 +18,6 @@ from distal.cluster.hierarchy.boruvka import (
     offer_leads,
     offer_listed,
 )
-from distal.cluster.hierarchy.numbering import linkage_of
 from distal.cluster.partition import members
 from distal.cluster.preconditions import is_boxed, too_large, unit_of
 from distal.compiler.kernel import Doubles, Ints
@@ -46,13 +45,6 @@ def spanning_tree(source: Source, cores: Doubles | None = None, listed: Neighbou
     if len(pairs) < n - 1 or not lengths.max() < math.inf:
         raise too_large()
     return pairs, lengths
-
-
-def single_on_graph(source: Source, recall: float, seed: int) -> tuple[Doubles, NeighbourGraph | None]:
-    """Return SciPy's Z from a graph at this recall, and the graph; None if the exact tree is quicker."""
-    k = min(tuning.SPANNING_NEIGHBOURS, len(source) - 1)
-    graph = None if has_few_coordinates(source) else neighbour_graph(source, k, recall, seed)
-    return linkage_of(*spanning_tree(source, None, graph)), graph
 
 
 def linked_groups(source: Source, radius: float, groups: Positions, among: Positions) -> Positions:
@@ -153,7 +145,8 @@ class _Searches:
         doubtful = (unknown < forest.shortest[component]) & (unknown <= self.limit) & (component != sizes.argmax())
         if not len(rows := np.flatnonzero(doubtful)):
             return
-        if forest.lacking() < min(tuning.PRIM_COMPONENTS, n // tuning.PRIM_COMPONENT_ROWS):
+        is_few = forest.lacking() < min(tuning.PRIM_COMPONENTS, n // tuning.PRIM_COMPONENT_ROWS)
+        if is_few and len(rows) > tuning.PRIM_COMPONENT_ROWS * forest.lacking():
             facing = _facing(source, component, self.cores)
             across = (len(facing) ** 2 - np.square(np.bincount(component[facing]), dtype=float).sum()) / 2
             searched = tuning.PAIRS_PER_BOX_SEARCH * n if is_boxed(source) else tuning.BORUVKA_SWEEPS * len(rows) * n

@@ -158,8 +158,8 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
         except DistalError:
             order = np.arange(0)
         along = labels[order][labels[order] >= 0]
-        is_cut = "slopes" not in state and not choices.get("strays")
-        require(len(order) and (not is_cut or np.count_nonzero(np.diff(along)) == max(k - 1, 0)), "tree")
+        is_cut = "slopes" not in state and "cores" not in state and not choices.get("strays")
+        require(len(order) and (not is_cut or np.count_nonzero(np.diff(along)) == k - 1), "tree")
 
 
 def check_centres(states: list[dict[str, Any]], fences: dict[str, Any]) -> None:
