@@ -11,10 +11,12 @@ from distal.cluster import assigning
 from distal.cluster.choosing import Solution
 from distal.cluster.hierarchy.tree import Tree
 from distal.cluster.methods import METHODS
+from distal.cluster.number_of_clusters import SCORED_ROWS
 from distal.cluster.partition import Partition, members
+from distal.cluster.partitioner import seeded_sample
 from distal.cluster.preconditions import defined
 from distal.cluster.resampling import stability
-from distal.cluster.silhouette import has_widths, widths
+from distal.cluster.silhouette import has_widths, sampled_width, widths
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Floats, Positions, Source
 from distal.measured import MeasuredTable
 
@@ -126,7 +128,13 @@ class ClusteredTable:
 
     @cached_property
     def silhouette(self) -> float:
-        """The mean silhouette width of the rows in clusters, from -1 to 1."""
+        """The mean silhouette width of the rows in clusters, from -1 to 1.
+
+        With `recall`, past 20,000 such rows, it is that of a seeded 2,000 of them, since `widths` takes all pairs.
+        """
+        if "recall" in self.choices and len(rows := self.clustered) > SCORED_ROWS and has_widths(self.labels):
+            sample = seeded_sample(len(rows), SCORED_ROWS // 10, self.choices["seed"])
+            return sampled_width(self._source, self.labels, rows[sample])
         return float(self.widths[self.clustered].mean()) if self.k else np.nan
 
     @cached_property

@@ -142,11 +142,24 @@ class Clustering(ClusteredTable, Generic[Measured]):
 
         return plot(self, kind, ax, **options)
 
-    def report(self, path: Path, command: str | None = None) -> None:
-        """Write one self-contained HTML page; `command` is shown as the way to repeat it."""
+    def report(self, path: Path, command: str | None = None, *, column_metadata: Any = None) -> None:
+        """Write one HTML page to explore, which needs no network. It holds the rows.
+
+        Parameters
+        ----------
+        path : path
+        command : str, optional
+            Shown as the way to repeat the result, beside the Python that does.
+        column_metadata : path or table, optional
+            A row for each measured column, matched by name. Its columns become strips above the heat map.
+        """
         from distal.report.page import write_report
 
-        write_report(self, path, command)
+        first, *others = self._each_cut()
+        write_report(first, path, command, others, column_metadata)
+
+    def _each_cut(self) -> list[ClusteredTable]:
+        return [self]
 
     def export(self, path: Path) -> None:
         """Write the tree as Newick (.nwk, .newick, .tree), or the data and the tree for TreeView (.cdt)."""

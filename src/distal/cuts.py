@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from distal.cluster.choosing import choose
-from distal.clustering import Clustering, Measured, Path, cluster
+from distal.clustered import ClusteredTable
+from distal.clustering import Clustering, Measured, cluster
 from distal.engine.cutoffs import checked_threshold
 from distal.errors import option
 from distal.intake import new_rows
@@ -72,9 +73,8 @@ class Cuts(Clustering[Measured]):
             added |= {f"{name}_{_named(each)}": column for name, column in each._placed(rows).items()}
         return with_columns(rows.rows.frame(copy=False), added)
 
-    def report(self, path: Path, command: str | None = None) -> None:
-        """Write the page of the clusters at the first cutoff."""
-        next(iter(self.cuts.values())).report(path, command)
+    def _each_cut(self) -> list[ClusteredTable]:
+        return list(self.cuts.values())
 
     def _other_cuts(self) -> tuple[Clustering[Measured], ...]:
         return self._others

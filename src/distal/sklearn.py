@@ -43,6 +43,11 @@ def _numbers(estimator: Any, X: Any, reset: bool, least: int = 1) -> Any:
     )
 
 
+def _seed(state: Any) -> Any:
+    """Turn scikit-learn's `random_state` into a seed."""
+    return int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state or 0
+
+
 class _OnSpace(BaseEstimator):  # type: ignore[misc]
     """An estimator that fits a space. A data frame goes to distal as it is, so it may hold categories."""
 
@@ -162,8 +167,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         for name in params.keys() - {"sample_weight"}:
             raise unknown("option", name, ["sample_weight"])
         weights = None if (given := params.get("sample_weight")) is None else np.asarray(given)
-        state = self.random_state
-        seed = int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state or 0
+        seed = _seed(self.random_state)
         k = self.n_clusters if self.cutoff is None else None
         self.clustering_ = self._space(X).cluster(
             self.method,
@@ -258,7 +262,9 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _O
     mode : {"distance", "connectivity"}
     radius : float, optional
         Find all rows within this distance instead.
-    metric, scale, weights, missing, options
+    recall : float, optional
+        As for `Space.nearest`. It does not apply with `radius`.
+    metric, scale, weights, missing, options, random_state
         As for `Clusterer`, but not precomputed.
 
     Attributes
@@ -284,6 +290,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _O
         weights: Any = None,
         missing: str | None = None,
         options: dict[str, Any] | None = None,
+        recall: float | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.mode = mode
@@ -293,6 +301,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _O
         self.weights = weights
         self.missing = missing
         self.options = options
+        self.recall = recall
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the columns and scaling of X, and hold its rows."""
@@ -306,7 +316,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _O
         """Return a CSR matrix of the rows of X by the fitted rows."""
         rows = self._rows(X, reset=False)
         if self.radius is None:
-            graph = self.space_.nearest(rows, k=self.n_neighbors + (self.mode == "distance")).graph()
+            k = self.n_neighbors + (self.mode == "distance")
+            graph = self.space_.nearest(rows, k=k, recall=self.recall, seed=_seed(self.random_state)).graph()
         else:
             graph = self.space_.within(self.radius, rows).graph()
         if self.mode == "connectivity":

@@ -53,7 +53,9 @@ METHODS = {
     ),
     "complete": Method(cutoff_is_reach=True, cutoff_is_diameter=True),
     **dict.fromkeys(("average", "weighted"), Method(cutoff_is_reach=True)),
-    "ward": Method(sums_squares=True),
+    "ward": Method(
+        on_graph="distal.cluster.hierarchy.ward_on_graph:ward_on_graph", takes={"recall": None}, sums_squares=True
+    ),
     "refined_ward": Method(
         linkage="ward", partitioner="distal.cluster.refined_ward:RefinedWard", counted_by=("k",), sums_squares=True
     ),
