@@ -23,6 +23,7 @@ from benchmarks import (
     startup,
     strings,
 )
+from benchmarks.large_trees import JOBS as LARGE_TREES
 from benchmarks.race import race
 from benchmarks.sweep import random_job
 
@@ -37,7 +38,7 @@ SPEED = {
     "Small inputs and start-up": startup.JOBS,
 }
 #: These stay out of the mean.
-BEYOND = {"Wide neighbours, and Dask": clusters.BEYOND}
+BEYOND = {"Trees of many rows": LARGE_TREES, "Wide neighbours, and Dask": clusters.BEYOND}
 
 
 def parse():

@@ -130,9 +130,11 @@ SWEPT_MERGES_SHARE = 0.3
 FOLDED_BLOCK = 1024, 1024
 #: Between two sweeps, costs are measured singly: up to so many from the head of a list, in runs of so many pairs.
 ASKED_COSTS, MEASURED_PAIRS = 3, 1 << 18
-#: A listed pair takes as long as so many of a sweep's, and a step of asking as long as so many listed pairs. A merge is
-#: always worth a few pairs. A round ends once it has fallen so many steps behind the pace of a sweep.
-LISTED_PAIR_COST, STEP_PAIRS, LEAST_MERGE_PAIRS, STEP_DEBT = 16, 5000, 64, 5
+#: A listed pair takes as long as so many of a sweep's: under a formula, and in a measure's own tile, made for blocks.
+LISTED_PAIR_COST, OWN_LISTED_PAIR_COST = 24, 300
+#: A step of asking takes as long as so many pairs of a sweep, and a merge is always worth the second number. A round
+#: ends once it is so many steps behind the pace of a sweep, where each earlier step counts for this share of the next.
+STEP_PAIRS, LEAST_MERGE_PAIRS, STEP_DEBT, STEP_MEMORY = 200_000, 4000, 3, 0.7
 #: Clusters that ask or merge in one call, and merges that are replayed in one, before Ctrl-C is let through.
 OWNERS_PER_CALL, REPLAYED_MERGES = 8192, 1024
 #: Neighbours that a spanning tree lists for each row.
