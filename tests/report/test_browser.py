@@ -255,9 +255,9 @@ def test_the_expression_job_is_one_command_and_its_page_fits_a_phone(window, tmp
     )
     pd.DataFrame(genes, [f"g{row}" for row in range(30)], samples).to_csv("genes.csv")
     pd.DataFrame({"tissue": ["liver", "<b>lung"] * 6}, samples)[::-1].to_csv("samples.csv")
-    line = "cluster genes.csv --metric pearson --method average -k 2 --column-metadata samples.csv --report r.html -o o.csv"
+    line = "cluster genes.csv --metric pearson --method average -k 2 --column-metadata samples.csv --report r.html"
     with pytest.raises(SystemExit, match="0"):
-        main(line.split())
+        main([*line.split(), "-o", "out.csv"])
     (page := window.page).set_viewport_size({"width": 360, "height": 700})
     load(page, (tmp_path / "r.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -24,6 +24,8 @@ def column_record(
     `meaning` is the column read as numbers or dates, where `cells` is text as it was typed. `levels` orders an ordinal.
     """
     head = {"name": printable(name), "field": _field(str(name))}
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("integer", "floating", "mixed-integer-float"):
+        cells = cells.infer_objects()
     if _are_plain_numbers(cells):
         return head | _numbers(cells)
     codes, values = factorized(cells)
@@ -38,8 +40,14 @@ def column_record(
 
 def factorized(cells: "pd.Series[Any]") -> "tuple[Positions, pd.Index[Any]]":
     """Number the distinct values as they first appear; -1 is a gap. Cells such as lists count as their text."""
-    codes, values = (cells.map(str, na_action="ignore") if cells.dtype == object else cells).factorize()
-    return codes, pd.Index(values)
+    if cells.dtype != object:
+        codes, values = cells.factorize()
+        return codes, pd.Index(values)
+    known: dict[str, int] = {}
+    found = [
+        -1 if gap else known.setdefault(str(cell), len(known)) for cell, gap in zip(cells, cells.isna(), strict=True)
+    ]
+    return np.array(found, np.intp), pd.Index(list(known), dtype=object)
 
 
 def _are_plain_numbers(cells: "pd.Series[Any]") -> bool:

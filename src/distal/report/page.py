@@ -8,6 +8,7 @@ from hashlib import sha256
 from importlib.resources import files
 from os import PathLike
 from typing import Any
+from zlib import crc32
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -67,9 +68,9 @@ def write_report(
             "palette": _PALETTE,
             "limits": {"listedColumns": limits.LISTED_COLUMNS, "printedCells": limits.PRINTED_CELLS},
         }
-        wanted = [*space.kept, *contrasts.ranked(clustering.labels)]
+        wanted = [*_carried(space), *contrasts.ranked(clustering.labels)]
         _add_table(data, space, wanted)
-        page = _templates().get_template("report.html")
+        page, content = _templates().get_template("report.html"), as_json(data)
         page.stream(
             clustering=clustering,
             subject=printable(space.file_name) or counted(len(space), "row"),
@@ -83,7 +84,8 @@ def write_report(
             left_out=len(wanted) - len(data["columns"]),
             shares=_shares(space),
             data=data,
-            json=as_json(data).decode(),
+            json=content.decode(),
+            edition=crc32(content),
             script=_script(),
             digest=b64encode(sha256(_script().encode()).digest()).decode(),
             version=__version__,
@@ -140,7 +142,13 @@ def _add_table(data: dict[str, Any], space: MeasuredTable, names: list[Any]) -> 
         record = column_record(shown, space.table[name], space.interpreted_table[name], levels.get(name, ()))
         if (room := room - len(as_json(record))) < 0:
             break
-        data["columns"].append(record | {"kept": name in space.kept, "nominal": space.types.get(name) == "nominal"})
+        data["columns"].append(record | {"nominal": space.types.get(name) == "nominal"})
+
+
+def _carried(space: MeasuredTable) -> list[Any]:
+    """Return the columns that are not measured: those that are kept, and any of weight 0."""
+    schema = space.recipe.schema if space.recipe else None
+    return [*space.kept, *(name for name in (schema.ignored if schema else ()) if name in space.table.columns)]
 
 
 def _repeats(clustering: ClusteredTable, command: str | None, as_typed: bool) -> dict[str, str | None]:

@@ -91,7 +91,7 @@ export function legendOf(key, ofRows = true) {
   }
   const sizes = sizesOf(key), codes = Object.keys(key.coloured).map(Number), more = key.names.length - codes.length;
   const entries = [...codes, ...sizes.at(-1) ? [-1] : []].map((code) => {
-    const size = element("small", {}, commas(sizes.at(code)));
+    const size = element("small", {}, `(${commas(sizes.at(code))})`);
     const content = [dot(key.coloured[code] ?? GAP), element("bdi", {}, key.names[code] ?? "none"), " ", size];
     if (!ofRows) return element("span", {}, ...content);
     const choose = () =>

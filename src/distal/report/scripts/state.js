@@ -1,5 +1,6 @@
 // The one selection that the figures and the table share. The browser's history holds it, so Back restores it.
 import { data, neighboursOf, remembered, where } from "./data.js";
+import { byId } from "./dom.js";
 import { searched } from "./search.js";
 
 export const NOTHING_CHOSEN = { cluster: null, query: "", picked: null, row: null };
@@ -8,6 +9,8 @@ export const state = { ...NOTHING_CHOSEN, view: data.start, sort: null, descendi
 /** What follows from that: the clusters on show, the order of the rows, those that match, and the neighbours. */
 export const shown = {};
 
+// A state is of no use to another report that has since been written to the same file.
+state.edition = byId("data").dataset.edition;
 const listeners = [];
 
 /** A partition has no tree, so its rows are drawn cluster by cluster, the largest first if they are many. */
@@ -71,9 +74,8 @@ export function chooseRows(rows) {
 
 export const chooseView = (view) => change({ view, cluster: null });
 
-/** Take up the state of this entry in the history. One that a link to a section made has none, and keeps the last. */
+/** Take up the state of this entry in the history. A link to a section leaves none, so the last one stays. */
 export function restore() {
-  const isOurs = history.state?.view < data.views.length && history.state.page !== undefined;
-  apply({ ...isOurs ? history.state : state });
+  apply({ ...history.state?.edition === state.edition ? history.state : state });
   history.replaceState(state, "");
 }

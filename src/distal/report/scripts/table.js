@@ -39,7 +39,7 @@ export function listedRows() {
 }
 
 export const listedColumns = () => shown.columns.slice(0, shown.added + data.limits.listedColumns);
-export const alignment = (column) => column.numbers && column !== data.label ? "" : "words";
+export const alignment = (column) => column.numbers && shown.columns.indexOf(column) > 1 ? "" : "words";
 
 function headingOf(column, at) {
   const isSorted = state.sort === at,
