@@ -21,6 +21,8 @@ lint: .venv/ready
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	DENO_NO_UPDATE_CHECK=1 .venv/bin/deno lint --quiet
+	DENO_NO_UPDATE_CHECK=1 .venv/bin/deno fmt --check --quiet
 
 # For example: make bench ARGS="pdist-cosine --shape 5000x300 --seed 7"
 bench: .venv-bench/ready
@@ -48,7 +50,7 @@ endef
 	$(call environment,-e ".[dask]" -r requirements/bench.txt)
 
 .venv-lowest/ready: pyproject.toml $(PINS) requirements/dev.txt
-	$(call environment,uv pytest pytest-xdist biopython odfpy openpyxl playwright polars scikit-bio xlwt)
+	$(call environment,uv pytest pytest-xdist biopython odfpy openpyxl playwright polars pypdf scikit-bio xlwt)
 	$(@D)/bin/uv pip install -q --python $(@D)/bin/python --resolution lowest-direct --reinstall -e "$(EXTRAS)"
 	touch $@
 

@@ -35,6 +35,7 @@ _k = partial(Flag, metavar="K", names=("-k", "--k"))
 def cluster(
     file: File,
     report: Annotated[str | None, Flag("Write a page with figures, profiles and the rows.", "R.html")] = None,
+    column_metadata: Annotated[str | None, Flag("A table that describes the columns, for the report.", "FILE")] = None,
     profile: Annotated[str | None, Flag("Write each cluster's size, medoid and means.", "P.csv")] = None,
     save: Annotated[str | None, Flag("Write a model, for `distal assign`.", "MODEL")] = None,
     rows: Annotated[bool | None, Flag("With --no-rows, the model holds only the centres and the scaling.")] = None,
@@ -54,13 +55,15 @@ def cluster(
     from distal.cli import inputs, outputs
     from distal.files.write.treeview import targets
     from distal.files.write.writing import write_table
+    from distal.formulas.phylogeny import tree_file
 
     if rows is not None and not save:
         raise DistalError(f"{flags.as_flag('rows', rows)} says what a model holds. Give --save too.")
     request = clustering.keywords()
-    outputs.check(
-        [file], common.out, [profile], [report, save, *(path for name in export or () for path in targets(name))]
-    )
+    if column_metadata and not report:
+        raise DistalError("--column-metadata adds strips to the report's heat map. Add --report, or leave it out.")
+    others = [report, save, *(path for name in export or () for path in targets(name))]
+    outputs.check([file, column_metadata], common.out, [profile], others)
     space = inputs.fitted(file, common)
     result = space.cluster(**request)
     if save:
@@ -68,7 +71,9 @@ def cluster(
     for name in export or ():
         result.export(name)
     if report:
-        result.report(report, _without_folders([file, common.out.output, report, profile, save, *(export or ())]))
+        read = [file, common.measuring.metadata, column_metadata, tree_file(space.choices.get("tree"))]
+        command = _without_folders([*read, common.out.output, report, profile, save, *(export or ())])
+        result.report(report, command, column_metadata=column_metadata)
     if profile:
         table = result.profile()
         table.insert(1, "medoid", space.labels[result.medoids], allow_duplicates=True)
