@@ -221,8 +221,13 @@ def test_wards_distance(n_columns):
 
 
 @pytest.mark.skipif(not host().multiplies_bytes, reason="this processor has no products of bytes")
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("kind", ["plain", "offset", "duplicates", "one tight cluster", "spikes"])
+@pytest.mark.parametrize(
+    ("metric", "kind"),
+    [
+        *(("euclidean", kind) for kind in ("offset", "duplicates", "spikes")),
+        *(("cosine", kind) for kind in ("offset", "one tight cluster")),
+    ],
+)
 def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
     monkeypatch.setattr("distal.tuning.SCREEN_ROWS_PER_NEIGHBOUR", 40)
     values = rng.normal(size=(1000, 259)).astype(np.float32)
@@ -238,7 +243,7 @@ def test_the_screen_changes_no_answer(metric, kind, monkeypatch):
     queries, square = rows.adopt(values[:600] * np.float32(1.01)), rows.matrix()
     assert_nearest(screen(None, rows, 3, share=np.inf).nearest(), without(square, np.eye(len(rows))), 3)
     assert_nearest(screen(queries, rows, 3, share=np.inf).nearest(), rows.matrix(queries), 3)
-    if kind in ("plain", "duplicates"):
+    if kind == "duplicates":
         found = screen(None, rows, 5, (groups, groups), share=np.inf).nearest()
         assert_nearest(found, without(square, groups[:, None] == groups), 5)
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -29,8 +29,10 @@ class Pruning(NamedTuple):
 
     def tiles(self) -> PrunedTiles:
         """Build the cover, which the rows keep for their next search."""
-        cover = self.y.remembered(_key(self.pivots.count), lambda: BallCover(self.y, self.pivots, _leaf_rows(self.y)))
-        return PrunedTiles(self.x, self.y, cover, self.oriented)
+        y, key = self.y, _key(self.pivots.count)
+        # It is built outside of `remembered`, whose lock the threads of its sweep may need.
+        built = None if y.remembers(key) else BallCover(y, self.pivots, _leaf_rows(y))
+        return PrunedTiles(self.x, y, y.remembered(key, lambda: cast(BallCover, built)), self.oriented)
 
 
 def _key(n_pivots: int) -> tuple[str, int]:
@@ -60,19 +62,15 @@ class _Trial:
         lenient = y.with_options(replace(y.options, undefined=math.nan, progress=False))
         self._asking = _drawn(len(queries), tuning.PRUNING_PROBES, 1)
         self._sampled = _drawn(len(y), tuning.PRUNING_SAMPLE * math.isqrt(len(y)), 2)
-        self._probes, self._sample = (
-            queries.take(self._asking).with_options(lenient.options),
-            lenient.take(self._sampled),
-        )
+        self._probes = queries.take(self._asking).with_options(lenient.options)
+        self._sample = lenient.take(self._sampled)
         self._distances = self._sample.matrix(self._probes)
         self._limits = self._kth_distances(lenient, k) if k else np.full(len(self._asking), radius)
         self._oriented = x is None and rounds_by_order(y)
 
     def _kth_distances(self, rows: HeldRows, k: int) -> Floats:
-        limits, rank = (
-            np.empty(len(self._asking)),
-            min(k - (self._x is not None or self._groups is not None), len(rows) - 1),
-        )
+        finds_itself = self._x is None and self._groups is None
+        limits, rank = np.empty(len(self._asking)), k - 1 + finds_itself
         for block in row_blocks((len(limits), len(rows)), 4, tuning.DISTANCES_PER_BLOCK):
             distances = rows.matrix(self._probes.take(np.arange(len(limits))[block]))
             if self._groups is not None:
@@ -98,7 +96,12 @@ class _Trial:
             raise UnboundedError
         needed = bounds <= pivots.reach(self._limits)[:, None]
         rows, visits = (needed @ np.diff(cover.edges)).mean() / len(sample) * len(y), needed.sum(axis=1).mean()
-        n_x, cost, n_leaves = self._tiles.n_x, self._tiles.pair_cost, len(leaves.pivots)
+        nanoseconds = self._nanoseconds(n_pivots, len(leaves.pivots), visits, rows)
+        return Pruning(nanoseconds, self._x, y, pivots, self._oriented)
+
+    def _nanoseconds(self, n_pivots: int, n_leaves: int, visits: float, rows: float) -> float:
+        """Estimate a search in which a query, on average, visits so many leaves with so many rows in all."""
+        y, n_x, cost = self._y, self._tiles.n_x, self._tiles.pair_cost
         call, pick = tuning.PICKED_FORMULA_NS if isinstance(self._tiles, FormulaTiles) else tuning.PICKED_OTHER_NS
         stored = _stored_cells(self._tiles, y)
         call, pick = call + 2 * stored, pick + tuning.PICKED_OTHER_NS[1] * stored / len(y)
@@ -109,7 +112,7 @@ class _Trial:
         search = n_x * (rows * pair + visits * (pick + tuning.PICKED_PAIRS * cost)) + calls * call
         arranged = len(y) * (not y.remembers(_key(n_pivots))) + n_x * (self._x is not None)
         bounding = n_x * (n_pivots * cost + n_leaves * tuning.BOUND_NS) + arranged * (n_pivots * cost + 300)
-        return Pruning(search / (1 + self._halved) + bounding, self._x, y, pivots, self._oriented)
+        return float(search / (1 + self._halved) + bounding)
 
 
 def pruning(
