@@ -18,6 +18,7 @@ from benchmarks import (
     memory,
     places_and_trees,
     report,
+    searches,
     series,
     significance,
     startup,
@@ -30,6 +31,7 @@ from benchmarks.sweep import random_job
 SPEED = {
     "Matrices": matrices.JOBS,
     "Neighbours and clusters": clusters.JOBS,
+    "Exact searches": searches.JOBS,
     "Strings": strings.JOBS,
     "Series": series.JOBS,
     "Aligned sequences": genomes.JOBS,
@@ -39,6 +41,7 @@ SPEED = {
 }
 #: These stay out of the mean.
 BEYOND = {"Trees of many rows": LARGE_TREES, "Wide neighbours, and Dask": clusters.BEYOND}
+BEYOND = {"Wide neighbours, and Dask": clusters.BEYOND, "Pruned searches": searches.BEYOND}
 
 
 def parse():
