@@ -9,7 +9,7 @@ from distal.engine.search.approximate import steering
 
 def never_exact(patch, sample_rows=150):
     """Make an exact search look slow, and let the samples be small."""
-    patch.setattr(Rows, "nearest_nanoseconds", lambda self, k, queries=None: 1e12 * (len(self) > 600))
+    patch.setattr(Rows, "nearest_nanoseconds", lambda self, k, queries=None: 1e12 * (len(self) > 500))
     patch.setattr(steering, "_SAMPLE_ROWS", sample_rows)
     patch.setattr(tuning, "CELL_CALL_NS", 0)
 

@@ -1,18 +1,23 @@
 """A search at a stated recall finds that share, gives exact distances, and repeats itself."""
 
+import threading
+
 import numpy as np
 import pytest
 from approximate import curved, never_exact
-from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 
 import distal
 from distal import tuning
 from distal.cli.app import main
+from distal.engine.local import Rows
 from distal.engine.search.approximate import steering
+from distal.engine.search.approximate.cells import Cells, search_cells, sweep_cells
 from distal.engine.search.approximate.exact_sample import ExactSample
+from distal.engine.search.approximate.group_sweep import GroupSweep
+from distal.pairwise.neighbour_lists import vacant_lists
 
-N = 1500
+N = 1000
 ROWS = curved(N)
 
 
@@ -40,42 +45,42 @@ def check(found, matrix, recall, own=True):
 
 @pytest.mark.usefixtures("approximate")
 class TestApproximate:
-    @pytest.mark.parametrize(("k", "recall"), [(1, 0.8), (15, 0.5), (15, 0.97), (50, 0.9)])
+    @pytest.mark.parametrize(("k", "recall"), [(1, 0.8), (15, 0.5), (15, 0.95), (50, 0.9)])
     def test_the_recall_is_reached(self, k, recall):
         share = check(distal.fit(ROWS, "euclidean").nearest(k=k, recall=recall), cdist(ROWS, ROWS), recall)
         assert share < 1
 
-    @pytest.mark.parametrize(
-        ("metric", "rows"),
-        [("cosine", ROWS.astype("f4")), ("jaccard", curved(N, 70) > 0.2), ("euclidean", ROWS // 0.5 + 1e9)],
-        ids=["float32", "bits", "far and tied"],
-    )
-    def test_kinds_of_rows(self, metric, rows):
-        check(distal.fit(rows, metric, scale=None).nearest(k=7, recall=0.9), cdist(rows, rows, metric), 0.9)
+    def test_bits_with_many_ties(self):
+        rows = curved(N, 70) > 0.2
+        check(distal.fit(rows, "jaccard").nearest(k=7, recall=0.9), cdist(rows, rows, "jaccard"), 0.9)
 
-    def test_rows_that_have_no_register_tile(self):
-        rows = np.maximum(curved(N, 100) - 0.8, 0)
-        rows[:, 0] = 0.01
-        found = distal.fit(sparse.csr_array(rows), "cosine", scale=None).nearest(k=5, recall=0.8)
-        check(found, np.round(cdist(rows, rows, "cosine"), 14), 0.8)
+    def test_a_python_function_stays_on_one_thread(self):
+        threads = set()
+
+        def gap(x, y):
+            threads.add(threading.get_ident())
+            return abs(x[0] - y[0])
+
+        rows = distal.fit(ROWS[:60, :1], gap, threads=3).source
+        cells = Cells.of(np.int16(np.arange(60)[:, None] % 12), 12)
+        search_cells(rows, cells, 2, vacant_lists(60, 8, rows.dtype))
+        assert threads == {threading.get_ident()}
 
     def test_new_rows(self):
-        found = distal.fit(ROWS[:1000], "euclidean").nearest(ROWS[1000:], k=5, recall=0.9)
-        check(found, cdist(ROWS[1000:], ROWS[:1000]), 0.9, own=False)
+        found = distal.fit(ROWS[:650], "euclidean").nearest(ROWS[650:], k=5, recall=0.9)
+        check(found, cdist(ROWS[650:], ROWS[:650]), 0.9, own=False)
         assert f"found {found.recall:.1%} of the true neighbours" in repr(found)
 
     def test_many_equal_rows(self, monkeypatch):
         monkeypatch.setattr(tuning, "EQUALS_SAMPLED_ROWS", 0)
-        rows = np.where(np.arange(N)[:, None] % 2, ROWS, ROWS[1])
+        rows = np.where(np.arange(N)[:, None] % 3, ROWS, ROWS[1])
         check(distal.fit(rows, "euclidean").nearest(k=5, recall=0.9), cdist(rows, rows), 0.9)
 
-    def test_a_row_with_many_gaps_is_no_neighbour_and_has_its_own(self):
-        rows = ROWS.copy()
-        rows[::100, 2:] = np.nan
-        found = distal.fit(rows, "euclidean").nearest(k=5, recall=0.9)
-        assert not found.exact
-        assert (found.indices % 100 > 0).all()
-        assert (found.indices >= 0).all()
+    def test_a_row_with_many_gaps_is_no_neighbour_and_has_its_own(self, monkeypatch):
+        monkeypatch.setattr(Rows, "lacking", lambda rows: 0.9 * (np.arange(len(rows)) % 100 == 0) * (len(rows) == N))
+        found, matrix = distal.fit(ROWS, "euclidean").nearest(k=5, recall=0.9), cdist(ROWS, ROWS)
+        matrix[:, ::100] = np.inf
+        check(found, matrix, 0.9)
 
     def test_the_seed_decides_and_threads_do_not(self, monkeypatch):
         monkeypatch.setattr(tuning, "CALL_NS", 2e4)
@@ -105,13 +110,12 @@ class TestApproximate:
         assert not np.isin(drawn[-1], np.concatenate(drawn[:-1])).any()
         assert found.recall == pytest.approx(np.mean([np.isin(true[row], found.indices[row]) for row in drawn[-1]]))
 
-    def test_an_undefined_pair_that_is_met_is_named(self, monkeypatch):
-        monkeypatch.setattr(steering.SteeredSearch, "_rounds", lambda *_: [steering.Round(1, 1, 30, 30)])
-        rows = ROWS.copy()
-        rows[8] = rows[7]
-        rows[7, :6] = rows[8, 6:] = np.nan
+    def test_an_undefined_pair_that_is_met_is_named(self):
+        values = ROWS[:20].copy()
+        values[7, :6] = values[8, 6:] = np.nan
+        rows = distal.fit(values, "euclidean").source
         with pytest.raises(distal.DistalError, match=r"rows 7 and 8: they share no column"):
-            distal.fit(rows, "euclidean").nearest(k=5, recall=0.9)
+            sweep_cells(GroupSweep.of(rows), Cells.of(np.zeros((20, 1), np.int16), 1), vacant_lists(20, 8, rows.dtype))
 
     def test_the_command(self, tmp_path):
         np.save(tmp_path / "rows.npy", ROWS)

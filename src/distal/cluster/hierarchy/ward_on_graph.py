@@ -19,7 +19,7 @@ from distal.cluster.hierarchy.numbering import linkage_of
 from distal.cluster.hierarchy.rounds import all_merges, merge_round
 from distal.cluster.hierarchy.ward_rotations import mended
 from distal.cluster.preconditions import unit_of
-from distal.compiler.kernel import Doubles, Ints
+from distal.compiler.kernel import Doubles, Floats, Ints
 from distal.engine.local import euclidean_rows
 from distal.engine.machine import require_memory
 from distal.engine.options import Options
@@ -37,7 +37,7 @@ _LISTED = 15
 _WIDEST_RANGE = 2.0**100
 
 
-def ward_on_graph(source: Source, recall: float, seed: int) -> tuple[Doubles, NeighbourGraph | None]:
+def ward_on_graph(source: Source, recall: float, seed: int) -> tuple[Floats, NeighbourGraph | None]:
     """Return SciPy's Z, and a graph without lists that has the rounds' least recall; or None, if the tree is exact."""
     grown = _grown(source, recall, seed) if len(source) > tuning.SQUARE_ROWS and _has_centres(source) else None
     return grown or (quiet_linkage(source, "ward"), None)

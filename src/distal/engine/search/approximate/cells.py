@@ -117,11 +117,12 @@ def search_cells(
 
     This takes any measure. A pair's last bit may then differ between two cells, so they are merged in order.
     """
-    quiet, askers = replace(rows.options, progress=False), cells if asking is None else asking[1]
+    # The tiles' own options have one thread for a user's function that may not be safe on more.
+    quiet, askers = replace(rows.tiles(rows).options, progress=False), cells if asking is None else asking[1]
 
     def search(cell: int) -> Neighbours:
         queries = None if asking is None else asking[0].take(askers.rows(cell).astype(np.intp))
-        own = rows.take(cells.rows(cell).astype(np.intp)).with_options(quiet)
+        own = rows.take(cells.rows(cell).astype(np.intp)).with_options(replace(rows.options, progress=False))
         return TiledSource.nearest(own, min(k, len(own)), queries)
 
     pairs: Positions = np.diff(cells.starts) * np.diff(askers.starts)

@@ -1,6 +1,7 @@
 """NN-descent (Dong, Charikar and Li, 2011): two rows that have a neighbour in common may well be neighbours."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +19,6 @@ from distal.pairwise.neighbour_lists import LANES, VACANT, NeighbourLists
 _BATCH_CENTRES, _LINKS_PER_CALL = 2048, 1 << 20
 #: The most threads that turn links round. Each needs a count for every row.
 _TURNING_THREADS = 4
-_LABEL = "Neighbours of neighbours"
 
 
 class Links(NamedTuple):
@@ -65,7 +65,7 @@ def _links(lists: NeighbourLists, options: Options) -> Links:
             step(share[span.start : span.stop], tally)
 
     def in_shares(step: Callable[[range, Ints], None], tallies: Ints) -> None:
-        run([partial(task, step, *pair) for pair in zip(shares, tallies, strict=True)], options, label=_LABEL)
+        run([partial(task, step, *pair) for pair in zip(shares, tallies, strict=True)], options)
 
     in_shares(partial(copy_links, lists, onward), counts)
     starts = np.r_[0, counts.sum(axis=0).cumsum()]
@@ -130,6 +130,6 @@ def _neighbourhoods(links: Links, centres: Int32s) -> Groups:
 
 def descend(sweep: GroupSweep, lists: NeighbourLists, order: Int32s) -> None:
     """Measure the pairs round each row of which one at least is new. In this `order`, near rows follow each other."""
-    links = _links(lists, sweep.rows.options)
+    links = _links(lists, replace(sweep.rows.options, progress=False))
     batches = [partial(_neighbourhoods, links, order[at.start : at.stop]) for at in spans(len(order), _BATCH_CENTRES)]
-    sweep.offer(lists, batches, _LABEL)
+    sweep.offer(lists, batches, "Neighbours of neighbours")

@@ -1,23 +1,24 @@
 """The true neighbours of some random queries, against which a search is measured."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from distal.engine.search.nearest import Neighbours
-from distal.engine.source import Floats, Positions, Source
+from distal.engine.source import Floats, Positions, Source, one_table
 
 #: Rows past the k-th that are listed, since one that ties with the k-th is as true a neighbour.
 _TIED_ROWS = 32
-#: Distances that differ by this many roundings count as tied.
-_ROUNDINGS = 8
+#: By the bytes in a value: distances within this ratio count as tied, since two routes may round a pair differently.
+_TIED_WITHIN = {4: 2e-6, 8: 1e-11}
 
 
 def exact_for(rows: Source, k: int, queries: Source | None, some: Positions) -> Neighbours:
     """Return the true neighbours of some of the queries, or of some of the rows among the others."""
     if queries is not None:
         return rows.nearest(k, queries.take(some))
-    return rows.nearest(k, rows.take(some), (some, np.arange(len(rows))))
+    with one_table():
+        return rows.nearest(k, rows.take(some), (some, np.arange(len(rows))))
 
 
 class ExactSample(NamedTuple):
@@ -29,20 +30,20 @@ class ExactSample(NamedTuple):
     distances: Floats
 
     @classmethod
-    def of(cls, rows: Source, k: int, queries: Source | None, some: Positions, tied: bool = True) -> Self:
-        """Search for these queries. Without `tied`, just k rows are listed."""
-        indices, distances = exact_for(rows, min(k + _TIED_ROWS * tied, len(rows)), queries, some)
+    def of(cls, rows: Source, k: int, queries: Source | None, some: Positions) -> Self:
+        """Search for these queries."""
+        indices, distances = exact_for(rows, min(k + _TIED_ROWS, len(rows)), queries, some)
         past = distances > distances[:, k - 1 : k]
         indices[past], distances[past] = -1, np.nan
         return cls(k, some, indices, distances)
 
     def joined(self, other: Self) -> Self:
         """Return both samples as one."""
-        return type(self)(self.k, *(np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True)))
+        return self._make([self.k, *map(np.concatenate, zip(self[1:], other[1:], strict=True))])
 
     def missed(self, found: Floats) -> Floats:
         """Return the share of its neighbours that each query lacks, given distances that were found, or NaN."""
-        true, slack = self.distances[:, : self.k], _ROUNDINGS * np.finfo(found.dtype).eps
+        true, slack = self.distances[:, : self.k], _TIED_WITHIN[self.distances.itemsize]
         last = np.fmax.reduce(true, axis=1, keepdims=True)
         with np.errstate(invalid="ignore"):
             low, high = np.fmin(last - slack * abs(last), last), np.fmax(last + slack * abs(last), last)
@@ -52,7 +53,7 @@ class ExactSample(NamedTuple):
         return (wanted - held) / np.maximum(wanted, 1)  # type: ignore[no-any-return]
 
 
-def most_missed(missed: Any, errors: float) -> float:
+def most_missed(missed: Floats, errors: float) -> float:
     """Return a share that all queries' misses hardly exceed: the sample's mean, plus so many standard errors.
 
     The variance allows for one more query that lacks all, since a sample can happen to have none of those.

@@ -19,6 +19,7 @@ from distal.engine.search.approximate.descent import descend
 from distal.engine.search.approximate.exact_sample import ExactSample, exact_for, most_missed
 from distal.engine.search.approximate.group_sweep import GroupSweep
 from distal.engine.source import Floats, Positions, Source
+from distal.engine.sweep import progress
 from distal.engine.tiled import TiledSource
 from distal.errors import option
 from distal.pairwise.neighbour_lists import LANES, listed, vacant_lists
@@ -126,7 +127,10 @@ class SteeredSearch:
                 may_descend, spent = self._descend(sample), spent + self._descent_nanoseconds
             else:
                 leaders = cells.draw_leaders(self._rows, self._n_leaders, self._random)
-                if (chosen := min(self._rounds(leaders, sample))).in_all > to_beat:
+                with progress(self._rows.options, "Trying cells on a sample", 1) as advance:
+                    chosen = min(self._rounds(leaders, sample))
+                    advance(1)
+                if chosen.in_all > to_beat:
                     break
                 self._search_cells(leaders, chosen)
                 spent += chosen.nanoseconds
@@ -172,7 +176,8 @@ class SteeredSearch:
         """Foresee what each depth of these leaders' cells would find, and at what cost."""
         depths = [depth for depth in _DEPTHS if depth <= len(leaders)]
         ranks = self._shared_ranks(leaders, sample, depths[-1])
-        held = (sample.indices[:, :, None] == listed(self._lists, sample.queries, self._k)[0][:, None]).any(axis=2)
+        offsets = (len(self._rows) + 1) * np.arange(len(sample.queries))[:, None]
+        held = np.isin(offsets + sample.indices, offsets + listed(self._lists, sample.queries, self._k)[0])
         sizes = self._cell_sizes(leaders, depths[-1])
         before, rounds = max(sample.missed(np.where(held, sample.distances, np.nan)).mean(), 1e-9), []
         for row_depth in depths:
