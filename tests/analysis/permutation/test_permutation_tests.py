@@ -186,6 +186,8 @@ def test_clusters_that_were_found_on_the_same_distances_are_circular():
     for by in (result, result.labels, np.array(["y", "x"])[result.labels], result.table["cluster"]):
         with pytest.warns(DistalWarning, match="is the clusters that were found.*circular"):
             assert space.permanova(by, permutations=9)["df"].iloc[0] == 1
+    with pytest.warns(DistalWarning, match="circular"):
+        space.anosim(space.tree("complete").cut(k=3), permutations=9)
 
 
 def test_types_say_whether_whole_numbers_are_groups():

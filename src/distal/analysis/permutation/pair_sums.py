@@ -20,8 +20,8 @@ T = TypeVar("T")
 _VECTORS, _DEPTH = 6, 64
 #: The side of a block is a multiple of every panel's width, and at most the second number.
 _STEP, _SIDE = 96, 960
-#: Permutations in one call of the kernel. Their values for a panel stay in the second-level cache.
-_ORDERS = 128
+#: Permutations times columns in one call of the kernel. The values for a panel then stay in the second-level cache.
+_DEALT = 1 << 17
 #: Blocks whose sums are held at once.
 _BLOCKS = 64
 #: Sums within groups are first taken in float32 from so many terms on, and for at most so many groups.
@@ -159,13 +159,12 @@ def _weighed(block: Doubles, total: float, rows: range, others: range, weights: 
     cells = (
         block if unit == 1 and values.dtype == np.float64 else np.multiply(block, 1 / unit, np.empty(block.shape, "f"))
     )
+    step = min(len(orders), _DEALT // (max(block.shape) + _STEP))
     # Rows of these that were a power of two apart would share their places in the cache.
-    down, across = (
-        np.zeros((min(_ORDERS, len(orders)), len(side) + _STEP + 16), values.dtype) for side in (rows, others)
-    )
-    for first in range(0, len(orders), _ORDERS):
+    down, across = (np.zeros((step, len(side) + _STEP + 16), values.dtype) for side in (rows, others))
+    for first in range(0, len(orders), step):
         checkpoint()
-        some = orders[first : first + _ORDERS]
+        some = orders[first : first + step]
         deal_values(values, some[:, rows.start : rows.stop], down)
         deal_values(values, some[:, others.start : others.stop], across)
         weigh_pairs(cells, rows == others, down, across, sums[first : first + len(some)], weights.grouped)
@@ -177,7 +176,7 @@ def reduced_blocks(
 ) -> Iterator[tuple[range, range, T]]:
     """Yield the rows, the columns and `reduce` of each block of d ** power above the diagonal, in a fixed order."""
     n = len(source)
-    bands = spans(n, min(_SIDE, _STEP * max(2, -(-n // (5 * _STEP)))))
+    bands = spans(n, min(_SIDE, _STEP * max(3, -(-n // (5 * _STEP)))))
     parts = [source.fetch(np.arange(band.start, band.stop)) for band in bands]
     # The blocks on the diagonal are half the work, so they come last and even out the threads.
     pairs = [(i, j) for j in range(len(bands)) for i in range(j)] + [(i, i) for i in range(len(bands))]
