@@ -10,8 +10,8 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.stats import kstest, rankdata
 
 import distal
-from distal import DistalError, DistalWarning
-from distal.analysis.permutation import cross_products, pair_sums, shuffles
+from distal import DistalError, DistalWarning, tuning
+from distal.analysis.permutation import cross_products
 from distal.analysis.permutation.shuffles import Shuffles
 
 RNG = np.random.default_rng(0)
@@ -31,7 +31,7 @@ def share_as_extreme(statistics):
 
 @pytest.mark.parametrize("metric", ["manhattan", "euclidean"])
 def test_several_terms_across_blocks_and_batches_equal_the_projections(metric, monkeypatch):
-    monkeypatch.setattr(shuffles, "_BATCH", 230 * 8)
+    monkeypatch.setattr(tuning, "PERMUTED_ROWS_HELD", 230 * 8)
     centring = np.eye(230) - 1 / 230
     gower = -centring @ squareform(pdist(ROWS, metric.replace("manhattan", "cityblock"))) ** 2 @ centring / 2
     model = np.column_stack([np.ones(230), X, GROUPS == "a", GROUPS == "b", X**2])
@@ -63,8 +63,8 @@ def test_anosim_mantel_and_dispersion_across_blocks_equal_their_definitions():
 def test_sums_in_float32_change_no_result_even_among_ties(scale, monkeypatch):
     space = distal.fit((ROWS[:60, :1] > 1) * scale / 3, "manhattan")
     exact = space.permanova(GROUPS[:60])
-    monkeypatch.setattr(pair_sums, "_SCREENED_TERMS", 0)
-    monkeypatch.setattr(shuffles, "_BATCH", 60 * 300)
+    monkeypatch.setattr(tuning, "SCREENED_GROUP_TERMS", 0)
+    monkeypatch.setattr(tuning, "PERMUTED_ROWS_HELD", 60 * 300)
     pd.testing.assert_frame_equal(space.permanova(GROUPS[:60]), exact, check_exact=True)
 
 
@@ -72,7 +72,7 @@ def test_sums_in_float32_change_no_result_even_among_ties(scale, monkeypatch):
 def test_mantel_by_panels_changes_no_result(values, monkeypatch):
     spaces = [distal.fit(values[:, at : at + 1] / 3, "manhattan") for at in (0, 1)]
     exact = spaces[0].mantel(spaces[1], permutations=199)
-    monkeypatch.setattr(cross_products, "_PANEL_TERMS", 0)
+    monkeypatch.setattr(tuning, "SCREENED_MANTEL_TERMS", 0)
     monkeypatch.setattr(cross_products, "_ORDERS", 70)
     assert spaces[0].mantel(spaces[1], permutations=199) == exact
 

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from distal import tuning
 from distal.analysis.permutation.shuffles import Shuffles
 from distal.compiler.jit import aligned
 from distal.compiler.kernel import Doubles, Int32s, Ints, Singles, kernel
@@ -29,8 +30,6 @@ from distal.engine.options import Options
 from distal.engine.sweep import progress, run, run_kernel, spans
 
 _WIDTH = 16
-#: Panels are used from so many terms on.
-_PANEL_TERMS = 2e8
 #: Orders that are taken together, and panels along each side of a task. A task then takes about 10 ms.
 _ORDERS, _PANELS = 1024, 12
 #: Two panels of up to so many rows stay in the second-level cache. Of longer ones, each row is asked for ahead.
@@ -118,7 +117,7 @@ def cross_products(first: Doubles, second: Doubles, shuffles: Shuffles, options:
     n, count, found = len(second), min(shuffles.permutations + 1, shuffles.arrangements), list[Doubles]()
     starts = row_start(np.arange(n), n)
     exactly = partial(_pair_by_pair, first, starts, second, options)
-    if count * len(first) < _PANEL_TERMS or count < _WIDTH:
+    if count * len(first) < tuning.SCREENED_MANTEL_TERMS or count < _WIDTH:
         return np.concatenate([exactly(orders) for orders in shuffles.batches()])
     panels = _panels(first, starts, True, options), _panels(second.reshape(-1), np.arange(n) * n, False, options)
     observed = exactly(np.arange(n, dtype=np.int32)[None])[0]

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from distal import tuning
 from distal.analysis.permutation.pair_sums import Weights, permuted_sums
 from distal.analysis.permutation.shuffles import Shuffles
 from distal.analysis.permutation.terms import Model, Term
@@ -22,8 +23,6 @@ from distal.engine.sweep import progress, run_kernel
 
 #: Points are padded to a multiple of this many columns.
 _LANES = 8
-#: Points are used if there are this many rows for each of their columns.
-_ROWS_PER_COLUMN = 8
 
 
 def explained(source: Source, models: Sequence[Model], shuffles: Shuffles) -> tuple[float, Doubles]:
@@ -32,7 +31,11 @@ def explained(source: Source, models: Sequence[Model], shuffles: Shuffles) -> tu
     last_plain = [model for model in models if model.grouping is None][-1:] if grouping else []
     columns = np.concatenate([model.basis for model in (*last_plain, models[-1])])
     points = source.points() if source.measure.geometry == "E" else None
-    if points is not None and _ROWS_PER_COLUMN * points.shape[1] <= len(points) and abs(points).max() < 1e100:
+    if (
+        points is not None
+        and tuning.PERMANOVA_ROWS_PER_COLUMN * points.shape[1] <= len(points)
+        and abs(points).max() < 1e100
+    ):
         total, parts = projected_squares(points, source.options, grouping, columns, shuffles)
     else:
         weights = [Weights.within(grouping.groups, 1 / grouping.sizes)] if grouping else []

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from distal import tuning
 from distal.analysis.permutation.shuffles import Shuffles
 from distal.compiler.kernel import Constant, Doubles, Floats, Int32s, kernel
 from distal.compiler.vectors import Vector, fused, lane_sum, lanes_below, load, local_array, register_lanes, store
@@ -20,12 +21,10 @@ T = TypeVar("T")
 _VECTORS, _DEPTH = 6, 64
 #: The side of a block is a multiple of every panel's width, and at most the second number.
 _STEP, _SIDE = 96, 960
-#: Permutations times columns in one call of the kernel. The values for a panel then stay in the second-level cache.
-_DEALT = 1 << 17
+#: Permutations in one call of the kernel. Their values for a panel stay in the second-level cache.
+_ORDERS = 128
 #: Blocks whose sums are held at once.
 _BLOCKS = 64
-#: Sums within groups are first taken in float32 from so many terms on, and for at most so many groups.
-_SCREENED_TERMS, _SCREENED_GROUPS = 2e8, 64
 
 
 def _add_row(totals: list[Vector], cells: Vector, down: list[Vector], across: Vector, grouped: bool) -> list[Vector]:
@@ -116,12 +115,11 @@ def permuted_sums(
     """
     n, found = len(source), list[Doubles]()
     groups = len(np.unique(weights[0].values)) if len(weights) == 1 and weights[0].grouped else np.inf
-    screens = (
-        groups <= _SCREENED_GROUPS and n * n / 2 * min(shuffles.permutations, shuffles.arrangements) > _SCREENED_TERMS
-    )
+    count = min(shuffles.permutations + 1, shuffles.arrangements)
+    screens = groups <= tuning.SCREENED_GROUPS and count * n * n / 2 >= tuning.SCREENED_GROUP_TERMS
     # The roundings of a term: into float32, down a panel, across it, over the lanes, and those of its weight.
     error = (1 + _DEPTH + _VECTORS + 4 + 2 * groups + 2) * 2.0**-24
-    with progress(source.options, label, 0.5 * n * n * (shuffles.permutations + 1)) as advance:
+    with progress(source.options, label, count * n * n / 2) as advance:
         for orders in shuffles.batches():
             if not screens:
                 total, sums = _sweep(source, power, [(each, orders) for each in weights], advance)
@@ -154,20 +152,19 @@ def _sweep(
 
 
 def _weighed(block: Doubles, total: float, rows: range, others: range, weights: Weights, orders: Int32s) -> Doubles:
-    values, sums = weights.values, np.zeros(len(orders))
-    unit = 1 if values.dtype == np.float64 else total / block.size  # which keeps any distances in the range of float32
-    cells = (
-        block if unit == 1 and values.dtype == np.float64 else np.multiply(block, 1 / unit, np.empty(block.shape, "f"))
-    )
-    step = min(len(orders), _DEALT // (max(block.shape) + _STEP))
-    # Rows of these that were a power of two apart would share their places in the cache.
-    down, across = (np.zeros((step, len(side) + _STEP + 16), values.dtype) for side in (rows, others))
-    for first in range(0, len(orders), step):
+    values, sums, cells, unit = weights.values, np.zeros(len(orders)), block, 1.0
+    if values.dtype == np.float32:
+        unit = total / block.size  # which brings any distances into the range of float32
+        cells = np.divide(block, unit, out=np.empty(block.shape, np.float32))
+    # Lines that were a power of two apart would share their places in the cache.
+    lines = min(_ORDERS, len(orders))
+    dealt = {side: np.zeros((lines, len(side) + _STEP + 16), values.dtype) for side in {rows, others}}
+    for first in range(0, len(orders), _ORDERS):
         checkpoint()
-        some = orders[first : first + step]
-        deal_values(values, some[:, rows.start : rows.stop], down)
-        deal_values(values, some[:, others.start : others.stop], across)
-        weigh_pairs(cells, rows == others, down, across, sums[first : first + len(some)], weights.grouped)
+        some = orders[first : first + _ORDERS]
+        for side, own in dealt.items():
+            deal_values(values, some[:, side.start : side.stop], own)
+        weigh_pairs(cells, rows == others, dealt[rows], dealt[others], sums[first : first + _ORDERS], weights.grouped)
     return sums * unit
 
 
@@ -176,7 +173,7 @@ def reduced_blocks(
 ) -> Iterator[tuple[range, range, T]]:
     """Yield the rows, the columns and `reduce` of each block of d ** power above the diagonal, in a fixed order."""
     n = len(source)
-    bands = spans(n, min(_SIDE, _STEP * max(3, -(-n // (5 * _STEP)))))
+    bands = spans(n, min(_SIDE, _STEP * max(2, -(-n // (5 * _STEP)))))
     parts = [source.fetch(np.arange(band.start, band.stop)) for band in bands]
     # The blocks on the diagonal are half the work, so they come last and even out the threads.
     pairs = [(i, j) for j in range(len(bands)) for i in range(j)] + [(i, i) for i in range(len(bands))]

@@ -9,12 +9,11 @@ from numbers import Integral
 
 import numpy as np
 
+from distal import tuning
 from distal.compiler.kernel import Doubles, Int32s, Ints, kernel
 from distal.engine.source import Positions
 from distal.errors import DistalError, option
 
-#: Row numbers in one batch of permutations. Each batch is one pass over the distances.
-_BATCH = 1 << 25
 #: Random numbers drawn at once, which stay in the cache.
 _DRAWS = 1 << 16
 #: No p value needs more, and each costs a pass over all pairs.
@@ -79,7 +78,7 @@ class Shuffles:
             return
         members = np.argsort(self._strata, kind="stable")
         starts = np.searchsorted(self._strata[members], self._strata[members])
-        bits, step, size = np.random.PCG64(self.seed), max(1, _DRAWS // n), max(1, _BATCH // n)
+        bits, step, size = np.random.PCG64(self.seed), max(1, _DRAWS // n), max(1, tuning.PERMUTED_ROWS_HELD // n)
         for first in range(0, self.permutations + 1, size):
             orders = np.zeros((min(size, self.permutations + 1 - first), n), np.int32)
             for start in range(0, len(orders), step):
