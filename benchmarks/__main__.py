@@ -14,8 +14,11 @@ import distal
 from benchmarks import (
     clusters,
     genomes,
+    graphs,
+    large_trees,
     matrices,
     memory,
+    phylogenies,
     places_and_trees,
     report,
     searches,
@@ -24,7 +27,6 @@ from benchmarks import (
     startup,
     strings,
 )
-from benchmarks.large_trees import JOBS as LARGE_TREES
 from benchmarks.race import race
 from benchmarks.sweep import random_job
 
@@ -32,16 +34,21 @@ SPEED = {
     "Matrices": matrices.JOBS,
     "Neighbours and clusters": clusters.JOBS,
     "Exact searches": searches.JOBS,
+    "Neighbours at a stated recall": graphs.JOBS,
     "Strings": strings.JOBS,
     "Series": series.JOBS,
     "Aligned sequences": genomes.JOBS,
     "Places and phylogenies": places_and_trees.JOBS,
+    "Joined trees, leaf order and support": phylogenies.JOBS,
     "Tests of groups": significance.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
 #: These stay out of the mean.
-BEYOND = {"Trees of many rows": LARGE_TREES, "Wide neighbours, and Dask": clusters.BEYOND}
-BEYOND = {"Wide neighbours, and Dask": clusters.BEYOND, "Pruned searches": searches.BEYOND}
+BEYOND = {
+    "Trees of many rows": large_trees.JOBS + graphs.BEYOND,
+    "Wide neighbours, and Dask": clusters.BEYOND,
+    "Pruned searches": searches.BEYOND,
+}
 
 
 def parse():
