@@ -258,7 +258,7 @@ PCOA_DENSE_ROWS = 300
 PCOA_STRIP_DISTANCES, PCOA_KEPT_BYTES = 1 << 21, 2 << 30
 #: From so many pairs times permutations, sums in float32 repay their kernel and their repairs: within groups, and for
 #: Mantel's test. The rounding grows with the number of groups, and past so many most sums would need repair.
-SCREENED_GROUP_TERMS, SCREENED_MANTEL_TERMS, SCREENED_GROUPS = 2e8, 2e8, 64
+SCREENED_GROUP_TERMS, SCREENED_MANTEL_TERMS, SCREENED_GROUPS = 1e8, 3e7, 1024
 #: With so many rows for each column, PERMANOVA is quicker on the points than on the pairs.
 PERMANOVA_ROWS_PER_COLUMN = 8
 #: Row numbers in one batch of permutations, which is 128 MB. Each batch is one pass over the distances.

@@ -206,7 +206,7 @@ def string_distances(patch, longest):
 
 @job("shuffle_strata", "weigh_pairs", "deal_values", "project_points", "average_ranks", "sum_pair_by_pair")
 def permutation_tests(patch):
-    patch.setattr("distal.analysis.permutation.pair_sums._SCREENED_TERMS", 0)
+    patch.setattr(tuning, "SCREENED_GROUP_TERMS", 0)
     space, groups = distal.fit(table("normal", 6), "manhattan", **ONE), list("aabbab")
     space.permanova([np.arange(6.0), groups], permutations=1, strata=list("xyxyxy"))
     space.anosim(groups, permutations=1), space.dispersion(groups, permutations=1), space.mantel(space, permutations=1)
@@ -214,7 +214,7 @@ def permutation_tests(patch):
 
 @job("fill_panels", "lay_orders", "sum_by_panels")
 def mantel_by_panels(patch):
-    patch.setattr("distal.analysis.permutation.cross_products._PANEL_TERMS", 0)
+    patch.setattr(tuning, "SCREENED_MANTEL_TERMS", 0)
     space = distal.fit(table("normal", 7), "manhattan", **ONE)
     space.mantel(space, permutations=15)
 
