@@ -19,7 +19,9 @@ from distal.engine.sweep import progress
 from distal.errors import DistalError, option
 
 #: scikit-learn's rule: stop once the centres' squared shifts sum to this share of the mean column variance.
-_TOLERANCE, _ITERATIONS = 1e-4, 300
+_TOLERANCE = 1e-4
+#: The most steps of one start, by default.
+MAX_STEPS = 300
 #: The rounds in which candidate seeds are drawn, the fewest in a round, and the most that swaps then choose from.
 _ROUNDS, _DRAWS, _POOL = 4, 16, 2_000
 
@@ -42,18 +44,22 @@ def coordinates(source: Source) -> Floats:
 
 
 @singledispatch
-def kmeans(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
+def kmeans(
+    source: Source, ks: list[int], seed: int, restarts: int | None, max_steps: int = MAX_STEPS
+) -> list[Partition]:
     """Return, for each k, the best of several starts. A source on a cluster registers its own way."""
     points = LocalPoints(coordinates(source), max(ks), replace(source.options, progress=False))
-    return best_starts(points, ks, seed, restarts, source.options)
+    return best_starts(points, ks, seed, restarts, source.options, max_steps)
 
 
-def weighted_kmeans(source: Source, ks: list[int], seed: int, restarts: int | None, weights: Floats) -> list[Partition]:
+def weighted_kmeans(
+    source: Source, ks: list[int], seed: int, restarts: int | None, weights: Floats, max_steps: int = MAX_STEPS
+) -> list[Partition]:
     """Like `kmeans`, with each row counted as often as its weight. A row of weight 0 only joins its nearest centre."""
     rows, counted, top, found = coordinates(source), weights > 0, float(weights.max()), []
     options = replace(source.options, progress=False)
     points = LocalPoints(rows[counted], max(ks), options, np.asarray(weights[counted] / top, np.float64))
-    for partition in best_starts(points, ks, seed, restarts, source.options):
+    for partition in best_starts(points, ks, seed, restarts, source.options, max_steps):
         means, groups = np.asarray(partition.means), np.empty(len(rows), np.intp)
         groups[counted] = partition.labels
         if not counted.all():
@@ -64,13 +70,15 @@ def weighted_kmeans(source: Source, ks: list[int], seed: int, restarts: int | No
     return found
 
 
-def best_starts(points: Points, ks: list[int], seed: int, restarts: int | None, options: Options) -> list[Partition]:
+def best_starts(
+    points: Points, ks: list[int], seed: int, restarts: int | None, options: Options, max_steps: int = MAX_STEPS
+) -> list[Partition]:
     """Run k-means on these points."""
     found, tries = [], restarts or min(max(20_000 // points.shape[0], 1), 10)
-    with progress(options, "k-means", len(ks) * tries * _ITERATIONS) as advance:
+    with progress(options, "k-means", len(ks) * tries) as advance:
         for k in ks:
             rng = np.random.default_rng(seed)
-            starts = (_lloyd(points, _seeds(points, k, rng), advance) for _ in range(tries))
+            starts = (_lloyd(points, _seeds(points, k, rng), advance, max_steps) for _ in range(tries))
             found.append(min(starts, key=attrgetter("cost")))
     origin, scale = points.frame
     return [replace(p, cost=p.cost / scale / scale, means=np.asarray(p.means) / scale + origin) for p in found]
@@ -109,7 +117,7 @@ def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
     return pool[medoids.rows]
 
 
-def _lloyd(points: Points, seeds: Floats, advance: Callable[[float], None]) -> Partition:
+def _lloyd(points: Points, seeds: Floats, advance: Callable[[float], None], max_steps: int = MAX_STEPS) -> Partition:
     """Iterate from these centres. The labels are those of the last centres, and the cost is about their own means."""
     (n, columns), k, centres = points.shape, len(seeds), Centres(seeds)
     whole = n if points.weights is None else points.weights.sum()
@@ -125,11 +133,11 @@ def _lloyd(points: Points, seeds: Floats, advance: Callable[[float], None]) -> P
             points.each(PointBlock.forget, k, centres=0)
             continue
         means = sums / masses[:, None]
-        if iteration == _ITERATIONS or shift <= tolerance:
+        if iteration == max_steps or shift <= tolerance:
             break
         shift, iteration = centres.move(means), iteration + 1
-        advance(1)
-    advance(_ITERATIONS - iteration)
+        advance(1 / max_steps)
+    advance(1 - iteration / max_steps)
     labels, old = by_first_appearance(_labels(points))
     return Partition(labels, sum(points.each(PointBlock.cost, Centres(means), centres=100)), means=centres.values[old])
 
