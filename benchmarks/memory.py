@@ -83,6 +83,12 @@ def _figure(kind):
 
 
 JOBS = [
+    Job(
+        "memory-permanova",
+        lambda x, _: distal.fit(x, "braycurtis").permanova(np.resize(list("abcd"), len(x))),
+        Case(30_000, 32, positive=True),
+        lambda case: 1e9,
+    ),
     Job("memory-pdist", lambda x, _: distal.pdist(x), Case(20_000, 32), _matrix_limit),
     Job("memory-cdist", lambda x, y: distal.cdist(y, x), Case(20_000, 32, queries=10_000), _matrix_limit),
     Job("memory-frame", lambda x, y: distal.fit(x).matrix(y), Case(20_000, 32, queries=10_000), _matrix_limit),
