@@ -37,7 +37,7 @@ def half_equal(case):
 
 _ROWS = Case(100_000, 32, "float32")
 JOBS = [
-    Job("large-average-pearson", under_pearson, Case(100_000, 128, "float32", "blobs"), 1 / 3),
+    Job("large-average-pearson", under_pearson, Case(100_000, 128, "float32", "blobs"), 0.34),
     Job("large-average", partial(swept, measure="euclidean", method="average"), _ROWS, 1 / 25),
     Job("large-complete", partial(swept, measure="manhattan", method="complete"), _ROWS, 1 / 25),
     Job(

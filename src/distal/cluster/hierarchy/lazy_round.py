@@ -18,6 +18,7 @@ from distal.cluster.hierarchy.lance_williams import Clusters, Merges
 from distal.compiler.kernel import Doubles, Floats, Ints, kernel
 from distal.engine.source import Positions
 from distal.engine.sweep import progress, spans
+from distal.tables.ragged import Ragged
 
 #: The places in `LazyRound.counts`: the merges made, and the stamps used.
 _MERGED, _STAMPED = range(2)
@@ -111,8 +112,8 @@ def _rename(state: LazyRound, owner: int) -> None:
 def ask_costs(state: LazyRound, owners: Ints, most_pairs: int, asked: Ints) -> int:
     """List, as owner and other, the lower bounds at the head of each owner's list. Return how many there are.
 
-    A cost that would take over `most_pairs` pairs of rows is left to the next sweep. An owner that can no longer tell
-    its nearest is struck off with -1.
+    `asked` has equal room for each owner. A cost that would take over `most_pairs` pairs of rows is left to the next
+    sweep. An owner that can no longer tell its nearest is struck off with -1.
     """
     clusters, candidates, count = state.clusters, state.candidates, 0
     for at in range(len(owners)):
@@ -121,7 +122,7 @@ def ask_costs(state: LazyRound, owners: Ints, most_pairs: int, asked: Ints) -> i
             owners[at] = -1
         elif candidates.is_stale(clusters, owner):
             _rename(state, owner)
-            for place in range(min(tuning.ASKED_COSTS, candidates.near.shape[1])):
+            for place in range(min(len(asked) // len(owners), candidates.near.shape[1])):
                 other = candidates.near[owner, place]
                 if other < 0 or candidates.seen_size[owner, place] == clusters.size[other]:
                     break
@@ -203,9 +204,11 @@ def merge_lazily(clusters: Clusters, candidates: Candidates, source: ClusterDist
     counts, merged, heights = np.zeros(2, np.intp), np.zeros((n - 1, 2), np.intp), np.empty(n - 1)
     room = np.zeros(n, np.intp), np.zeros((n, 2)), np.zeros(2 * length, np.intp)
     state = LazyRound(clusters, candidates, source.members, n_rows, counts, merged, heights, *room)
-    # A sweep makes about n / 2 merges. This is its price for each, in pairs that are measured one by one.
-    price = max(len(source.rows) ** 2 / n / tuning.LISTED_PAIR_COST, tuning.LEAST_MERGE_PAIRS)
-    owners, asked, credit = np.arange(n), np.empty((tuning.ASKED_COSTS * tuning.OWNERS_PER_CALL, 2), np.intp), 0.0
+    # Work is counted in a sweep's pairs. A sweep makes about n / 2 merges, which sets the price of one.
+    price = max(len(source.rows) ** 2 / n, tuning.LEAST_MERGE_PAIRS)
+    by_blocks = source.measure.tile or isinstance(source.values, Ragged)
+    listed = tuning.OWN_LISTED_PAIR_COST if by_blocks else tuning.LISTED_PAIR_COST
+    owners, credit = np.arange(n), 0.0
     with progress(source.options, "merging", n - 1) as advance:
         while True:
             before, measured = counts[_MERGED], 0
@@ -214,8 +217,9 @@ def merge_lazily(clusters: Clusters, candidates: Candidates, source: ClusterDist
                 merge_proven(state, part)
             advance(made := counts[_MERGED] - before)
             for part in parts:
-                measured += _measure(state, source, asked[: ask_costs(state, part, int(price), asked)])
-            credit = 0.9 * credit + made * price - measured - len(owners) - tuning.STEP_PAIRS
+                asked = np.empty((tuning.ASKED_COSTS * len(part), 2), np.intp)
+                measured += _measure(state, source, asked[: ask_costs(state, part, int(price / listed), asked)])
+            credit = tuning.STEP_MEMORY * credit + made * price - measured * listed - tuning.STEP_PAIRS
             if not (made or measured) or credit < -tuning.STEP_DEBT * tuning.STEP_PAIRS:
                 return clusters.leaf[merged[: counts[_MERGED]]], heights[: counts[_MERGED]]
             owners = np.union1d(owners[owners >= 0], merged[before : counts[_MERGED], 1])

@@ -47,13 +47,14 @@ def swept_merges(source: Source, rule: Rule, sizes: Floats, scale: float, most: 
             if not len(merges[1]):
                 raise too_large()
         else:
-            merges = _lowest_merges(source, costs, clusters, np.sort(np.argsort(floors, kind="stable")[:most]))
+            merges = _lowest_merges(source, costs, clusters, np.argsort(floors, kind="stable")[:most])
         yield merges
         is_enough = len(merges[1]) >= tuning.SWEPT_MERGES_SHARE * most
         by_lists, kept = by_lists == is_enough, clusters.survivors()
         costs, clusters = _regrouped(costs, clusters)
         floors = floors[kept]
-    pairs, heights = _tree_of(source, costs, clusters, np.arange(len(costs)))
+    # A cluster that takes in the others one by one then meets them along the rows of the matrix, not down its columns.
+    pairs, heights = _tree_of(source, costs, clusters, np.argsort(floors, kind="stable"))
     yield clusters.leaf[pairs], heights
 
 
