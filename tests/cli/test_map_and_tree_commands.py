@@ -31,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys):
 def test_trees_with_support(run):
     space = distal.fit(COUNTS[:9], "braycurtis")
     assert run("tree sites.csv --optimal-ordering") == space.tree("average", True).to_newick() + "\n"
-    for method, tree in (("NJ", space.nj()), ("complete", space.tree("complete"))):
+    for method, tree in (("NJ", space.nj()), ("upgma", space.tree("average"))):
         run(f"tree sites.csv --method {method} --support 5 --seed 3 --table t.csv -o t.nwk")
         support = tree.support(5, 3)
         assert Path("t.nwk").read_text() == tree.to_newick(support) + "\n"

@@ -108,7 +108,7 @@ def _checked_perplexity(perplexity: Any, n: int) -> float:
 
 def _start(source: Source, k: int, seed: int) -> Floats:
     """Return tiny principal coordinates, which keep the layout of the groups (Kobak and Linderman, 2021)."""
-    landmarks = source.fetch(sample_rows(len(source), _LANDMARKS))
+    landmarks = source.take(sample_rows(len(source), _LANDMARKS))
     found = pcoa(landmarks, k)
     points = found.points if len(source) <= _LANDMARKS else Projection(landmarks, found).of_rows(source, landmarks)
     points = points / unit_of(points)

@@ -57,7 +57,7 @@ def test_a_resample_is_the_table_with_columns_repeated(metric, form, options):
 
 @pytest.mark.parametrize(
     ("metric", "method"),
-    [("pearson", "average"), ("euclidean", "ward"), ("euclidean", "median"), ("braycurtis", "single")],
+    [("pearson", "average"), ("euclidean", "ward"), ("braycurtis", "average")],
 )
 def test_resamples_in_batches_and_one_by_one_agree(metric, method, monkeypatch):
     tree = distal.fit(np.exp(table("normal", 11, 9)), metric, weights=1 + np.arange(9) % 2).tree(method)

@@ -19,7 +19,7 @@ from distal.engine.source import Source
 from distal.engine.sweep import progress, run, thread_count
 from distal.errors import DistalError, option
 
-#: Every step goes over all pairs, and takes about half a second at this many rows.
+#: Every step goes over all pairs, and takes about a second at this many rows.
 MAX_ROWS, _MAX_AXES = 10_000, 20
 #: Distances that differ by less than this share differ by rounding, and are tied.
 _TIED = 1e-12
@@ -89,7 +89,7 @@ class _Ranked:
     """The pairs in the order of their distances."""
 
     def __init__(self, distances: Doubles, n: int) -> None:
-        order = distances.argsort(kind="stable")
+        order = distances.argsort()
         later = np.arange(n, dtype=np.int32)
         self.rows = np.concatenate([later[row + 1 :] + (row << ROW_BITS) for row in range(n - 1)])[order]
         ranked = distances[order]

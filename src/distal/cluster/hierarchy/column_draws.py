@@ -14,7 +14,7 @@ from distal.tables.table import canonical, is_sparse, some_columns
 
 def drawable(source: Source) -> Rows:
     """Return the rows in this process, or say why their columns cannot be resampled."""
-    rows, measure = source if source.local else source.fetch(np.arange(len(source))), source.measure
+    rows, measure = source if isinstance(source, Rows) else source.fetch(np.arange(len(source))), source.measure
     if not isinstance(rows, Rows):
         raise DistalError(
             f"{option('support')} resamples the columns, and a precomputed matrix has none. Fit the table that it was "
