@@ -1,11 +1,11 @@
 """A clustering of a fitted table: its labels, its quality, and what can be done with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -74,6 +74,8 @@ class Clustering(ClusteredTable, Generic[Measured]):
     """
 
     space: Measured
+    #: Whether the cutoffs came as a list, so that `assign` names its columns by them.
+    _is_several: ClassVar[bool] = False
 
     def assign(self, new: Any) -> "pd.DataFrame":
         """Put new rows in the cluster of their nearest centre or, for a tree, of their nearest fitted row.
@@ -182,10 +184,7 @@ class Clustering(ClusteredTable, Generic[Measured]):
         if rows:
             save(path, self.space, self)
         else:
-            save_centres(path, self, self._other_cuts())
-
-    def _other_cuts(self) -> Sequence[ClusteredTable] | None:
-        return None
+            save_centres(path, self._each_cut(), self._is_several)
 
     @classmethod
     def restored(cls, space: Measured, state: dict[str, Any]) -> Self:

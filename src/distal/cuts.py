@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from distal.cluster.choosing import choose
 from distal.clustered import ClusteredTable
@@ -49,6 +49,7 @@ class Cuts(Clustering[Measured]):
     """
 
     _others: tuple[Clustering[Measured], ...] = ()
+    _is_several: ClassVar[bool] = True
 
     @cached_property
     def cuts(self) -> dict[float, Clustering[Measured]]:
@@ -75,9 +76,6 @@ class Cuts(Clustering[Measured]):
 
     def _each_cut(self) -> list[ClusteredTable]:
         return list(self.cuts.values())
-
-    def _other_cuts(self) -> tuple[Clustering[Measured], ...]:
-        return self._others
 
     def state(self) -> dict[str, Any]:
         """Return all that a saved model needs beside the space."""

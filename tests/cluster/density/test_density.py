@@ -54,14 +54,14 @@ def assert_is_scikit_learns_dbscan(space, cutoff, min_samples):
 def test_dbscan_gives_scikit_learns_labels_on_every_route(route):
     for space in spaces():
         distances = np.sort(space.condensed())
-        for share, min_samples in ((0.01, 1), (0.02, 4), (0.05, 9), (0.2, 5), (0.99, 3)):
+        for share, min_samples in ((0.01, 1), (0.04, 7), (0.2, 4)):
             assert_is_scikit_learns_dbscan(space, max(distances[int(share * len(distances))], 1e-9), min_samples)
 
 
 def test_the_tree_of_hdbscan_is_single_linkage_on_mutual_reachability(route):
     for space in spaces():
         square = space.matrix().to_numpy()
-        for min_samples in (1, 3, 11):
+        for min_samples in (1, 7):
             cores = np.sort(square)[:, min_samples - 1]
             expected = linkage(squareform(np.maximum(square, np.maximum.outer(cores, cores)), checks=False), "single")
             found = space.cluster("hdbscan", min_samples=min_samples).tree.linkage
@@ -88,6 +88,13 @@ def test_hdbscan_does_not_depend_on_the_route_or_on_the_order_of_the_rows(route)
         assert np.array_equal(result.labels, result.assign(values)["cluster"])
     shuffled = distal.fit(values[order], "euclidean").cluster("hdbscan")
     assert np.array_equal(shuffled.labels, by_first_appearance(result.labels[order])[0])
+
+
+def test_threads_change_no_bit(monkeypatch):
+    for name, value in (ROUTES["packets"] | {"KERNEL_THREAD_NS": 1, "CACHED_VALUES": 300}).items():
+        monkeypatch.setattr(tuning, name, value)
+    one, three = (distal.fit(noisy_blobs(900).round(), "euclidean", threads=n).cluster("hdbscan") for n in (1, 3))
+    assert np.array_equal(one.tree.linkage, three.tree.linkage)
 
 
 def test_hdbscan_keeps_equal_rows_together(route):

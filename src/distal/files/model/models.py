@@ -92,18 +92,16 @@ def save(path: str | os.PathLike[str], space: MeasuredTable, clustering: Cluster
     write_archive(path, document)
 
 
-def save_centres(
-    path: str | os.PathLike[str], clustering: ClusteredTable, other_cuts: Sequence[ClusteredTable] | None
-) -> None:
-    """Write only what `assign` needs."""
-    _check_can_save(path, space := clustering.space)
-    check_needs_no_rows(clustering)
-    centres, source, (state, *others) = centres_of([clustering, *(other_cuts or ())])
+def save_centres(path: str | os.PathLike[str], cuts: Sequence[ClusteredTable], is_several: bool) -> None:
+    """Write only what `assign` needs, of one clustering or of one at each of a list of cutoffs."""
+    _check_can_save(path, space := cuts[0].space)
+    check_needs_no_rows(cuts[0])
+    centres, source, (state, *others) = centres_of(cuts)
     document = _store_fit(space, source) | {
         "rows": store_table(heading_of(space.rows)),
         "matrix": None,
         "notes": [],
-        "clustering": state if other_cuts is None else state | {"other_cuts": others},
+        "clustering": state | {"other_cuts": others} if is_several else state,
         "centres": centres | {"fences": space.fences.state()},
     }
     write_archive(path, document)
