@@ -95,7 +95,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
     ----------
     n_clusters : int, range or None
         As `k` of `Space.cluster`. Not used if `cutoff` is given.
-    method, cutoff, restarts, min_size, min_samples, neighbours, resolution, recall
+    method, cutoff, restarts, min_size, min_samples, neighbours, resolution, recall, max_steps
         As for `Space.cluster`.
     metric, scale, weights
         As for `distal.fit`. With `metric="precomputed"` X is a square matrix of distances, and there is no `predict`
@@ -144,6 +144,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         neighbours: int | None = None,
         resolution: float | None = None,
         recall: float | None = None,
+        max_steps: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_clusters = n_clusters
@@ -160,6 +161,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
         self.neighbours = neighbours
         self.resolution = resolution
         self.recall = recall
+        self.max_steps = max_steps
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -177,7 +179,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
             restarts=self.restarts,
             min_size=self.min_size,
             sample_weight=weights,
-            **{name: getattr(self, name) for name in OWN_OPTIONS},
+            **{name: value for name in OWN_OPTIONS if (value := getattr(self, name)) is not None},
         )
         self.labels_, self._n_features_out = self.clustering_.labels, self.clustering_.k
         return self

@@ -12,7 +12,7 @@ class Method(NamedTuple):
     #: A tree; centres; or only labels. New rows go to the nearest centre, or else the nearest row.
     gives: Literal["linkage", "medoids", "means", "labels"] = "linkage"
     #: Its code, as "module:function". `by_k(source, ks, seed, restarts)` returns a `Partition` for each k, and
-    #: `by_cutoff(source, cutoff)` returns one.
+    #: `by_cutoff(source, cutoff)` returns one. `by_k` gets those of `takes` that are given, by name.
     by_k: str = ""
     by_cutoff: str = ""
     #: Like `by_k`, with a weight for each row as one more argument.
@@ -45,7 +45,7 @@ class Method(NamedTuple):
 
 
 #: The options of `cluster` that only some methods take.
-OWN_OPTIONS = ("min_samples", "neighbours", "resolution", "recall")
+OWN_OPTIONS = ("min_samples", "neighbours", "resolution", "recall", "max_steps")
 
 METHODS = {
     "single": Method(
@@ -66,6 +66,7 @@ METHODS = {
         "distal.cluster.kmeans.kmeans:kmeans",
         by_weighted_k="distal.cluster.kmeans.kmeans:weighted_kmeans",
         counted_by=("k",),
+        takes={"max_steps": None},
         sensitive_to_ties=False,
     ),
     "kcenter": Method("medoids", "distal.cluster.kcenter:kcenter", counted_by=("k",), cost_is_largest=True),

@@ -23,6 +23,7 @@ def own_options(name: str | None, rows: int, asked: Mapping[str, Any]) -> dict[s
     checks = {
         "min_samples": lambda value: checked_count("min_samples", value, rows),
         "neighbours": lambda value: checked_count("neighbours", value, math.inf),
+        "max_steps": lambda value: checked_count("max_steps", value, math.inf),
         "resolution": _checked_resolution,
         "recall": checked_recall,
     }

@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     neighbours: int | None = None
     resolution: float | None = None
     recall: float | None = None
+    max_steps: int | None = None
 
 
 def seeded_sample(n: int, most: int, seed: int) -> Positions:
@@ -173,9 +174,10 @@ class CentredClusters(Partitioner):
 
     def _run(self, source: Source, ks: list[int], rows: Positions | slice) -> list[Partition]:
         name, seed, restarts, _, weights, *_ = self.settings
+        own = {key: value for key in METHODS[name].takes if (value := getattr(self.settings, key)) is not None}
         if weights is not None:
-            return list(resolve_name(METHODS[name].by_weighted_k)(source, ks, seed, restarts, weights[rows]))
-        return list(resolve_name(METHODS[name].by_k)(source, ks, seed, restarts))
+            return list(resolve_name(METHODS[name].by_weighted_k)(source, ks, seed, restarts, weights[rows], **own))
+        return list(resolve_name(METHODS[name].by_k)(source, ks, seed, restarts, **own))
 
     def _large_enough(self, found: Partition) -> Partition | None:
         n, k, least = len(self.source), found.k, self.settings.least

@@ -9,7 +9,8 @@ import numpy as np
 
 from distal.analysis.verdict.judgement import Level
 from distal.cluster.hierarchy.tree import Tree
-from distal.cluster.methods import METHODS
+from distal.cluster.methods import METHODS, OWN_OPTIONS
+from distal.cluster.own_options import own_options
 from distal.engine.source import Source
 from distal.errors import DistalError
 from distal.formulas.mismatches import ALPHABETS
@@ -127,10 +128,13 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
         isinstance(choices.get("cutoff", None if METHODS[method].counted_by == ("cutoff",) else 0), int | float),
         "cutoff",
     )
-    for name in METHODS[method].takes.keys() - {"recall"}:
-        require(isinstance(choices[name], float if name == "resolution" else int) and choices[name] > 0, name)
+    try:
+        own = own_options(method, n, {name: choices[name] for name in OWN_OPTIONS if name in choices})
+    except DistalError as error:
+        raise ValueError(error) from None
+    require(own.items() <= choices.items(), "options")
     if METHODS[method].places:
-        require(_is_array(state["cores"], "f", n), "core distances")
+        require(_is_array(state["cores"], "f", n) and "min_samples" in choices, "core distances")
     if METHODS[method].places or "reaches" in state:
         require(_is_array(state["reaches"], "f", labels.max() + 1), "clusters' reach")
     k, parts = labels.max() + 1, {"linkage", "means", "medoids", "slopes", "offsets"}.intersection(state)
