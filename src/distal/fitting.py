@@ -38,8 +38,10 @@ if TYPE_CHECKING:
     from distal.centres_only import Centres
     from distal.clustering import Clustering
 
-_KEYWORDS = ("metric", "scale", "weights", "id", "keep", "types", "absent", "client", "transpose", "layer")
-_KEYWORDS += ("labels", "metadata")
+_KEYWORDS = (
+    *("metric", "scale", "weights", "id", "keep", "types", "absent", "client", "transpose", "layer"),
+    *("labels", "metadata"),
+)
 
 
 def fit(
