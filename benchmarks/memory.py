@@ -103,6 +103,8 @@ JOBS = [
     _large_tree("average", "euclidean", "average", Case(100_000, 32), 3e9),
     _large_tree("complete", "manhattan", "complete", Case(100_000, 32), 3e9),
     _large_tree("ward-gaps", "euclidean", "ward", Case(100_000, 32, variant="gaps"), 3e9),
+    _linear("dbscan", lambda space: space.cluster("dbscan", cutoff=9)),
+    _linear("hdbscan", lambda space: space.cluster("hdbscan")),
     _linear("kcenter", lambda space: space.cluster("kcenter", k=10)),
     _linear("kmeans", lambda space: space.cluster("kmeans", k=10, restarts=1)),
     Job("memory-butina", _butina, Case(100_000, 2048, "bits"), lambda case: 1e9 * max(1, case.rows / 100_000)),

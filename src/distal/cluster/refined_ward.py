@@ -26,8 +26,6 @@ from distal.errors import DistalError, option
 #: A tree takes time as the square of its rows. The default grows one on up to so many. Ward's takes several times as
 #: long with gaps, so past the second number it is grown on rows whose gaps are filled.
 _TREE_ROWS, _GAPPED_TREE_ROWS = 100_000, 30_000
-#: The old name, until choosing.py has dropped it.
-MATRIX_ROWS = _TREE_ROWS
 #: The rows in the sample that the refinement works on, and that the tree is grown on where all are too many.
 _SAMPLE_ROWS = 10_000
 #: With more coordinates than this the cut stands as it is; and with more than the second number, no covariance is used.

@@ -258,11 +258,11 @@ def _swept_like(source: DaskSource, clusters: ClusterDistances) -> Source:
 
 
 @kmeans.register
-def _kmeans(source: DaskSource, ks: list[int], seed: int, restarts: int | None) -> list[Any]:
+def _kmeans(source: DaskSource, ks: list[int], seed: int, restarts: int | None, **own: int) -> list[Any]:
     coordinates(source.fetch(np.array([source.lacking().argmax()])))  # Refuses gaps, or the measure, before any work.
     remote, options, sample = source.remote, source.options, coordinates(source.fetch(sampled(len(source))))
     if len(runs := cut(len(source), sample.shape[1], max(ks))) > 2:
-        return best_starts(RemotePoints(remote, options, runs, sample), ks, seed, restarts, options)
+        return best_starts(RemotePoints(remote, options, runs, sample), ks, seed, restarts, options, **own)
     # A step on so few points is far shorter than a trip to a worker, so all the steps are one task.
-    call, whole = partial(kmeans, ks=ks, seed=seed, restarts=restarts), remote.cut([range(len(source))])[0]
+    call, whole = partial(kmeans, ks=ks, seed=seed, restarts=restarts, **own), remote.cut([range(len(source))])[0]
     return list(remote.workers.gather([remote.submit("kmeans", call, options, whole.rows)])[0])

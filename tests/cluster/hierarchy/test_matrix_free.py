@@ -15,7 +15,6 @@ from shapes import table
 import distal
 from distal import tuning
 from distal.cluster.hierarchy import linkage, matrix_free
-from distal.cluster.hierarchy.lance_williams import RULES
 
 pytestmark = pytest.mark.filterwarnings("ignore::distal.DistalWarning")
 REDUCIBLE = ["average", "complete", "weighted", "ward"]
@@ -94,7 +93,7 @@ def test_under_a_squared_measure_means_and_variances_give_the_tree(method, metri
         assert_allclose(distal.linkage(rows, method, metric), hierarchy.linkage(rows, method, metric), 1e-8, 1e-15)
 
 
-@pytest.mark.parametrize("method", RULES)
+@pytest.mark.parametrize("method", ["single", "average", "weighted", "ward", "median"])
 def test_equal_rows_count_as_one_with_a_weight(method, monkeypatch):
     drawn, seen, heights = np.minimum(RNG.geometric(0.02, N), 60), [], linkage._heights
     monkeypatch.setattr(linkage, "_heights", lambda source, *rest: seen.append(len(source)) or heights(source, *rest))
