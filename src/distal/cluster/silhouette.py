@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from distal import tuning
 from distal.cluster.partition import by_first_appearance
 from distal.cluster.preconditions import defined
-from distal.engine.search.graph import at_hand
 from distal.engine.source import Floats, Positions, Source
+from distal.engine.tiled import TiledSource
 from distal.errors import DistalError, named
 from distal.tables.table import row_blocks
 
@@ -106,7 +106,8 @@ def mean_widths(source: Source, partitions: Sequence[Positions], sample: Positio
 
 def sampled_width(source: Source, labels: Positions, sample: Positions) -> float:
     """Return the mean of some rows' widths among all rows. However many clusters there are, it is unbiased."""
-    rows, cells = at_hand(defined(source)), labels - labels.min()
+    held = source if isinstance(source, TiledSource) else source.fetch(np.arange(len(source)))
+    rows, cells = cast(TiledSource, defined(held)), labels - labels.min()
     unions, found = _Unions(labels, cells), []
     for block in row_blocks((len(sample), len(unions.sizes)), 1, tuning.TRIANGLE_SUMS):
         some = rows.take(sample[block])

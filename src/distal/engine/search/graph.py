@@ -7,12 +7,12 @@ from typing import Any, cast
 import numpy as np
 
 from distal import tuning
-from distal.engine.local import Rows
 from distal.engine.rows.equal_rows import coinciding_rows
+from distal.engine.rows.held import HeldRows
+from distal.engine.search.approximate.searched_rows import SearchedRows
 from distal.engine.search.surplus_rows import has_many_equals, kept_copies
 from distal.engine.seeds import checked_seed
 from distal.engine.source import Floats, Positions, Source
-from distal.engine.tiled import TiledSource
 from distal.errors import DistalError, option
 
 
@@ -20,7 +20,7 @@ from distal.errors import DistalError, option
 class NeighbourGraph:
     """What `Source.nearest` returns, and how complete it is. Each distance is exact."""
 
-    #: Rows by k: nearest first, ties by lower position. Places left over hold -1 and NaN.
+    #: SearchedRows by k: nearest first, ties by lower position. Places left over hold -1 and NaN.
     indices: Positions
     distances: Floats
     #: The share of the true neighbours that a sample of the rows has. It is 1 after an exact search.
@@ -55,7 +55,7 @@ def approximate_graph(
     """Return the graph at a recall, or None if an exact search is about as fast. That of a given matrix always is."""
     if source.measure.is_precomputed:
         return None
-    rows, asking = at_hand(source), None if queries is None else at_hand(queries)
+    rows, asking = _at_hand(source), None if queries is None else _at_hand(queries)
     if not has_many_equals(rows) or (equal := coinciding_rows(rows)) is None:
         return _searched(rows, k, recall, seed, asking)
     # Equal rows would all join the same cells. As in an exact search, k + 1 copies stand for the others.
@@ -71,12 +71,14 @@ def approximate_graph(
     return NeighbourGraph(indices[places], found.distances[places], share, exact=False)
 
 
-def at_hand(source: Source) -> Rows:
+def _at_hand(source: Source) -> SearchedRows:
     """Return the rows in this process. Those on Dask workers are gathered."""
-    return cast(Rows, source if isinstance(source, TiledSource) else source.fetch(np.arange(len(source))))
+    return cast(SearchedRows, source if isinstance(source, HeldRows) else source.fetch(np.arange(len(source))))
 
 
-def _searched(rows: Rows, k: int, recall: float, seed: int, queries: Rows | None) -> NeighbourGraph | None:
+def _searched(
+    rows: SearchedRows, k: int, recall: float, seed: int, queries: SearchedRows | None
+) -> NeighbourGraph | None:
     if not k < len(rows) // 2 or (exact := rows.nearest_nanoseconds(k, queries)) < tuning.EXACT_SEARCH_NS:
         return None
     from distal.engine.search.approximate.steering import SteeredSearch

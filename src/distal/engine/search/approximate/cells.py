@@ -16,10 +16,10 @@ from distal import tuning
 from distal.compiler.kernel import Int32s, Ints
 from distal.engine.rows.held import HeldRows
 from distal.engine.search.approximate.group_sweep import Groups, GroupSweep, cut_groups
+from distal.engine.search.approximate.searched_rows import SearchedRows
 from distal.engine.search.nearest import Neighbours
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Positions, Source
 from distal.engine.sweep import progress, run, spans, thread_count
-from distal.engine.tiled import TiledSource
 from distal.pairwise.neighbour_lists import NeighbourLists, merge_found
 
 #: For each row, the cells that it joins.
@@ -111,7 +111,7 @@ def _same(groups: Groups) -> Groups:
 
 
 def search_cells(
-    rows: TiledSource, cells: Cells, k: int, lists: NeighbourLists, asking: tuple[TiledSource, Cells] | None = None
+    rows: SearchedRows, cells: Cells, k: int, lists: NeighbourLists, asking: tuple[SearchedRows, Cells] | None = None
 ) -> None:
     """Offer the lists of the rows, or of queries in cells of their own, the k nearest within each cell.
 
@@ -123,7 +123,7 @@ def search_cells(
     def search(cell: int) -> Neighbours:
         queries = None if asking is None else asking[0].take(askers.rows(cell).astype(np.intp))
         own = rows.take(cells.rows(cell).astype(np.intp)).with_options(replace(rows.options, progress=False))
-        return TiledSource.nearest(own, min(k, len(own)), queries)
+        return own.nearest(min(k, len(own)), queries)
 
     pairs: Positions = np.diff(cells.starts) * np.diff(askers.starts)
     wanted, held = np.flatnonzero(pairs > (asking is None)), np.zeros(len(rows), bool)

@@ -14,8 +14,8 @@ from distal.compiler.jit import addresses
 from distal.compiler.kernel import Int32s, Ints
 from distal.engine.formula_tiles import FormulaTiles
 from distal.engine.rows.held import ALL
+from distal.engine.search.approximate.searched_rows import SearchedRows
 from distal.engine.sweep import checkpoint, run
-from distal.engine.tiled import TiledSource
 from distal.engine.tiles import scratch
 from distal.pairwise.epilogue import Counters
 from distal.pairwise.group_tile import group_kernel, group_shape
@@ -43,14 +43,14 @@ def cut_groups(groups: Groups, pairs: float) -> list[Groups]:
 class GroupSweep:
     """The register tile of a table's measure, over rows wherever they lie."""
 
-    def __init__(self, rows: TiledSource, tiles: FormulaTiles) -> None:
+    def __init__(self, rows: SearchedRows, tiles: FormulaTiles) -> None:
         self.rows, self._plan, self._operand = rows, tiles.plan, tiles.y.rows(ALL)
         self._arguments = tiles.constants | self._operand.arguments("x") | self._operand.arguments("y")
         self._arguments["fill"] = nan if rows.options.undefined == "raise" else float(rows.options.undefined)
         self.row_bytes, self.pairs_per_call = self._operand.prepared[:1].nbytes, tuning.CALL_NS / tiles.cost
 
     @classmethod
-    def of(cls, rows: TiledSource) -> Self | None:
+    def of(cls, rows: SearchedRows) -> Self | None:
         """Return the sweep, or None if there is no such tile. Only a built-in one has the same bits both ways round."""
         tiles = rows.tiles(rows)
         if isinstance(tiles, FormulaTiles) and tiles.y.whole and rows.symmetric and rows.measure.builtin:

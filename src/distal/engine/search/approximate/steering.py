@@ -18,9 +18,9 @@ from distal.engine.search.approximate.cells import Cells, Joined, nearest_leader
 from distal.engine.search.approximate.descent import descend
 from distal.engine.search.approximate.exact_sample import ExactSample, exact_for, most_missed
 from distal.engine.search.approximate.group_sweep import GroupSweep
+from distal.engine.search.approximate.searched_rows import SearchedRows
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
-from distal.engine.tiled import TiledSource
 from distal.errors import option
 from distal.pairwise.neighbour_lists import LANES, listed, vacant_lists
 
@@ -61,7 +61,7 @@ class Found(NamedTuple):
 class SteeredSearch:
     """The search for the k nearest rows of each query or, without `queries`, of each row among the others."""
 
-    def __init__(self, rows: TiledSource, k: int, recall: float, seed: int, queries: TiledSource | None) -> None:
+    def __init__(self, rows: SearchedRows, k: int, recall: float, seed: int, queries: SearchedRows | None) -> None:
         self._rows, self._queries, self._asking = rows, queries, rows if queries is None else queries
         self._k, self._allowed, self._random = k, 1 - recall, np.random.default_rng(seed)
         self._sweep = GroupSweep.of(rows) if queries is None and k <= _SHARED_LIST_LENGTH else None
