@@ -13,6 +13,7 @@ from pathlib import Path
 import distal
 from benchmarks import (
     clusters,
+    density,
     genomes,
     graphs,
     large_trees,
@@ -35,12 +36,14 @@ SPEED = {
     "Neighbours and clusters": clusters.JOBS,
     "Exact searches": searches.JOBS,
     "Neighbours at a stated recall": graphs.JOBS,
+    "Dense regions": density.JOBS,
     "Strings": strings.JOBS,
     "Series": series.JOBS,
     "Aligned sequences": genomes.JOBS,
     "Places and phylogenies": places_and_trees.JOBS,
     "Joined trees, leaf order and support": phylogenies.JOBS,
     "Tests of groups": significance.JOBS,
+    "Trees": phylogenies.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
 #: These stay out of the mean.

@@ -217,6 +217,7 @@ class Space(MeasuredTable):
         neighbours: int | None = None,
         resolution: float | None = None,
         recall: float | None = None,
+        max_steps: int | None = None,
     ) -> "Clustering[Self]":
         """Cluster the rows.
 
@@ -252,12 +253,15 @@ class Space(MeasuredTable):
         recall : float, optional
             For "ward", "single", "hdbscan" and "leiden": stand on a neighbour graph that has at least this share of
             the true neighbours, which is far quicker on many wide rows. Without it, everything is exact.
+        max_steps : int, optional
+            For "kmeans": the most times that one start moves its centres (300). It stops sooner if they settle.
         """
         from distal.clustering import cluster
         from distal.tables.alignment import row_weights
 
         request = {"k": k, "seed": seed, "restarts": restarts, "min_size": min_size, "strays": strays}
         request |= {"min_samples": min_samples, "neighbours": neighbours, "resolution": resolution, "recall": recall}
+        request["max_steps"] = max_steps
         request["sample_weight"] = None if sample_weight is None else row_weights(self.rows, sample_weight)
         if cutoffs := several_cutoffs(cutoff):
             from distal.cuts import cluster_at_each

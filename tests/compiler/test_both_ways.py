@@ -231,10 +231,16 @@ def best_leaf_order(patch):
     distal.linkage(table("normal", 11), "average", optimal_ordering=True, **ONE)
 
 
-@job("sum_distances", "join_neighbours", "sum_clades")
+@job("sum_distances", "join_neighbours")
 def joined_neighbours(patch):
     distal.fit(table("lattice", 19), "manhattan", **ONE).nj()
-    distal.fit(table("normal", 4), "manhattan", **ONE).nj().support(1)
+
+
+@job("sum_clades", "chords_from_products", "link_each", "reorder_cells")
+def supported_trees(patch):
+    patch.setattr("distal.cluster.hierarchy.support._TENTHS", [10])
+    space = distal.fit(table("normal", 4, 9), "pearson", **ONE)
+    space.tree("average").support(2), space.nj().support(1)
 
 
 @job("lower_stress")

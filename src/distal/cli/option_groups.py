@@ -147,6 +147,7 @@ class ClusterFlags:
     neighbours: Annotated[int | None, Flag("For leiden: each row's links. By default, 15.", "N")] = None
     resolution: Annotated[float | None, Flag("For leiden: higher gives more clusters. By default, 1.", "X")] = None
     recall: Annotated[float | None, Flag("Go faster, on this share of the true neighbours, as 0.95.", "X")] = None
+    max_steps: Annotated[int | None, Flag("For kmeans: the most steps of one start. By default, 300.", "N")] = None
 
     def keywords(self) -> dict[str, Any]:
         """Return the options as `Space.cluster` takes them."""
