@@ -54,7 +54,7 @@ def window(result, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packing, "_MAX_PLAIN_TEXTS", 100)
         patch.setattr(other_k, "_TREE_KS", 2)
-        patch.setattr(limits, "STABILITY_ROWS", 0)
+        patch.setattr(limits, "OTHER_STABILITY_TERMS", 0)
         result.report(path := tmp_path_factory.mktemp("report") / "report.html")
     with sync_playwright() as playwright:
         flags = [*(f"--disable-{name}" for name in QUIET), "--no-first-run"]

@@ -28,7 +28,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::distal.DistalWarning")
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(other_k, "_TREE_KS", 3)
-    monkeypatch.setattr(limits, "STABILITY_TERMS", 0)  # It is most of the work, and the browser's tests read it.
+    for name in ("STABILITY_TERMS", "OTHER_STABILITY_TERMS"):  # It is most of the work; the browser's tests read it.
+        monkeypatch.setattr(limits, name, 0)
 
 
 def unpacked(record):
@@ -137,6 +138,13 @@ def test_a_wide_table_leads_with_the_columns_that_set_even_a_small_cluster_apart
     assert "lists 4 of the 8 columns" in words
     assert "no room for 112 more columns" in words
     assert "116 more are left out" in words
+
+
+def test_a_wide_table_of_categories_leads_with_those_that_set_the_clusters_apart():
+    cells = np.random.default_rng(0).choice(list("abc"), (40, 50))
+    cells[:, 30:] = np.where(np.arange(40)[:, None] < 15, "a", "b")
+    data = report(distal.fit(pd.DataFrame(cells).add_prefix("c"), "hamming").cluster("kmedoids", k=2))[1]
+    assert {column["name"] for column in data["columns"][:20]} == {f"c{at}" for at in range(30, 50)}
 
 
 def test_past_its_limits_a_page_samples_and_says_so_but_has_every_label_and_cluster(monkeypatch):

@@ -47,8 +47,9 @@ class Contrasts:
         shares = members / sizes[clusters, None]
         strength = np.empty((len(clusters), len(self.names)))
         strength[:, self._is_number] = abs(shares @ self._scores)
+        groups = np.where(members.any(axis=0), members.argmax(axis=0), len(clusters))
         for at, codes in zip(np.flatnonzero(~self._is_number), self._codes, strict=True):
-            strength[:, at] = _lifts(codes + 1, members)
+            strength[:, at] = _lifts(codes + 1, groups, sizes[clusters])
         places = np.argsort(np.argsort(-strength, axis=1, kind="stable"), axis=1)
         return [self.names[at] for at in np.lexsort((-(sizes[clusters] @ strength**2), places.min(axis=0)))]
 
@@ -61,8 +62,12 @@ def _z_scores(numbers: Floats) -> Floats:
     return np.nan_to_num(scores, posinf=0, neginf=0)
 
 
-def _lifts(codes: Positions, members: Any) -> list[float]:
-    """Return, for each cluster, by how many standard deviations its most telling level is commoner than overall."""
+def _lifts(codes: Positions, groups: Positions, sizes: Positions) -> Floats:
+    """Return, for each group, by how many standard deviations its most telling level is commoner than overall.
+
+    `sizes` counts the rows of the first groups. Any other row is in the group after them.
+    """
     usual = np.bincount(codes) / len(codes)
+    counts = np.bincount(groups * len(usual) + codes, minlength=(len(sizes) + 1) * len(usual)).reshape(-1, len(usual))
     spread = np.sqrt(np.maximum(usual * (1 - usual), _LEAST_VARIANCE))
-    return [((np.bincount(codes[rows], minlength=len(usual)) / rows.sum() - usual) / spread).max() for rows in members]
+    return np.asarray(((counts[:-1] / sizes[:, None] - usual) / spread).max(axis=1))

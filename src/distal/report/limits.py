@@ -21,16 +21,20 @@ ORDERED_ROWS = 2000
 NEIGHBOURS, FEWER_NEIGHBOURS, MANY_ROWS = 5, 3, 50_000
 #: Shares by leaving out one column at a time are not worth the wait past this many columns.
 SHARE_COLUMNS = 500
-#: Stability takes 20 clusterings, so the other k have it only for a tree of at most this many rows.
-STABILITY_ROWS = 1000
+#: About the rows in each resample behind stability, for a method that takes k.
+RESAMPLE_ROWS = 1000
 
 #: Terms are pairs times columns. Past these, a few seconds of work and about 20 for neighbours, rows are sampled.
 SILHOUETTE_TERMS, PLACING_TERMS, NEIGHBOUR_TERMS = 2e10, 2e10, 4e11
-#: Past this many in one resample, stability is left out.
-STABILITY_TERMS = 2.5e9
+#: Past this many in one resample, stability is left out: of the result, and of a plain tree's other k.
+STABILITY_TERMS, OTHER_STABILITY_TERMS = 2.5e9, 5e7
 
 
 def terms_per_pair(space: MeasuredTable) -> int:
-    """Estimate the work in one distance. Warping matches each step with every other, and a given one must be read."""
+    """Estimate the work in one distance, as the number of columns that would take as long."""
+    if space.measure.function is not None:  # A call into the user's own code.
+        return 20_000
+    if space.values is None or "text" in space.types.values():  # Read from memory or disk, or matched letter by letter.
+        return 100
     width = min(max(len(space.columns), 8), 2000)
-    return width * width if space.measure.takes_series else 100 if space.values is None else width
+    return width * width if space.measure.takes_series else width

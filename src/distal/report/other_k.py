@@ -11,7 +11,7 @@ from distal.cluster.preconditions import defined
 from distal.cluster.strays import joined
 from distal.clustered import ClusteredTable
 
-#: A tree is offered at each k up to the first number, and within the second of the result's own.
+#: A tree is offered at each k up to the first number, and within the second of the result's own if that is small.
 _TREE_KS, _NEARBY = 10, 2
 #: The most values of k on a page, and the most labels, which is rows times values of k.
 _MAX_KS, _MAX_LABELS = 50, 5_000_000
@@ -27,9 +27,8 @@ def at_other_k(clustering: ClusteredTable) -> list[ClusteredTable]:
     space, choices, k, found = clustering.space, clustering.choices, clustering.k, clustering.tried
     ks = set(map(int, clustering.scores.index)) if clustering.chose_k else set()
     if is_cut(clustering):
-        ks |= {
-            each for each in (*range(2, _TREE_KS + 1), *range(k - _NEARBY, k + _NEARBY + 1)) if 1 < each < len(space)
-        }
+        nearby = range(k - _NEARBY, k + _NEARBY + 1) if k <= _MAX_KS else ()
+        ks |= {each for each in (*range(2, _TREE_KS + 1), *nearby) if 1 < each < len(space)}
     nearest = sorted(ks - {k}, key=lambda each: (abs(each - k), each))
     chosen = sorted(nearest[: min(_MAX_KS - 1, _MAX_LABELS // len(space))])
     if lacking := [each for each in chosen if each not in found]:

@@ -122,10 +122,11 @@ def _figures(clustering: ClusteredTable, column_metadata: Any, notes: list[str])
 def _has_stability(each: ClusteredTable, result: ClusteredTable) -> bool:
     """Tell whether it is worth the wait. A method that takes neither k nor a tree's cutoff resamples most rows."""
     n = len(each.space)
-    rows = min(n, limits.STABILITY_ROWS) if is_cut(each) or "k" in each.choices else n
-    if rows**2 * limits.terms_per_pair(each.space) > limits.STABILITY_TERMS or not 1 < each.k < len(each.clustered):
-        return False
-    return each is result or (is_cut(each) and each.means is None and n <= limits.STABILITY_ROWS)
+    rows = min(n, limits.RESAMPLE_ROWS) if is_cut(each) or "k" in each.choices else n
+    most = limits.STABILITY_TERMS
+    if each is not result:
+        rows, most = n, limits.OTHER_STABILITY_TERMS * (is_cut(each) and each.means is None)
+    return 1 < each.k < len(each.clustered) and rows**2 * limits.terms_per_pair(each.space) <= most
 
 
 def _add_table(data: dict[str, Any], space: MeasuredTable, names: list[Any]) -> None:
