@@ -131,6 +131,7 @@ def test_search_goes_by_words_numbers_and_columns_and_not_by_accents(page, table
     for query, wanted in {
         "MALE": table.index[males],
         "12": ["12", table.index[12]],  # The second has it in its remark.
+        f"{table['depth'].iloc[20]:.6g}": [table.index[20]],
         "zurich": ["Zürich"],
         "タワー": ["東京タワー 🗼"],
         "sit 1200": ["site 1200"],

@@ -1,5 +1,5 @@
 // The search box: words, "phrases", and comparisons such as mass>4000. A row must match all of them.
-import { data, remembered } from "./data.js";
+import { data, remembered, rounded } from "./data.js";
 
 const QUERY_PARTS = /("[^"]*"|[^\s"=<>!]+)\s*(<=|>=|!=|=|<|>)\s*("[^"]*"|[^\s"]+)|"[^"]*"|\S+/g;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/;
@@ -28,6 +28,10 @@ export const foldedTexts = remembered((column) => column.texts.map(folded));
 const unquoted = (text) => folded(text.replace(/^"|"$/g, ""));
 const asNumber = (text) => NUMBER.test(text) ? Number(text) : { inf: Infinity, "-inf": -Infinity }[text] + 0;
 
+/** Long numbers are shown to six digits, and are found by those too. */
+const looksLike = (value, number) =>
+  value === number || (Math.abs(value / number - 1) < 1e-5 && Math.fround(rounded(value, 6)) === Math.fround(number));
+
 function markTexts(found, column, test) {
   const hits = foldedTexts(column).map((text, code) => test(text, code)), { codes } = column;
   if (hits.includes(true)) { for (let row = 0; row < data.n; row++) if (hits[codes[row]]) found[row] = 1; }
@@ -49,8 +53,9 @@ function rowsWith(term) {
   for (const ending of isNumber ? [end] : [end, ""]) {
     const pattern = new RegExp(start + literal + ending, "u");
     for (const column of [data.label, ...data.columns]) {
-      if (isNumber && column.numbers) markNumbers(found, column, COMPARISONS["="], number);
-      else if (column.texts) markTexts(found, column, (text) => pattern.test(text));
+      if (isNumber && column.numbers) {
+        markNumbers(found, column, column.places === undefined ? looksLike : COMPARISONS["="], number);
+      } else if (column.texts) markTexts(found, column, (text) => pattern.test(text));
     }
     if (found.includes(1)) break;
   }

@@ -87,3 +87,8 @@ byId("download").onclick = download;
 byId("copy").onclick = copy;
 addEventListener("beforeprint", preparePrint);
 addEventListener("afterprint", () => byId("printed").replaceChildren());
+// Some ways of making a PDF only switch to the styles for print.
+matchMedia("print").onchange = ({ matches }) => {
+  if (!matches) byId("printed").replaceChildren();
+  else if (!byId("printed").firstChild) preparePrint();
+};
