@@ -43,7 +43,6 @@ SPEED = {
     "Places and phylogenies": places_and_trees.JOBS,
     "Joined trees, leaf order and support": phylogenies.JOBS,
     "Tests of groups": significance.JOBS,
-    "Trees": phylogenies.JOBS,
     "Small inputs and start-up": startup.JOBS,
 }
 #: These stay out of the mean.
