@@ -232,7 +232,7 @@ class ClusteredTable:
             reach = assigning.largest_nearest_distance(source, order)
         else:
             reach = float(np.nanmax(self._distances[self._source.candidates(MAX_MISSING_FOR_CENTRE)], initial=0))
-        return reach * (1 + 16 * float(np.finfo(self._source.dtype).eps))
+        return reach * assigning.rounding_allowance(self._source)
 
     @property
     def _source(self) -> Source:

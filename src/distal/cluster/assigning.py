@@ -45,12 +45,16 @@ def to_own_centres(source: Source, partition: Partition) -> Floats | None:
     return np.where(partition.labels >= 0, distances, np.nan)
 
 
+def rounding_allowance(source: Source) -> float:
+    """Return the factor by which a fitted row's distances may round higher when it comes as a new row."""
+    return 1 + 16 * float(np.finfo(source.dtype).eps)
+
+
 def near_all_members(fitted: Source, labels: Positions, new: Source, assigned: Positions, cutoff: float) -> Any:
     """Tell which new rows are within `cutoff` of every fitted row of the cluster that they are assigned to."""
     if len(candidates := _neighbours(fitted, labels)) < len(fitted):
         fitted, labels = fitted.take(candidates), labels[candidates]
-    # A fitted row must pass, although its distances may round differently when it comes as a new row.
-    radius, counts = cutoff * (1 + 16 * float(np.finfo(fitted.dtype).eps)), np.zeros(len(new), np.intp)
+    radius, counts = cutoff * rounding_allowance(fitted), np.zeros(len(new), np.intp)
     for block in spans(len(new), max(1, tuning.DISTANCES_PER_BLOCK // len(fitted))):
         rows, neighbours, _ = fitted.within(radius, new.take(np.array(block)))
         counts[block] = np.bincount(rows[labels[neighbours] == assigned[block][rows]], minlength=len(block))

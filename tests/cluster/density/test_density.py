@@ -58,6 +58,11 @@ def test_dbscan_gives_scikit_learns_labels_on_every_route(route):
             assert_is_scikit_learns_dbscan(space, max(distances[int(share * len(distances))], 1e-9), min_samples)
 
 
+def test_a_cutoff_of_nothing_or_of_everything(route):
+    space = distal.fit(table("blobs", 90).repeat(2, axis=0), "euclidean")
+    assert [space.cluster("dbscan", cutoff=cutoff, min_samples=2).k for cutoff in (0, 1e200, np.inf)] == [90, 1, 1]
+
+
 def test_the_tree_of_hdbscan_is_single_linkage_on_mutual_reachability(route):
     for space in spaces():
         square = space.matrix().to_numpy()

@@ -17,11 +17,14 @@ ROWS, TRUTH = make_blobs(400, 12, centers=8, random_state=0)
 def _lossy(monkeypatch):
     """Stand in for the approximate search, which so few rows never reach: every row loses its third neighbour."""
 
-    def search(source, k, recall, seed, queries):
+    def search(source, k, recall, seed):
+        if recall is None:
+            return graph.neighbour_graph(source, k)
         indices, distances = (np.delete(part, 2, axis=1) for part in source.nearest(k + 1))
         return graph.NeighbourGraph(indices, distances, 1 - 1 / k, exact=False)
 
-    monkeypatch.setattr(graph, "_approximate", search)
+    for module in ("density.cores", "leiden"):
+        monkeypatch.setattr(f"distal.cluster.{module}.neighbour_graph", search)
 
 
 @pytest.mark.parametrize("probed", [1024, 4])

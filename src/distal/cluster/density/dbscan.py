@@ -29,16 +29,16 @@ class Dbscan(DenseRegions):
         cores, graph = core_distances(source, self.min_samples, listed)
         near, distances = np.ascontiguousarray(graph.indices), np.ascontiguousarray(graph.distances)
         is_core, groups = cores <= radius, np.arange(n)
-        for rows in spans(n, tuning.SORTED_PAIRS_PER_CALL // near.shape[1]):
-            link_listed(rows, near, distances, is_core, radius, groups)
+        for run in spans(n, tuning.SORTED_PAIRS_PER_CALL // near.shape[1]):
+            link_listed(run, near, distances, is_core, radius, groups)
         if len(crowded := np.flatnonzero(is_core & (distances[:, -1] <= radius))):
             groups = linked_groups(source, radius, groups, crowded)
         groups[~is_core] = n
         rim = np.flatnonzero(~is_core & (distances[:, 0] <= radius))
         blocks = [(rim, near[rim], distances[rim])] if near.shape[1] >= k else neighbours_by_block(source, rim, k)
         labels = groups.copy()
-        for rows, *lists in blocks:
-            labels[rows] = _first_within(groups, *lists, radius)
+        for rows, theirs, apart in blocks:
+            labels[rows] = _first_within(groups, theirs, apart, radius)
         labels[labels == n] = -1
         labels, firsts = by_first_appearance(labels)
         cost, reaches = float(cores[is_core].max(initial=0)), np.full(len(firsts), radius)

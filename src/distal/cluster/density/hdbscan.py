@@ -31,7 +31,8 @@ class Hdbscan(DenseRegions):
             raise DistalError(f"{option('min_size', least)} would make each row a cluster. Give 2 or more.")
         self.tree, cores, _ = self.reachability
         linkage = np.asarray(self.tree.linkage, np.float64)
-        branches = Branches(np.zeros(n - 1, np.intp), *np.zeros((3, n - 1)), np.zeros(2 * n - 1, bool))
+        own, below, best = np.zeros((3, n - 1))
+        branches = Branches(np.zeros(n - 1, np.intp), own, below, best, np.zeros(2 * n - 1, bool))
         groups, starts = np.full(2 * n - 1, -1), np.zeros(2 * n - 1)
         weigh_clusters(linkage, least, branches)
         name_clusters(linkage, branches, groups, starts)
@@ -60,7 +61,7 @@ class Hdbscan(DenseRegions):
 class Branches(NamedTuple):
     """For each merge, totals over the branches of the least size that meet in it or in tied merges under it."""
 
-    count: Ints
+    number: Ints
     #: Their stabilities, were they to start here; those of the best choice among their descendants; the larger of both.
     own: Doubles
     below: Doubles
@@ -76,23 +77,23 @@ def _density(height: float) -> float:
 @kernel
 def weigh_clusters(linkage: Doubles, least: int, branches: Branches) -> None:
     """Fill in the totals, which start at 0, from the leaves up."""
-    n, (count, own, below, best, is_stable) = len(linkage) + 1, branches
+    n, (number, own, below, best, is_stable) = len(linkage) + 1, branches
     for merge in range(n - 1):
         height = linkage[merge, 2]
         for child in (int(linkage[merge, 0]) - n, int(linkage[merge, 1]) - n):
             if child < 0 or linkage[child, 3] < least:
                 continue
             if linkage[child, 2] == height:
-                count[merge] += count[child]
+                number[merge] += number[child]
                 own[merge], below[merge] = own[merge] + own[child], below[merge] + below[child]
                 best[merge] += best[child]
                 continue
-            ends = count[child] > 1
+            ends = number[child] > 1
             stability = (_density(linkage[child, 2]) - _density(height)) * linkage[child, 3]
             stability += 0.0 if ends else own[child]
             descendants = best[child] if ends else below[child]
             is_stable[n + child] = stability >= descendants
-            count[merge] += 1
+            number[merge] += 1
             own[merge], below[merge] = own[merge] + stability, below[merge] + descendants
             best[merge] += max(stability, descendants)
 
@@ -105,6 +106,6 @@ def name_clusters(linkage: Doubles, branches: Branches, groups: Ints, starts: Do
         for child in (int(linkage[merge, 0]), int(linkage[merge, 1])):
             groups[child] = groups[n + merge]
             if child >= n and linkage[child - n, 2] == linkage[merge, 2]:
-                branches.count[child - n] = branches.count[merge]
-            elif groups[child] < 0 and branches.count[merge] > 1 and branches.is_stable[child]:
+                branches.number[child - n] = branches.number[merge]
+            elif groups[child] < 0 and branches.number[merge] > 1 and branches.is_stable[child]:
                 groups[child], starts[child] = child, linkage[merge, 2]

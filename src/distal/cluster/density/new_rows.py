@@ -6,14 +6,10 @@ from typing import Any
 import numpy as np
 
 from distal import tuning
+from distal.cluster.assigning import rounding_allowance
 from distal.cluster.partition import Partition
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import spans
-
-
-def _allowing_for_rounding(distances: Any, source: Source) -> Any:
-    """A fitted row must pass, although its distances may round differently when it comes as a new row."""
-    return distances * (1 + 16 * float(np.finfo(source.dtype).eps))
 
 
 def to_core_rows(
@@ -25,12 +21,12 @@ def to_core_rows(
         return np.full(len(new), -1), np.full(len(new), np.nan)
     radius, labels = reaches[0], partition.labels
     inner, border = np.flatnonzero((labels >= 0) & (cores <= radius)), np.flatnonzero((labels >= 0) & (cores > radius))
-    nearest, distances = (each[:, 0] for each in fitted.take(inner).nearest(1, new))
-    found = np.where(distances <= _allowing_for_rounding(radius, new), labels[inner[nearest]], -1)
+    nearest, distances = fitted.take(inner).nearest(1, new)
+    found = np.where(distances <= radius * rounding_allowance(new), labels[inner[nearest]], -1)
     if len(border):  # A fitted row that two clusters reach keeps the one that it has.
-        nearest, apart = (each[:, 0] for each in fitted.take(border).nearest(1, new))
+        nearest, apart = fitted.take(border).nearest(1, new)
         found = np.where(apart == 0, labels[border[nearest]], found)
-    return found, distances
+    return found[:, 0], distances[:, 0]
 
 
 def to_reachable_rows(
@@ -41,7 +37,7 @@ def to_reachable_rows(
     labels, distances = np.empty(len(new), np.intp), np.empty(len(new), new.dtype)
     for block in spans(len(new), max(1, tuning.LISTED_NEIGHBOURS // k)):
         near, apart = fitted.nearest(k, new if len(block) == len(new) else new.take(np.array(block)))
-        found, distances[block] = first_reached(partition, near, apart, apart[:, -1], _allowing_for_rounding(1, new))
+        found, distances[block] = first_reached(partition, near, apart, apart[:, -1], rounding_allowance(new))
         labels[block] = np.where(apart[:, 0] == 0, partition.labels[near[:, 0]], found)
     return labels, distances
 

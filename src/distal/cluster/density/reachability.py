@@ -31,8 +31,8 @@ def reachability_linkage(
     linkage = linkage_of(np.r_[repeats, equal.firsts[pairs]], np.r_[cores[repeats[:, 0]], lengths])
     if graph.exact:
         return linkage, cores, None
-    lists = {"indices": equal.firsts[graph.indices[equal.sets]], "distances": graph.distances[equal.sets]}
-    return linkage, cores, replace(graph, **lists)
+    near, distances = equal.firsts[graph.indices[equal.sets]], graph.distances[equal.sets]
+    return linkage, cores, replace(graph, indices=near, distances=distances)
 
 
 def single_on_graph(source: Source, recall: float, seed: int) -> tuple[Doubles, NeighbourGraph | None]:

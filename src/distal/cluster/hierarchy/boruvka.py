@@ -29,7 +29,7 @@ class Forest(NamedTuple):
     #: The two rows and the length of each edge, with room for all that are to come; and, alone, their number.
     pairs: Ints
     lengths: Doubles
-    count: Ints
+    found: Ints
     #: For each component: the length of its shortest known edge, its own row and the other row of that edge; and the
     #: least length of those that are not known.
     shortest: Doubles
@@ -46,11 +46,11 @@ class Forest(NamedTuple):
 
     def lacking(self) -> int:
         """Return how many more edges would make one tree."""
-        return len(self.lengths) - int(self.count[0])
+        return len(self.lengths) - int(self.found[0])
 
     def edges(self) -> tuple[Ints, Doubles]:
         """Return the two rows of each edge so far, and its length."""
-        return self.pairs[: self.count[0]], self.lengths[: self.count[0]]
+        return self.pairs[: self.found[0]], self.lengths[: self.found[0]]
 
     def offer(self, row: int, other: int, length: float) -> None:
         """Let a row's component know of an edge to another."""
@@ -106,7 +106,7 @@ def _flatten(component: Ints) -> None:
 @kernel
 def join_components(forest: Forest) -> bool:
     """Add the shortest edge of each component that is sure of it, and tell whether any was."""
-    component, count = forest.component, forest.count[0]
+    component, count = forest.component, forest.found[0]
     for own in range(len(component)):
         if forest.shortest[own] <= forest.unknown[own] and forest.shortest[own] < math.inf:
             forest.pairs[count, 0], forest.pairs[count, 1] = forest.start[own], forest.end[own]
@@ -114,9 +114,9 @@ def join_components(forest: Forest) -> bool:
             count += _link(component, own, forest.end[own])  # Equal lengths could close a ring.
             if count == len(forest.lengths):
                 break
-    joined, forest.count[0] = count > forest.count[0], count
+    joined, forest.found[0] = count > forest.found[0], count
     _flatten(component)
-    return joined
+    return bool(joined)
 
 
 @kernel

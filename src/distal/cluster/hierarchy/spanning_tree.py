@@ -49,7 +49,8 @@ def spanning_tree(source: Source, cores: Doubles | None = None, listed: Neighbou
 
 def linked_groups(source: Source, radius: float, groups: Positions, among: Positions) -> Positions:
     """Join groups wherever two of these rows are at most `radius` apart. Each row's group is named by its first row."""
-    groups, cores = groups.copy(), np.full(len(among), radius)  # Any edge within the radius is then as good as another.
+    # With these cores, any edge within the radius is as good as another, so a search can stop at the first.
+    groups, cores = groups.copy(), np.full(len(among), min(radius, 2.0**_SAFE_EXPONENT))
     if not (component := named_by_first_rows(groups[among])).any():
         return groups
     source = source if len(among) == len(source) else source.take(among)
@@ -93,7 +94,7 @@ def _pairs_among_points(source: Source, points: Floats, cores: Doubles, componen
     from distal.cluster.hierarchy.packet_search import spanning_pairs
 
     if limit < math.inf:
-        limit = math.nextafter(_squared_chords(source, np.array([limit]))[0] * (1 + 1e-15), math.inf)
+        limit = math.nextafter(_squared_chords(source, np.array([limit]))[0] * (1 + 1e-12), math.inf)
     return spanning_pairs(points, _squared_chords(source, cores), component, limit, source.options)
 
 
@@ -207,7 +208,7 @@ class _Searches:
         outside = source if len(rest) == len(source) else source.take(rest)
         start, shortest = np.zeros(len(rest), np.intp), np.full(len(rest), np.inf)
         joining, waiting = np.bincount(forest.component[rest]).argmax(), np.ones(len(rest), bool)
-        for edge in range(forest.count[0], len(forest.lengths)):
+        for edge in range(forest.found[0], len(forest.lengths)):
             inside = forest.component[rest] == joining
             joined = rest[inside]
             waiting[inside], shortest[inside] = False, np.inf
@@ -225,7 +226,7 @@ class _Searches:
             forest.pairs[edge], forest.lengths[edge] = (start[end], rest[end]), shortest[end]
             joining = forest.component[rest[end]]
             advance(1)
-        forest.count[0] = len(forest.lengths)
+        forest.found[0] = len(forest.lengths)
 
 
 def _facing(source: Source, component: Positions, cores: Doubles) -> Positions:

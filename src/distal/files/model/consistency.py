@@ -141,7 +141,7 @@ def check_clustering(state: dict[str, Any], source: Source) -> None:
     # Refined clusters have a rule, with or without a tree. Where none could be fitted, they have a cut or medoids.
     rule = {"means", "slopes", "offsets"}
     forms = [rule, rule | {"linkage"}, {"linkage"}, {"medoids"}] if METHODS[method].linkage else []
-    require(parts in (forms or [{METHODS[method].gives} - {"labels"}]), "clustering")
+    require(parts in (forms or [{str(METHODS[method].gives)} - {"labels"}]), "clustering")
     if "medoids" in state:
         medoids = state["medoids"]
         require(are_positions(medoids, n, k) and np.array_equal(labels[medoids], np.arange(k)), "medoids")

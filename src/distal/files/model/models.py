@@ -97,7 +97,7 @@ def save_centres(path: str | os.PathLike[str], cuts: Sequence[ClusteredTable], i
     _check_can_save(path, space := cuts[0].space)
     check_needs_no_rows(cuts[0])
     centres, source, (state, *others) = centres_of(cuts)
-    document = _store_fit(space, source) | {
+    document: dict[str, Any] = _store_fit(space, source) | {
         "rows": store_table(heading_of(space.rows)),
         "matrix": None,
         "notes": [],

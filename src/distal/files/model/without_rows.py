@@ -46,7 +46,7 @@ def heading_of(rows: Table) -> Table:
 
 def anchor(centres: Source) -> Floats:
     """Return the coordinates of the first centre. Means are saved from there, since their origin is a fitted row."""
-    return np.nan_to_num(np.asarray(centres.take(np.arange(1)).gapped_points()))
+    return np.nan_to_num(np.asarray(centres.take(np.arange(1)).gapped_points(), np.float64))
 
 
 def centres_of(clusterings: Sequence[ClusteredTable]) -> tuple[dict[str, Any], Source, list[dict[str, Any]]]:
