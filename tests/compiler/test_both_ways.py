@@ -94,7 +94,16 @@ def spanning_tree(patch, shape):
         distal.linkage(table(shape, n), "single", **ONE)
 
 
-@job("fit_boxes", "find_owners", "search_leaves", "link_listed", "link_pairs", "weigh_clusters", "name_clusters")
+@job(
+    "halve_runs",
+    "fit_boxes",
+    "find_owners",
+    "search_leaves",
+    "link_listed",
+    "link_pairs",
+    "weigh_clusters",
+    "name_clusters",
+)
 def dense_regions(patch):
     for name, value in {"PACKET_ROWS": 2, "PACKET_GROWTH": 1, "PACKETS_PER_CALL": 2}.items():
         patch.setattr(tuning, name, value)
