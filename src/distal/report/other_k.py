@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from distal.cluster.choosing import Solution
-from distal.cluster.methods import METHODS
+from distal.cluster.methods import METHODS, OWN_OPTIONS
 from distal.cluster.partitioner import Partitioner, Settings, TreeCuts, partitioner
 from distal.cluster.preconditions import defined
 from distal.cluster.strays import joined
@@ -46,6 +46,7 @@ def _worker(clustering: ClusteredTable) -> Partitioner:
     weights = np.array(choices["sample_weight"]) if "sample_weight" in choices else None
     least = choices.get("min_size", choices.get("strays", 0) + 1)
     settings = Settings(clustering.method, choices.get("seed", 0), choices.get("restarts"), least, weights)
+    settings = settings._replace(**{name: choices.get(name) for name in OWN_OPTIONS})
     if clustering.tree is None:
         return partitioner(source, settings)
     worker: Partitioner = (resolve_name(own) if own else TreeCuts)(source, settings, clustering.tree)
