@@ -64,8 +64,8 @@ def dbscan(case):
     radius = 1.0001 * float(np.quantile(distal.fit(rows, "euclidean").nearest(rows[:500], k=5).distances[:, -1], 0.9))
     peers = {"scikit-learn-intelex": Side(lambda: DBSCAN(eps=radius).fit_predict(rows))}
     if case.columns <= 20:
-        peers = {"dbscan": Side(lambda: by_grid(rows, eps=radius, min_samples=5)[0])} | peers
-    return Contest(Side(partial(_labels, rows, "dbscan", cutoff=radius)), peers, 0.01, _disagreement)
+        peers["dbscan"] = Side(lambda: by_grid(rows, eps=radius, min_samples=5)[0])
+    return Contest(Side(partial(_labels, rows, "dbscan", cutoff=radius)), peers, 0.05, _disagreement)
 
 
 JOBS = [

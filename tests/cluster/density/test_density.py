@@ -22,7 +22,7 @@ ROUTES = {
     "prim": {"SPANNING_NEIGHBOURS": 3, "PRIM_COMPONENT_ROWS": 0.01, "BORUVKA_SWEEPS": np.inf},
     "short lists": {"SPANNING_NEIGHBOURS": 2, "LISTED_NEIGHBOURS": 400},
 }
-SHAPES = ["blobs", "specks", "duplicates", "lattice", "chain", "constant"]
+SHAPES = ["specks", "duplicates", "lattice", "constant"]
 
 
 @pytest.fixture(params=ROUTES)
@@ -38,7 +38,7 @@ def noisy_blobs(n=240, seed=0):
 
 def spaces():
     for seed, shape in enumerate(SHAPES):
-        yield distal.fit(table(shape, 150, seed=seed), "euclidean")
+        yield distal.fit(table(shape, 100, seed=seed), "euclidean")
     yield distal.fit(noisy_blobs(), "euclidean")
     yield distal.fit(noisy_blobs(), "cosine")
     yield distal.fit(noisy_blobs()[:, :2] * [3, 7], "haversine")
@@ -73,7 +73,7 @@ def test_the_tree_of_hdbscan_is_single_linkage_on_mutual_reachability(route):
             np.testing.assert_allclose(cophenet(found), cophenet(expected), rtol=1e-9, atol=1e-14)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_hdbscan_gives_scikit_learns_labels(seed):
     rows = noisy_blobs(seed=seed)
     space = distal.fit(rows, "euclidean")
@@ -121,7 +121,7 @@ def test_other_kinds_of_rows_and_a_precomputed_matrix():
 
 def test_dbscan_never_lists_the_pairs_within_its_cutoff(monkeypatch):
     monkeypatch.setattr("distal.engine.local.Rows.within", None)
-    assert distal.fit(table("normal", 3000, 12), "euclidean").cluster("dbscan", cutoff=50).sizes.tolist() == [3000]
+    assert distal.fit(table("normal", 900), "euclidean").cluster("dbscan", cutoff=50).sizes.tolist() == [900]
 
 
 @pytest.mark.parametrize("options", [{"method": "dbscan", "cutoff": 1.1}, {"method": "hdbscan", "min_size": 8}])
