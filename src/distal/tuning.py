@@ -173,10 +173,20 @@ SILHOUETTE_CELL_ROWS = 32
 SILHOUETTE_MATRIX_ROWS = 128
 #: The least values in a block of k-means' points; and the terms between two chances for Ctrl-C.
 KMEANS_BLOCK_VALUES, KMEANS_TERMS_PER_CALL = 1 << 17, 1 << 30
+#: Past so many blocks, each grows up to eightfold, so that Python has little to do in a step.
+KMEANS_BLOCKS = 64
 #: Points whose bounds are tested before the doubtful ones among them are measured.
 KMEANS_CHUNK = 512
 #: Points measured together: eight running sums hide a multiply-add's latency, and eight addresses fit the registers.
 KMEANS_TILE_ROWS = 8
+#: Floors under the distances to each centre pay from so many columns, centres, and columns times centres.
+KMEANS_FLOORED_COLUMNS, KMEANS_FLOORED_CENTRES, KMEANS_FLOORED_VALUES = 96, 24, 6000
+#: They repay their kernel from so many terms in a step, and outlast the step up to so many centres for each column.
+KMEANS_FLOORED_TERMS, KMEANS_LASTING_FLOORS = 3e8, 2
+#: Points whose floors are tested together. Their bytes stay in cache while the panels of centres pass.
+KMEANS_FLOORED_CHUNK = 64
+#: A point's floors are renewed if they leave more centres to measure than this, and one in so many of all.
+KMEANS_MEASURED_CENTRES, KMEANS_SCREENED_PER_MEASURED = 4, 10
 
 # Neighbours
 
