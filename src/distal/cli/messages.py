@@ -1,15 +1,28 @@
 """Errors, warnings and notes. Control characters are spelled out, so a label cannot send escape codes."""
 
+import errno
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 from distal.errors import Forecast
 
 #: Warnings wait here for the result, so that a run that fails shows its error alone.
 pending: list[str] = []
+
+
+@contextmanager
+def piping() -> Iterator[None]:
+    """Raise `BrokenPipeError` for a write to a closed pipe on Windows too, which calls that an invalid argument."""
+    try:
+        yield
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:
+            raise BrokenPipeError from error
+        raise
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
@@ -26,8 +39,9 @@ def say(text: str, stream: TextIO | None = None) -> None:
 def show(lines: Iterable[str], stream: TextIO) -> None:
     """Write lines that are printable already, in whatever the stream can encode."""
     encoding = stream.encoding or "utf-8"
-    stream.write("".join(f"{line}\n" for line in lines).encode(encoding, "backslashreplace").decode(encoding))
-    stream.flush()
+    with piping():
+        stream.write("".join(f"{line}\n" for line in lines).encode(encoding, "backslashreplace").decode(encoding))
+        stream.flush()
 
 
 def warned(warning: Warning | str) -> None:

@@ -15,7 +15,7 @@ from distal.cli.preview import preview
 from distal.engine.options import Options
 from distal.engine.sweep import progress
 from distal.errors import DistalError
-from distal.files.atomic import check_writable
+from distal.files.atomic import check_closed, check_writable
 from distal.files.matrix.stores import checked_target
 from distal.files.write.writing import format_of, write_array, write_delimited, write_table
 from distal.overwriting import input_files, refuse_inputs
@@ -44,6 +44,7 @@ def check(
     for path in (path for path in (*tables, *others) if path is not None):
         target = checked_target(path) if streamed else check_writable(path)
         refuse_inputs(read, path)
+        check_closed(path)
         if target in written:
             raise DistalError(f"{os.fspath(path)!r} is named for two outputs. Give each its own name.")
         written.add(target)
@@ -86,8 +87,9 @@ def emit(
                     write_delimited(table, text := BytesIO())
                     messages.show(map(printable, text.getvalue().decode().split("\n")[:-1]), sys.stdout)
                 else:
-                    write_delimited(table, sys.stdout.buffer, ",", advance)
-                    sys.stdout.buffer.flush()
+                    with messages.piping():
+                        write_delimited(table, sys.stdout.buffer, ",", advance)
+                        sys.stdout.buffer.flush()
         except BrokenPipeError:
             messages.tell((), quiet=True)  # What was read of the result still needs its warnings.
             raise

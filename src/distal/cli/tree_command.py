@@ -81,6 +81,7 @@ def tree(
     elif sys.stdout.isatty():
         messages.show([text[:-1]], sys.stdout)
     else:
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.buffer.flush()
+        with messages.piping():
+            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.flush()
     outputs.conclude(common.out, len(space), notes)

@@ -42,6 +42,11 @@ CPUS = {
 def host() -> Cpu:
     """Return the best instruction set of this processor, or the one that DISTAL_CPU names."""
     triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    if triple.startswith(("aarch64", "arm64")):
+        # Linux guests on Apple's M4 list sve2, and LLVM infers the sve that they lack. No kernel needs either.
+        features.update(
+            dict.fromkeys(["sve", "sme", *(name for name in features if "sve" in name or "sme" in name)], False)
+        )
     usable = [name for name, cpu in CPUS.items() if features.get(cpu.needs)]
     if not (forced := os.environ.get("DISTAL_CPU", "").strip().lower()):
         # Some systems report no features. LLVM fits 16-byte vectors to whatever is there.

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -70,20 +71,86 @@ def _resource_limits() -> dict[str, int]:
     return {name: limit for name, limit in limits.items() if limit != resource.RLIM_INFINITY}
 
 
+def _cores_allowed() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    if sys.platform == "win32":
+        import psutil
+
+        # A process that spans several groups of processors is told of none.
+        return len(psutil.Process().cpu_affinity()) or os.cpu_count() or 1
+    return os.cpu_count() or 1
+
+
+@cache
+def _threads_asked_at_start() -> str:
+    """Return OMP_NUM_THREADS as this process was given it. Windows keeps no record of that."""
+    import psutil
+
+    return "" if sys.platform == "win32" else str(psutil.Process().environ().get("OMP_NUM_THREADS", ""))
+
+
+def _threads_asked() -> str:
+    """Return the user's OMP_NUM_THREADS.
+
+    Dask sets it to 1 for the workers of a `LocalCluster`, with two other variables, and leaves all three set in the
+    process that started them.
+    """
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if (
+        asked == "1"
+        and "distributed" in sys.modules
+        and {"MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED"} <= os.environ.keys()
+    ):
+        from multiprocessing import parent_process
+
+        return asked if parent_process() else _threads_asked_at_start()
+    return asked
+
+
 def cores() -> int:
     """Return how many threads to use: the least that affinity, the cgroup quota and OMP_NUM_THREADS allow."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    allowed, asked = _cores_allowed(), _threads_asked().split(",")[0].strip()
     return int(min(allowed, _core_quota(), int(asked) if asked.isdigit() and int(asked) else allowed))
 
 
-def free_memory() -> int:
-    """Return the bytes that this process can still take, under the machine's, the cgroup's and its own limits."""
+def _stated_memory() -> float | None:
+    """Return the bytes that DISTAL_MEMORY grants this process in all, if it is set."""
+    if not (stated := os.environ.get("DISTAL_MEMORY", "").strip()):
+        return None
+    if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(i?)B?", stated, re.IGNORECASE)):
+        raise DistalError(f"DISTAL_MEMORY={stated!r} is not a size. Give one such as 24GB, or unset it.")
+    return float(size[1]) * float(1024 if size[3] else 1000) ** (2 + "MGT".index(size[2].upper()))
+
+
+def _room_in_machine(resident: int) -> float:
+    import psutil
+
+    if (stated := _stated_memory()) is not None:
+        return stated - resident
+    memory = psutil.virtual_memory()
+    # macOS keeps little memory free. It compresses or swaps out any of other programs' that is not wired.
+    return float(max(memory.available, memory.total - memory.wired - resident if sys.platform == "darwin" else 0))
+
+
+def _room_under_limits() -> float:
+    """Return what the cgroups and `ulimit` leave. Past that, the process would be killed or refused."""
     import psutil
 
     held = psutil.Process().memory_info()
     limited = [*_room_in_groups(held.rss), *(limit - getattr(held, name) for name, limit in _resource_limits().items())]
-    return max(0, min([int(psutil.virtual_memory().available), *(room - _THREAD_BYTES * cores() for room in limited)]))
+    return min(limited, default=math.inf) - _THREAD_BYTES * cores()
+
+
+def _resident() -> int:
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
+def free_memory() -> int:
+    """Return the bytes that this process can still take, under the machine's, the cgroup's and its own limits."""
+    return int(max(0, min(_room_in_machine(_resident()), _room_under_limits())))
 
 
 def fits(n_bytes: float) -> bool:
@@ -105,7 +172,13 @@ def in_units(n_bytes: float) -> str:
 
 def require_memory(n_bytes: float, what: str, instead: str) -> None:
     """Refuse, before anything is allocated, what would not fit. `instead` is a sentence that gives the alternatives."""
-    if not fits(n_bytes):
-        raise DistalError(
-            f"{what} would take {in_units(n_bytes)}, and this process has {in_units(free_memory())} free. {instead}"
-        )
+    if fits(n_bytes):
+        return
+    import psutil
+
+    # Swap may hold a little more than the machine has, but lifts no limit.
+    if n_bytes <= min(_room_under_limits(), 2 * psutil.virtual_memory().total):
+        instead += f" To try anyway, set DISTAL_MEMORY={math.ceil(1.25 * (n_bytes + _resident()) / 1e9)}GB."
+    raise DistalError(
+        f"{what} would take {in_units(n_bytes)}, and this process has {in_units(free_memory())} free. {instead}"
+    )

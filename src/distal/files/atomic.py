@@ -23,6 +23,28 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     raise DistalError(f"cannot write {os.fspath(path)!r}: {cause}.")
 
 
+def check_closed(path: str | os.PathLike[str]) -> None:
+    """Refuse, before any work, a file that another program has locked, as Excel does on Windows."""
+    if (target := Path(path).expanduser()).is_file():
+        try:
+            os.close(os.open(target, os.O_WRONLY))
+        except PermissionError:
+            raise DistalError(
+                f"cannot write {os.fspath(path)!r}: another program has it open. Close it, or choose another name."
+            ) from None
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    """Rename the draft. If the target has been locked meanwhile, the work is kept under another name."""
+    try:
+        draft.replace(target)
+    except PermissionError as error:
+        kept = draft.rename(target.with_name(f"new-{os.urandom(3).hex()}-{target.name}"))
+        raise DistalError(
+            f"cannot replace {str(target)!r}, which another program may have open. The result is in {str(kept)!r}."
+        ) from error
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a new, empty file beside `path`, with its ending, that takes its place if the block ends well.
@@ -38,7 +60,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        _put_in_place(draft, target)
     except OSError as error:
         raise DistalError(f"cannot write {os.fspath(path)!r}: {error.strerror or error}.") from error
     finally:

@@ -23,7 +23,7 @@ from distal.engine.source import Floats, Source
 from distal.engine.sweep import progress
 from distal.engine.tiled import TiledSource
 from distal.errors import DistalError, option, require_extra
-from distal.files.atomic import check_writable, replacing
+from distal.files.atomic import check_closed, check_writable, replacing
 from distal.files.matrix.chunks import Chunks, check_folder, strips
 from distal.files.matrix.mapped import first_row_digest, stored_labels, written_labels
 from distal.files.matrix.resuming import holds_distances, measure_name, rows_name
@@ -87,7 +87,9 @@ def checked_target(path: Name) -> Path:
             "the whole matrix in memory."
         )
     if Path(path).suffix.lower() == ".npy":
-        return check_writable(path)
+        target = check_writable(path)
+        check_closed(path)
+        return target
     require_extra("zarr", "a Zarr store", "dask")
     return check_folder(path)
 

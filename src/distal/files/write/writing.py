@@ -1,13 +1,15 @@
 """A result table to a file or stream, a block of rows at a time, with every number at full precision."""
 
+import codecs
 import gzip
 import math
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -118,8 +120,16 @@ def _field(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
+def _is_ascii(frame: pd.DataFrame) -> bool:
+    texts = (frame.iloc[:, at].unique() for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "biufmM")
+    return all(str(cell).isascii() for cell in chain(frame.columns, chain.from_iterable(texts)))
+
+
 def _delimited(sep: str, frame: pd.DataFrame, path: Path, advance: Advance, gzipped: bool = False) -> None:
     with path.open("wb") as raw, gzip.GzipFile("", "wb", 4, raw, mtime=0) if gzipped else raw as file:
+        # Without the mark, Excel reads the system's code page. With it, other programs may misname the first column.
+        if sys.platform == "win32" and not gzipped and not _is_ascii(flat(frame)):
+            file.write(codecs.BOM_UTF8)
         write_delimited(frame, file, sep, advance)  # type: ignore[arg-type]
 
 
