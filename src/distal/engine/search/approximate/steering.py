@@ -70,7 +70,7 @@ class SteeredSearch:
         n, m = len(rows), len(self._asking)
         wanted = min(tuning.LEADERS_PER_ROOT * math.sqrt(2 * m * n / (m + n)), n / k, cells.MOST_LEADERS)
         self._n_leaders, self._sample_rows = max(2, int(wanted)), max(_SAMPLE_ROWS, int(_SAMPLE_MISSES / self._allowed))
-        self._unsampled = self._random.permutation(m)
+        self._unsampled, self._rounds_made = self._random.permutation(m), 0
 
     @property
     def _leading_nanoseconds(self) -> float:
@@ -133,7 +133,7 @@ class SteeredSearch:
                 if chosen.in_all > to_beat:
                     break
                 self._search_cells(leaders, chosen)
-                spent += chosen.nanoseconds
+                spent, self._rounds_made = spent + chosen.nanoseconds, self._rounds_made + 1
                 may_descend = self._sweep is not None and self._descent_nanoseconds < chosen.nanoseconds + chosen.in_all
             if most_missed(self._missed(sample), _STEERING_ERRORS) <= self._allowed:
                 fresh = self._draw()
@@ -179,7 +179,7 @@ class SteeredSearch:
         offsets = (len(self._rows) + 1) * np.arange(len(sample.queries))[:, None]
         held = np.isin(offsets + sample.indices, offsets + listed(self._lists, sample.queries, self._k)[0])
         sizes = self._cell_sizes(leaders, depths[-1])
-        before, rounds = max(sample.missed(np.where(held, sample.distances, np.nan)).mean(), 1e-9), []
+        before, rounds = most_missed(sample.missed(np.where(held, sample.distances, np.nan)), _FINAL_ERRORS), []
         for row_depth in depths:
             for query_depth in [row_depth] if self._queries is None else depths[depths.index(row_depth) :]:
                 met = held | (ranks[:, :, query_depth - 1] < row_depth)
@@ -195,13 +195,17 @@ class SteeredSearch:
         return rounds
 
     def _repeats(self, before: float, missed: Floats) -> float:
-        """Return how many such rounds it takes. What one round misses is hard to find, so later ones cut less."""
-        if most_missed(missed, _FINAL_ERRORS) <= self._allowed:
+        """Return how many such rounds it takes, from a bound on the misses `before` the first.
+
+        What one round misses is hard to find, so later ones cut less. Many cheap rounds would also come to fit the
+        sample and not the rows, so with each that has been made, a plan of several counts for more.
+        """
+        if (after := most_missed(missed, _FINAL_ERRORS)) <= self._allowed:
             return 1
-        if not (cut := math.log(before / max(missed.mean(), 1e-9))) > 0:
+        if after >= before:
             return math.inf
-        needed = math.log(before / (0.7 * self._allowed))
-        return 1 + max(1, math.ceil((needed - cut) / (_LATER_ROUNDS * cut)))
+        later = math.log(after / self._allowed) / (_LATER_ROUNDS * math.log(before / after))
+        return 1 + math.ceil(later) * (1 << self._rounds_made)
 
     def _shared_ranks(self, leaders: Source, sample: ExactSample, depth: int) -> Joined:
         """For each true neighbour and each depth of its query, return the neighbour's best rank of a shared cell."""
