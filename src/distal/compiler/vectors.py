@@ -99,10 +99,13 @@ EMITTERS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.arange: lambda code, lanes: code.counting(lanes).to(INT),
     np.astype: lambda code, vector, dtype: vector.to(element_of(dtype)),
     np.where: _where,
+    np.sqrt: lambda code, vector: vector.call("sqrt"),
 }
 
 
-def _emitted_by(emit: Callable[..., Any]) -> Callable[[F], F]:
+def emitted_by(emit: Callable[..., Any]) -> Callable[[F], F]:
+    """Let a kernel call the function that this decorates."""
+
     def register(function: F) -> F:
         EMITTERS[function] = emit
         return function
@@ -110,19 +113,19 @@ def _emitted_by(emit: Callable[..., Any]) -> Callable[[F], F]:
     return register
 
 
-@_emitted_by(lambda code, itemsize: code.cpu.vector_bytes // itemsize)
+@emitted_by(lambda code, itemsize: code.cpu.vector_bytes // itemsize)
 def register_lanes(itemsize: int) -> int:
     """Return how many values of so many bytes fill one of the processor's registers. It is a constant."""
     return host().vector_bytes // itemsize
 
 
-@_emitted_by(lambda code, length, dtype: Array(code.stack(element_of(dtype), length), np.dtype(dtype), (length,)))
+@emitted_by(lambda code, length, dtype: Array(code.stack(element_of(dtype), length), np.dtype(dtype), (length,)))
 def local_array(length: int, dtype: DTypeLike) -> NDArray[Any]:
     """Return an array of a constant length on the stack. Its values are undefined."""
     return strict(np.zeros(length, dtype))  # type: ignore[no-any-return]
 
 
-@_emitted_by(lambda code, array, start, lanes, mask=None: _place(array, start).load(lanes, mask))
+@emitted_by(lambda code, array, start, lanes, mask=None: _place(array, start).load(lanes, mask))
 def load(array: NDArray[Any], start: int, lanes: int, mask: Vector | None = None) -> Vector:
     """Return the vector from `array[start]` on. Lanes outside the mask are 0, and may lie outside the array."""
     vector, taken = np.zeros(lanes, array.dtype), np.arange(lanes) if mask is None else np.flatnonzero(mask)
@@ -136,49 +139,49 @@ def _store(code: Code, array: Array, start: Any, vector: Value, mask: Value | No
     _place(array, start).store(vector.to(array.first.element), mask)
 
 
-@_emitted_by(_store)
+@emitted_by(_store)
 def store(array: NDArray[Any], start: int, vector: Vector, mask: Vector | None = None) -> None:
     """Write a vector from `array[start]` on, or just its lanes in the mask."""
     taken = np.arange(len(vector)) if mask is None else np.flatnonzero(mask)
     array[start + taken] = vector[taken]
 
 
-@_emitted_by(lambda code, array, start, mask: _place(array, start).store_bits(mask))
+@emitted_by(lambda code, array, start, mask: _place(array, start).store_bits(mask))
 def store_bits(array: NDArray[np.int8], start: int, mask: Vector) -> None:
     """Write conditions as bits, eight to a byte, the first lane lowest."""
     store(array, start, np.packbits(mask, bitorder="little").view(np.int8))
 
 
-@_emitted_by(lambda code, array, index: _place(array, index).prefetch())
+@emitted_by(lambda code, array, index: _place(array, index).prefetch())
 def prefetch(array: NDArray[Any], index: int) -> None:
     """Ask for an element in the cache. The index may lie outside the array."""
 
 
-@_emitted_by(lambda code, condition: Rare(code, typed(code, condition).raw))
+@emitted_by(lambda code, condition: Rare(code, typed(code, condition).raw))
 def rarely(condition: Any) -> bool:
     """Mark the condition of an `if` as seldom true, which keeps its block out of the hot path."""
     return bool(condition)
 
 
-@_emitted_by(lambda code, count, lanes: code.lanes_below(typed(code, count), lanes))
+@emitted_by(lambda code, count, lanes: code.lanes_below(typed(code, count), lanes))
 def lanes_below(count: int, lanes: int) -> Vector:
     """Return the mask of the first `count` lanes."""
     return np.arange(lanes) < count
 
 
-@_emitted_by(lambda code, a, b: Value.at_most(*promoted(code, a, b)))
+@emitted_by(lambda code, a, b: Value.at_most(*promoted(code, a, b)))
 def lesser(a: Vector | float, b: Vector | float) -> Vector:
     """Return the smaller in each lane; b's value where either is NaN."""
     return np.where(a < b, a, b)[()]
 
 
-@_emitted_by(lambda code, a, b: Value.at_least(*promoted(code, a, b)))
+@emitted_by(lambda code, a, b: Value.at_least(*promoted(code, a, b)))
 def greater(a: Vector | float, b: Vector | float) -> Vector:
     """Return the larger in each lane; b's value where either is NaN."""
     return np.where(a > b, a, b)[()]
 
 
-@_emitted_by(lambda code, a, b, addend: Value.fused(*promoted(code, a, b, addend, least=DOUBLE)))
+@emitted_by(lambda code, a, b, addend: Value.fused(*promoted(code, a, b, addend, least=DOUBLE)))
 def fused(a: Vector, b: Vector | float, addend: Vector) -> Vector:
     """Return a * b + addend, rounded once where the processor can."""
     result: Vector = a * b + addend
@@ -196,49 +199,49 @@ def _by_halves(vector: Vector, combine: Callable[[Vector, Vector], Vector]) -> A
     return vector.item()
 
 
-@_emitted_by(lambda code, vector: widened(vector.reduced(Value.__add__)))
+@emitted_by(lambda code, vector: widened(vector.reduced(Value.__add__)))
 def lane_sum(vector: Vector) -> Any:
     """Return the sum of the lanes, adding one half to the other until one lane is left."""
     return _by_halves(vector, np.add)
 
 
-@_emitted_by(lambda code, vector: widened(vector.reduced(Value.at_most)))
+@emitted_by(lambda code, vector: widened(vector.reduced(Value.at_most)))
 def lane_min(vector: Vector) -> Any:
     """Return the least of the lanes."""
     return _by_halves(vector, lesser)
 
 
-@_emitted_by(lambda code, mask: mask.mask())
+@emitted_by(lambda code, mask: mask.mask())
 def lane_bits(mask: Vector) -> int:
     """Return up to 63 conditions as the bits of an integer, the first lane lowest."""
     return sum(1 << int(lane) for lane in np.flatnonzero(mask))
 
 
-@_emitted_by(lambda code, bits: code.lowest_bit(typed(code, bits)))
+@emitted_by(lambda code, bits: code.lowest_bit(typed(code, bits)))
 def lowest_bit(bits: int) -> int:
     """Return the position of the lowest set bit, or 64 if there is none."""
     return (bits & -bits).bit_length() - 1 if bits else 64
 
 
-@_emitted_by(lambda code, vector: vector.as_integer())
+@emitted_by(lambda code, vector: vector.as_integer())
 def float_bits(vector: Vector) -> Vector:
     """Return the bits of floats as integers. Floats from 0 up are in the same order as their bits."""
     return vector.view(f"i{vector.itemsize}")
 
 
-@_emitted_by(lambda code, bits: widened(typed(code, bits).to(builder.I32).as_float()))
+@emitted_by(lambda code, bits: widened(typed(code, bits).to(builder.I32).as_float()))
 def float32_of(bits: int) -> float:
     """Return the float32 that has these bits."""
     return float(np.int32(bits).view(np.float32))
 
 
-@_emitted_by(lambda code, vectors: builder.transposed(vectors))
+@emitted_by(lambda code, vectors: builder.transposed(vectors))
 def transposed(vectors: list[Vector]) -> list[Vector]:
     """Return the columns of a square of vectors."""
     return list(np.array(vectors).T)
 
 
-@_emitted_by(lambda code, vector: vector.call("ctpop"))
+@emitted_by(lambda code, vector: vector.call("ctpop"))
 def bit_count(vector: Vector) -> Vector:
     """Return the number of set bits in each lane of integers, in their own type."""
     return np.bitwise_count(vector.view(f"u{vector.itemsize}")).astype(vector.dtype)  # type: ignore[no-any-return]
@@ -249,7 +252,7 @@ def _reinterpreted(code: Code, array: Array, dtype: DTypeLike) -> Array:
     return Array(_place(array, 0).viewed(element_of(dtype)), np.dtype(dtype), (length,))
 
 
-@_emitted_by(_reinterpreted)
+@emitted_by(_reinterpreted)
 def reinterpreted(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """Return the memory of an array as elements of another type."""
     return array.view(dtype)

@@ -8,11 +8,12 @@ from operator import add, attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.cluster.kmeans.point_blocks import Centres, LocalPoints, PointBlock, Points
+from distal.cluster.kmeans.moving_centres import Centres
+from distal.cluster.kmeans.point_blocks import LocalPoints, PointBlock, Points
 from distal.cluster.kmedoids import swaps
 from distal.cluster.partition import Partition, by_first_appearance
 from distal.cluster.preconditions import too_few
-from distal.engine.local import euclidean_rows
+from distal.engine.local import Rows, euclidean_rows
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
@@ -33,6 +34,8 @@ def coordinates(source: Source) -> Floats:
             f"kmeans needs a Euclidean measure or its square, and {source.measure.name} is neither: the mean is not "
             f"the centre under it. {option('method', 'kmedoids')} suits any measure."
         )
+    if (given := _as_given(source)) is not None:
+        return given
     if (points := source.points()) is None:
         if source.lacking().any():
             raise DistalError(
@@ -41,6 +44,23 @@ def coordinates(source: Source) -> Floats:
             )
         raise DistalError(f"kmeans needs the rows as a dense table in memory. Use {option('method', 'kmedoids')}.")
     return points
+
+
+def _as_given(source: Source) -> Floats | None:
+    """Return rows of float32 if they are their own coordinates, which spares a copy of twice the size."""
+    if not isinstance(source, Rows) or not isinstance(rows := source.values, np.ndarray) or rows.dtype != np.float32:
+        return None
+    measure, fitted = source.measure, source.fitted
+    if (
+        not measure.builtin
+        or measure.transform
+        or measure.sees == "ranks"
+        or fitted.learned
+        or fitted.weights is not None
+    ):
+        return None
+    unscaled = not source.lacking().any() and measure.finished_values(*[1.0] * len(measure.traced.slots)) == 1
+    return rows if unscaled and measure.geometry != "arc" else None
 
 
 @singledispatch

@@ -52,28 +52,45 @@ class PointArrays(NamedTuple):
     margins: Doubles
     squares: Doubles
 
-    def placed(self, row: int, column: int, mask: Vector) -> Vector:
+    def placed(self, row: int, column: int, mask: Vector | None) -> Vector:
         """Return a vector of a point's coordinates in the frame."""
-        given = np.astype(load(self.given[row], column, len(mask), mask), np.float64)
-        placed: Vector = (given - load(self.origin, column, len(mask), mask)) * self.scale
+        lanes = register_lanes(8)
+        given = np.astype(load(self.given[row], column, lanes, mask), np.float64)
+        placed: Vector = (given - load(self.origin, column, lanes, mask)) * self.scale
         return placed
 
     def squared_distance(self, row: int, centre: Doubles) -> float:
         """Return the squared distance to a centre, in float64."""
         lanes = register_lanes(8)
-        total = np.full(lanes, 0.0, np.float64)
-        for column in range(0, len(centre), lanes):
-            mask = lanes_below(len(centre) - column, lanes)
-            step = self.placed(row, column, mask) - load(centre, column, lanes, mask)
+        total, whole = np.full(lanes, 0.0, np.float64), len(centre) & -lanes
+        for column in range(0, whole, lanes):
+            step = self.placed(row, column, None) - load(centre, column, lanes)
+            total = fused(step, step, total)
+        if whole < len(centre):
+            mask = lanes_below(len(centre) - whole, lanes)
+            step = self.placed(row, whole, mask) - load(centre, whole, lanes, mask)
             total = fused(step, step, total)
         return float(lane_sum(total))
 
     def add_to(self, sums: Doubles, row: int, sign: int) -> None:
         """Add a point to a cluster's sum, or take it away."""
         lanes, factor = register_lanes(8), sign * (self.weights[row] if len(self.weights) > 0 else 1.0)
-        for column in range(0, len(sums), lanes):
-            mask = lanes_below(len(sums) - column, lanes)
-            store(sums, column, load(sums, column, lanes, mask) + self.placed(row, column, mask) * factor, mask)
+        whole = len(sums) & -lanes
+        for column in range(0, whole, lanes):
+            store(sums, column, load(sums, column, lanes) + self.placed(row, column, None) * factor)
+        if whole < len(sums):
+            mask = lanes_below(len(sums) - whole, lanes)
+            store(sums, whole, load(sums, whole, lanes, mask) + self.placed(row, whole, mask) * factor, mask)
+
+    def relabel(self, row: int, new: int, sums: Doubles, counts: Ints) -> None:
+        """Put a point in a cluster. The clusters' `sums` and `counts` follow, unless they are empty."""
+        old, self.labels[row] = self.labels[row], new
+        if new != old and len(counts) > 0:
+            counts[new] += 1
+            self.add_to(sums[new], row, 1)
+            if old < len(counts):
+                counts[old] -= 1
+                self.add_to(sums[old], row, -1)
 
 
 class CentreArrays(NamedTuple):
@@ -98,12 +115,16 @@ class CentreArrays(NamedTuple):
 def round_points(points: PointArrays, rows: range) -> None:
     """Fill in `rough` and `lengths`."""
     lanes, columns = register_lanes(8), len(points.origin)
+    whole, mask = columns & -lanes, lanes_below(columns % lanes, lanes)
     for row in rows:
         total = np.full(lanes, 0.0, np.float64)
-        for column in range(0, columns, lanes):
-            mask = lanes_below(columns - column, lanes)
-            values = points.placed(row, column, mask)
-            store(points.rough[row], column, values, mask)
+        for column in range(0, whole, lanes):
+            values = points.placed(row, column, None)
+            store(points.rough[row], column, values)
+            total = fused(values, values, total)
+        if whole < columns:
+            values = points.placed(row, whole, mask)
+            store(points.rough[row], whole, values, mask)
             total = fused(values, values, total)
         points.lengths[row] = lane_sum(total)
 
@@ -189,11 +210,4 @@ def assign_points(points: PointArrays, centres: CentreArrays, sums: Doubles, cou
             _screen(points, centres, [doubtful[at + r] for r in range(centres.rows)], firsts[at:], seconds[at:])
         for at in range(count):
             row = doubtful[at]
-            old, new = points.labels[row], _settle(points, centres, row, firsts[at], seconds[at])
-            points.labels[row] = new
-            if new != old and len(counts) > 0:
-                counts[new] += 1
-                points.add_to(sums[new], row, 1)
-                if old < len(counts):
-                    counts[old] -= 1
-                    points.add_to(sums[old], row, -1)
+            points.relabel(row, _settle(points, centres, row, firsts[at], seconds[at]), sums, counts)

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from distal import tuning
-from distal.cluster.kmeans.lloyd import CentreArrays, PointArrays, assign_points, round_points, square_distances
+from distal.cluster.kmeans.elkan import BytePoints, assign_wide_points
+from distal.cluster.kmeans.lloyd import PointArrays, assign_points, round_points, square_distances
+from distal.cluster.kmeans.moving_centres import Centres
 from distal.cluster.preconditions import unit_of
 from distal.compiler.cpu import host
 from distal.compiler.jit import Call
 from distal.compiler.kernel import Doubles
 from distal.engine.options import Options
+from distal.engine.search.byte_rows import in_bytes
 from distal.engine.source import Floats, Positions
 from distal.engine.sweep import checkpoint, run, run_calls, spans
 
@@ -20,6 +23,8 @@ T = TypeVar("T")
 
 #: In the frame, the largest value is about this: float32 then holds the squares of all that float64 can tell apart.
 _TOP = 2.0**40
+#: The most columns whose products in bytes fit 32 bits.
+_MOST_BYTES = 30_000
 #: The weights of points that all count alike.
 _ALIKE = np.empty(0)
 
@@ -49,62 +54,39 @@ def cut(n: int, columns: int, most_centres: int) -> list[range]:
     """Return the points of each block. Sums round by block, so this depends on neither threads nor workers."""
     # A block's sums stay small beside its points, and an even number of blocks keeps two threads busy to the end.
     least = tuning.KMEANS_BLOCK_VALUES
-    count = n // max(least // columns, 16 * most_centres) // 2 * 2 or 1 + (2 * n * (columns + 25) > least and n > 1)
+    count = n // max(least // columns, 16 * most_centres)
+    count = min(count, max(tuning.KMEANS_BLOCKS, count // 8)) // 2 * 2 or 1 + (2 * n * (columns + 25) > least and n > 1)
     return [range(n * number // count, n * (number + 1) // count) for number in range(count)]
 
 
-class Centres:
-    """Centres in the frame, laid out for this processor."""
-
-    def __init__(self, values: Floats) -> None:
-        (self.k, columns), cpu = values.shape, host()
-        # The centres are cut into even panels, each as wide as leaves registers for about four rows.
-        needed = -(-self.k // (lanes := cpu.vector_bytes // 4))
-        n_panels = -(-needed // (cpu.accumulators // 6 + cpu.accumulators % 6 // 2))
-        vectors = -(-needed // n_panels)
-        self._padded = np.zeros((padded := n_panels * vectors * lanes, columns))
-        self.values = self._padded[: self.k]
-        self.arrays = CentreArrays(
-            vectors,
-            min(tuning.KMEANS_TILE_ROWS, cpu.accumulators // vectors),
-            self.values,
-            panels=np.empty((n_panels, columns * vectors * lanes), np.float32),
-            lengths=np.full(padded, np.inf, np.float32),
-            numbers=np.arange(padded, dtype=np.int32),
-            number_mask=(1 << padded.bit_length()) - 1,
-            error=(columns + 12) * 2.0**-23,
-            loosening=np.zeros(self.k + 1),
-        )
-        self.move(values)
-
-    def move(self, values: Floats) -> float:
-        """Take new places, and return the sum of the squared shifts."""
-        steps, self.values[:], arrays = self.values - values, values, self.arrays
-        shifts = np.sqrt(np.vecdot(steps, steps))
-        np.add(shifts, shifts.max(), out=arrays.loosening[:-1])
-        np.multiply(np.vecdot(values, values), 1 - arrays.error, out=arrays.lengths[: self.k])
-        by_column = self._padded.reshape(len(arrays.panels), -1, values.shape[1]).mT
-        np.multiply(by_column, -2, out=arrays.panels.reshape(by_column.shape))
-        return float(shifts @ shifts)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Centres, (self.values,), self.arrays.loosening
-
-    def __setstate__(self, loosening: Floats) -> None:
-        self.arrays.loosening[:] = loosening
+def floors_pay(n: int, columns: int, most_centres: int) -> bool:
+    """Tell whether the steps of `elkan` are quicker than those of `lloyd`."""
+    if not tuning.KMEANS_FLOORED_COLUMNS <= columns <= _MOST_BYTES or most_centres < tuning.KMEANS_FLOORED_CENTRES:
+        return False
+    values = columns * most_centres
+    return values >= tuning.KMEANS_FLOORED_VALUES and n * values >= tuning.KMEANS_FLOORED_TERMS
 
 
 class PointBlock:
     """Some contiguous points, with their labels and their part of the clusters' sums and counts."""
 
-    def __init__(self, points: Floats, frame: Frame, weights: Doubles = _ALIKE) -> None:
-        rough, labels = np.empty(points.shape, np.float32), np.empty(len(points), np.intp)
+    def __init__(self, points: Floats, frame: Frame, weights: Doubles = _ALIKE, floored: bool = False) -> None:
+        # Points that keep floors are put in the frame in their own type, whose range must hold the scale.
+        floored = floored and host().multiplies_bytes and 2.0**-60 < frame.scale < 2.0**80
+        rough = np.empty((0 if floored else len(points), points.shape[1]), np.float32)
+        labels = np.zeros(len(points), np.intp)
         lengths, margins, squares = np.empty((3, len(points)))
         self._arrays = PointArrays(
             points, weights, np.asarray(frame.origin, float), frame.scale, rough, lengths, labels, margins, squares
         )
         self.forget(0)
-        _make(self._calls(partial(round_points.bind, self._arrays), 1))
+        origin, narrow = self._arrays.origin, not host().byte_products
+        self._rounded = in_bytes(points, origin, Options(threads=1), narrow) if floored else None
+        if floored:
+            self._measure(np.zeros((1, len(origin))))
+            lengths[:] = squares
+        else:
+            _make(self._calls(partial(round_points.bind, self._arrays), 1))
         self.total_square = self._total(lengths)
 
     def _total(self, values: Doubles) -> float:
@@ -119,10 +101,10 @@ class PointBlock:
         """A copy shares the points, and has its own labels, margins and sums."""
         own = {name: getattr(self._arrays, name).copy() for name in ("labels", "margins", "squares")}
         arrays, tallies = self._arrays._replace(**own), tuple(array.copy() for array in self._tallies)
-        return vars(self) | {"_arrays": arrays, "_tallies": tallies, "_step": None}
+        return vars(self) | {"_arrays": arrays, "_tallies": tallies, "_floors": self._floors.copy(), "_step": None}
 
     def __sizeof__(self) -> int:
-        return sum(getattr(array, "nbytes", 0) for array in self._arrays)
+        return sum(getattr(array, "nbytes", 0) for array in (*self._arrays, *(self._rounded or ()), self._floors))
 
     def _calls(self, bind: Callable[[range], Call], centres: int) -> list[Call]:
         n, columns = self._arrays.given.shape
@@ -135,14 +117,27 @@ class PointBlock:
         """Take every point out of its cluster, before a start with k centres."""
         self._unassign(k)
         self._tallies = np.zeros((k, len(self._arrays.origin))), np.zeros(k, np.intp)
+        self._floors = np.empty((0, 0), np.float32)
         self._step: tuple[Centres, list[Call]] | None = None
 
     def step(self, centres: Centres) -> list[Call]:
         """Return the calls that `assign` makes. Centres move in place, so the same calls serve every step."""
         if self._step is None or self._step[0] is not centres:
-            bind = partial(assign_points.bind, self._arrays, centres.arrays, *self._tallies)
-            self._step = centres, self._calls(bind, centres.k)
+            self._step = centres, self._assigning(centres, *self._tallies)
         return self._step[1]
+
+    def _assigning(self, centres: Centres, sums: Floats, counts: Positions) -> list[Call]:
+        points, (n, columns) = self._arrays, self._arrays.given.shape
+        if (rounded := self._rounded) is None:
+            return self._calls(partial(assign_points.bind, points, centres.as_floats(), sums, counts), centres.k)
+        arrays = centres.as_bytes(rounded.narrow, rounded.levels.shape[1] // 4)
+        if not (lasting := 0 < len(counts) <= tuning.KMEANS_LASTING_FLOORS * columns):
+            floors = np.empty((min(n, tuning.KMEANS_FLOORED_CHUNK), len(arrays.drift)), np.float32)
+        elif (floors := self._floors).shape != (n, len(arrays.drift)):
+            self._floors = floors = np.empty((n, len(arrays.drift)), np.float32)
+        room = np.zeros(arrays.rough.shape[1], np.float32), np.empty(centres.k, np.intp)
+        held = BytePoints(rounded, points.origin.astype(points.given.dtype), lasting, floors, *room)
+        return self._calls(partial(assign_wide_points.bind, points, held, arrays, sums, counts), centres.k)
 
     def assign(self, centres: Centres) -> tuple[Floats, Positions]:
         """Give each point to its nearest centre, and return each cluster's sum and count."""
@@ -157,13 +152,16 @@ class PointBlock:
         """Return each point's nearest centre, and roughly the squared distance: 0 only if it is. Forgets clusters."""
         self._unassign(centres.k)
         sums, counts = self._tallies
-        _make(self._calls(partial(assign_points.bind, self._arrays, centres.arrays, sums[:0], counts[:0]), centres.k))
+        _make(self._assigning(centres, sums[:0], counts[:0]))
         return self.labels, self._arrays.squares
 
     def cost(self, means: Centres) -> float:
         """Return the sum of the squared distances to the means of the points' clusters."""
-        _make(self._calls(partial(square_distances.bind, self._arrays, means.values), 1))
+        self._measure(means.values)
         return self._total(self._arrays.squares)
+
+    def _measure(self, centres: Floats) -> None:
+        _make(self._calls(partial(square_distances.bind, self._arrays, centres), 1))
 
 
 def _make(calls: list[Call]) -> None:
@@ -200,8 +198,9 @@ class LocalPoints(Points):
         self.frame = Frame.of(points[sampled(n)], unit_of(points))
         each = _ALIKE if weights is None else weights
         runs = [slice(run.start, run.stop) for run in cut(n, columns, most_centres)]
+        block = partial(PointBlock, floored=floors_pay(n, columns, most_centres))
         self._blocks = self._run(
-            [partial(PointBlock, self._points[run], self.frame, each[run]) for run in runs], n * columns
+            [partial(block, self._points[run], self.frame, each[run]) for run in runs], n * columns
         )
 
     def _run(self, tasks: list[partial[T]], nanoseconds: float) -> list[T]:
