@@ -1,1 +1,1 @@
-"""k-medoids: `kmedoids` drives it, with the kernels in `swaps`."""
+"""k-medoids: `kmedoids` drives it, with the kernels in `swaps` and `betting`."""

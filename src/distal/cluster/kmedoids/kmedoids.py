@@ -1,5 +1,6 @@
 """k-medoids: rows whose summed distance to the others is least, under any measure."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from distal import tuning
 from distal.cluster.kcenter import farthest_first
-from distal.cluster.kmedoids import swaps
+from distal.cluster.kmedoids import betting, swaps
 from distal.cluster.kmedoids.swaps import Medoids
 from distal.cluster.partition import Partition
 from distal.cluster.preconditions import pair_cost, too_few
@@ -24,14 +25,16 @@ _SHORTLIST, _NARROWING = 256, 32
 _EXACT_ROWS = 40_000
 #: The rows in a sample, and the number of samples.
 _SAMPLE_ROWS, _SAMPLES = 6_000, 5
+#: In more rows than a sample, and than so many for each medoid, bets rule out most swaps before they are priced.
+_BETTING_ROWS_PER_MEDOID = 300
 
 
 class _Distances:
     """From rows to candidates: read off the matrix or worked out each time, which gives the same bits."""
 
-    def __init__(self, source: Source, starts: int) -> None:
-        # Each start reads the whole square about 1.5 times, while filling the matrix computes half of it once.
-        hold = len(source) <= 4 * _PAM_ROWS or pair_cost(source) * (1.5 * starts - 0.5) > tuning.MATRIX_CELL_NS
+    def __init__(self, source: Source, squares: float) -> None:
+        # The work reads so many `squares`, while filling the matrix computes half of one.
+        hold = len(source) <= 4 * _PAM_ROWS or pair_cost(source) * (squares - 0.5) > tuning.MATRIX_CELL_NS
         hold = hold and fits(1.2 * len(source) ** 2 * source.dtype.itemsize)
         self.source, self._matrix = source, source.matrix() if hold else None
 
@@ -47,10 +50,29 @@ class _Distances:
     def costs(self, medoids: Medoids, rows: Positions, candidates: Positions) -> tuple[Floats, Positions]:
         """Return the cost over these rows after each candidate's best swap, and the medoid that it would replace."""
         bands = [self._band(medoids, band) for band in np.array_split(rows, 1 + len(rows) // tuning.SWAP_TILE_ROWS)]
-        blocks = np.array_split(candidates, 2 + len(candidates) // tuning.SWAP_TILE_CANDIDATES // 2 * 2)
-        found = run([partial(self._price, bands, block, len(medoids.rows)) for block in blocks], self.source.options)
-        costs, replaced = map(np.concatenate, zip(*found, strict=True))
+        tasks = [partial(self._price, bands, block, len(medoids.rows)) for block in _blocks(candidates)]
+        costs, replaced = map(np.concatenate, zip(*run(tasks, self.source.options), strict=True))
         return costs, replaced
+
+    def hopeful(self, medoids: Medoids, candidates: Positions, rng: np.random.Generator, few: int) -> Positions:
+        """Return the candidates that random rows do not rule out. Rows are drawn while over a `few` are left."""
+        n, k, odds = len(self.source), len(medoids.rows), medoids.first.cumsum()
+        if not (_bets(n, k) and medoids.first.min() >= 0 and 0 < odds[-1] < np.inf):
+            return candidates
+        evidence = np.zeros((k, len(candidates)))
+        for _ in range(n // (2 * betting.DRAWS)):
+            band = self._band(medoids, np.sort(odds.searchsorted((1 - rng.random(betting.DRAWS)) * odds[-1])))
+            tasks = [partial(self._evidence, band, block, k) for block in _blocks(candidates)]
+            evidence += np.hstack(run(tasks, self.source.options))
+            evidence[evidence >= betting.ENOUGH] = np.inf
+            left = ~(evidence.min(axis=0) == np.inf)
+            if np.count_nonzero(left) <= few:
+                return candidates[left]
+            candidates, evidence = candidates[left], evidence[:, left]
+        return candidates
+
+    def _evidence(self, band: Any, candidates: Positions, k: int) -> Floats:
+        return betting.evidence_against(band[2], next(self._tiles([band], candidates)), k)
 
     def _band(self, medoids: Medoids, rows: Positions) -> tuple[Positions, Source | None, swaps.Standing]:
         standing = medoids.nearest[rows], medoids.first[rows], medoids.second[rows]
@@ -60,23 +82,48 @@ class _Distances:
         wanted, spanned = candidates, np.arange(candidates[0], candidates[-1] + 1)
         if self._matrix is not None and len(spanned) < 3 * len(wanted):
             candidates = spanned  # Pricing the rows in between is quicker than copying around them.
-        costs, columns = swaps.no_costs(k, len(candidates)), self.source.take(candidates)
-        room = np.empty((len(bands[0][0]), len(candidates)), self.source.dtype)
-        for rows, source, standing in bands:
-            checkpoint()
-            if self._matrix is None:
-                tile = columns.matrix(source, room[: len(rows)])
-                own = np.searchsorted(rows, candidates).clip(max=len(rows) - 1)
-                tile[own[rows[own] == candidates], rows[own] == candidates] = 0
-            else:
-                lines = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
-                if len(candidates) == len(spanned):
-                    tile = self._matrix[lines, spanned[0] : spanned[-1] + 1]
-                else:
-                    tile = self._matrix[lines].take(candidates, axis=1)
+        costs = swaps.no_costs(k, len(candidates))
+        for (*_, standing), tile in zip(bands, self._tiles(bands, candidates), strict=True):
             swaps.price(standing, tile, costs)
         costs = costs[:, candidates.searchsorted(wanted)]
         return costs[:-1].min(axis=0) + costs[-1], costs[:-1].argmin(axis=0)
+
+    def _tiles(self, bands: list[Any], candidates: Positions) -> Iterator[Floats]:
+        """Yield each band's rows by these candidates. A tile lasts until the next."""
+        if (matrix := self._matrix) is not None:
+            for rows, *_ in bands:
+                checkpoint()
+                lines, columns = _as_slice(rows), _as_slice(candidates)
+                if isinstance(columns, slice):
+                    yield matrix[lines, columns]
+                else:
+                    yield (
+                        matrix[lines].take(columns, axis=1)
+                        if isinstance(lines, slice)
+                        else matrix[np.ix_(rows, columns)]
+                    )
+            return
+        others, room = self.source.take(candidates), np.empty((len(bands[0][0]), len(candidates)), self.source.dtype)
+        for rows, source, _ in bands:
+            checkpoint()
+            tile, own = (
+                others.matrix(source, room[: len(rows)]),
+                candidates.searchsorted(rows).clip(max=len(candidates) - 1),
+            )
+            tile[candidates[own] == rows, own[candidates[own] == rows]] = 0
+            yield tile
+
+
+def _as_slice(positions: Positions) -> Positions | slice:
+    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions
+
+
+def _blocks(candidates: Positions) -> list[Positions]:
+    return np.array_split(candidates, 2 + len(candidates) // tuning.SWAP_TILE_CANDIDATES // 2 * 2)
+
+
+def _bets(n: int, k: int) -> bool:
+    return n > max(_SAMPLE_ROWS, _BETTING_ROWS_PER_MEDOID * k)
 
 
 def kmedoids(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Partition]:
@@ -113,7 +160,7 @@ def _partition(source: Source, medoids: Positions) -> Partition:
 def _best(source: Source, ks: list[int], seed: int, restarts: int | None) -> list[Positions]:
     n, candidates, found = len(source), source.candidates(MAX_MISSING_FOR_CENTRE), []
     tries = restarts or min(max(1_000 // n, 1 + (n <= _PAM_ROWS)), 8)
-    distances = _Distances(source, tries * len(ks))
+    distances = _Distances(source, tries * sum(min(1.5, 0.15 + 600 * k / n) if _bets(n, k) else 1.5 for k in ks))
     with progress(source.options, "k-medoids", tries * len(ks)) as advance:
         for k in ks:
             starts, rng = list[Medoids](), np.random.default_rng(seed)
@@ -144,7 +191,13 @@ def _faster_pam(distances: _Distances, candidates: Positions, k: int, rng: np.ra
             _most_promising(candidates, *distances.costs(medoids, sample, candidates), length),
             length,
         )
-    _swap_until_stable(distances, medoids, candidates, length)
+    before = np.inf
+    while medoids.cost < before:
+        before, hopeful = medoids.cost, distances.hopeful(medoids, candidates, rng, length)
+        if len(hopeful):
+            _swap_until_stable(distances, medoids, hopeful, length)
+        if len(hopeful) == len(candidates):
+            break
     return medoids
 
 
