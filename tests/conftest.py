@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from distal import tuning
@@ -11,3 +13,9 @@ def small_tables_take_the_cheaper_forms(request, monkeypatch):
     """
     if request.path.parent.name in ("engine", "measures", "pairwise"):
         monkeypatch.setattr(tuning, "EXPANSION_TERMS", 1e7)
+
+
+def pytest_collection_finish():
+    """Keep the collector from searching ten thousand tests and their modules again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
