@@ -309,6 +309,10 @@ STRING_CALL_STEPS, STRING_PANEL_STEPS = 1_000_000, 500
 STRING_SKIPPING_LENGTH = 64
 #: Letters of listed pairs that are measured as one block, of which only the diagonal is wanted.
 STRING_PAIRS_LETTERS = 2048
+#: Up to so many strings of X do not repay laying out panels of Y; and so many of Y repay a panel of X made in NumPy.
+FEW_STRINGS, PASSING_STRINGS = 16, 1024
+#: The distances that are sorted at once to rank them all. They stay in cache, and take a few milliseconds.
+RANKED_BUCKET = 1 << 17
 
 # Dask
 

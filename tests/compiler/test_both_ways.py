@@ -16,6 +16,9 @@ from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
 from distal.cluster.hierarchy.ward_rotations import mended
 from distal.cluster.kmeans.kmeans import weighted_kmeans
+from distal.cluster.kmeans.moving_centres import Centres
+from distal.cluster.kmeans.point_blocks import Frame, PointBlock
+from distal.cluster.kmedoids.betting import evidence_against
 from distal.compiler.kernel import Kernel
 from distal.engine.options import Options
 from distal.engine.search.approximate.cells import Cells, search_cells
@@ -121,8 +124,10 @@ def butina(patch):
     distal.precomputed(pdist(table("blobs", 60)), **ONE).cluster("butina", cutoff=1.5)
 
 
-@job("rank_medoids", "price_swaps", "swap_medoids", dtype=["f4", "f8"])
+@job("rank_medoids", "price_swaps", "swap_medoids", "stake_on_swaps", dtype=["f4", "f8"])
 def kmedoids(patch, dtype):
+    offered = table("normal", 6, 11).astype(dtype) ** 2
+    evidence_against((np.arange(6) % 2, np.full(6, 0.5), np.full(6, 4.0)), offered, 2)
     distal.fit(table("blobs", 45).astype(dtype), "manhattan", **ONE).cluster("kmedoids", k=3, restarts=2)
 
 
@@ -131,6 +136,17 @@ def kmeans(patch, case):
     shape, k, dtype = case
     distal.fit(table(shape, 43).astype(dtype), "euclidean", **ONE).cluster("kmeans", k=k, restarts=1)
     weighted_kmeans(distal.fit(table(shape, 20), "euclidean", **ONE).source, [2], 0, 1, np.arange(20.0))
+
+
+@job("assign_wide_points", case=[("normal", 11, "f4"), ("lattice", 3, "f8")])
+def kmeans_with_floors(patch, case):
+    shape, columns, dtype = case
+    rows = table(shape, 6, columns).astype(dtype)
+    block, centres = PointBlock(rows, Frame(rows[0], 2.0), floored=True), Centres(2 * (rows[[1, 2, 2]] - rows[0]))
+    if block._rounded is None:  # The processor has no products of bytes, and takes their portable form.
+        block._rounded = in_bytes(rows, rows[0].astype(float), Options(threads=1), False)
+    block.forget(3)
+    block.assign(centres), centres.move(centres.values * 0.9), block.assign(centres), block.closest(centres)
 
 
 @job("find_ties", "pack_signs", "count_swaps", columns=[2, 9, 40])
