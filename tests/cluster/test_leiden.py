@@ -1,6 +1,7 @@
 """Leiden's communities of the neighbour graph."""
 
 import random
+import signal
 import sys
 
 import numpy as np
@@ -59,6 +60,22 @@ def test_equal_rows_stay_together_and_few_rows_are_enough():
     for n in (1, 2, 5):
         assert distal.fit(table("normal", n), "euclidean").cluster("leiden").labels.tolist() == [0] * n
     assert distal.fit(table("constant", 9), "euclidean").cluster("leiden").k == 1
+
+
+def test_ctrl_c_waits_for_the_end_of_a_pass(monkeypatch):
+    import igraph
+
+    one_pass, finished = igraph.Graph.community_leiden, []
+
+    def interrupted(*arguments, **options):
+        signal.raise_signal(signal.SIGINT)
+        finished.append(one_pass(*arguments, **options))
+        return finished[-1]
+
+    monkeypatch.setattr(igraph.Graph, "community_leiden", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        distal.fit(table("normal", 40), "euclidean").cluster("leiden")
+    assert len(finished) == 1
 
 
 def test_without_igraph_the_error_names_the_extra(monkeypatch):

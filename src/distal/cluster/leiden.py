@@ -2,12 +2,15 @@
 
 import random
 import threading
-from typing import Any
+from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 
+from distal import tuning
 from distal.cluster.partition import Partition, by_first_appearance
 from distal.cluster.partitioner import Partitioner, Settings
+from distal.compiler.signals import signals_deferred
 from distal.engine.rows.equal_rows import coinciding_rows
 from distal.engine.search.graph import neighbour_graph
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source, one_table
@@ -38,7 +41,11 @@ class Leiden(Partitioner):
         rows, others = np.arange(n).repeat(near.shape[1]), near.ravel()
         links = np.sort(np.minimum(rows, others) * n + np.maximum(rows, others))
         links = links[np.diff(links, prepend=-1) > 0]
-        self._graph = self._igraph.Graph(n, np.column_stack(np.divmod(links, n)))
+        # igraph reads pairs of Python's integers four times as fast as it does an array.
+        blocks = np.array_split(links, 1 + len(links) // tuning.CACHED_VALUES)
+        pairs = (zip((block // n).tolist(), (block % n).tolist(), strict=True) for block in blocks)
+        with signals_deferred():
+            self._graph = self._igraph.Graph(n, chain.from_iterable(pairs))
 
     def _neighbours(self, source: Source) -> tuple[Positions, Floats]:
         """Return each row's nearest. As in `nearest`, a row that lacks most columns is no other's neighbour."""
@@ -83,14 +90,15 @@ class Leiden(Partitioner):
         labels, groups = by_first_appearance(np.array(membership)[self._vertices])
         return Partition(labels, -modularity, reaches=np.full(len(groups), self._reach))
 
-    def _climb(self, resolution: float, advance: Any) -> tuple[float, list[int]]:
+    def _climb(self, resolution: float, advance: Callable[[float], None]) -> tuple[float, list[int]]:
         if not self._graph.ecount():
             return 0.0, [0] * self._graph.vcount()
         modularity, membership = -np.inf, None
         for done in range(1, _MOST_PASSES + 1):
-            found = self._graph.community_leiden(
-                "modularity", resolution=resolution, initial_membership=membership, n_iterations=1
-            )
+            with signals_deferred():  # igraph 1.0 aborts the process if it is interrupted within a pass.
+                found = self._graph.community_leiden(
+                    "modularity", resolution=resolution, initial_membership=membership, n_iterations=1
+                )
             gain, modularity, membership = found.quality - modularity, found.quality, found.membership
             advance(1 if gain >= _LEAST_GAIN else 1 + _MOST_PASSES - done)
             if gain < _LEAST_GAIN:

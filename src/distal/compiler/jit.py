@@ -1,11 +1,8 @@
 """From written code to a function that Python can call, without the GIL."""
 
 import ctypes
-import signal
 import struct
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, wraps
 from operator import itemgetter
@@ -17,6 +14,7 @@ from numpy.typing import NDArray
 
 from distal.compiler.builder import Code
 from distal.compiler.lock import building
+from distal.compiler.signals import signals_deferred
 
 P = ParamSpec("P")
 
@@ -59,31 +57,12 @@ def optimised(code: Code) -> tuple[Any, Any]:
     return module, machine
 
 
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Hold Ctrl-C and its kin back until the block is over.
-
-    llvmlite notes in Python that LLVM has taken over an object. An exception just before that has it freed twice.
-    """
-    numbers = [signal.SIGINT, signal.SIGTERM, *([signal.SIGALRM] if hasattr(signal, "SIGALRM") else [])]
-    handled = [number for number in numbers if callable(signal.getsignal(number))]
-    arrived, handlers = list[int](), {}
-    try:
-        for number in handled if threading.current_thread() is threading.main_thread() else ():
-            handlers[number] = signal.signal(number, lambda arrival, _: arrived.append(arrival))
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for arrival in arrived:
-            signal.raise_signal(arrival)
-
-
 class MachineCode:
     """A compiled function of one block of arguments, which has eight bytes for each."""
 
     def __init__(self, code: Code) -> None:
-        with _signals_deferred():
+        # llvmlite notes in Python that LLVM has taken over an object. An exception just before that has it freed twice.
+        with signals_deferred():
             self._engine = llvm.create_mcjit_compiler(*optimised(code))
             self._engine.finalize_object()
             self.address: int = self._engine.get_function_address("kernel")
