@@ -37,6 +37,14 @@ BRIEF_NS = 4e7
 IDLE_POLLS = 1000
 #: Tasks for each thread, so that all end at about the same time; and queries for each, below which Y is shared out.
 TASKS_PER_THREAD, QUERIES_PER_THREAD = 6, 256
+#: Past two, a thread must have so much work to repay waking it and cutting the job finer.
+EXTRA_THREAD_NS = 400_000
+#: More threads make a formula's bands no thinner than this, since each band packs the other side anew.
+THINNEST_BAND = 192
+#: The least work in a block where bands meet in rounds. The Python round a block takes a twentieth of it.
+ROUND_BLOCK_NS = 1e6
+#: Past two, a share of Y must take so many times as long as filling its lists of neighbours does.
+SHARE_FILLINGS = 4
 #: The branches of a phylogeny that are summed at a time. Their panel stays in the second-level cache.
 BRANCH_RUN = 256
 #: The most rows of X in one call; and the rows of X, or of Y, that repay a task's packing of the other side.
@@ -50,6 +58,9 @@ PROGRESS_SECONDS = 1.0
 BLOCK_COLUMNS = {4: 128, 8: 256}
 #: Terms that share one division. The product of four denominators is still far inside float64's range.
 SHARED_DIVISIONS = 4
+#: Bits are counted by tables of nibbles from so many rows of X, which repay the packing, and so many words in all
+#: pairs, which repay compiling a wider tile.
+NIBBLE_ROWS, NIBBLE_TERMS = 32, 2e7
 #: A thin tile costs a compile of its own, which takes so many values to repay. The smallest tile compiles fastest, and
 #: serves jobs of up to so many terms.
 THIN_TILE_VALUES, SMALLEST_TILE_TERMS = 200_000, 30_000
