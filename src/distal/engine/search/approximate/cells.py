@@ -63,6 +63,17 @@ def _moved(leaders: Source, sample: Source) -> Source:
     means, filled = leaders.values * shares, sizes > 0
     parts = sample.values[cells.members] * shares.repeat(sizes, axis=0)
     means[filled] += np.add.reduceat(parts, cells.starts[:-1][filled])
+    if leaders.measure.p is not None:
+        # Means of wide rows fall towards the middle of the table, where one would be near to most rows. So each goes
+        # back out to its rows' mean distance from there.
+        with np.errstate(all="ignore"):
+            middle = means.mean(axis=0)
+            radii = np.linalg.norm(leaders.values - middle, axis=1)
+            theirs = np.linalg.norm(sample.values - middle, axis=1)[cells.members]
+            radii[filled] += np.add.reduceat(theirs, cells.starts[:-1][filled])
+            ratios = radii[:, None] * shares / np.linalg.norm(means - middle, axis=1, keepdims=True)
+            restored = middle + (means - middle) * ratios
+        means = np.where(np.isfinite(restored).all(axis=1, keepdims=True), restored, means)
     return leaders.like(means, leaders.fitted)
 
 
