@@ -104,7 +104,7 @@ def tree(case, method, metric="euclidean"):
     return Contest(side(lambda: distal.linkage(x, method, metric)), peers, 0.05 if tied else 1e-6)
 
 
-def _excess(ours, theirs):
+def excess(ours, theirs):
     return (ours - theirs) / max(theirs, 1e-300)
 
 
@@ -115,14 +115,14 @@ def medoids(case, metric="euclidean", k=10):
         return kmedoids.fasterpam(metrics.pairwise_distances(x, metric=SCIPY[metric]), k, random_state=case.seed).loss
 
     ours = Side(lambda: distal.fit(x, metric).cluster("kmedoids", k=k, seed=case.seed).cost)
-    return Contest(ours, {"scikit-learn + kmedoids": Side(theirs)}, 0.01, _excess)
+    return Contest(ours, {"scikit-learn + kmedoids": Side(theirs)}, 0.01, excess)
 
 
 def means(case, k=10):
     x, k = case.draw()[0], _clusters_wanted(case, k)
     ours = Side(lambda: distal.fit(x, "euclidean").cluster("kmeans", k=k, restarts=1, seed=case.seed).cost)
     theirs = Side(lambda: cluster.KMeans(k, n_init=1, random_state=case.seed).fit(x).inertia_)
-    return Contest(ours, {"scikit-learn": theirs}, 0.02, _excess)
+    return Contest(ours, {"scikit-learn": theirs}, 0.02, excess)
 
 
 def silhouette(case, metric="euclidean", k=10):

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from benchmarks import real_tables
+
 
 @dataclass(frozen=True)
 class Case:
@@ -22,6 +24,11 @@ class Case:
         rows = f"{self.queries:,} by {self.rows:,}" if self.queries else f"{self.rows:,}"
         return f"{rows} x {self.columns:,} {self.dtype}"
 
+    @property
+    def is_real(self):
+        """Whether `data` names a real table, whose first rows and columns are then taken."""
+        return self.data in real_tables.TABLES
+
     def resized(self, rows):
         """Return the case on another number of rows, with the queries in proportion."""
         return replace(self, rows=rows, queries=-(-self.queries * rows // self.rows))
@@ -30,7 +37,9 @@ class Case:
         """Return the rows and the queries (or None)."""
         rng = np.random.default_rng(self.seed)
         shape = (self.rows + self.queries, self.columns)
-        if self.dtype == "bits":
+        if self.is_real:
+            values = np.array(real_tables.rows(self.data)[: shape[0], : shape[1]], self.dtype)
+        elif self.dtype == "bits":
             values = fingerprints(rng, *shape)
         elif self.variant == "sparse":
             values = sparse_rows(rng, *shape).astype(self.dtype)

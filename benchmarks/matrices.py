@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 import distal
+from benchmarks import r_session
 from benchmarks.inputs import Case
 from benchmarks.peers import matrix_peers, same
-from benchmarks.race import Contest, Job, Side
+from benchmarks.race import STACKED, Contest, Job, Side
 
 
 def sample(case, result):
@@ -42,6 +43,9 @@ def matrix(case, metric, **options):
     x, y = case.draw()
     options |= {"w": case.weights()} if case.variant == "weights" else {}
     peers = {name: _side(case, run, finish) for name, run, finish in matrix_peers(x, y, metric, options)}
+    if metric == "kendall" and not case.variant and r_session.has_package("pcaPP"):
+        name, rows = ("pcaPP", x) if y is None else ("pcaPP" + STACKED, np.vstack([y, x]))
+        peers[name] = r_session.square_side("pcaPP::cor.fk(x)", rows, lambda taus: 1 - sample(case, taus))
     options = options | ({"missing": "pairwise"} if case.variant == "gaps" else {})
 
     def ours():
