@@ -25,6 +25,7 @@ from benchmarks import (
     searches,
     series,
     significance,
+    specialists,
     startup,
     strings,
 )
@@ -37,6 +38,7 @@ SPEED = {
     "Exact searches": searches.JOBS,
     "Neighbours at a stated recall": graphs.JOBS,
     "Dense regions": density.JOBS,
+    "Specialists, and real tables": specialists.JOBS,
     "Strings": strings.JOBS,
     "Series": series.JOBS,
     "Aligned sequences": genomes.JOBS,
