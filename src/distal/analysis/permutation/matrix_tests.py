@@ -6,11 +6,11 @@ import numpy as np
 
 from distal.analysis.permutation import designs
 from distal.analysis.permutation.cross_products import cross_products
+from distal.analysis.permutation.pair_ranks import rank_in_place
 from distal.analysis.permutation.pair_sums import Weights, check_defined, permuted_sums
 from distal.analysis.permutation.shuffles import Shuffles, p_value, tie_tolerance
 from distal.analysis.permutation.terms import Term
-from distal.compiler.kernel import Doubles, Floats, Ints, kernel
-from distal.compiler.vectors import prefetch
+from distal.compiler.kernel import Doubles, Floats
 from distal.engine.machine import require_memory
 from distal.engine.matrices import row_start
 from distal.engine.precomputed import Precomputed
@@ -45,20 +45,6 @@ class Correlation:
         return "\n".join([f"{self.test}: r = {self.r:.4g}, p = {self.p:.3g}", *self.notes])
 
 
-@kernel
-def average_ranks(values: Doubles, order: Ints) -> None:
-    """Replace the values, which `order` sorts, by their ranks from 1. Ties share the mean of theirs."""
-    start = 0
-    while start < len(order):
-        prefetch(values, order[min(start + 16, len(order) - 1)])
-        value, stop = values[order[start]], start + 1
-        while stop < len(order) and values[order[stop]] == value:
-            stop += 1
-        for at in range(start, stop):
-            values[order[at]] = (start + stop + 1) / 2
-        start = stop
-
-
 def _condensed(source: Source, ranked: bool) -> Doubles:
     """Return the distances or their ranks. Refuse them if they are undefined, or all equal."""
     distances: Floats = source.condensed().astype(np.float64, copy=False)
@@ -72,7 +58,7 @@ def _condensed(source: Source, ranked: bool) -> Doubles:
     if distances.min() == distances.max():
         raise DistalError(f"every distance is {distances[0]:g}, so there is nothing to test.")
     if ranked:
-        average_ranks(distances, np.argsort(distances))
+        rank_in_place(distances, source.options)
     return distances
 
 
