@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 from distal.engine.options import Options
 from distal.engine.search import ordering
+from distal.engine.search.pair_sort import sorted_pairs
 
 
 def pairs(count, n_rows, dtype, levels):
@@ -27,3 +28,13 @@ def test_pairs_are_sorted_stably(count, n_rows, levels, dtype):
     assert_reordered(ordering.grouped(*given), given, np.lexsort([rows]))
     assert_reordered(ordering.by_position(*given), given, np.lexsort([others, rows]))
     assert_reordered(ordering.by_distance(given, Options(threads=3)), given, np.lexsort([distances, rows]))
+
+
+@pytest.mark.parametrize("n_others", [300, 512, 70_001, 2**18, 2**31 - 1])
+def test_runs_of_any_length_are_sorted_by_their_second_rows(n_others):
+    rng, lengths = np.random.default_rng(0), [0, 1, 96, 97, 300, 2]
+    seconds = np.concatenate([rng.choice(n_others, length, replace=False) for length in lengths])
+    found = rng.permutation(np.c_[np.arange(6).repeat(lengths), seconds])
+    distances = rng.random(len(found))
+    parts = [(found[part].astype(np.int32), distances[part]) for part in (slice(200), slice(200, None))]
+    assert_reordered(sorted_pairs(parts, 6, n_others, Options()), (*found.T, distances), np.lexsort(found.T[::-1]))

@@ -9,15 +9,39 @@ from functools import partial
 import numpy as np
 
 from distal import tuning
-from distal.compiler.kernel import Floats, Ints, kernel
+from distal.compiler.kernel import Floats, Int32s, Ints, kernel
 from distal.compiler.vectors import lane_sum, load, local_array, register_lanes, store
 from distal.engine.options import Options
-from distal.engine.search.ordering import Found, scatter
+from distal.engine.search.ordering import Found
 from distal.engine.sweep import checkpoint, run_kernel, run_spans, spans
 
 #: The longest run that is sorted by counting, for each pair, the pairs that come before it.
-_RANKED = 256
+_RANKED = 96
 _LAST = (1 << 31) - 1
+#: The most bits in a digit, by which a longer run is sorted.
+_DIGIT_BITS = 9
+
+
+@kernel
+def rename_pairs(pairs: Int32s, firsts: Ints, seconds: Ints, x_names: Int32s, y_names: Int32s, own: bool) -> None:
+    """Write each pair's two names. If both are of one table, the lesser comes first."""
+    for at in range(len(pairs)):
+        first, second = x_names[firsts[at]], y_names[seconds[at]]
+        pairs[at, 0], pairs[at, 1] = min(first, second) if own else first, max(first, second) if own else second
+
+
+@kernel
+def count_runs(pairs: Int32s, counts: Ints) -> None:
+    for at in range(len(pairs)):
+        counts[pairs[at, 0]] += 1
+
+
+@kernel
+def deal_to_runs(pairs: Int32s, distances: Floats, places: Ints, seconds: Ints, moved: Floats) -> None:
+    for at in range(len(pairs)):
+        place = places[pairs[at, 0]]
+        places[pairs[at, 0]] = place + 1
+        seconds[place], moved[place] = pairs[at, 1], distances[at]
 
 
 @kernel
@@ -40,27 +64,53 @@ def rank_runs(starts: Ints, seconds: Ints, distances: Floats, rows: range) -> No
             seconds[place], distances[place] = keys[at], values[at]
 
 
-def sorted_pairs(parts: list[Found], n_rows: int, options: Options) -> Found:
-    """Join lists of pairs, whose rows are in int32, sorted by first row and then by second. It empties `parts`."""
+def _by_digit(keys: Ints, values: Floats, moved_keys: Ints, moved: Floats, shift: int, bits: int) -> None:
+    places, mask, total = local_array(1 << _DIGIT_BITS, np.int64), (1 << bits) - 1, 0
+    for digit in range(mask + 1):
+        places[digit] = 0
+    for at in range(len(keys)):
+        places[keys[at] >> shift & mask] += 1
+    for digit in range(mask + 1):
+        places[digit], total = total, total + places[digit]
+    for at in range(len(keys)):
+        key = keys[at]
+        place = places[key >> shift & mask]
+        places[key >> shift & mask] = place + 1
+        moved_keys[place], moved[place] = key, values[at]
+
+
+@kernel
+def radix_sort_runs(
+    starts: Ints, seconds: Ints, distances: Floats, rows: Ints, keys: Ints, values: Floats, bits: int
+) -> None:
+    """Sort some runs of pairs by their second rows, which have so many bits. `keys` and `values` are room."""
+    digit = (bits + 1) // 2 if bits <= 2 * _DIGIT_BITS else (bits + 3) // 4
+    for at in range(len(rows)):
+        start, stop = starts[rows[at]], starts[rows[at] + 1]
+        for shift in range(0, bits, 2 * digit):
+            _by_digit(seconds[start:stop], distances[start:stop], keys, values, shift, digit)
+            _by_digit(keys[: stop - start], values, seconds[start:stop], distances[start:stop], shift + digit, digit)
+
+
+def sorted_pairs(parts: list[tuple[Int32s, Floats]], n_rows: int, n_others: int, options: Options) -> Found:
+    """Join lists of pairs and their distances, sorted by first row and then by second. It empties `parts`."""
     counts = np.zeros(n_rows, np.int64)
-    for firsts, _, _ in parts:
-        np.add.at(counts, firsts, 1)
+    for pairs, _ in parts:
+        count_runs(pairs, counts)
     starts = np.append(0, counts.cumsum())
-    places, seconds, distances = starts.copy(), np.empty(starts[-1], np.int64), np.empty(starts[-1], parts[0][2].dtype)
+    places, seconds, distances = starts.copy(), np.empty(starts[-1], np.int64), np.empty(starts[-1], parts[0][1].dtype)
     while parts:
-        part = parts.pop()
-        for span in spans(len(part[0]), tuning.SORTED_PAIRS_PER_CALL):
+        pairs, between = parts.pop()
+        for span in spans(len(pairs), tuning.SORTED_PAIRS_PER_CALL):
             checkpoint()
-            keys, others, between = (each[span.start : span.stop] for each in part)
-            scatter(keys.astype(np.int64), places, others.astype(np.int64), between, seconds, distances)
+            deal_to_runs(pairs[span.start : span.stop], between[span.start : span.stop], places, seconds, distances)
     run_kernel(partial(rank_runs.bind, starts, seconds, distances), n_rows, 5 + 10 * len(seconds) / n_rows, options)
-    long = np.flatnonzero(counts > _RANKED)
+    long, most = np.flatnonzero(counts > _RANKED), counts.max()
 
     def sort(some: range) -> None:
-        for row in long[some.start : some.stop]:
-            run = slice(starts[row], starts[row + 1])
-            order = seconds[run].argsort()
-            seconds[run], distances[run] = seconds[run][order], distances[run][order]
+        room = np.empty(most, np.int64), np.empty(most, distances.dtype)
+        radix_sort_runs(starts, seconds, distances, long[some.start : some.stop], *room, n_others.bit_length())
 
-    run_spans(sort, len(long), 20 * counts[long].sum() / max(1, len(long)), options)
+    if len(long):
+        run_spans(sort, len(long), 8 * counts[long].mean(), options)
     return np.arange(n_rows).repeat(counts), seconds, distances

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from distal.compiler.kernel import Int32s
 from distal.engine.search import nearest, within
 from distal.engine.search.nearest import Groups, Neighbours
 from distal.engine.search.ordering import Found
-from distal.engine.search.pair_sort import sorted_pairs
+from distal.engine.search.pair_sort import rename_pairs, sorted_pairs
 from distal.engine.source import Floats, Positions
 from distal.engine.tiles import Tiles
 from distal.pairwise.epilogue import Pairs
@@ -51,12 +52,10 @@ class ReorderedTiles(Tiles):
     def within(self, radius: float) -> Found:
         """Answer as `within.within` does."""
 
-        def renamed(first: Positions, second: Positions, distances: Floats) -> Found:
-            first, second = x_names.take(first), y_names.take(second)
-            if self._own:
-                first, second = np.minimum(first, second), np.maximum(first, second)
-            return first, second, distances.copy()
+        def renamed(first: Positions, second: Positions, distances: Floats) -> tuple[Int32s, Floats]:
+            rename_pairs(pairs := np.empty((len(first), 2), np.int32), first, second, x_names, y_names, self._own)
+            return pairs, distances.copy()
 
         x_names, y_names = self._x_order.astype(np.int32), self._y_order.astype(np.int32)
         parts = within.in_blocks(self, radius, Pairs.UPPER if self._own else Pairs.ALL, self.by_rows(), renamed)
-        return sorted_pairs(parts, self.n_x, self.options)
+        return sorted_pairs(parts, self.n_x, self.n_y, self.options)

@@ -1,6 +1,7 @@
 """The sweep that keeps the pairs within a radius."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from distal.engine.search.ordering import Found, grouped
 from distal.engine.tiles import Block, Tiles
 from distal.pairwise.epilogue import Pairs
 from distal.pairwise.sinks import WithinSink
+
+T = TypeVar("T")
 
 
 def require_room(count: float, radius: float, in_order: bool = True) -> None:
@@ -32,15 +35,13 @@ def within(tiles: Tiles, radius: float, pairs: Pairs) -> Found:
     return joined(in_blocks(tiles, radius, pairs, tiles.by_rows(pairs), grouped))
 
 
-def in_blocks(
-    tiles: Tiles, radius: float, pairs: Pairs, blocks: Sequence[Block], copy: Callable[..., Found]
-) -> list[Found]:
+def in_blocks(tiles: Tiles, radius: float, pairs: Pairs, blocks: Sequence[Block], copy: Callable[..., T]) -> list[T]:
     """Return the pairs of each block that are at most `radius` apart, as `copy` takes them out of a larger buffer."""
     sink, whole = WithinSink(), tiles.n_x * tiles.n_y / (2 if pairs is Pairs.UPPER else 1)
     # What has been swept and found so far. It sizes the next task's lists, and warns of a result too large to hold.
     swept, counts = [1], [0]
 
-    def task(rows: range, columns: range) -> Found:
+    def task(rows: range, columns: range) -> T:
         area = len(rows) * len(columns)
         # A task that runs out of room is swept again, and room that is never touched costs next to nothing.
         room = min(area, 256 * (len(rows) + 256) + int(1.5 * area * sum(counts) / sum(swept)))
