@@ -155,3 +155,13 @@ def test_a_null_is_a_gap_and_not_the_empty_string():
 def test_what_cannot_be_measured_is_refused(rows, options, message):
     with pytest.raises(distal.DistalError, match=message):
         distal.pdist(rows, "levenshtein", **options)
+
+
+@pytest.mark.parametrize(("normalize", "oracle"), [(False, edits), (True, normalized)])
+def test_a_few_queries_are_measured_as_many_are(monkeypatch, normalize, oracle):
+    monkeypatch.setattr(tuning, "PASSING_STRINGS", 1)
+    monkeypatch.setattr(tuning, "STRING_CALL_STEPS", 50)
+    queries = ["", "\0", "ab" * 32, "b" * 63, "na\xefve", "a", "ba", "abba", "\U0001f600b", "cab"]
+    texts = [*queries, "ba" * 50, "\U0010ffff", "\0\0a"]
+    expected = [[float(oracle(query, text)) for text in texts] for query in queries]
+    assert_allclose(distal.cdist(queries, texts, "levenshtein", normalize=normalize), expected, rtol=1e-15)

@@ -19,24 +19,34 @@ def _is_null(cell: Any) -> bool:
     return cell is None or cell is pandas_null or (isinstance(cell, float) and cell != cell)
 
 
+def _code_points(cells: Sequence[str]) -> Sequences:
+    """Lay strings end to end. Their ends are marked with NUL and found at once, which is quicker than asking each."""
+    codes = np.frombuffer("\0".join(cells).encode("utf-32-le", "surrogatepass"), "<i4").astype(np.int32, copy=False)
+    if len(marks := np.flatnonzero(~(kept := codes != 0))) != len(cells) - 1:
+        marks = np.cumsum(np.fromiter(map(len, cells), np.int64, len(cells)) + 1)[:-1] - 1
+        kept[:], kept[marks] = True, False
+    return Sequences.cut(codes[kept], np.diff(marks, prepend=-1, append=len(codes))[: len(cells)] - 1)
+
+
 def text_rows(cells: Sequence[Any], place: Callable[[int], str]) -> Ragged:
     """Return strings as rows of code points, and nulls as gaps. `place` names a row for a message."""
     gaps: list[int] = []
-    if not set(map(type, cells)) <= {str, np.str_}:
+    try:
+        strings = _code_points(cells)
+    except TypeError:
         gaps = [row for row, cell in enumerate(cells) if not isinstance(cell, str)]
         for row in (row for row in gaps if not _is_null(cells[row])):
             fix = "Decode it." if isinstance(cells[row], bytes) else "Give one string for each row."
-            raise DistalError(f"{place(row)} holds {repr(cells[row])[:40]}, which is not a string. {fix}")
-        cells = [cell if isinstance(cell, str) else "" for cell in cells]
-    lengths = np.fromiter(map(len, cells), np.int64, len(cells))
+            raise DistalError(f"{place(row)} holds {repr(cells[row])[:40]}, which is not a string. {fix}") from None
+        strings = _code_points([cell if isinstance(cell, str) else "" for cell in cells])
+    lengths = strings.lengths
     if lengths.max(initial=0) > MAX_STRING_LENGTH:
         row = int(lengths.argmax())
         raise DistalError(
             f"the string in {place(row)} has {lengths[row]:,} characters, and the limit is {MAX_STRING_LENGTH:,}. "
             "Shorten it, or remove the row."
         )
-    codes = np.frombuffer("".join(cells).encode("utf-32-le", "surrogatepass"), "<i4").astype(np.int32, copy=False)
-    rows = Ragged.of(Sequences.cut(codes, lengths))
+    rows = Ragged.of(strings)
     rows.numbers[gaps] = np.nan
     return rows
 

@@ -6,6 +6,8 @@ The distance is the last column's top cell, which is the length of X's string, p
 
 A string longer than a lane takes two words of 64 bits, and a still longer one is cut into strips of that size. Each
 strip leaves a trail of the horizontal differences along its lower edge, which the next one takes up.
+
+A few short strings of X do not repay laying out panels of Y. They take the lanes themselves, and Y passes by them.
 """
 
 from collections.abc import Iterator
@@ -16,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distal import tuning
-from distal.compiler.kernel import Floats, Ints, Singles, kernel
+from distal.compiler.kernel import Floats, Int32s, Ints, Singles, kernel
 from distal.compiler.vectors import Vector, bit_count, load, local_array, register_lanes, store
 from distal.errors import DistalError, option
 from distal.formulas.measure import METRIC, SEMIMETRIC, Domain, Measure, OwnTile
@@ -29,9 +31,12 @@ from distal.formulas.text.panels import (
     fill_by_panels,
     fill_pairs,
     low_bits,
+    string_runs,
 )
 
 _TOP_BIT = -1 << 63
+#: The strings of X that are measured in one pass over Y. A step waits on the last, so two registers cost as one does.
+_FEW = 8
 
 
 class _Edge(NamedTuple):
@@ -128,8 +133,40 @@ def count_edits(block: StringBlock, by_place: Singles, cursor: Ints) -> bool:
     return bool(cursor[0] >= len(block.order))
 
 
+@kernel
+def count_edits_of_few(
+    masks: Ints, lengths: Ints, y_codes: Int32s, y_starts: Ints, out: Floats, normalize: bool, strings: range
+) -> None:
+    """Measure some strings of Y against one panel. It has a mask for each code point, and the last is for the rest."""
+    inside, changes = local_array(_FEW, np.int64), local_array(_FEW, np.float32)
+    for lane in range(_FEW):
+        inside[lane] = low_bits(lengths[lane], 64) if lane < len(lengths) else 0
+    for j in strings:
+        rises, falls, length = np.full(_FEW, -1, np.int64), np.full(_FEW, 0, np.int64), y_starts[j + 1] - y_starts[j]
+        for position in range(y_starts[j], y_starts[j + 1]):
+            matches = load(masks[min(y_codes[position], len(masks) - 1)], 0, _FEW)
+            rises, falls, _, _ = _next_column(matches, rises, falls, None)
+        store(changes, 0, _net_rise(rises, falls, load(inside, 0, _FEW)))
+        for lane in range(len(lengths)):
+            edits = changes[lane] + length
+            out[lane, j] = edits / max(lengths[lane], length, 1) if normalize else edits
+
+
+def _fill_from_few(x: Sequences, y: Sequences, out: Floats, normalize: bool) -> Iterator[None]:
+    for first in range(0, len(x), _FEW):
+        few = x[first : first + _FEW]
+        masks, lanes = np.zeros((few.items.max(initial=0) + 2, _FEW), np.int64), np.arange(len(few)).repeat(few.lengths)
+        np.bitwise_or.at(masks, (few.items, lanes), 1 << np.arange(len(lanes)) - few.starts[lanes])
+        for run in string_runs(y.starts, tuning.STRING_CALL_STEPS):
+            rows = out[first : first + _FEW]
+            count_edits_of_few(masks, few.lengths, y.items, y.starts, rows, normalize, range(run.start, run.stop))
+            yield
+
+
 def fill_edits(x: Sequences, y: Sequences, out: Floats, normalize: bool = False) -> Iterator[None]:
     """Write the distance from each string of X to each of Y."""
+    if len(x) <= tuning.FEW_STRINGS and len(y) >= tuning.PASSING_STRINGS and x.lengths.max(initial=0) <= 64:
+        return _fill_from_few(x, y, out, bool(normalize))
     return fill_by_panels(count_edits, np.float32, x, y, out, bool(normalize))
 
 

@@ -107,7 +107,7 @@ def restore_order(block: StringBlock, by_place: Floats, places: Ints, out: Float
             row[j] = distance / max(length, block.y_starts[j + 1] - block.y_starts[j]) if normalize else distance
 
 
-def _runs(starts: NDArray[np.int64], most: int) -> Iterator[slice]:
+def string_runs(starts: NDArray[np.int64], most: int) -> Iterator[slice]:
     """Cut strings into runs of at most so many code points, counting one for each string's end, or of one string."""
     first, ends = 0, starts + np.arange(len(starts))
     while first < len(starts) - 1:
@@ -130,7 +130,7 @@ def fill_by_panels(
     keeps its progress in two integers, which start as 0.
     """
     by_length, words = np.argsort(-y.lengths), MOST_REGISTERS * register_lanes(8)
-    for rows in _runs(x.starts, tuning.STRING_RUN_LETTERS):
+    for rows in string_runs(x.starts, tuning.STRING_RUN_LETTERS):
         run, order, places = x[rows], by_length, np.zeros(len(y), np.int64)
         if len(run.items) > tuning.STRING_SKIPPING_LENGTH * len(run):
             order = order[np.count_nonzero(np.isnan(out[rows]), axis=0)[order] > 0]
@@ -155,7 +155,7 @@ def fill_by_panels(
 
 def fill_pairs(fill: Callable[..., Iterator[None]], x: Sequences, y: Sequences, out: Floats, **params: Any) -> Any:
     """Write the distance of each string of X to the one of Y at its position, from the diagonals of small blocks."""
-    for pairs in _runs(x.starts + y.starts, tuning.STRING_PAIRS_LETTERS):
+    for pairs in string_runs(x.starts + y.starts, tuning.STRING_PAIRS_LETTERS):
         block = np.full((len(out[pairs]),) * 2, np.nan, out.dtype)
         yield from fill(x[pairs], y[pairs], block, **params)
         out[pairs] = block.diagonal()
