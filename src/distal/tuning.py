@@ -238,6 +238,8 @@ PRUNING_TRIAL_NS, PRUNED_SHARE, PRUNING_PROBES, PRUNING_SAMPLE = 2.5e8, 0.8, 32,
 MOST_PIVOTS, LEAF_ROWS = 2000, 512
 #: The queries that are bounded at once, and their bounds, which stay in the last cache; and the bands for each thread.
 PRUNED_BAND_ROWS, PRUNED_BOUNDS, PRUNED_BANDS_PER_THREAD = 8192, 1 << 21, 3
+#: Past two threads, a band against a leaf is at least so much work before pruning, which may leave a twentieth of it.
+UNPRUNED_CALL_NS = 5e6
 #: The nanoseconds of a call on picked queries, and of picking each: for a formula's tile, and for others.
 PICKED_FORMULA_NS, PICKED_OTHER_NS = (60_000, 30), (400_000, 150)
 #: What else pruning costs: pairs for each picked query; and nanoseconds for a bound, and for a pair measured alone.

@@ -12,6 +12,7 @@ from shapes import table
 
 import distal
 from distal import tuning
+from distal.analysis.permutation.pair_ranks import rank_in_place
 from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
 from distal.cluster.hierarchy.ward_rotations import mended
@@ -27,7 +28,7 @@ from distal.engine.search.approximate.group_sweep import GroupSweep
 from distal.engine.search.ball_cover import BallCover, Pivots
 from distal.engine.search.byte_rows import in_bytes
 from distal.engine.search.nearest import Shortlists
-from distal.engine.search.pair_sort import sorted_pairs
+from distal.engine.search.pair_sort import rename_pairs, sorted_pairs
 from distal.pairwise.neighbour_lists import vacant_lists
 
 ONE = {"threads": 1}
@@ -189,10 +190,25 @@ def rows_as_bytes(patch, narrow):
     in_bytes(table("normal", 3, 150).astype(np.float32), np.full(150, 0.1), Options(threads=1), narrow)
 
 
-@job("rank_runs")
+@job("rank_runs", "rename_pairs", "count_runs", "deal_to_runs", "radix_sort_runs")
 def pairs_from_an_index(patch):
-    firsts, seconds = np.int32([2] * 11 + [0, 3, 3]), np.random.default_rng(0).permutation(14).astype(np.int32)
-    sorted_pairs([(firsts, seconds, np.arange(14, dtype=np.float32))], 4, Options(threads=1))
+    firsts, seconds = np.int64([2] * 11 + [0] + [3] * 100), np.random.default_rng(0).permutation(112)
+    pairs, names = np.empty((112, 2), np.int32), np.arange(112, dtype=np.int32)
+    for own in (True, False):
+        rename_pairs(pairs, firsts, seconds, names, names, own)
+    sorted_pairs([(pairs, np.arange(112, dtype=np.float32))], 4, 112, Options(threads=1))
+
+
+@job("deal_by_value")
+def ranks_by_buckets(patch):
+    patch.setattr(tuning, "RANKED_BUCKET", 8)
+    rank_in_place(np.random.default_rng(0).integers(20, size=50) / 3, Options(threads=1))
+
+
+@job("count_edits_of_few")
+def few_strings(patch):
+    patch.setattr(tuning, "PASSING_STRINGS", 1)
+    distal.cdist(["abc", "", "ba" * 32], ["cab", "", "z", "ab" * 9], "levenshtein", normalize=True, **ONE)
 
 
 @job("offer_lists", "trim_pools")
