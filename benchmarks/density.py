@@ -12,6 +12,8 @@ from benchmarks.race import Contest, Job, Side
 
 def rows_of(case):
     """In 3 columns, towns that crowd round centres on a sphere; in more, groups in components of falling spread."""
+    if case.is_real:
+        return case.draw()[0]
     rng = np.random.default_rng(case.seed)
     count, is_places = (300, True) if case.columns == 3 else (20, False)
     centres, near = rng.normal(size=(count, case.columns)), rng.integers(count, size=case.rows)

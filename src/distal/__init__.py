@@ -72,4 +72,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "sklearn"]
+    from importlib.util import find_spec
+
+    # help() fetches every name that is listed, which for this one fails without the extra.
+    return [*__all__, "sklearn"] if find_spec("sklearn") else list(__all__)
