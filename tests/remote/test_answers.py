@@ -134,7 +134,7 @@ def test_a_saved_model_assigns_on_a_cluster(client, tmp_path):
 
 def test_what_needs_the_whole_matrix_says_so(client, monkeypatch):
     huge = distal.fit(np.arange(2e6)[:, None], "manhattan", client=client)
-    for call in (huge.matrix, huge.condensed, lambda: huge.tree("average")):
+    for call in (huge.matrix, huge.condensed):
         with pytest.raises(distal.DistalError, match=r"would take .* TB.*[Ss]ingle"):
             call()
     monkeypatch.setattr(source, "_WARNED_MATRIX_BYTES", 1000)

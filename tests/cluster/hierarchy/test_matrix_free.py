@@ -136,3 +136,9 @@ def test_memory_is_a_small_part_of_the_matrix(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.25 * 8 * 4000**2 / 2
+
+
+def test_more_rows_than_the_limit_are_refused_at_once(monkeypatch):
+    monkeypatch.setattr(matrix_free, "MAX_SWEPT_ROWS", 100)
+    with pytest.raises(distal.DistalError, match=r"at most 100 distinct rows, and there are 130.*method='single'"):
+        distal.linkage(NORMAL, "complete")

@@ -22,7 +22,10 @@ from distal.engine.machine import require_memory
 from distal.engine.source import Positions, Source
 from distal.engine.sweep import progress, spans
 from distal.engine.tiled import TiledSource
-from distal.errors import option
+from distal.errors import DistalError, option
+
+#: The most rows that are swept. So many take an hour or more on a few cores, and the time grows as their square.
+MAX_SWEPT_ROWS = 1_000_000
 
 
 def swept_merges(source: Source, rule: Rule, sizes: Floats, scale: float, most: int) -> Iterator[Merges]:
@@ -30,7 +33,13 @@ def swept_merges(source: Source, rule: Rule, sizes: Floats, scale: float, most: 
 
     Under Ward's rule the distances are multiplied by `scale`, and squared.
     """
-    n, clusters = len(source), Clusters.of(rule, sizes)
+    if (n := len(source)) > MAX_SWEPT_ROWS:
+        raise DistalError(
+            f"{rule.name} linkage measures every pair of these rows several times, so it takes at most "
+            f"{MAX_SWEPT_ROWS:,} distinct rows, and there are {n:,}. Give a sample, or use "
+            f"{option('method', 'single')} or {option('method', 'kmedoids')}."
+        )
+    clusters = Clusters.of(rule, sizes)
     require_memory(
         4 * most**2, f"the distances between {most:,} clusters", f"Free some, or use {option('method', 'kmedoids')}."
     )
