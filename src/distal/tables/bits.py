@@ -82,9 +82,18 @@ class Bits:
         return cls(np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1), 4 * digits)
 
     @classmethod
-    def from_dense(cls, rows: NDArray[Any]) -> Self:
-        """Pack a two-dimensional array; any value but 0 is a set bit."""
-        return cls(np.packbits(rows.astype(bool, copy=False), axis=1), rows.shape[1])
+    def from_dense(cls, rows: ArrayLike) -> Self:
+        """Pack a two-dimensional array, or a list of rows; any value but 0 is a set bit.
+
+        Examples
+        --------
+        >>> Bits.from_dense([[1, 0, 1], [0, 0, 2]]).packed.tolist()
+        [[160], [32]]
+        """
+        bits = np.asarray(rows, dtype=bool)
+        if bits.ndim != 2:
+            raise DistalError(f"bits are rows by columns, but these have the shape {bits.shape}. Give a list of rows.")
+        return cls(np.packbits(bits, axis=1), bits.shape[1])
 
     @property
     def shape(self) -> tuple[int, int]:
