@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class JoinedTree(UnrootedTree):
-    """The result of `Space.nj`: an `UnrootedTree` over a space's rows."""
+    """The result of `Space.nj`: a tree without a root. Its nodes are the rows, and then the joins."""
 
     space: MeasuredTable = field(repr=False)
 

@@ -35,7 +35,7 @@ def _beside(axes: pd.DataFrame, rows: Table, kept: list[str]) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PrincipalCoordinates(Ordination):
-    """The result of `Space.pcoa`: an `Ordination` on which new rows can be placed."""
+    """The result of `Space.pcoa`: axes on which new rows can be placed."""
 
     space: MeasuredTable = field(repr=False)
 

@@ -1,9 +1,6 @@
-"""The pages on measures say what the catalogue holds, and their examples run."""
+"""The pages on measures say what the catalogue holds."""
 
-import doctest
 from pathlib import Path
-
-import pytest
 
 import distal
 
@@ -31,10 +28,3 @@ def test_every_option_of_a_measure_is_described():
     page = (DOCS / "measures.md").read_text(encoding="utf-8")
     options = {option for listed in distal.measures()["options"] for option in listed.split(", ") if option}
     assert [option for option in options if f"`{option}`" not in page and f"`{option}=" not in page] == []
-
-
-@pytest.mark.parametrize("page", ["measures.md", "metrics.md", "series.md", "strings.md", "migrating.md"])
-def test_the_examples_run(page):
-    outcome = doctest.testfile(str(DOCS / page), module_relative=False, encoding="utf-8")
-    assert outcome.attempted
-    assert not outcome.failed

@@ -59,6 +59,8 @@ def where(condition: Any, x: Any, y: Any) -> Any:
 def ratio(x: Any, y: Any) -> Any:
     """Return x / y, and 0 where y is 0.
 
+    Examples
+    --------
     >>> ratio(np.array([1.0, 0.0]), np.array([4.0, 0.0]))
     array([0.25, 0.  ])
     """
