@@ -121,7 +121,7 @@ CENTROID_COLUMNS, CENTROID_ROWS_PER_COLUMN = 100, 200
 #: Past so many rows a matrix takes over 6.4 GB, and a method that can do without it does, however wide the rows.
 CENTRED_MATRIX_ROWS = 40_000
 #: A round that merges less than this share of the clusters did not pay for its sweep; nor does one on this few.
-MERGED_SHARE, SEARCHED_CLUSTERS = 0.1, 30
+MERGED_SHARE, SEARCHED_CLUSTERS = 0.1, 200
 #: A distance costs the product of two clusters' parts, so no cluster gets more before the cells are rewritten.
 MAX_PENDING_PARTS = 16
 #: Terms that a merging kernel may take before it lets Ctrl-C through.
@@ -194,6 +194,9 @@ KMEANS_TILE_ROWS = 8
 KMEANS_FLOORED_COLUMNS, KMEANS_FLOORED_CENTRES, KMEANS_FLOORED_VALUES = 96, 24, 6000
 #: They repay their kernel from so many terms in a step, and outlast the step up to so many centres for each column.
 KMEANS_FLOORED_TERMS, KMEANS_LASTING_FLOORS = 3e8, 2
+#: New rows go through k-means' kernels from so many values in the means, and get floors from so many means; in blocks
+#: of so many values, which stay in cache from their rounding to their distances.
+ASSIGNED_MEANS_VALUES, ASSIGNED_FLOORED_MEANS, ASSIGNED_BLOCK_VALUES = 1000, 160, 1 << 20
 #: Points whose floors are tested together. Their bytes stay in cache while the panels of centres pass.
 KMEANS_FLOORED_CHUNK = 64
 #: A point's floors are renewed if they leave more centres to measure than this, and one in so many of all.
