@@ -40,6 +40,12 @@ def halves_added(running: Value) -> Value:
     return _multiply_add(("x86.avx2.pmadd.wd", "x86.avx512.pmaddw.d.512"), _HALF, running, ones)
 
 
+def looked_up(table: Value, nibbles: Value) -> Value:
+    """Return, for each of 32 bytes below 16, that entry of a table of 16 bytes. Only for AVX2."""
+    twice = table.shuffled(table, [*range(16)] * 2)
+    return table.code.intrinsic("x86.avx2.pshuf.b", nibbles.raw.type, twice, nibbles)
+
+
 def is_full(x: Value) -> bool:
     """Tell whether this fills a register of AVX-512."""
     return x.code.cpu.name == "avx512" and (x.lanes or 1) * x.bits == 512

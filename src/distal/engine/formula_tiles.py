@@ -20,6 +20,7 @@ from distal.pairwise.along import row_kernel
 from distal.pairwise.blocks import block_kernel, paired_kernel
 from distal.pairwise.emit import cost
 from distal.pairwise.epilogue import Counters, Pairs
+from distal.pairwise.nibble_tile import nibble_arguments, nibble_shape
 from distal.pairwise.plan import Plan
 from distal.pairwise.tile import PANEL_LIMIT, Shape, block_columns, tile_shape
 from distal.pairwise.transpose import transpose_kernel
@@ -135,6 +136,7 @@ def blocking(plan: Plan, n_x: int, n_y: int, columns: int) -> Blocking:
     lanes = cpu.vector_bytes // plan.size
     thin, tiny = max(n_x, n_y) * columns > tuning.THIN_TILE_VALUES, n_x * n_y * columns < tuning.SMALLEST_TILE_TERMS
     shape = tile_shape(cpu, plan, tiny or (thin and n_x <= 2), tiny or (thin and n_y <= 2 * lanes))
+    shape = nibble_shape(cpu, plan, n_x, n_y, columns) or shape
     if shape.sums or plan.careful is None:
         nanoseconds = (4 + 0.17 * max(1, cost(*shape.sums) - len(shape.sums)) * columns) / lanes
     else:
@@ -155,6 +157,7 @@ def blocking(plan: Plan, n_x: int, n_y: int, columns: int) -> Blocking:
         "depth": depth,
         "block_rows": block_rows,
         "transpose": transposer(plan.size).address,
+        **nibble_arguments(shape),
     }
     return Blocking(
         plan, shape, nanoseconds, most_x, packed, packed + kept * len(shape.sums) * plan.size, dict(arguments)
@@ -169,6 +172,8 @@ def transposer(size: int) -> MachineCode:
 
 class FormulaTiles(Tiles):
     """The distances that a plan gives. A prepared row has `columns` values in each plane."""
+
+    thinnest = tuning.THINNEST_BAND
 
     def __init__(self, plan: Plan, x: Side, y: Side, columns: int, constants: Arguments, options: Options) -> None:
         super().__init__(x.size, y.size, FLOAT_TYPES[plan.size], options)

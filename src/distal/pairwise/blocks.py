@@ -1,11 +1,14 @@
 """Kernels that bring pairs to the epilogue: a block of them, a list of them, or a block worked out elsewhere."""
 
+from contextlib import nullcontext
+
 from distal.compiler.builder import FLOATS, INT, Code, Pointer, Value, transposed
 from distal.compiler.cpu import Cpu
 from distal.compiler.jit import compiled
 from distal.formulas.expression import node
 from distal.pairwise.emit import cost
 from distal.pairwise.epilogue import Epilogue, Pairs
+from distal.pairwise.nibble_tile import NibbleTile, split_words
 from distal.pairwise.plan import Plan
 from distal.pairwise.sinks import DenseSink, LimitedSink, SumSink
 from distal.pairwise.tile import Shape, Tile
@@ -32,6 +35,8 @@ def _pack(code: Code, plan: Plan, shape: Shape, block: Value, stop: Value, first
                 rows=(stop - j).at_most(width),
                 columns=count,
             )
+        if shape.by_nibbles:
+            split_words(code, panel, count)
 
 
 @compiled
@@ -41,7 +46,7 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: DenseSink | LimitedSi
     `packed` has room for `block_rows` rows of `depth` columns. `kept` has room for the sums of one tile or, if there
     are more columns than that, of `block_rows` by all rows of X. Each thread has both, `thread_bytes` apart.
     """
-    code, width = Code(cpu), shape.width
+    code, width, tile = Code(cpu), shape.width, NibbleTile if shape.by_nibbles else Tile
     packed, room = (_thread_scratch(code, name, plan.size) for name in ("packed", "kept"))
     epilogue, upper = Epilogue(code, plan), code.integer("pairs").equals(Pairs.UPPER)
     columns, depth, block_rows = map(code.integer, ("columns", "depth", "block_rows"))
@@ -62,9 +67,12 @@ def block_kernel(cpu: Cpu, plan: Plan, shape: Shape, sink: DenseSink | LimitedSi
                 if isinstance(sink, DenseSink):
                     with code.loop(i, i + shape.rows) as row:
                         sink.expect(code, row, j + width, width)
-                Tile(code, plan, shape, rows, [panel] * shape.rows, count * width).sum(kept, first, first + count)
+                tile(code, plan, shape, rows, [panel] * shape.rows, count * width).sum(kept, first, first + count)
                 with code.when(first + depth >= columns), code.loop(0, (i_stop - i).at_most(shape.rows)) as r:
-                    epilogue.run(sink, shape.finder(kept + r * width), i + r, j, width)
+                    # A very wide tile is finished in pieces, which compile faster.
+                    piece = width // max(1, shape.vectors // 4)
+                    with code.loop(0, width, piece) if piece < width else nullcontext(0) as at:
+                        epilogue.run(sink, shape.finder(kept + r * width + at), i + r, j + at, piece)
     return code
 
 

@@ -134,9 +134,8 @@ class Scope:
             if term.op == "abs":
                 return x86.larger_magnitude(running, self.number(term.args[0]))
             return self.number(term).at_least(running)
-        # A condition becomes a mask on the addition, which costs nothing more.
         if term.op == "where" and term.args[2] is ZERO:
-            return self.condition(term.args[0]).choose(self.fold(reduction, running, term.args[1]), running)
+            return self._fold_where(reduction, running, *term.args[:2])
         if term.op in _TESTS:
             return self.condition(term).choose(running + 1, running)
         if term.op in _BYTE_PRODUCTS:
@@ -145,10 +144,30 @@ class Scope:
             return self.number(term.args[0]).fused(self.number(term.args[1]), running)
         return running + (self.number(term) if running.is_float else self._value(term))
 
+    def _fold_where(self, reduction: Expr, running: Value, condition: Expr, term: Expr) -> Value:
+        """Add a term where a condition holds.
+
+        AVX-512 masks the addition at no cost. Elsewhere a blend would lengthen each sum's chain, so the term's factors
+        are zeroed, once for all the sums that share them.
+        """
+        holds = self.condition(condition)
+        if self.code.cpu.name == "avx512":
+            return holds.choose(self.fold(reduction, running, term), running)
+        while term.op == "where" and term.args[2] is ZERO:
+            holds, term = holds & self.condition(term.args[0]), term.args[1]
+        if term.op in _TESTS:
+            return (holds & self.condition(term)).choose(running + 1, running)
+        if term.op != "mul":
+            return running + holds.choose(self.number(term), 0)
+        first, second = (holds.choose(self.number(factor), 0) for factor in term.args)
+        return first.fused(second, running)
+
 
 def block_total(reduction: Expr, running: Value, element: Type) -> Value:
     """Return a running sum as a float."""
-    return (x86.halves_added(running) if "narrow_byte_products" in reduction.reads else running).to(element)
+    total = x86.halves_added(running) if "narrow_byte_products" in reduction.reads else running
+    # A block's count is small, and only AVX-512 converts vectors of 64-bit integers.
+    return (total if total.is_float else total.to(I32)).to(element)
 
 
 def join(reduction: Expr, a: Value, b: Value) -> Value:

@@ -35,6 +35,8 @@ class Shape(NamedTuple):
     #: None for a tile of scalars.
     lanes: int | None
     sums: tuple[Expr, ...]
+    #: Whether this is a `NibbleTile`.
+    by_nibbles: bool = False
 
     @property
     def width(self) -> int:
@@ -54,6 +56,12 @@ def tile_shape(cpu: Cpu, plan: Plan, few_x: bool = False, few_y: bool = False) -
     # A long term needs registers of its own, and fewer running sums to keep the processor busy.
     each = cost(*sums) / max(1, len(sums))
     room = cpu.accumulators // (1 if each < 5 else 2 if each < 14 else 4)
+    if plan.shared_division:
+        # Divisions are then few, and it pays more to use each loaded value several times.
+        room = max(room, 6)
+    elif cpu.name == "avx2" and any("present" in value.reads for value in sums):
+        # Masks take vector registers there.
+        room = min(room, 8)
     cells = max(1, room // max(1, len(sums)))
     vectors = 1 if few_y else 1 << (isqrt(cells).bit_length() - 1)
     return Shape(1 if few_x else min(8, cells // vectors), vectors, cpu.vector_bytes // plan.size, sums)
