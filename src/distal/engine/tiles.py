@@ -116,6 +116,8 @@ class Tiles(ABC):
     most_y: int = 1 << 30
     #: Whether the rows are so long that packing Y is costly, and a task should keep to a few of its rows.
     deep: bool = False
+    #: The fewest rows in a band, below which more threads would mostly repeat each other's set-up.
+    thinnest: int = 1
     #: Whether the rows of Y are out of their order, and a kernel is given their `y_names`.
     renamed: bool = False
     #: Arrays that kernels know only by address, and that must live as long as these tiles.
@@ -198,19 +200,30 @@ class Tiles(ABC):
         """Whether the whole job is too short to share among threads."""
         return self.n_x * self.n_y * self.cost < tuning.THREAD_NS
 
+    @property
+    def threads(self) -> int:
+        """The threads that this job is cut up for: those allowed, or fewer if the work would not repay them."""
+        repaid = self.n_x * self.n_y * self.cost / tuning.EXTRA_THREAD_NS
+        return int(min(thread_count(self.options), max(2, repaid)))
+
+    def _sharers(self, count: int) -> int:
+        """Return the threads among which so many rows are shared out."""
+        return min(self.threads, max(2, count // self.thinnest))
+
     def band(self, count: int, most: int, across: int = 0) -> int:
         """Return a size for bands of `count` rows, in whole panels. A task is a band by `across` rows, or by itself.
 
         Each thread gets several tasks, unless they would be so short that the threads mostly wait for the GIL.
         """
         least = tuning.THREAD_NS / 2 / self.cost / across if across else (tuning.THREAD_NS / self.cost) ** 0.5
-        threads = thread_count(self.options)
+        threads = self._sharers(count)
+        least = max(least, min(self.thinnest, count // (2 * tuning.TASKS_PER_THREAD)))
         share = int(min(most, max(count // (tuning.TASKS_PER_THREAD * threads), min(least, count / threads))))
         return max(1, min(most, PANEL_LIMIT * max(1, share // PANEL_LIMIT)))
 
     def _bands(self, count: int, across: int, usual_size: int, pairs: Pairs) -> list[range]:
         """Cut one side into bands."""
-        nanoseconds, threads = count * across * self.cost, thread_count(self.options)
+        nanoseconds, threads = count * across * self.cost, self._sharers(count)
         if self.relays([(range(self.n_x), range(self.n_y))]):
             return shrinking_bands(count, 2 * nanoseconds / tuning.KERNEL_THREAD_NS, threads, pairs)
         if self.small:
@@ -235,7 +248,7 @@ class Tiles(ABC):
     @property
     def few_x(self) -> bool:
         """Whether X has too few rows to keep the threads busy."""
-        return self.n_x < min(self.n_y, tuning.QUERIES_PER_THREAD * thread_count(self.options))
+        return self.n_x < min(self.n_y, tuning.QUERIES_PER_THREAD * self.threads)
 
     def run(self, task: Callable[[range, range], T], blocks: Sequence[Block]) -> list[T]:
         """Run a task for each block."""

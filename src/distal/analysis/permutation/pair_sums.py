@@ -1,6 +1,7 @@
 """Sums over all pairs of rows, for many permutations at once. Each block of distances is made once and then dropped."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from math import isfinite
 from typing import NamedTuple, TypeVar
@@ -12,7 +13,7 @@ from distal.analysis.permutation.shuffles import Shuffles
 from distal.compiler.kernel import Constant, Doubles, Floats, Int32s, kernel
 from distal.compiler.vectors import Vector, fused, lane_sum, lanes_below, load, local_array, register_lanes, store
 from distal.engine.source import Positions, Source, one_table
-from distal.engine.sweep import checkpoint, progress, run, spans
+from distal.engine.sweep import checkpoint, progress, run, spans, thread_count
 from distal.errors import DistalError, named, option
 
 T = TypeVar("T")
@@ -20,11 +21,13 @@ T = TypeVar("T")
 #: A panel is so many vectors wide and so many rows deep, which is at most 24 kB of the first-level cache.
 _VECTORS, _DEPTH = 6, 64
 #: The side of a block is a multiple of every panel's width, and at most the second number.
-_STEP, _SIDE = 96, 960
+_STEP, _SIDE = 96, 480
 #: Permutations in one call of the kernel. Their values for a panel stay in the second-level cache.
 _ORDERS = 128
 #: Blocks whose sums are held at once.
 _BLOCKS = 64
+#: A thread's block takes some megabytes. Past so many threads, one is added for each so many rows, as memory grows.
+_THREADS, _ROWS_PER_THREAD = 12, 1000
 
 
 def _add_row(totals: list[Vector], cells: Vector, down: list[Vector], across: Vector, grouped: bool) -> list[Vector]:
@@ -185,8 +188,9 @@ def reduced_blocks(
         check_defined(block, lambda at: [bands[i][at[0]], bands[j][at[1]]], source)
         return bands[i], bands[j], reduce(bands[i], bands[j], np.square(block, out=block) if power == 2 else block)
 
+    options = replace(source.options, threads=min(thread_count(source.options), _THREADS + n // _ROWS_PER_THREAD))
     for first in range(0, len(pairs), _BLOCKS):
-        yield from run([partial(task, *pair) for pair in pairs[first : first + _BLOCKS]], source.options)
+        yield from run([partial(task, *pair) for pair in pairs[first : first + _BLOCKS]], options)
 
 
 def check_defined(distances: Floats, rows_at: Callable[[Positions], Sequence[int]], source: Source) -> None:

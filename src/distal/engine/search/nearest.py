@@ -1,6 +1,8 @@
 """Sweeps that keep the nearest rows."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
+from math import log, sqrt
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from distal.compiler.jit import address
 from distal.engine.machine import require_memory
 from distal.engine.search.ordering import nearest_first
 from distal.engine.source import Floats, Positions, Source
-from distal.engine.sweep import progress, run_spans, spans, thread_count
+from distal.engine.sweep import progress, run_spans, spans
 from distal.engine.tiles import Arguments, Block, Tiles, area
 from distal.errors import option
 from distal.pairwise.epilogue import Pairs
@@ -131,7 +133,9 @@ def _bands(tiles: Tiles, count: int, each: int) -> list[range]:
     """Cut rows into even bands, a multiple of `each` for every thread, unless the job is too short to share."""
     if tiles.n_x * tiles.n_y * tiles.cost < tuning.KERNEL_THREAD_NS:
         return [range(count)]
-    step = each * thread_count(tiles.options)
+    # Each band meets every other, so the blocks grow as the square of the threads.
+    repaid = sqrt(tiles.n_x * tiles.n_y * tiles.cost / tuning.ROUND_BLOCK_NS)
+    step = each * min(tiles.threads, max(2, int(min(repaid, count / tiles.thinnest) / each)))
     number = min(step * -(-count // (step * 2048)), max(step, 400))
     return spans(count, PANEL_LIMIT * max(1, -(-count // (number * PANEL_LIMIT))))
 
@@ -180,13 +184,25 @@ def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs, ceilings: Floats 
         _Search(tiles, groups, pairs, lists).in_rounds([tiles.by_rows()])
         return lists.sorted()
 
-    def task(rows: range, columns: range) -> Neighbours:
-        own = Shortlists(tiles, tiles.n_x, k, ceilings)
-        _Search(tiles, groups, pairs, own)(rows, columns)
-        return own.sorted()
+    bands, shares = _grid(tiles, k)
+    lists = {share.start: Shortlists(tiles, tiles.n_x, k, ceilings) for share in shares}
+    searches = {start: _Search(tiles, groups, pairs, own) for start, own in lists.items()}
+    tiles.run(lambda rows, columns: searches[columns.start](rows, columns), list(product(bands, shares)))
+    parts = [own.sorted() for own in lists.values()]
+    return merged(tiles, parts, k) if len(parts) > 1 else parts[0]
 
-    shares = spans(tiles.n_y, -(-tiles.n_y // thread_count(tiles.options)))
-    return merged(tiles, tiles.run(task, [(range(tiles.n_x), columns) for columns in shares]), k)
+
+def _grid(tiles: Tiles, k: int) -> tuple[list[range], list[range]]:
+    """Cut a few queries into bands, and Y into shares, so that each thread has a band against a share.
+
+    Each share fills lists of its own from nothing, so there are only as many as the bands leave threads idle, and as
+    are long beside that filling.
+    """
+    bands = max(1, min(tiles.n_x // tuning.QUERIES_PER_THREAD, tiles.threads // 2))
+    filling = k * (1 + log(1 + tiles.n_y / k)) * tuning.OFFER_NS
+    repaid = int(tiles.n_y * tiles.cost / filling / tuning.SHARE_FILLINGS)
+    shares = min(tiles.threads // bands, max(2, repaid))
+    return spans(tiles.n_x, -(-tiles.n_x // bands)), spans(tiles.n_y, -(-tiles.n_y // shares))
 
 
 def closest(tiles: Tiles) -> Neighbours:

@@ -105,6 +105,8 @@ def rounds_by_order(rows: HeldRows) -> bool:
 
 def band_rows(tiles: Tiles, n_leaves: int) -> int:
     """Return how many queries are bounded at once."""
-    threads = thread_count(tiles.options)
+    # Each band makes a call for each leaf that it reaches, and the Python of those calls is shared by no other thread.
+    repaid = tiles.sweep_nanoseconds(False) / (n_leaves * tuning.PRUNED_BANDS_PER_THREAD * tuning.UNPRUNED_CALL_NS)
+    threads = min(thread_count(tiles.options), max(2, int(repaid)))
     share = tiles.n_x if threads == 1 else -(-tiles.n_x // (tuning.PRUNED_BANDS_PER_THREAD * threads))
     return max(LANES, min(share, tuning.PRUNED_BAND_ROWS, tuning.PRUNED_BOUNDS // n_leaves))
