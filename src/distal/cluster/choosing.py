@@ -19,8 +19,8 @@ from distal.cluster.strays import joined, stray_limit, stray_note
 from distal.cluster.ties import heavy_ties, tied_cut_notes
 from distal.engine.cutoffs import checked_threshold
 from distal.engine.local import Rows
-from distal.engine.source import Floats, Source
-from distal.errors import DistalError, caution, option
+from distal.engine.source import MAX_MISSING_FOR_NEIGHBOUR, Floats, Positions, Source
+from distal.errors import DistalError, caution, named, option
 from distal.formulas.measure import Domain
 from distal.tables.bits import Bits
 from distal.tables.table import is_sparse
@@ -121,10 +121,23 @@ def choose(
             note = stray_note(source, apart, settings.least - 1)
             notes.append(caution(note) if finds_strays else note)
     ties = heavy_ties(source) if method.sensitive_to_ties else []
+    notes += map(caution, _gapped_links(source, name, best.labels) if method.chains else [])
     if worker.tree and method.counted_by and best.rule is None and not len(left_over):
         ties += tied_cut_notes(worker.tree, best.k)
     notes += [*worker.notes, *(best.notes if best.k else map(caution, best.notes)), *map(caution, ties)]
     return Solution(worker.finished(best), worker.tree, choices, notes, scores, found)
+
+
+def _gapped_links(source: Source, name: str, labels: Positions) -> list[str]:
+    """Return a note if rows that are mostly gaps, and so lie near many others, may hold clusters together."""
+    if len(eligible := source.candidates(MAX_MISSING_FOR_NEIGHBOUR)) == len(source):
+        return []
+    if not len(rows := np.setdiff1d(np.flatnonzero(labels >= 0), eligible)):
+        return []
+    return [
+        f"Under {name}, a row that lacks over half of the columns can join clusters that are far apart. Remove "
+        f"{named('row', rows, source.labels)}, or all rows with gaps: {option('missing', 'drop')}."
+    ]
 
 
 def _default_method(source: Source, cutoff: Any, notes: list[str]) -> str:

@@ -40,6 +40,8 @@ class Method(NamedTuple):
     sums_squares: bool = False
     #: Whether tied distances between rows can decide the clusters.
     sensitive_to_ties: bool = True
+    #: Whether one row can join two clusters, by lying near both.
+    chains: bool = False
     #: Whether the table of results has each row's `centre`, and its `distance` to it.
     lists_centres: bool = False
 
@@ -49,7 +51,10 @@ OWN_OPTIONS = ("min_samples", "neighbours", "resolution", "recall", "max_steps")
 
 METHODS = {
     "single": Method(
-        on_graph="distal.cluster.density.reachability:single_on_graph", takes={"recall": None}, cutoff_is_reach=True
+        on_graph="distal.cluster.density.reachability:single_on_graph",
+        takes={"recall": None},
+        cutoff_is_reach=True,
+        chains=True,
     ),
     "complete": Method(cutoff_is_reach=True, cutoff_is_diameter=True),
     **dict.fromkeys(("average", "weighted"), Method(cutoff_is_reach=True)),
@@ -87,6 +92,7 @@ METHODS = {
         places="distal.cluster.density.new_rows:to_core_rows",
         cost_is_largest=True,
         sensitive_to_ties=False,
+        chains=True,
     ),
     "hdbscan": Method(
         partitioner="distal.cluster.density.hdbscan:Hdbscan",
@@ -95,6 +101,7 @@ METHODS = {
         min_size=5,
         places="distal.cluster.density.new_rows:to_reachable_rows",
         cost_is_largest=True,
+        chains=True,
     ),
     "leiden": Method(
         "labels",
