@@ -15,11 +15,11 @@ from distal.compiler.cpu import host
 from distal.compiler.jit import address
 from distal.compiler.kernel import Ints
 from distal.compiler.vectors import Vector, lane_bits, lane_min, lanes_below, load, local_array, lowest_bit, store
+from distal.engine import matrices
 from distal.engine.formula_tiles import FormulaTiles, Operand
 from distal.engine.rows import routes
 from distal.engine.rows.dense import cluster_plan, float_kind
 from distal.engine.rows.held import ALL, HeldRows
-from distal.engine.search import nearest
 from distal.engine.search.column_scales import evenly_scaled
 from distal.engine.search.compact_order import compact_order
 from distal.engine.search.nearest import Groups
@@ -143,7 +143,9 @@ class BoxTiles(ReorderedTiles):
 def _crowding(queries: HeldRows, y: HeldRows, x_points: Floats, y_points: Floats, k: int) -> float:
     """Estimate the share of rows that lie, in every column, as near a query as its k-th neighbour is in all."""
     asking = np.arange(tuning.BOX_PROBES) * len(queries) // tuning.BOX_PROBES + len(queries) // (2 * tuning.BOX_PROBES)
-    last = nearest.across(routes.tiles_for(queries.take(asking), y), k + 1, None, Pairs.ALL)[0][:, -1]
+    # Storing so few distances takes a kernel that is mostly compiled already, which keeping the nearest would not.
+    matrices.rectangle(routes.tiles_for(queries.take(asking), y), found := np.empty((len(asking), len(y)), y.dtype))
+    last = np.array([row.argpartition(k)[k] for row in found])
     probes, others = x_points[asking, None], y_points[:: len(y) // 256 + 1]
     reach = np.linalg.norm(probes - y_points[last, None], axis=2)
     return float((np.abs(probes - others).max(axis=2) <= reach).mean())
