@@ -99,3 +99,9 @@ def test_the_commands_save_and_use_such_a_model(tmp_path, monkeypatch):
             main(command.split())
     assert "centres" in read_archive("model")
     assert pd.read_csv("new.csv")["cluster"].equals(pd.read_csv("fit.csv")["cluster"])
+
+
+def test_a_model_that_is_given_as_a_table_is_told_from_a_damaged_workbook(tmp_path):
+    distal.fit([[0], [1], [5]], "euclidean").save(tmp_path / "rows.distal")
+    with pytest.raises(distal.DistalError, match="it is a saved model, not a table"):
+        distal.fit(tmp_path / "rows.distal")

@@ -15,7 +15,7 @@ from distal.engine.machine import require_memory
 from distal.engine.matrices import row_start
 from distal.engine.precomputed import Precomputed
 from distal.engine.source import Positions, Source
-from distal.errors import DistalError, unknown
+from distal.errors import DistalError, option, unknown
 from distal.formulas.catalogue import GIVEN, resolve
 
 _METHODS = ("pearson", "spearman")
@@ -107,4 +107,6 @@ def mantel(
 def _centred_length(values: Doubles, mean: float) -> float:
     """Centre the values where they are, and return the root of their sum of squares."""
     values -= mean
-    return float(np.einsum("i,i", values, values)) ** 0.5
+    if not (length := float(np.einsum("i,i", values, values)) ** 0.5):
+        raise DistalError(f"the squared distances are too small for a float. Use {option('scale', 'zscore')}.")
+    return length

@@ -133,6 +133,8 @@ def _read(source: Path | bytes, reading: Reading, uses: ColumnUses, matrix: bool
         return read_h5ad(source, reading.layer)
     if _JSON.match(start):
         return assemble(json_grid(contents(source)), replace(reading, header=1), uses)
+    if start.startswith(_WORKBOOKS) and b"model.json" in start:
+        raise DistalError("it is a saved model, not a table. Use it with `distal assign`, or distal.load in Python.")
     grid: Grid | None = None
     if start.startswith(_WORKBOOKS):
         from distal.files.read.workbooks import workbook_grid
