@@ -11,7 +11,7 @@ import numpy as np
 from distal import tuning
 from distal.cluster.hierarchy.cluster_distances import ClusterDistances, swept_like
 from distal.cluster.kmeans.kmeans import best_starts, coordinates, kmeans
-from distal.cluster.kmeans.point_blocks import cut, sampled
+from distal.cluster.kmeans.point_blocks import cut, floors_pay, sampled
 from distal.engine.local import Rows
 from distal.engine.machine import in_units, require_memory
 from distal.engine.matrices import allocate, row_start
@@ -262,7 +262,8 @@ def _kmeans(source: DaskSource, ks: list[int], seed: int, restarts: int | None, 
     coordinates(source.fetch(np.array([source.lacking().argmax()])))  # Refuses gaps, or the measure, before any work.
     remote, options, sample = source.remote, source.options, coordinates(source.fetch(sampled(len(source))))
     if len(runs := cut(len(source), sample.shape[1], max(ks))) > 2:
-        return best_starts(RemotePoints(remote, options, runs, sample), ks, seed, restarts, options, **own)
+        points = RemotePoints(remote, options, runs, sample, floors_pay(len(source), sample.shape[1], max(ks)))
+        return best_starts(points, ks, seed, restarts, options, **own)
     # A step on so few points is far shorter than a trip to a worker, so all the steps are one task.
     call, whole = partial(kmeans, ks=ks, seed=seed, restarts=restarts, **own), remote.cut([range(len(source))])[0]
     return list(remote.workers.gather([remote.submit("kmeans", call, options, whole.rows)])[0])

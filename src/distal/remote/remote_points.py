@@ -21,9 +21,9 @@ T = TypeVar("T")
 Stage = tuple[list[PointBlock], list[Any]]
 
 
-def _first_stage(frame: Frame, runs: list[range], rows: Rows) -> Stage:
+def _first_stage(frame: Frame, floored: bool, runs: list[range], rows: Rows) -> Stage:
     points, start = np.ascontiguousarray(coordinates(rows)), runs[0].start
-    return [PointBlock(points[run.start - start : run.stop - start], frame) for run in runs], []
+    return [PointBlock(points[run.start - start : run.stop - start], frame, floored=floored) for run in runs], []
 
 
 def _stepped(step: Callable[..., Any], arguments: tuple[Any, ...], stage: Stage) -> Stage:
@@ -35,7 +35,7 @@ def _stepped(step: Callable[..., Any], arguments: tuple[Any, ...], stage: Stage)
 class RemotePoints(Points):
     """Blocks on the workers, several to a task."""
 
-    def __init__(self, rows: RemoteRows, options: Options, runs: list[range], sample: Floats) -> None:
+    def __init__(self, rows: RemoteRows, options: Options, runs: list[range], sample: Floats, floored: bool) -> None:
         self._rows, self._options, self._workers = rows, options, rows.workers
         self.shape: tuple[int, ...] = (rows.length, sample.shape[1])
         # A step is short, so there are no more tasks than threads, as long as their rows fit.
@@ -46,7 +46,7 @@ class RemotePoints(Points):
         units = [rows.submit("unit", lambda part: unit_of(coordinates(part)), options, share.rows) for share in shares]
         self.frame = Frame.of(sample, max(self._workers.gather(units)))
         self._first = self._stages = [
-            rows.submit("points", partial(_first_stage, self.frame, group), options, share.rows)
+            rows.submit("points", partial(_first_stage, self.frame, floored, group), options, share.rows)
             for group, share in zip(groups, shares, strict=True)
         ]
 

@@ -16,7 +16,7 @@ from distal.cluster.hierarchy.lance_williams import RULES, Clusters, Merges, Rul
 from distal.cluster.hierarchy.matrix_free import swept_merges
 from distal.cluster.hierarchy.numbering import linkage_of
 from distal.cluster.hierarchy.rounds import all_merges
-from distal.cluster.hierarchy.spanning_tree import spanning_tree
+from distal.cluster.hierarchy.spanning_tree import has_few_coordinates, spanning_tree
 from distal.cluster.hierarchy.square_matrix import merge_all
 from distal.cluster.methods import ALIASES
 from distal.cluster.preconditions import check_own_measure, defined, nominal_pair_cost, too_large, unit_of
@@ -69,7 +69,8 @@ def quiet_linkage(source: Source, method: str) -> Floats:
     if rule.centred and source.measure.geometry == "arc":
         source, labels = euclidean_rows(np.asarray(source.points()), source.options), source.labels
         source.labels = labels
-    if n <= tuning.SQUARE_ROWS or (equal := coinciding_rows(source)) is None:
+    in_packets = rule.combine == "least" and has_few_coordinates(source)  # Equal rows do not slow those.
+    if n <= tuning.SQUARE_ROWS or in_packets or (equal := coinciding_rows(source)) is None:
         pairs, heights = _heights(source, rule, np.ones(n))
     else:
         pairs, heights = _heights(source.take(equal.firsts), rule, equal.counts.astype(float))
