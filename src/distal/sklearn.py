@@ -24,13 +24,14 @@ from distal.cluster.methods import METHODS, OWN_OPTIONS
 from distal.fitting import fit, precomputed
 from distal.formulas.catalogue import resolve
 from distal.formulas.measure import number
+from distal.intake import new_rows
 from distal.space import Space
 from distal.tables.bits import Bits
 from distal.tables.ragged import Ragged
 from distal.tables.recipe import Recipe, learn
 from distal.tables.scale_option import OTHERS, checked_scale
 from distal.tables.summaries import Held
-from distal.tables.table import as_table, float_type
+from distal.tables.table import Table, as_table, float_type
 
 __all__ = ["Clusterer", "NeighborsTransformer", "Standardizer"]
 
@@ -235,7 +236,9 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin,
     def predict(self, X: Any) -> NDArray[np.intp]:
         """Return the cluster of each new row. Under DBSCAN and HDBSCAN, one that no cluster reaches gets -1."""
         rows = self._rows(X, reset=False)
-        return np.array(self.clustering_.assign(rows)["cluster"], np.intp)
+        if isinstance(rows, np.ndarray) and rows.dtype in (np.float32, np.float64) and rows.flags.c_contiguous:
+            rows = Table(np.broadcast_to(rows, rows.shape))  # Nothing keeps them, so a read-only view spares a copy.
+        return np.asarray(self.clustering_._placed(new_rows(self.clustering_.space, rows))["cluster"], np.intp)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean silhouette of these rows in their predicted clusters, under the fitted measure.

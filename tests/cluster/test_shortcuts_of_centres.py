@@ -114,3 +114,17 @@ def test_bets_rule_out_many_swaps_and_none_that_would_help(monkeypatch, far_rows
         assert np.minimum(square, rest).sum(axis=1).min() >= result.cost * (1 - 1e-9)
     monkeypatch.setattr(tuning, "MATRIX_CELL_NS", -np.inf)
     assert_array_equal(space.cluster("kmedoids", k=4).medoids, result.medoids)
+
+
+@pytest.mark.parametrize(("measure", "floored"), [("euclidean", False), ("sqeuclidean", True)])
+@pytest.mark.parametrize("wild", [1, 1e5, 1e17])
+def test_new_rows_get_their_nearest_of_many_means(monkeypatch, measure, floored, wild):
+    monkeypatch.setattr(tuning, "ASSIGNED_BLOCK_VALUES", 7000)
+    monkeypatch.setattr(tuning, "KMEANS_FLOORED_TERMS", 0)
+    monkeypatch.setattr(tuning, "ASSIGNED_FLOORED_MEANS", 0 if floored else np.inf)
+    rows, new = np.split(table("normal", 400, 100).astype(np.float32), 2)
+    result = distal.fit(rows, measure).cluster("kmeans", k=60, restarts=1)
+    new[150] *= wild
+    placed, distances = result.assign(new), cdist(new, result.state()["means"], measure)
+    assert_allclose(placed["distance"], distances.min(axis=1), rtol=1e-10)
+    assert_array_equal(placed["cluster"].drop(150), np.delete(distances.argmin(axis=1), 150))

@@ -8,6 +8,7 @@ import numpy as np
 from distal import tuning
 from distal.cluster.discriminant import place
 from distal.cluster.kmeans.kmeans import coordinates
+from distal.cluster.kmeans.nearest_means import nearest_means
 from distal.cluster.partition import Partition, members
 from distal.engine.local import euclidean_rows
 from distal.engine.options import Options
@@ -70,9 +71,12 @@ def to_means(rows: Source, means: Floats) -> tuple[Positions, Floats]:
 def _to_means(means: Floats, rows: Source) -> tuple[Positions, Floats]:
     options = Options(threads=rows.options.threads, progress=rows.options.progress)
     squared = rows.measure.geometry == "E2"
+    points, is_flat = coordinates(rows), rows.measure.geometry != "arc"
+    if is_flat and (found := nearest_means(points, means, options, squared)):
+        return found
     # The measure is fitted to the means, so the rounding of a row's distance does not depend on the other rows.
     centres = euclidean_rows(means, options, squared=squared)
-    nearest, distances = centres.adopt(points := coordinates(rows)).closest(centres)
+    nearest, distances = centres.adopt(points).closest(centres)
     # A mean of places lies inside the sphere, so the distance is to the place above it.
     return nearest, arcs_to(points, means[nearest]) if rows.measure.geometry == "arc" else distances
 

@@ -43,7 +43,7 @@ class PointArrays(NamedTuple):
     weights: Doubles
     origin: Doubles
     scale: float
-    #: In the frame: the points in float32, and their squared lengths.
+    #: In the frame: the points in float32, and their squared lengths. With floors, none, and bounds on those.
     rough: Singles
     lengths: Doubles
     #: Each point's cluster, or k for none yet; by at least how much it is nearer that centre than any other; and
@@ -62,8 +62,13 @@ class PointArrays(NamedTuple):
     def squared_distance(self, row: int, centre: Doubles) -> float:
         """Return the squared distance to a centre, in float64."""
         lanes = register_lanes(8)
-        total, whole = np.full(lanes, 0.0, np.float64), len(centre) & -lanes
-        for column in range(0, whole, lanes):
+        offsets, runs, whole = range(0, 4 * lanes, lanes), len(centre) & -4 * lanes, len(centre) & -lanes
+        totals = [np.full(lanes, 0.0, np.float64) for _ in offsets]
+        for column in range(0, runs, 4 * lanes):
+            steps = [self.placed(row, column + at, None) - load(centre, column + at, lanes) for at in offsets]
+            totals = [fused(step, step, total) for step, total in zip(steps, totals, strict=True)]
+        total = (totals[0] + totals[1]) + (totals[2] + totals[3])
+        for column in range(runs, whole, lanes):
             step = self.placed(row, column, None) - load(centre, column, lanes)
             total = fused(step, step, total)
         if whole < len(centre):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal import tuning
 from distal.cluster.kmeans.elkan import PANEL_VECTORS, ROUNDED_DOWN, SUMMED_VECTORS, ByteCentres
@@ -14,7 +15,7 @@ from distal.engine.search.byte_rows import in_bytes
 from distal.engine.source import Floats
 
 
-def _by_column(rows: Floats, n_panels: int) -> Floats:
+def _by_column(rows: NDArray[Any], n_panels: int) -> NDArray[Any]:
     return rows.reshape(n_panels, -1, rows.shape[1]).mT
 
 
@@ -94,7 +95,7 @@ class Centres:
         rounded = in_bytes(self.values, np.zeros(columns), Options(threads=1), narrow)
         words = np.zeros((len(arrays.steps), rounded.levels.shape[1] // 4), np.int32)
         words[:k] = rounded.words("y").view(np.int32)
-        by_column = _by_column(words, len(arrays.panels))  # type: ignore[arg-type]
+        by_column = _by_column(words, len(arrays.panels))
         arrays.panels.reshape(by_column.shape)[:] = by_column
         arrays.rough[:, :columns], arrays.drift[:k], arrays.steps[:k] = self.values, self._drift, -2 * rounded.steps
         arrays.squares[:k], arrays.errors[:k] = rounded.squares * ROUNDED_DOWN, np.sqrt(rounded.errors) / ROUNDED_DOWN

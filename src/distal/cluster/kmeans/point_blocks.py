@@ -74,7 +74,7 @@ class PointBlock:
         # Points that keep floors are put in the frame in their own type, whose range must hold the scale.
         floored = floored and host().multiplies_bytes and 2.0**-60 < frame.scale < 2.0**80
         rough = np.empty((0 if floored else len(points), points.shape[1]), np.float32)
-        labels = np.zeros(len(points), np.intp)
+        labels = np.empty(len(points), np.intp)
         lengths, margins, squares = np.empty((3, len(points)))
         self._arrays = PointArrays(
             points, weights, np.asarray(frame.origin, float), frame.scale, rough, lengths, labels, margins, squares
@@ -82,12 +82,11 @@ class PointBlock:
         self.forget(0)
         origin, narrow = self._arrays.origin, not host().byte_products
         self._rounded = in_bytes(points, origin, Options(threads=1), narrow) if floored else None
-        if floored:
-            self._measure(np.zeros((1, len(origin))))
-            lengths[:] = squares
+        if rounded := self._rounded:
+            lengths[:] = np.square((np.sqrt(rounded.squares) + np.sqrt(rounded.errors)) * frame.scale)
         else:
             _make(self._calls(partial(round_points.bind, self._arrays), 1))
-        self.total_square = self._total(lengths)
+        self.total_square = self._total(rounded.squares * frame.scale**2 if rounded else lengths)
 
     def _total(self, values: Doubles) -> float:
         return float(values @ self._arrays.weights if len(self._arrays.weights) else values.sum())
@@ -126,7 +125,7 @@ class PointBlock:
             self._step = centres, self._assigning(centres, *self._tallies)
         return self._step[1]
 
-    def _assigning(self, centres: Centres, sums: Floats, counts: Positions) -> list[Call]:
+    def _assigning(self, centres: Centres, sums: Doubles, counts: Positions) -> list[Call]:
         points, (n, columns) = self._arrays, self._arrays.given.shape
         if (rounded := self._rounded) is None:
             return self._calls(partial(assign_points.bind, points, centres.as_floats(), sums, counts), centres.k)
@@ -157,11 +156,12 @@ class PointBlock:
 
     def cost(self, means: Centres) -> float:
         """Return the sum of the squared distances to the means of the points' clusters."""
-        self._measure(means.values)
-        return self._total(self._arrays.squares)
+        return self._total(self.exact_squares(means))
 
-    def _measure(self, centres: Floats) -> None:
-        _make(self._calls(partial(square_distances.bind, self._arrays, centres), 1))
+    def exact_squares(self, centres: Centres) -> Doubles:
+        """Return each point's squared distance to the centre of its cluster."""
+        _make(self._calls(partial(square_distances.bind, self._arrays, centres.values), 1))
+        return self._arrays.squares
 
 
 def _make(calls: list[Call]) -> None:

@@ -66,9 +66,9 @@ class _Distances:
             evidence += np.hstack(run(tasks, self.source.options))
             evidence[evidence >= betting.ENOUGH] = np.inf
             left = ~(evidence.min(axis=0) == np.inf)
-            if np.count_nonzero(left) <= few:
-                return candidates[left]
             candidates, evidence = candidates[left], evidence[:, left]
+            if len(candidates) <= few:
+                break
         return candidates
 
     def _evidence(self, band: Any, candidates: Positions, k: int) -> Floats:
