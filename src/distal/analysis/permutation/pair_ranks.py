@@ -9,9 +9,12 @@ import numpy as np
 
 from distal import tuning
 from distal.compiler.kernel import Doubles, Ints, kernel
-from distal.compiler.vectors import prefetch
+from distal.compiler.vectors import lane_bits, load, lowest_bit, prefetch
 from distal.engine.options import Options
 from distal.engine.sweep import run, spans
+
+#: The floors of buckets that are compared with a value at once.
+_GROUP = 16
 
 
 @kernel
@@ -28,17 +31,24 @@ def average_ranks(values: Doubles, order: Ints) -> None:
         start = stop
 
 
+def _reached(floors: Doubles, first: int, value: float) -> int:
+    """Count those of a group of floors that are at most the value. A binary search would mispredict at each step."""
+    return lowest_bit(~lane_bits(load(floors, first, _GROUP) <= value))
+
+
 @kernel
-def deal_by_value(values: Doubles, floors: Doubles, places: Ints, positions: Ints, span: range) -> None:
+def deal_by_value(
+    values: Doubles, floors: Doubles, firsts: Doubles, places: Ints, positions: Ints, span: range
+) -> None:
     """Advance the place of each value's bucket, and write its position there unless `positions` is empty.
 
-    The `floors` are the least values of the buckets. Their number is a power of two.
+    The `floors` are the least values of the buckets, and `firsts` has the first of each group of those.
     """
     for at in span:
-        bucket, step = 0, len(floors) >> 1
-        while step > 0:
-            bucket += step * (floors[bucket + step] <= values[at])
-            step >>= 1
+        group = -1
+        for first in range(0, len(firsts), _GROUP):
+            group += _reached(firsts, first, values[at])
+        bucket = group * _GROUP + _reached(floors, group * _GROUP, values[at]) - 1
         if len(positions) > 0:
             positions[places[bucket]] = at
         places[bucket] += 1
@@ -50,8 +60,11 @@ def _floors(values: Doubles) -> Doubles:
     drawn = np.sort(values[np.random.default_rng(0).integers(len(values), size=32 * count)])
     cuts = drawn[31:-1:32]
     common = cuts[cuts == drawn[30:-2:32]]
-    floors = np.unique(np.r_[-np.inf, cuts, np.nextafter(common, np.inf)])
-    return np.r_[floors, np.full((1 << (len(floors) - 1).bit_length()) - len(floors), np.inf)]  # type: ignore[no-any-return]
+    return _in_whole_groups(np.unique(np.r_[-np.inf, cuts, np.nextafter(common, np.inf), np.inf]))
+
+
+def _in_whole_groups(floors: Doubles) -> Doubles:
+    return np.pad(floors, (0, -len(floors) % _GROUP), constant_values=np.inf)
 
 
 def rank_in_place(values: Doubles, options: Options) -> None:
@@ -60,23 +73,20 @@ def rank_in_place(values: Doubles, options: Options) -> None:
     counts, positions = np.zeros((len(parts), len(floors)), np.int64), np.empty(len(values), np.int64)
 
     def deal(places: Ints, into: Ints) -> None:
-        calls = [deal_by_value.bind(values, floors, own, into, part) for own, part in zip(places, parts, strict=True)]
-        run(calls, options, label="Ranking")
+        bind = partial(deal_by_value.bind, values, floors, _in_whole_groups(floors[::_GROUP]))
+        run([bind(own, into, part) for own, part in zip(places, parts, strict=True)], options, label="Ranking")
 
-    def rank(start: int, stop: int) -> None:
-        own = positions[start:stop]
-        pieces = [own[span.start : span.stop] for span in spans(len(own), 4 * tuning.RANKED_BUCKET)]
-        if all((values[piece] == values[own[0]]).all() for piece in pieces):
-            for piece in pieces:
-                values[piece] = (start + stop + 1) / 2
-            return
-        average_ranks(bucket := values[own], bucket.argsort())
-        values[own] = bucket + start
+    def rank(bucket: int) -> None:
+        own = positions[starts[bucket] : ends[bucket]]
+        if floors[bucket + 1] == np.nextafter(floors[bucket], np.inf):
+            for piece in np.array_split(own, 1 + len(own) // tuning.RANKED_BUCKET):
+                values[piece] = starts[bucket] + (len(own) + 1) / 2
+        else:
+            average_ranks(taken := values.take(own), taken.argsort())
+            values[own] = taken + starts[bucket]
 
     deal(counts, positions[:0])
     ends = counts.sum(axis=0).cumsum()
     starts = np.r_[0, ends[:-1]]
     deal(starts + counts.cumsum(axis=0) - counts, positions)
-    run(
-        [partial(rank, *span) for span in zip(starts, ends, strict=True) if span[0] < span[1]], options, label="Ranking"
-    )
+    run([partial(rank, int(bucket)) for bucket in np.flatnonzero(starts < ends)], options, label="Ranking")
