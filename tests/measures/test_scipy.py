@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy
 from catalogue_cases import Case, uneven_weights
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
@@ -9,8 +10,9 @@ from scipy.spatial import distance
 
 import distal
 
-NAMES = sorted(alias for info in distance._METRIC_INFOS for alias in info.aka)
-METRICS = distance._METRICS_NAMES
+#: SciPy 1.17 removed kulczynski1, a similarity.
+METRICS = [name for name in distance._METRICS_NAMES if name != "kulczynski1"]
+NAMES = sorted(alias for name in METRICS for alias in distance._METRICS[name].aka)
 ROWS = np.random.default_rng(0).random((14, 9))
 
 
@@ -32,6 +34,8 @@ def test_every_name_in_any_letter_case(name):
 
 @pytest.mark.parametrize("name", sorted(set(METRICS) - {"jensenshannon", "mahalanobis", "seuclidean"}))
 def test_weights(name):
+    if name == "yule" and np.lib.NumpyVersion(scipy.__version__) < "1.17.0":
+        pytest.skip("older SciPy cuts yule's weighted counts to integers")
     assert_same(name, rows_for(name), w=uneven_weights(9))
 
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from distal.analysis.wording import printable
 from distal.plot.colours import FAINT, MUTED
-from distal.plot.lettering import SIZE, literal, warn_of_placeholders
+from distal.plot.lettering import SIZE, literal, quiet_glyphs, warn_of_placeholders
 
 #: The white margin round a figure, in inches.
 _PAD = 0.12
@@ -39,7 +39,8 @@ class Picture(Figure):
             options.setdefault("dpi", PRINT_DPI)
         if not kind.startswith("svg"):  # The reader's own fonts draw the text of an SVG.
             warn_of_placeholders(self.axes)
-        with rc_context({"svg.fonttype": "none", "svg.hashsalt": "distal", "pdf.fonttype": 42, "ps.fonttype": 42}):
+        settings = {"svg.fonttype": "none", "svg.hashsalt": "distal", "pdf.fonttype": 42, "ps.fonttype": 42}
+        with rc_context(cast(Any, settings)), quiet_glyphs():
             super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:

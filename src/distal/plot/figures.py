@@ -16,7 +16,7 @@ from distal.plot import charts, heatmaps
 from distal.plot.arrangement import MAX_ROWS, Arrangement, arrange_clusters, arrange_space
 from distal.plot.canvas import Picture, figure_of, fit_figure, retitle
 from distal.plot.data_map import data_map
-from distal.plot.lettering import warn_of_placeholders
+from distal.plot.lettering import quiet_glyphs, warn_of_placeholders
 from distal.plot.phylogram import phylogram
 from distal.plot.scatter import PLANES, scatter
 from distal.plot.strips import row_colours
@@ -143,11 +143,12 @@ def plot(result: Result, kind: str, ax: Axes | None, *, title: str | None = None
     chosen = checked_kind(kind, options)
     if chosen.needs_clusters and isinstance(result, MeasuredTable):
         raise DistalError(f"a {kind} plot needs clusters. Use space.cluster().plot({kind!r}).")
-    own, ax = ax is None, chosen.draw(result, ax, **options)
-    if title is not None:
-        retitle(ax, title)
-        if own:
-            fit_figure(ax)
+    with quiet_glyphs():
+        own, ax = ax is None, chosen.draw(result, ax, **options)
+        if title is not None:
+            retitle(ax, title)
+            if own:
+                fit_figure(ax)
     if not isinstance(figure := figure_of(ax), Picture):  # A picture waits to see in which format it is saved.
         warn_of_placeholders([ax])
     return figure

@@ -1,6 +1,8 @@
 """Users' labels in a figure: never read as mathematics or TeX, and set in whichever installed font has their script."""
 
-from collections.abc import Collection, Iterable
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -30,9 +32,30 @@ def literal(*texts: Text) -> None:
     """Turn off mathtext and TeX for these texts, and add fonts for any characters that their own font lacks."""
     for text in texts:
         text.set(parse_math=False, usetex=False)
-        if not text.get_text().isascii():
-            own = findfont(text.get_fontproperties())
-            text.set_fontfamily([*text.get_fontfamily(), *_fallbacks(own, frozenset(text.get_text()) - {"\n"})])
+        if added := [name for name in _fonts_wanted(text) if name != _PLACEHOLDERS or _has_placeholders()]:
+            text.set_fontfamily([*text.get_fontfamily(), *added])
+
+
+def _fonts_wanted(text: Text) -> tuple[str, ...]:
+    if text.get_text().isascii():
+        return ()
+    return _fallbacks(findfont(text.get_fontproperties()), frozenset(text.get_text()) - {"\n"})
+
+
+@cache
+def _has_placeholders() -> bool:
+    return _PLACEHOLDERS in fontManager.get_font_names()
+
+
+@contextmanager
+def quiet_glyphs() -> Iterator[None]:
+    """Silence matplotlib 3.10, which has no font of placeholders and so warns of each character that fonts lack."""
+    if _has_placeholders():
+        yield
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from font", UserWarning)
+        yield
 
 
 def tag(ax: Axes, words: str, point: Any, offset: tuple[float, float], **style: Any) -> Annotation:
@@ -79,7 +102,7 @@ def name_ticks(
 def warn_of_placeholders(axes: Iterable[Axes]) -> None:
     """Warn, once, if some label has characters that no installed font can draw."""
     for text in (text for ax in axes for text in ax.findobj(Text)):
-        if _PLACEHOLDERS in text.get_fontfamily():
+        if _PLACEHOLDERS in _fonts_wanted(text):
             warn(
                 f"no installed font has every character of {text.get_text()!r}, so figures show boxes for some. "
                 "Save as SVG, whose text the reader's fonts draw; or install a font for that script, such as one of "

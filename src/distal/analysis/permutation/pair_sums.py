@@ -27,7 +27,7 @@ _ORDERS = 128
 #: Blocks whose sums are held at once.
 _BLOCKS = 64
 #: A thread's block takes some megabytes. Past so many threads, one is added for each so many rows, as memory grows.
-_THREADS, _ROWS_PER_THREAD = 12, 1000
+_THREADS, _ROWS_PER_THREAD = 8, 1000
 
 
 def _add_row(totals: list[Vector], cells: Vector, down: list[Vector], across: Vector, grouped: bool) -> list[Vector]:
