@@ -58,7 +58,7 @@ JOBS = {
     "average": _cluster("average", 5000, k=10),
     "complete": _cluster("complete", 7000, k=10),
     "ward": _cluster("ward", 8000, k=10),
-    "kmeans": _cluster("kmeans", 30_000, k=20),
+    "kmeans": _cluster("kmeans", 100_000, k=50),
     "kmedoids": _cluster("kmedoids", 4000, k=10),
     "hdbscan": _cluster("hdbscan", 10_000),
     "recall": lambda threads: _fit(threads, 40_000, 64, "manhattan").nearest(k=15, recall=0.9),

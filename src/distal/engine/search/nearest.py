@@ -185,10 +185,10 @@ def across(tiles: Tiles, k: int, groups: Groups, pairs: Pairs, ceilings: Floats 
         return lists.sorted()
 
     bands, shares = _grid(tiles, k)
-    lists = {share.start: Shortlists(tiles, tiles.n_x, k, ceilings) for share in shares}
-    searches = {start: _Search(tiles, groups, pairs, own) for start, own in lists.items()}
+    by_share = {share.start: Shortlists(tiles, tiles.n_x, k, ceilings) for share in shares}
+    searches = {start: _Search(tiles, groups, pairs, own) for start, own in by_share.items()}
     tiles.run(lambda rows, columns: searches[columns.start](rows, columns), list(product(bands, shares)))
-    parts = [own.sorted() for own in lists.values()]
+    parts = [own.sorted() for own in by_share.values()]
     return merged(tiles, parts, k) if len(parts) > 1 else parts[0]
 
 

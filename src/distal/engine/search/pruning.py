@@ -79,7 +79,7 @@ class PrunedTiles(ReorderedTiles):
             for leaf in np.flatnonzero(bounds.min(axis=1) <= reach):
                 earlier = max(0, cover.edges[leaf + 1] - rows.start) if upper else None
                 if len(places := np.flatnonzero(bounds[leaf, :earlier] <= reach)):
-                    self._measure(picking, arguments, band[places], leaf)
+                    self._measure(picking, arguments, band[places], int(leaf))
             return
         # Its likeliest leaf gives each query a limit. The others follow, the nearest to the band first, and lower it.
         for leaf in np.unique(likeliest):
