@@ -38,6 +38,7 @@ def _run(arguments: list[str]) -> int:
         with warnings.catch_warnings(), ExitStack() as stack:
             resources.set(stack)
             warnings.simplefilter("always", DistalWarning)
+            warnings.filterwarnings("ignore", "DataFrame is highly fragmented")  # pandas, on adding to a wide table.
             warnings.showwarning = lambda message, *where, **more: messages.warned(message)
             parsed(commands.ALL, arguments)()
     except BrokenPipeError:
