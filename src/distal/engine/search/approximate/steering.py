@@ -188,7 +188,8 @@ class SteeredSearch:
                 pairs /= 1 + (self._queries is None and self._rows.symmetric)
                 cost = self._leading_nanoseconds + self._cell_nanoseconds(pairs, query_depth, row_depth)
                 ways = [(missed, cost)]
-                if self._sweep is not None:
+                # After the first round, neighbours of neighbours have been tried, and the misses are those they left.
+                if self._sweep is not None and not self._rounds_made:
                     ways.append((missed * tuning.DESCENT_MISSES, cost + self._descent_nanoseconds))
                 in_all = min(nanoseconds * self._repeats(before, left) for left, nanoseconds in ways)
                 rounds.append(Round(in_all, cost, query_depth, row_depth))
@@ -205,7 +206,7 @@ class SteeredSearch:
         if after >= before:
             return math.inf
         later = math.log(after / self._allowed) / (_LATER_ROUNDS * math.log(before / after))
-        return 1 + math.ceil(later) * (1 << self._rounds_made)
+        return 1 + math.ceil(later) * (2 << self._rounds_made)
 
     def _shared_ranks(self, leaders: Source, sample: ExactSample, depth: int) -> Joined:
         """For each true neighbour and each depth of its query, return the neighbour's best rank of a shared cell."""
