@@ -11,6 +11,8 @@ _K, _RECALL, _CHECKED_ROWS = 15, 0.96, 1000
 
 def phrases(case):
     """Return unit rows like the embeddings of five-word phrases. Rare words have long vectors."""
+    if case.is_real:
+        return case.draw()[0]
     rng, count = np.random.default_rng(case.seed), 100_000
     odds = 1 / np.arange(10, count + 10)
     words = rng.standard_normal((count, 24)) @ rng.standard_normal((24, case.columns)) / 5
