@@ -39,6 +39,11 @@ def thread_count(options: Options) -> int:
     return 1 if _failures.get() is not None else options.threads or cores()
 
 
+def repaid_threads(options: Options, nanoseconds: float) -> int:
+    """Return the threads to cut up a job for: those allowed, or fewer if so much work would not repay them."""
+    return int(min(thread_count(options), max(2, nanoseconds / tuning.EXTRA_THREAD_NS)))
+
+
 class _Bar:
     def __init__(self, wanted: bool | None, label: str, total: float) -> None:
         self._wanted, self._label, self._total, self._done = wanted, label, total, 0.0
@@ -127,7 +132,8 @@ def run_spans(call: Callable[[range], T], count: int, nanoseconds: float, option
     """Run a call over the positions below `count`, each of which takes about so long, in as many spans as pay."""
     if count * nanoseconds < tuning.THREAD_NS:
         return [call(range(count))]
-    size = max(1, min(-(-count // (2 * thread_count(options))), int(2 * tuning.CALL_NS / nanoseconds)))
+    threads = repaid_threads(options, count * nanoseconds)
+    size = max(1, min(-(-count // (2 * threads)), int(2 * tuning.CALL_NS / nanoseconds)))
     return run([partial(call, span) for span in spans(count, size)], options)
 
 
@@ -148,7 +154,8 @@ def kernel_spans(count: int, nanoseconds: float, options: Options) -> list[range
     """Cut positions that each take a kernel about so long into as many spans as pay."""
     if count * nanoseconds < tuning.KERNEL_THREAD_NS:
         return [range(count)]
-    size = max(-(-count // (3 * thread_count(options))), tuning.KERNEL_THREAD_NS / 2 / nanoseconds)
+    threads = repaid_threads(options, count * nanoseconds)
+    size = max(-(-count // (3 * threads)), tuning.KERNEL_THREAD_NS / 2 / nanoseconds)
     return spans(count, max(1, int(min(size, tuning.CALL_NS / nanoseconds))))
 
 
