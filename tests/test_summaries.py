@@ -97,3 +97,13 @@ def test_a_crosstab_refuses_an_unknown_column_and_a_vast_table(penguins):
         penguins.crosstab("specie")
     with pytest.raises(distal.DistalError, match="too large a table"):
         crosstab(pd.Series(np.arange(8000)), np.arange(8000))
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_a_wide_table_is_profiled_and_assigned_without_a_warning_from_pandas(tmp_path):
+    calls = np.repeat([["1"] * 120, ["2"] * 120], 3, axis=0).astype(object)
+    calls[0, 0] = "LNF"
+    pd.DataFrame(calls, pd.Index(list("abcdef"), name="FILE")).add_prefix("locus").to_csv(path := tmp_path / "a.csv")
+    result = distal.fit(path).cluster("single", cutoff=7)
+    assert result.profile().columns[:3].tolist() == ["size", "locus0", "locus0_share"]
+    assert result.assign(path)["cluster"].tolist() == [0, 0, 0, 1, 1, 1]

@@ -17,7 +17,11 @@ _MAX_CROSSTAB_CELLS = 50_000_000
 def with_columns(table: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
     """Return the table with these columns at its end. An input column of the same name is renamed."""
     taken = {name: free_name(name, table.columns) for name in added if name in table.columns}
-    return (table.rename(columns=taken) if taken else table).assign(**added)
+    # One join, since pandas warns of each column that is inserted into a wide table of many blocks.
+    parts = [table.rename(columns=taken) if taken else table, pd.DataFrame(dict(added), table.index)]
+    joined = pd.concat(parts, axis=1)
+    joined.columns.name = table.columns.name
+    return joined
 
 
 def free_name(name: str, taken: Collection[Any]) -> str:
@@ -70,11 +74,16 @@ def profile(
 ) -> pd.DataFrame:
     """Return each cluster's size and typical values, with each category's share in a column after it."""
     summary, shares = typical_values(table, types, labels, places)
+    headings: dict[Hashable, str] = {}
+    taken = set[Hashable](summary.columns)  # The user's own column keeps its name.
     for name in shares.columns:
         heading = f"{name}_share"
-        while heading in summary.columns:  # The user's own column keeps its name.
+        while heading in taken:
             heading += "_"
-        summary.insert(list(summary.columns).index(name) + 1, heading, shares[name])
+        taken.add(heading)
+        headings[name] = heading
+    order = [each for name in summary.columns for each in ([name, headings[name]] if name in headings else [name])]
+    summary = pd.concat([summary, shares.rename(columns=headings)], axis=1)[order]
     summary = with_columns(summary, {"size": np.bincount(labels[labels >= 0])})
     return summary[["size", *summary.columns[:-1]]].rename_axis("cluster")
 
