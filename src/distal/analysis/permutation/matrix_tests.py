@@ -10,7 +10,7 @@ from distal.analysis.permutation.pair_ranks import rank_in_place
 from distal.analysis.permutation.pair_sums import Weights, check_defined, permuted_sums
 from distal.analysis.permutation.shuffles import Shuffles, p_value, tie_tolerance
 from distal.analysis.permutation.terms import Term
-from distal.compiler.kernel import Doubles, Floats
+from distal.compiler.kernel import Doubles
 from distal.engine.machine import require_memory
 from distal.engine.matrices import row_start
 from distal.engine.precomputed import Precomputed
@@ -47,7 +47,7 @@ class Correlation:
 
 def _condensed(source: Source, ranked: bool) -> Doubles:
     """Return the distances or their ranks. Refuse them if they are undefined, or all equal."""
-    distances: Floats = source.condensed().astype(np.float64, copy=False)
+    distances = np.asarray(source.condensed(), np.float64)
     n = len(source)
 
     def pair(at: Positions) -> list[int]:
@@ -89,11 +89,11 @@ def mantel(
     for each in (source, other):
         designs.check_source(each)
     n = len(source)
-    shuffles = Shuffles(np.arange(n), strata and strata.groups, permutations, seed)
+    shuffles = Shuffles(np.arange(n), strata.groups if strata else None, permutations, seed)
     if shuffles.arrangements == 1:
         raise DistalError("each stratum has one row, so there is no possible permutation. Give larger strata.")
     require_memory(20 * n * n, f"Mantel's test on {n:,} rows", "Test a sample of the rows.")
-    second = _held(distances := _condensed(other, method == "spearman"), source).matrix()
+    second = np.asarray(_held(distances := _condensed(other, method == "spearman"), source).matrix(), np.float64)
     second -= (mean := distances.mean())
     second /= _centred_length(distances, mean)
     del distances
@@ -109,4 +109,4 @@ def _centred_length(values: Doubles, mean: float) -> float:
     values -= mean
     if not (length := float(np.einsum("i,i", values, values)) ** 0.5):
         raise DistalError(f"the squared distances are too small for a float. Use {option('scale', 'zscore')}.")
-    return length
+    return float(length)
