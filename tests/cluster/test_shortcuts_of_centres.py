@@ -11,7 +11,8 @@ from shapes import table
 
 import distal
 from distal import tuning
-from distal.cluster.kmeans.kmeans import coordinates
+from distal.cluster.assigning import to_means
+from distal.cluster.kmeans.kmeans import coordinates, weighted_kmeans
 from distal.cluster.kmeans.moving_centres import Centres
 from distal.cluster.kmeans.point_blocks import Frame, PointBlock, sampled
 from distal.cluster.kmedoids import betting, kmedoids
@@ -53,10 +54,10 @@ def test_each_step_with_floors_gives_every_point_its_nearest_centre(kind, column
 
 
 def test_kmeans_with_floors_finds_the_same_clusters(monkeypatch):
-    space, weights = distal.fit(table("normal", 700, 100).astype(np.float32), "euclidean"), np.arange(700) % 3
-    plain = space.cluster("kmeans", k=60, restarts=1, sample_weight=weights)
+    source, weights = distal.fit(table("normal", 700, 100).astype(np.float32), "euclidean").source, np.arange(700.0) % 3
+    (plain,) = weighted_kmeans(source, [60], 0, 1, weights)
     monkeypatch.setattr(tuning, "KMEANS_FLOORED_TERMS", 0)
-    floored = space.cluster("kmeans", k=60, restarts=1, sample_weight=weights)
+    (floored,) = weighted_kmeans(source, [60], 0, 1, weights)
     assert_array_equal(floored.labels, plain.labels)
     assert floored.cost == plain.cost
 
@@ -122,9 +123,11 @@ def test_new_rows_get_their_nearest_of_many_means(monkeypatch, measure, floored,
     monkeypatch.setattr(tuning, "ASSIGNED_BLOCK_VALUES", 7000)
     monkeypatch.setattr(tuning, "KMEANS_FLOORED_TERMS", 0)
     monkeypatch.setattr(tuning, "ASSIGNED_FLOORED_MEANS", 0 if floored else np.inf)
-    rows, new = np.split(table("normal", 400, 100).astype(np.float32), 2)
-    result = distal.fit(rows, measure).cluster("kmeans", k=60, restarts=1)
+    means, new = table("normal", 60, 100, seed=1), table("normal", 200, 100).astype(np.float32)
     new[150] *= wild
-    placed, distances = result.assign(new), cdist(new, result.state()["means"], measure)
-    assert_allclose(placed["distance"], distances.min(axis=1), rtol=1e-10)
-    assert_array_equal(placed["cluster"].drop(150), np.delete(distances.argmin(axis=1), 150))
+    (nearest, found), distances = (
+        to_means(distal.fit(new, measure, scale=None).source, means),
+        cdist(new, means, measure),
+    )
+    assert_allclose(found, distances.min(axis=1), rtol=1e-10)
+    assert_array_equal(np.delete(nearest, 150), np.delete(distances.argmin(axis=1), 150))
