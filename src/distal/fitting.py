@@ -84,7 +84,8 @@ def fit(
     keep : str or list of str
         Columns that are carried into results, but not measured.
     types : mapping, optional
-        From column to "numeric", "nominal", "ordinal", "binary" or "asymmetric", or to an ordinal's levels in order.
+        From column to "numeric", "nominal", "ordinal", "binary", "asymmetric" or "text", or to an ordinal's levels in
+        order.
     labels : sequence, optional
         Names for the rows of an array, a sparse matrix or `Bits`.
     metadata : path or table, optional
