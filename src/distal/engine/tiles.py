@@ -19,7 +19,7 @@ from distal.compiler.cpu import host
 from distal.compiler.jit import MachineCode, address, aligned
 from distal.engine.options import Options
 from distal.engine.source import Floats, Positions
-from distal.engine.sweep import checkpoint, run, run_spans, spans, thread_count
+from distal.engine.sweep import checkpoint, repaid_threads, run, run_spans, spans
 from distal.pairwise.blocks import filled_kernel
 from distal.pairwise.epilogue import Counters, Pairs
 from distal.pairwise.sinks import DenseSink, LimitedSink
@@ -203,8 +203,7 @@ class Tiles(ABC):
     @property
     def threads(self) -> int:
         """The threads that this job is cut up for: those allowed, or fewer if the work would not repay them."""
-        repaid = self.n_x * self.n_y * self.cost / tuning.EXTRA_THREAD_NS
-        return int(min(thread_count(self.options), max(2, repaid)))
+        return repaid_threads(self.options, self.n_x * self.n_y * self.cost)
 
     def _sharers(self, count: int) -> int:
         """Return the threads among which so many rows are shared out."""
