@@ -93,3 +93,16 @@ def test_several_cutoffs_give_what_each_does_alone_before_and_after_saving(tmp_p
             assert_array_equal(found.cuts[cutoff].sizes, alone.sizes)
             for name in ("cluster", "distance", "far"):
                 assert_array_equal(found.assign(new)[f"{name}_{cutoff}"], alone.assign(new)[name])
+
+
+MOSTLY_GAPS = [[0, 0, 0], [0, 9, 9], [0.1, np.nan, np.nan], [0, 9, 9], [0, 0, 0], [0.1, 5, 5]]
+
+
+def test_a_row_of_mostly_gaps_joins_its_nearest_group_and_links_no_others():
+    assert distal.fit(MOSTLY_GAPS, "manhattan").within(1).groups().tolist() == [0, 1, 2, 1, 0, 2]
+
+
+@pytest.mark.parametrize(("method", "options"), [("single", {}), ("dbscan", {"min_samples": 2})])
+def test_a_row_of_mostly_gaps_that_can_join_clusters_is_named(method, options):
+    with pytest.warns(distal.DistalWarning, match="can join clusters that are far apart. Remove row 2,"):
+        assert distal.fit(MOSTLY_GAPS, "manhattan").cluster(method, cutoff=1, **options).k == 1

@@ -180,6 +180,8 @@ class Within(_NeighbourPairs):
     def groups(self) -> Positions:
         """Return a label for each row, shared by the rows that a chain of pairs connects, and numbered from 0.
 
+        A row that lacks over half its columns is no link in a chain: it joins the group of its nearest row.
+
         Examples
         --------
         >>> import distal
@@ -196,7 +198,13 @@ class Within(_NeighbourPairs):
                 "groups need the pairs among all rows, and these pairs are between new rows and fitted ones. Fit both "
                 "tables as one, or place the new rows with `assign`."
             )
-        links = coo_array((np.ones(len(self), bool), (self.rows, self.indices)), shape=(len(self._space),) * 2)
+        rows, others, n = self.rows, self.indices, len(self._space)
+        if len(eligible := self._space.source.candidates(MAX_MISSING_FOR_NEIGHBOUR)) < n:
+            loose = np.flatnonzero(~(kept := np.isin(rows, eligible)))
+            loose = loose[self.distances[loose].argsort(kind="stable")]
+            kept[loose[np.unique(rows[loose], return_index=True)[1]]] = True
+            rows, others = rows[kept], others[kept]
+        links = coo_array((np.ones(len(rows), bool), (rows, others)), shape=(n, n))
         return by_first_appearance(connected_components(links, directed=False)[1].astype(np.intp))[0]
 
 
