@@ -15,8 +15,6 @@ from benchmarks import (
     clusters,
     density,
     genomes,
-    graphs,
-    large_trees,
     matrices,
     memory,
     phylogenies,
@@ -36,7 +34,6 @@ SPEED = {
     "Matrices": matrices.JOBS,
     "Neighbours and clusters": clusters.JOBS,
     "Exact searches": searches.JOBS,
-    "Neighbours at a stated recall": graphs.JOBS,
     "Dense regions": density.JOBS,
     "Specialists, and real tables": specialists.JOBS,
     "Strings": strings.JOBS,
@@ -49,9 +46,8 @@ SPEED = {
 }
 #: These stay out of the mean.
 BEYOND = {
-    "Trees of many rows": large_trees.JOBS + graphs.BEYOND,
     "Wide neighbours, and Dask": clusters.BEYOND,
-    "Pruned searches": searches.BEYOND,
+    "Shortcuts, against the plain way": searches.BEYOND,
 }
 
 

@@ -60,10 +60,6 @@ def _linear(name, call):
     )
 
 
-def _large_tree(name, measure, method, case, limit):
-    return Job(f"memory-large-{name}", lambda x, _: distal.fit(x, measure).tree(method), case, lambda case: limit)
-
-
 def _butina(x, _):
     return distal.fit(distal.Bits.from_packed(x), "tanimoto").cluster("butina", cutoff=0.35)
 
@@ -99,10 +95,6 @@ JOBS = [
     _linear("silhouette", lambda space: space.silhouette(np.arange(len(space)) % 10)),
     _linear("ward", lambda space: space.tree("ward")),
     _linear("single", lambda space: space.tree("single")),
-    _large_tree("average-pearson", "pearson", "average", Case(100_000, 128, "float32", "blobs"), 1.5e9),
-    _large_tree("average", "euclidean", "average", Case(100_000, 32), 3e9),
-    _large_tree("complete", "manhattan", "complete", Case(100_000, 32), 3e9),
-    _large_tree("ward-gaps", "euclidean", "ward", Case(100_000, 32, variant="gaps"), 3e9),
     _linear("dbscan", lambda space: space.cluster("dbscan", cutoff=9)),
     _linear("hdbscan", lambda space: space.cluster("hdbscan")),
     _linear("kcenter", lambda space: space.cluster("kcenter", k=10)),

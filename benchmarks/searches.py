@@ -1,13 +1,12 @@
-"""The shortcuts of exact searches, against the plain sweep and against the peers that search approximately."""
+"""The shortcuts of exact searches, against the plain sweep."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import distal
-from benchmarks import clusters, graphs
+from benchmarks import clusters
 from benchmarks.inputs import Case
 from benchmarks.race import Contest, Job, Side
 from benchmarks.strings import strings
@@ -40,11 +39,12 @@ def against_the_sweep(case, draw, metric, radius=None):
     return Contest(ours, {"distal, plain sweep": plain}, 0, lambda a, b: float(not np.array_equal(a, b)))
 
 
-def exact_graph(case):
-    """The peers are approximate, and distal is not."""
-    contest, rows = graphs.graph(case), graphs.phrases(case)
-    ours = Side(lambda: distal.fit(rows, "euclidean").nearest(k=min(15, case.rows - 1)).indices, contest.ours.read)
-    return replace(contest, ours=ours)
+def half_equal(case):
+    """Ward's tree where half the rows are equal, against that of distinct rows. There is no answer to compare."""
+    rows = case.draw()[0]
+    repeated = np.where(np.arange(len(rows))[:, None] % 2, rows, rows[0])
+    ours, distinct = (Side(partial(distal.linkage, each, "ward"), len) for each in (repeated, rows))
+    return Contest(ours, {"distal, distinct rows": distinct}, 0)
 
 
 def _numbers(case):
@@ -52,10 +52,10 @@ def _numbers(case):
 
 
 JOBS = [
-    Job("nearest-exact-text", exact_graph, Case(100_000, 128, "float32"), 1.5),
     Job("within-2-columns", partial(clusters.within, metric="euclidean"), Case(200_000, 2), 1),
 ]
 BEYOND = [
+    Job("ward-half-equal", half_equal, Case(120_000, 3), 1),
     Job("nearest-gower", partial(against_the_sweep, draw=flights, metric="gower"), Case(150_000, 8), 3),
     Job(
         "nearest-canberra",

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 import distal
-from benchmarks import density, graphs, real_tables, searches
+from benchmarks import density, real_tables
 from benchmarks.clusters import excess
 from benchmarks.inputs import Case
 from benchmarks.peers import unit_rows
@@ -102,8 +102,6 @@ _ON_REAL = [
     Job("hdbscan", density.hdbscan, _COMPONENTS.resized(15_000), 1),
     Job("dbscan", density.dbscan, _CITIES.resized(100_000), 0.8),
     Job("dbscan", density.dbscan, _COMPONENTS, 3),
-    Job("nearest-exact", searches.exact_graph, _TEXT, 1.5),
-    Job("graph-recall", graphs.graph, _TEXT, 2),
 ]
 
 JOBS = [replace(job, case=replace(job.case, data="blobs")) for job in _ON_BOTH] + [
