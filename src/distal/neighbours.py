@@ -103,15 +103,23 @@ class _NeighbourPairs(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Nearest(_NeighbourPairs):
-    """Each row's nearest fitted rows. Its length is the number of pairs."""
+    """Each row's nearest fitted rows. Its length is the number of pairs.
 
-    #: Rows by k: positions among the fitted rows, nearest first and ties by lower position; -1 where none is defined.
+    Attributes
+    ----------
+    indices : array
+        Rows by k: positions among the fitted rows, nearest first and ties by lower position; -1 where none is defined.
+    distances : array
+        Rows by k; NaN where the index is -1.
+    recall : float
+        The share of the true neighbours that were found, in a sample that did not steer the search. 1 if it was exact.
+    exact : bool
+        Whether the search was exact, as it is without `recall`, and wherever that is about as fast.
+    """
+
     indices: Positions
-    #: Rows by k; NaN where the index is -1.
     distances: Floats
-    #: The share of the true neighbours that were found, in a sample that did not steer the search. 1 if it was exact.
     recall: float = 1.0
-    #: Whether the search was exact, as it is without `recall`, and wherever that is about as fast.
     exact: bool = True
 
     @cached_property
@@ -151,9 +159,14 @@ class Nearest(_NeighbourPairs):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Within(_NeighbourPairs):
-    """The pairs within a radius, once each. Its length is their number."""
+    """The pairs within a radius, once each. Its length is their number.
 
-    #: For each pair: the row's position, the fitted row's position, and their distance.
+    Attributes
+    ----------
+    rows, indices, distances : array
+        For each pair: the row's position, the fitted row's position, and their distance.
+    """
+
     rows: Positions
     indices: Positions
     distances: Floats
