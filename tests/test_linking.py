@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
+from scipy.cluster.hierarchy import is_valid_linkage
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
@@ -102,7 +103,20 @@ def test_a_row_of_mostly_gaps_joins_its_nearest_group_and_links_no_others():
     assert distal.fit(MOSTLY_GAPS, "manhattan").within(1).groups().tolist() == [0, 1, 2, 1, 0, 2]
 
 
-@pytest.mark.parametrize(("method", "options"), [("single", {}), ("dbscan", {"min_samples": 2})])
-def test_a_row_of_mostly_gaps_that_can_join_clusters_is_named(method, options):
+def test_a_row_of_mostly_gaps_that_can_join_clusters_is_named():
     with pytest.warns(distal.DistalWarning, match="can join clusters that are far apart. Remove row 2,"):
-        assert distal.fit(MOSTLY_GAPS, "manhattan").cluster(method, cutoff=1, **options).k == 1
+        assert distal.fit(MOSTLY_GAPS, "manhattan").cluster("single", cutoff=1).k == 1
+
+
+@pytest.mark.parametrize(("method", "options"), [("dbscan", {"cutoff": 0.9}), ("hdbscan", {})])
+def test_rows_of_mostly_gaps_are_noise_and_change_no_dense_cluster(method, options, tmp_path):
+    rows = np.random.default_rng(0).normal(0, 0.3, (60, 3)) + np.repeat([[0, 0, 0], [0, 9, 9]], 30, axis=0)
+    gapped = np.insert(rows, [0, 41], [0.1, np.nan, np.nan], axis=0)
+    clean, result = (distal.fit(each, "euclidean").cluster(method, **options) for each in (rows, gapped))
+    assert clean.k == 2
+    assert result.labels.tolist() == np.insert(clean.labels, [0, 41], -1).tolist()
+    assert "gaps in rows 0 and 42" in " ".join(result.notes)
+    result.save(tmp_path / "model")
+    placed = distal.load(tmp_path / "model").assign(rows + 0.01)["cluster"]
+    assert placed.tolist() == clean.assign(rows + 0.01)["cluster"].tolist()
+    assert result.tree is None or is_valid_linkage(result.tree.linkage)

@@ -92,7 +92,6 @@ METHODS = {
         places="distal.cluster.density.new_rows:to_core_rows",
         cost_is_largest=True,
         sensitive_to_ties=False,
-        chains=True,
     ),
     "hdbscan": Method(
         partitioner="distal.cluster.density.hdbscan:Hdbscan",
@@ -101,7 +100,6 @@ METHODS = {
         min_size=5,
         places="distal.cluster.density.new_rows:to_reachable_rows",
         cost_is_largest=True,
-        chains=True,
     ),
     "leiden": Method(
         "labels",

@@ -101,7 +101,8 @@ class Partition:
         if len(rows) == n:
             return self
         labels, distances = np.full(n, -1), np.full(n, np.nan)
-        labels[rows], distances[rows] = self.labels, self.distances
+        labels[rows] = self.labels
         if self.medoids is None:
             return replace(self, labels=labels)
+        distances[rows] = self.distances
         return replace(self, labels=labels, medoids=rows[self.medoids], distances=distances)

@@ -5,6 +5,8 @@ row, and link it to most of its cluster. A link that no list has must join two r
 cutoff, so only those are searched again.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from distal import tuning
@@ -22,7 +24,7 @@ class Dbscan(DenseRegions):
     """A core row has `min_samples` rows within the cutoff, and is in one cluster with the core rows among them."""
 
     def at_cutoff(self, cutoff: float) -> Partition:
-        source, n, k = self.source, len(self.source), self.min_samples - 1
+        source, n, k = self.counted_source, len(self.counted), self.min_samples - 1
         with np.errstate(over="ignore"):
             radius = float(source.dtype.type(cutoff))  # As `within` rounds it.
         listed = 1 if has_few_coordinates(source) else tuning.SPANNING_NEIGHBOURS
@@ -42,7 +44,8 @@ class Dbscan(DenseRegions):
         labels[labels == n] = -1
         labels, firsts = by_first_appearance(labels)
         cost, reaches = float(cores[is_core].max(initial=0)), np.full(len(firsts), radius)
-        found = Partition(labels, cost, cores=cores, reaches=reaches, notes=self._notes(cutoff, labels, cores))
+        found = Partition(labels, cost, reaches=reaches, notes=self._notes(cutoff, labels, cores))
+        found = replace(found.among(self.counted, len(self.source)), cores=self.all_cores(cores))
         return found.without(found.in_small_clusters(self.settings.least))
 
     def _notes(self, cutoff: float, labels: Positions, cores: Floats) -> tuple[str, ...]:

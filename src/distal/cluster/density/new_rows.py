@@ -33,10 +33,15 @@ def to_reachable_rows(
     fitted: Source, new: Source, partition: Partition, choices: Mapping[str, Any]
 ) -> tuple[Positions, Floats]:
     """Return the cluster that reaches each row, or -1; and the distance to its nearest row of it, or else of any."""
-    k = min(choices["min_samples"], len(fitted))
+    counted = np.flatnonzero(np.isfinite(np.asarray(partition.cores)))
+    fitted, k = (
+        fitted if len(counted) == len(fitted) else fitted.take(counted),
+        min(choices["min_samples"], len(counted)),
+    )
     labels, distances = np.empty(len(new), np.intp), np.empty(len(new), new.dtype)
     for block in spans(len(new), max(1, tuning.LISTED_NEIGHBOURS // k)):
         near, apart = fitted.nearest(k, new if len(block) == len(new) else new.take(np.array(block)))
+        near = counted[near]
         found, distances[block] = first_reached(partition, near, apart, apart[:, -1], rounding_allowance(new))
         labels[block] = np.where(apart[:, 0] == 0, partition.labels[near[:, 0]], found)
     return labels, distances
