@@ -15,9 +15,9 @@ from distal.analysis.permutation import matrix_tests
 from distal.analysis.permutation.dispersion import Dispersion
 from distal.analysis.permutation.dispersion import dispersion as tested_dispersion
 from distal.analysis.permutation.matrix_tests import Correlation
+from distal.analysis.permutation.model_terms import Term
 from distal.analysis.permutation.permanova import pairwise_permanova
 from distal.analysis.permutation.permanova import permanova as tested_terms
-from distal.analysis.permutation.terms import Term
 from distal.clustered import ClusteredTable
 from distal.engine.source import Positions
 from distal.errors import DistalError, caution, named, option, unknown

@@ -13,7 +13,7 @@ import distal
 from distal import tuning
 from distal.cluster.assigning import to_means
 from distal.cluster.kmeans.kmeans import coordinates, weighted_kmeans
-from distal.cluster.kmeans.moving_centres import Centres
+from distal.cluster.kmeans.moving_centres import MovingCentres
 from distal.cluster.kmeans.point_blocks import Frame, PointBlock, sampled
 from distal.cluster.kmedoids import betting, kmedoids
 from distal.cluster.preconditions import unit_of
@@ -37,7 +37,7 @@ def test_each_step_with_floors_gives_every_point_its_nearest_centre(kind, column
     rows, rng = hard_rows(kind, 300, columns).astype(dtype), np.random.default_rng(0)
     frame = Frame.of(rows[sampled(len(rows))], unit_of(rows))
     block, placed = PointBlock(rows, frame, floored=True), frame.placed(rows)
-    centres = Centres(placed[:k])
+    centres = MovingCentres(placed[:k])
     block.forget(k)
     for step in range(8):
         sums, counts = block.assign(centres)

@@ -17,14 +17,14 @@ from distal.cluster.hierarchy.lance_williams import RULES
 from distal.cluster.hierarchy.linkage import quiet_linkage
 from distal.cluster.hierarchy.ward_rotations import mended
 from distal.cluster.kmeans.kmeans import weighted_kmeans
-from distal.cluster.kmeans.moving_centres import Centres
+from distal.cluster.kmeans.moving_centres import MovingCentres
 from distal.cluster.kmeans.point_blocks import Frame, PointBlock
 from distal.cluster.kmedoids.betting import evidence_against
 from distal.compiler.kernel import Kernel
 from distal.engine.options import Options
-from distal.engine.search.approximate.cells import Cells, search_cells
 from distal.engine.search.approximate.descent import descend
 from distal.engine.search.approximate.group_sweep import GroupSweep
+from distal.engine.search.approximate.leader_cells import Cells, search_cells
 from distal.engine.search.ball_cover import BallCover, Pivots
 from distal.engine.search.byte_rows import in_bytes
 from distal.engine.search.nearest import Shortlists
@@ -143,7 +143,7 @@ def kmeans(patch, case):
 def kmeans_with_floors(patch, case):
     shape, columns, dtype = case
     rows = table(shape, 6, columns).astype(dtype)
-    block, centres = PointBlock(rows, Frame(rows[0], 2.0), floored=True), Centres(2 * (rows[[1, 2, 2]] - rows[0]))
+    block, centres = PointBlock(rows, Frame(rows[0], 2.0), floored=True), MovingCentres(2 * (rows[[1, 2, 2]] - rows[0]))
     if block._rounded is None:  # The processor has no products of bytes, and takes their portable form.
         block._rounded = in_bytes(rows, rows[0].astype(float), Options(threads=1), False)
     block.forget(3)

@@ -12,9 +12,9 @@ from distal import tuning
 from distal.cli.app import main
 from distal.engine.local import Rows
 from distal.engine.search.approximate import steering
-from distal.engine.search.approximate.cells import Cells, search_cells, sweep_cells
 from distal.engine.search.approximate.exact_sample import ExactSample
 from distal.engine.search.approximate.group_sweep import GroupSweep
+from distal.engine.search.approximate.leader_cells import Cells, search_cells, sweep_cells
 from distal.pairwise.neighbour_lists import vacant_lists
 
 N = 1000

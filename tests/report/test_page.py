@@ -172,8 +172,8 @@ def test_past_its_limits_a_page_samples_and_says_so_but_has_every_label_and_clus
 
 def test_a_page_for_many_rows_of_20_columns_takes_under_250_bytes_for_each():
     """So 100,000 rows take under 25 MB. Random doubles are the worst case, and the figures' samples do not grow."""
-    from distal.report.cells import column_record
     from distal.report.packing import as_json
+    from distal.report.page_cells import column_record
 
     column = pd.Series(np.random.default_rng(0).normal(size=20_000))
     assert 20 * len(as_json(column_record("x", column))) / len(column) < 190

@@ -88,7 +88,7 @@ def listed(lists: NeighbourLists, rows: slice | Ints, k: int) -> tuple[Ints, Flo
 def merge_found(
     lists: NeighbourLists, rows: Int32s, others: Int32s, found: Ints, distances: Floats, held: Flags
 ) -> None:
-    """Merge into the list of `rows[i]` the sorted neighbours `others[found[i]]`, where -1 is none. These are overwritten.
+    """Merge into the list of `rows[i]` the sorted neighbours `others[found[i]]` (-1 is none). These are overwritten.
 
     No other thread may use the lists meanwhile. `held` has a flag for each possible neighbour, all false.
     """

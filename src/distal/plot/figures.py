@@ -87,7 +87,7 @@ def _silhouettes(clustering: ClusteredTable, ax: Axes | None, **options: Any) ->
     return charts.silhouettes(clustering, widths(clustering), ax, **options)
 
 
-class Kind(NamedTuple):
+class FigureKind(NamedTuple):
     """A kind of figure: `draw(result, ax, **options)`, and what it takes."""
 
     draw: Callable[..., Axes]
@@ -100,14 +100,14 @@ class Kind(NamedTuple):
 _ORDERING = ("method", "optimal_ordering", "names")
 _COLUMNS = ("column_tree", "column_metadata", "strips")
 KINDS = {
-    "heatmap": Kind(_distances, (*_ORDERING, "cmap", "limits")),
-    "dendrogram": Kind(_dendrogram, (*_ORDERING, "colour", "log", "support", "seed"), needs_tree=True),
-    "nj": Kind(_nj, ("tree", "colour", "names", "support", "seed")),
-    "data": Kind(_data, (*_ORDERING, *_COLUMNS, "cmap", "limits", "stability", "mark")),
-    **{name: Kind(partial(_map, name), ("colour", "names", *own)) for name, (_, own) in PLANES.items()},
-    "shares": Kind(_shares),
-    "silhouette": Kind(_silhouettes, ("names",), needs_clusters=True),
-    "scores": Kind(charts.scores, needs_clusters=True),
+    "heatmap": FigureKind(_distances, (*_ORDERING, "cmap", "limits")),
+    "dendrogram": FigureKind(_dendrogram, (*_ORDERING, "colour", "log", "support", "seed"), needs_tree=True),
+    "nj": FigureKind(_nj, ("tree", "colour", "names", "support", "seed")),
+    "data": FigureKind(_data, (*_ORDERING, *_COLUMNS, "cmap", "limits", "stability", "mark")),
+    **{name: FigureKind(partial(_map, name), ("colour", "names", *own)) for name, (_, own) in PLANES.items()},
+    "shares": FigureKind(_shares),
+    "silhouette": FigureKind(_silhouettes, ("names",), needs_clusters=True),
+    "scores": FigureKind(charts.scores, needs_clusters=True),
 }
 _ALIASES = {
     "distance": "heatmap",
@@ -122,7 +122,7 @@ _ALIASES = {
 }
 
 
-def checked_kind(kind: str, options: Any = ()) -> Kind:
+def checked_kind(kind: str, options: Any = ()) -> FigureKind:
     """Return the kind of figure with this name, if it takes these options."""
     name = _ALIASES.get(str(kind).lower(), str(kind).lower())
     if name not in KINDS:

@@ -8,7 +8,7 @@ import pandas as pd
 from distal.analysis.sampling import sample_rows
 from distal.engine.source import Floats, Positions
 from distal.measured import MeasuredTable
-from distal.report.cells import factorized
+from distal.report.page_cells import factorized
 
 #: Up to this many measured columns keep the order of the table.
 MAX_UNRANKED = 30

@@ -23,10 +23,10 @@ from distal.measured import MeasuredTable
 from distal.overwriting import input_files, refuse_inputs
 from distal.plot import colours, summary
 from distal.report import drawings, limits, repeating
-from distal.report.cells import column_record
 from distal.report.contrasts import Contrasts
 from distal.report.other_k import at_other_k, is_cut
 from distal.report.packing import as_json, packed
+from distal.report.page_cells import column_record
 from distal.report.views import View, silhouette_widths
 from distal.version import __version__
 

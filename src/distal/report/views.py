@@ -20,7 +20,7 @@ from distal.engine.source import Floats, Positions
 from distal.plot import summary
 from distal.plot.colours import Groups
 from distal.report import limits
-from distal.report.cells import column_record
+from distal.report.page_cells import column_record
 
 #: The steps in the outline of a cluster's silhouettes.
 _OUTLINE_STEPS = 40

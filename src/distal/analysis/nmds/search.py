@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distal.analysis.nmds.descent import descend
-from distal.analysis.nmds.stress import ROW_BITS, STRETCH, Pairs, Runs
+from distal.analysis.nmds.stress import ROW_BITS, STRETCH, RankedPairs, Runs
+from distal.analysis.nmds.stress_descent import descend
 from distal.analysis.pcoa import pcoa
 from distal.analysis.row_map import RowMap, axes_frame, checked_axes, signed
 from distal.cluster.preconditions import check_own_measure, checked_count, defined, unit_of
@@ -101,7 +101,7 @@ class _Ranked:
         count, longest = len(self.rows), np.diff(self.ties).max(initial=0)
         rows, spare = self.rows.copy() if longest else self.rows, np.zeros(longest, np.int32)
         fits = (Runs(np.zeros(size + 2), np.zeros(size + 2, np.int32)) for size in (count, count // STRETCH))
-        pairs = Pairs._make([start.shape[1], rows, self.ties, np.zeros(count), *fits, spare])
+        pairs = RankedPairs._make([start.shape[1], rows, self.ties, np.zeros(count), *fits, spare])
         return _Found(*descend(pairs, start, tolerance, most))
 
 

@@ -38,7 +38,7 @@ class Runs(NamedTuple):
         return count + 1
 
 
-class Pairs(NamedTuple):
+class RankedPairs(NamedTuple):
     """All pairs of rows in the order of their given distances, and room to work on them."""
 
     axes: Constant[int]
@@ -59,7 +59,7 @@ class Pairs(NamedTuple):
         return (rows >> ROW_BITS) * self.axes, (rows & ((1 << ROW_BITS) - 1)) * self.axes
 
 
-def _shell_sort(pairs: Pairs, start: int, stop: int) -> None:
+def _shell_sort(pairs: RankedPairs, start: int, stop: int) -> None:
     apart, rows, gap = pairs.apart, pairs.rows, 1
     while gap * _FEW < stop - start:
         gap = 3 * gap + 1
@@ -73,7 +73,7 @@ def _shell_sort(pairs: Pairs, start: int, stop: int) -> None:
         gap //= 3
 
 
-def _sort_tie(pairs: Pairs, start: int, stop: int) -> None:
+def _sort_tie(pairs: RankedPairs, start: int, stop: int) -> None:
     """Sort tied pairs by their distances in the map. Those are spread smoothly, so buckets leave little to do."""
     apart, places, count, low, high = pairs.apart, pairs.runs.stops, (stop - start) // 2, math.inf, 0.0
     if stop - start <= _FEW:
@@ -100,7 +100,7 @@ def _sort_tie(pairs: Pairs, start: int, stop: int) -> None:
         start = int(places[bucket])
 
 
-def _pool_violators(pairs: Pairs) -> int:
+def _pool_violators(pairs: RankedPairs) -> int:
     """Fit a sequence that never falls, and return how many runs of one value it has.
 
     The fit is the slope of the convex hull under the running sum, and only a point below the hull of a few of the
@@ -121,7 +121,7 @@ def _pool_violators(pairs: Pairs) -> int:
     return runs
 
 
-def squared_stress(pairs: Pairs, points: Doubles, gradient: Doubles) -> float:
+def squared_stress(pairs: RankedPairs, points: Doubles, gradient: Doubles) -> float:
     """Return the square of the stress of centred points, which are laid end to end, and fill in its gradient."""
     squares, misfit = 0.0, 0.0
     for pair in range(len(pairs.rows)):

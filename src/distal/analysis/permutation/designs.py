@@ -6,8 +6,8 @@ from math import factorial, prod
 
 import numpy as np
 
+from distal.analysis.permutation.model_terms import Term, kinds_of
 from distal.analysis.permutation.shuffles import Shuffles
-from distal.analysis.permutation.terms import Term, kinds_of
 from distal.engine.source import Source
 from distal.errors import DistalError, caution, named, option
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from distal.analysis.permutation import designs
 from distal.analysis.permutation.explained import projected_squares
+from distal.analysis.permutation.model_terms import Term
 from distal.analysis.permutation.pair_sums import reduced_blocks
 from distal.analysis.permutation.shuffles import p_value, tie_tolerance
-from distal.analysis.permutation.terms import Term
 from distal.analysis.wording import aligned
 from distal.compiler.kernel import Doubles
 from distal.engine.source import Source

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 
 from distal import tuning
+from distal.analysis.permutation.model_terms import Model, Term
 from distal.analysis.permutation.pair_sums import Weights, permuted_sums
 from distal.analysis.permutation.shuffles import Shuffles
-from distal.analysis.permutation.terms import Model, Term
 from distal.compiler.jit import Call
 from distal.compiler.kernel import Doubles, Int32s, Ints, kernel
 from distal.compiler.vectors import fused, lane_sum, load, store

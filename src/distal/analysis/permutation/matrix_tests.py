@@ -6,10 +6,10 @@ import numpy as np
 
 from distal.analysis.permutation import designs
 from distal.analysis.permutation.cross_products import cross_products
+from distal.analysis.permutation.model_terms import Term
 from distal.analysis.permutation.pair_ranks import rank_in_place
 from distal.analysis.permutation.pair_sums import Weights, check_defined, permuted_sums
 from distal.analysis.permutation.shuffles import Shuffles, p_value, tie_tolerance
-from distal.analysis.permutation.terms import Term
 from distal.compiler.kernel import Doubles
 from distal.engine.machine import require_memory
 from distal.engine.matrices import row_start

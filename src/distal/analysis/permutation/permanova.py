@@ -9,8 +9,8 @@ import pandas as pd
 
 from distal.analysis.permutation import designs
 from distal.analysis.permutation.explained import explained
+from distal.analysis.permutation.model_terms import Model, Term, nested_models
 from distal.analysis.permutation.shuffles import Shuffles, p_value, tie_tolerance
-from distal.analysis.permutation.terms import Model, Term, nested_models
 from distal.compiler.kernel import Doubles
 from distal.engine.source import Source
 from distal.engine.sweep import progress

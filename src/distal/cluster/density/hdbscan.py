@@ -32,7 +32,7 @@ class Hdbscan(DenseRegions):
         self.tree, cores, _ = self.reachability
         linkage = np.asarray(self.tree.linkage, np.float64)
         own, below, best = np.zeros((3, n - 1))
-        branches = Branches(np.zeros(n - 1, np.intp), own, below, best, np.zeros(2 * n - 1, bool))
+        branches = BranchTotals(np.zeros(n - 1, np.intp), own, below, best, np.zeros(2 * n - 1, bool))
         groups, starts = np.full(2 * n - 1, -1), np.zeros(2 * n - 1)
         weigh_clusters(linkage, least, branches)
         name_clusters(linkage, branches, groups, starts)
@@ -58,7 +58,7 @@ class Hdbscan(DenseRegions):
         return labels
 
 
-class Branches(NamedTuple):
+class BranchTotals(NamedTuple):
     """For each merge, totals over the branches of the least size that meet in it or in tied merges under it."""
 
     number: Ints
@@ -75,7 +75,7 @@ def _density(height: float) -> float:
 
 
 @kernel
-def weigh_clusters(linkage: Doubles, least: int, branches: Branches) -> None:
+def weigh_clusters(linkage: Doubles, least: int, branches: BranchTotals) -> None:
     """Fill in the totals, which start at 0, from the leaves up."""
     n, (number, own, below, best, is_stable) = len(linkage) + 1, branches
     for merge in range(n - 1):
@@ -99,7 +99,7 @@ def weigh_clusters(linkage: Doubles, least: int, branches: Branches) -> None:
 
 
 @kernel
-def name_clusters(linkage: Doubles, branches: Branches, groups: Ints, starts: Doubles) -> None:
+def name_clusters(linkage: Doubles, branches: BranchTotals, groups: Ints, starts: Doubles) -> None:
     """Give each node the highest stable cluster that holds it, and each of those the height at which it starts."""
     n = len(linkage) + 1
     for merge in range(n - 2, -1, -1):

@@ -8,7 +8,7 @@ from operator import add, attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from distal.cluster.kmeans.moving_centres import Centres
+from distal.cluster.kmeans.moving_centres import MovingCentres
 from distal.cluster.kmeans.point_blocks import LocalPoints, PointBlock, Points
 from distal.cluster.kmedoids import swaps
 from distal.cluster.partition import Partition, by_first_appearance
@@ -105,7 +105,9 @@ def best_starts(
 
 
 def _closest(points: Points, centres: Floats) -> tuple[Positions, Floats]:
-    nearest, squares = zip(*points.each(PointBlock.closest, Centres(centres), centres=2 * len(centres)), strict=True)
+    nearest, squares = zip(
+        *points.each(PointBlock.closest, MovingCentres(centres), centres=2 * len(centres)), strict=True
+    )
     return np.concatenate(nearest), np.concatenate(squares)
 
 
@@ -139,7 +141,7 @@ def _seeds(points: Points, k: int, rng: np.random.Generator) -> Floats:
 
 def _lloyd(points: Points, seeds: Floats, advance: Callable[[float], None], max_steps: int = MAX_STEPS) -> Partition:
     """Iterate from these centres. The labels are those of the last centres, and the cost is about their own means."""
-    (n, columns), k, centres = points.shape, len(seeds), Centres(seeds)
+    (n, columns), k, centres = points.shape, len(seeds), MovingCentres(seeds)
     whole = n if points.weights is None else points.weights.sum()
     mean_square, shift, iteration = sum(points.each(attrgetter("total_square"), centres=0)) / whole, np.inf, 0
     points.each(PointBlock.forget, k, centres=0)
@@ -159,7 +161,9 @@ def _lloyd(points: Points, seeds: Floats, advance: Callable[[float], None], max_
         advance(1 / max_steps)
     advance(1 - iteration / max_steps)
     labels, old = by_first_appearance(_labels(points))
-    return Partition(labels, sum(points.each(PointBlock.cost, Centres(means), centres=100)), means=centres.values[old])
+    return Partition(
+        labels, sum(points.each(PointBlock.cost, MovingCentres(means), centres=100)), means=centres.values[old]
+    )
 
 
 def _labels(points: Points) -> Positions:

@@ -19,7 +19,7 @@ def _by_column(rows: NDArray[Any], n_panels: int) -> NDArray[Any]:
     return rows.reshape(n_panels, -1, rows.shape[1]).mT
 
 
-class Centres:
+class MovingCentres:
     """Centres in the frame. They move in place, and so do the layouts that have been asked for."""
 
     def __init__(self, values: Floats) -> None:
@@ -101,4 +101,4 @@ class Centres:
         arrays.squares[:k], arrays.errors[:k] = rounded.squares * ROUNDED_DOWN, np.sqrt(rounded.errors) / ROUNDED_DOWN
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Centres, (self.values,), {"_shifts": self._shifts, "_drift": self._drift}
+        return MovingCentres, (self.values,), {"_shifts": self._shifts, "_drift": self._drift}

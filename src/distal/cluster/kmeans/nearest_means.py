@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from distal import tuning
-from distal.cluster.kmeans.moving_centres import Centres
+from distal.cluster.kmeans.moving_centres import MovingCentres
 from distal.cluster.kmeans.point_blocks import Frame, PointBlock, floors_pay
 from distal.cluster.preconditions import unit_of
 from distal.engine.options import Options
@@ -24,7 +24,7 @@ def nearest_means(points: Floats, means: Floats, options: Options, squared: bool
         return None
     frame = Frame.of(means.astype(points.dtype), unit * _HEADROOM)
     floored = floors_pay(len(points), points.shape[1], len(means)) and len(means) >= tuning.ASSIGNED_FLOORED_MEANS
-    step = partial(_nearest, Centres(frame.placed(means)), frame, floored)
+    step = partial(_nearest, MovingCentres(frame.placed(means)), frame, floored)
     parts = spans(len(points), max(tuning.ASSIGNED_BLOCK_VALUES // points.shape[1], 1))
     found = run([partial(step, points[part.start : part.stop]) for part in parts], options)
     if not all(found):
@@ -33,7 +33,7 @@ def nearest_means(points: Floats, means: Floats, options: Options, squared: bool
     return nearest, squares / frame.scale**2 if squared else np.sqrt(squares) / frame.scale
 
 
-def _nearest(centres: Centres, frame: Frame, floored: bool, points: Floats) -> tuple[Positions, Floats] | None:
+def _nearest(centres: MovingCentres, frame: Frame, floored: bool, points: Floats) -> tuple[Positions, Floats] | None:
     with np.errstate(over="ignore", invalid="ignore"):
         block = PointBlock(np.ascontiguousarray(points), frame, floored=floored)
     return (block.closest(centres)[0], block.exact_squares(centres)) if block.total_square < _MOST_SQUARE else None

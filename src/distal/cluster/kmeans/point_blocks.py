@@ -9,7 +9,7 @@ import numpy as np
 from distal import tuning
 from distal.cluster.kmeans.elkan import BytePoints, assign_wide_points
 from distal.cluster.kmeans.lloyd import PointArrays, assign_points, round_points, square_distances
-from distal.cluster.kmeans.moving_centres import Centres
+from distal.cluster.kmeans.moving_centres import MovingCentres
 from distal.cluster.preconditions import unit_of
 from distal.compiler.cpu import host
 from distal.compiler.jit import Call
@@ -117,15 +117,15 @@ class PointBlock:
         self._unassign(k)
         self._tallies = np.zeros((k, len(self._arrays.origin))), np.zeros(k, np.intp)
         self._floors = np.empty((0, 0), np.float32)
-        self._step: tuple[Centres, list[Call]] | None = None
+        self._step: tuple[MovingCentres, list[Call]] | None = None
 
-    def step(self, centres: Centres) -> list[Call]:
+    def step(self, centres: MovingCentres) -> list[Call]:
         """Return the calls that `assign` makes. Centres move in place, so the same calls serve every step."""
         if self._step is None or self._step[0] is not centres:
             self._step = centres, self._assigning(centres, *self._tallies)
         return self._step[1]
 
-    def _assigning(self, centres: Centres, sums: Doubles, counts: Positions) -> list[Call]:
+    def _assigning(self, centres: MovingCentres, sums: Doubles, counts: Positions) -> list[Call]:
         points, (n, columns) = self._arrays, self._arrays.given.shape
         if (rounded := self._rounded) is None:
             return self._calls(partial(assign_points.bind, points, centres.as_floats(), sums, counts), centres.k)
@@ -138,7 +138,7 @@ class PointBlock:
         held = BytePoints(rounded, points.origin.astype(points.given.dtype), lasting, floors, *room)
         return self._calls(partial(assign_wide_points.bind, points, held, arrays, sums, counts), centres.k)
 
-    def assign(self, centres: Centres) -> tuple[Floats, Positions]:
+    def assign(self, centres: MovingCentres) -> tuple[Floats, Positions]:
         """Give each point to its nearest centre, and return each cluster's sum and count."""
         _make(self.step(centres))
         return self._tallies
@@ -147,18 +147,18 @@ class PointBlock:
         """Return each cluster's sum and count."""
         return self._tallies
 
-    def closest(self, centres: Centres) -> tuple[Positions, Floats]:
+    def closest(self, centres: MovingCentres) -> tuple[Positions, Floats]:
         """Return each point's nearest centre, and roughly the squared distance: 0 only if it is. Forgets clusters."""
         self._unassign(centres.k)
         sums, counts = self._tallies
         _make(self._assigning(centres, sums[:0], counts[:0]))
         return self.labels, self._arrays.squares
 
-    def cost(self, means: Centres) -> float:
+    def cost(self, means: MovingCentres) -> float:
         """Return the sum of the squared distances to the means of the points' clusters."""
         return self._total(self.exact_squares(means))
 
-    def exact_squares(self, centres: Centres) -> Doubles:
+    def exact_squares(self, centres: MovingCentres) -> Doubles:
         """Return each point's squared distance to the centre of its cluster."""
         _make(self._calls(partial(square_distances.bind, self._arrays, centres.values), 1))
         return self._arrays.squares
@@ -181,7 +181,7 @@ class Points(Protocol):
     def each(self, step: Callable[..., T], *arguments: Any, centres: int = 1) -> list[T]:
         """Return `step(block, *arguments)` for each block. The work is that of so many `centres` for every point."""
 
-    def assign(self, centres: Centres) -> list[tuple[Floats, Positions]]:
+    def assign(self, centres: MovingCentres) -> list[tuple[Floats, Positions]]:
         """Return `PointBlock.assign` for each block."""
         return self.each(PointBlock.assign, centres, centres=centres.k)
 
@@ -212,7 +212,7 @@ class LocalPoints(Points):
     def _nanoseconds(self, centres: int) -> float:
         return self.shape[0] * (4 + self.shape[1] * max(centres, 16) / 100) if centres else 0
 
-    def assign(self, centres: Centres) -> list[tuple[Floats, Positions]]:
+    def assign(self, centres: MovingCentres) -> list[tuple[Floats, Positions]]:
         if (nanoseconds := self._nanoseconds(centres.k)) > tuning.CALL_NS:
             return super().assign(centres)
         run_calls([call for block in self._blocks for call in block.step(centres)], nanoseconds, self._options)

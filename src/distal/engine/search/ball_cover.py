@@ -35,7 +35,7 @@ class UnboundedError(Exception):
     """Some distance to a pivot is undefined, or too large or small for the bounds."""
 
 
-class Leaves(NamedTuple):
+class BallLeaves(NamedTuple):
     """Each leaf's pivot, its least and largest distance from that, its least and largest size, and its group."""
 
     pivots: Ints
@@ -47,7 +47,7 @@ class Leaves(NamedTuple):
 
 
 class Queries(NamedTuple):
-    """Some queries, along the last axis: how far they are from each pivot and from the nearest, and as in `Leaves`."""
+    """Some queries, along the last axis: their distances to each pivot and to the nearest, and as in `BallLeaves`."""
 
     to_pivots: Floats
     to_nearest: Floats
@@ -68,7 +68,7 @@ class Bounding(NamedTuple):
 
 
 @kernel
-def bound_leaves(rules: Bounding, leaves: Leaves, queries: Queries, bounds: Floats, best: Floats) -> None:
+def bound_leaves(rules: Bounding, leaves: BallLeaves, queries: Queries, bounds: Floats, best: Floats) -> None:
     """Write the bounds, leaves by queries. A leaf of the query's own group gets infinity.
 
     `best` keeps, for each query, the least that a bound and the distance to the pivot add up to, and then that leaf.
@@ -223,7 +223,7 @@ class BallCover:
         piece = np.arange(len(ball)) - (pieces.cumsum() - pieces)[ball]
         starts = (counts.cumsum() - counts)[ball] + piece * counts[ball] // pieces[ball]
         self.edges, rules = np.append(starts, len(rows)), pivots.rules
-        self.leaves = Leaves(
+        self.leaves = BallLeaves(
             ball,
             np.minimum.reduceat(distances, starts) * (1 - rules.relative) - rules.absolute,
             pivots.widened(np.maximum.reduceat(distances, starts)),
@@ -232,13 +232,13 @@ class BallCover:
             np.full(len(ball), MIXED),
         )
 
-    def with_groups(self, groups: Positions) -> Leaves:
+    def with_groups(self, groups: Positions) -> BallLeaves:
         """Return the leaves, given the group of each row in the new order."""
         low, high = (ends.reduceat(groups, self.edges[:-1]) for ends in (np.minimum, np.maximum))
         return self.leaves._replace(groups=np.where(low == high, low, MIXED))
 
     def bounds(
-        self, leaves: Leaves, x: HeldRows, some: Positions, homes: Positions, groups: Positions | None
+        self, leaves: BallLeaves, x: HeldRows, some: Positions, homes: Positions, groups: Positions | None
     ) -> tuple[Floats, Positions]:
         """Return the bounds, leaves by `some` of the rows x; and for each of those, the leaf most likely to be near.
 

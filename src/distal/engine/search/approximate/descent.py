@@ -11,7 +11,7 @@ from distal import tuning
 from distal.compiler.kernel import Int32s, Ints, kernel
 from distal.compiler.vectors import lane_bits, load, prefetch
 from distal.engine.options import Options
-from distal.engine.search.approximate.group_sweep import Groups, GroupSweep
+from distal.engine.search.approximate.group_sweep import GroupSweep, RowGroups
 from distal.engine.sweep import checkpoint, run, spans, thread_count
 from distal.pairwise.neighbour_lists import LANES, VACANT, NeighbourLists
 
@@ -94,7 +94,7 @@ def _unreturned(links: Links, centre: int, entries: Int32s) -> int:
 
 
 @kernel
-def gather_neighbourhoods(links: Links, centres: Int32s, most: int, spare: Int32s, groups: Groups) -> int:
+def gather_neighbourhoods(links: Links, centres: Int32s, most: int, spare: Int32s, groups: RowGroups) -> int:
     """Group the rows that each centre lists with those that list it, new ones first. Return how many groups there are.
 
     A centre that over `most` rows list has several groups, each with a part of them.
@@ -119,11 +119,11 @@ def gather_neighbourhoods(links: Links, centres: Int32s, most: int, spare: Int32
     return n_groups
 
 
-def _neighbourhoods(links: Links, centres: Int32s) -> Groups:
+def _neighbourhoods(links: Links, centres: Int32s) -> RowGroups:
     listers, width = links.starts[centres + 1] - links.starts[centres], links.onward.shape[1]
     most = int(tuning.LISTERS_PER_NEIGHBOUR * width)
     parts = len(centres) + listers.sum() // most
-    groups = Groups(np.zeros(parts * width + listers.sum() + 1, np.int32), np.zeros((parts, 3), np.int64))
+    groups = RowGroups(np.zeros(parts * width + listers.sum() + 1, np.int32), np.zeros((parts, 3), np.int64))
     count = gather_neighbourhoods(links, centres, most, np.zeros(listers.max() + 1, np.int32), groups)
     return groups._replace(bounds=groups.bounds[:count])
 

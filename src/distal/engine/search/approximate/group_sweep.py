@@ -22,7 +22,7 @@ from distal.pairwise.group_tile import group_kernel, group_shape
 from distal.pairwise.neighbour_lists import NeighbourLists
 
 
-class Groups(NamedTuple):
+class RowGroups(NamedTuple):
     """A line of `bounds` is a start, a middle and a stop in `members`.
 
     Each row before the middle meets all the later ones. The starts and the stops ascend.
@@ -32,7 +32,7 @@ class Groups(NamedTuple):
     bounds: Ints
 
 
-def cut_groups(groups: Groups, pairs: float) -> list[Groups]:
+def cut_groups(groups: RowGroups, pairs: float) -> list[RowGroups]:
     """Return runs of the groups, with about so many pairs in each."""
     start, middle, stop = groups.bounds.T
     totals = ((middle - start) * (stop - (start + middle) // 2)).cumsum()
@@ -57,11 +57,11 @@ class GroupSweep:
             return cls(rows, tiles)
         return None
 
-    def offer(self, lists: NeighbourLists, batches: Sequence[Callable[[], Groups]], label: str) -> None:
+    def offer(self, lists: NeighbourLists, batches: Sequence[Callable[[], RowGroups]], label: str) -> None:
         """Measure the groups, which are made a batch at a time on all threads."""
         run([partial(self._offer, lists, batch) for batch in batches], self.rows.options, label=label)
 
-    def _offer(self, lists: NeighbourLists, batch: Callable[[], Groups]) -> None:
+    def _offer(self, lists: NeighbourLists, batch: Callable[[], RowGroups]) -> None:
         groups, counters = batch(), scratch.counters
         arguments = self._arguments | {"length": lists.length, "counters": scratch.counters_address}
         arguments |= addresses(distances=lists.distances, entries=lists.entries, bars=lists.bars, locks=lists.locks)

@@ -13,11 +13,11 @@ import numpy as np
 from distal import tuning
 from distal.engine.machine import require_memory
 from distal.engine.rows.held import ALL
-from distal.engine.search.approximate import cells
-from distal.engine.search.approximate.cells import Cells, Joined, nearest_leaders
+from distal.engine.search.approximate import leader_cells
 from distal.engine.search.approximate.descent import descend
 from distal.engine.search.approximate.exact_sample import ExactSample, exact_for, most_missed
 from distal.engine.search.approximate.group_sweep import GroupSweep
+from distal.engine.search.approximate.leader_cells import Cells, Joined, nearest_leaders
 from distal.engine.search.approximate.searched_rows import SearchedRows
 from distal.engine.source import Floats, Positions, Source
 from distal.engine.sweep import progress
@@ -40,7 +40,7 @@ _USUAL_DEPTH, _USUAL_MARGIN = 4, 1.5
 _LATER_ROUNDS = 0.4
 
 
-class Round(NamedTuple):
+class SearchRound(NamedTuple):
     """A way to use some leaders, with the nanoseconds that it takes, and that the rest of the search would."""
 
     in_all: float
@@ -68,7 +68,7 @@ class SteeredSearch:
         self._length = LANES * max(-(-k // LANES), 1 if self._sweep is None else 2)
         self._pair = rows.tiles(self._asking).pair_cost
         n, m = len(rows), len(self._asking)
-        wanted = min(tuning.LEADERS_PER_ROOT * math.sqrt(2 * m * n / (m + n)), n / k, cells.MOST_LEADERS)
+        wanted = min(tuning.LEADERS_PER_ROOT * math.sqrt(2 * m * n / (m + n)), n / k, leader_cells.MOST_LEADERS)
         self._n_leaders, self._sample_rows = max(2, int(wanted)), max(_SAMPLE_ROWS, int(_SAMPLE_MISSES / self._allowed))
         self._unsampled, self._rounds_made = self._random.permutation(m), 0
 
@@ -76,7 +76,7 @@ class SteeredSearch:
     def _leading_nanoseconds(self) -> float:
         """The time to place the leaders and to find each row's nearest."""
         n, count = len(self._rows), self._n_leaders
-        trained = tuning.LEADER_STEPS * cells.has_means(self._rows) * min(n, tuning.ROWS_PER_LEADER * count)
+        trained = tuning.LEADER_STEPS * leader_cells.has_means(self._rows) * min(n, tuning.ROWS_PER_LEADER * count)
         assigned = n + (0 if self._queries is None else len(self._queries))
         return (trained + assigned) * (count * self._pair + self._member_nanoseconds)
 
@@ -126,7 +126,7 @@ class SteeredSearch:
             if may_descend:
                 may_descend, spent = self._descend(sample), spent + self._descent_nanoseconds
             else:
-                leaders = cells.draw_leaders(self._rows, self._n_leaders, self._random)
+                leaders = leader_cells.draw_leaders(self._rows, self._n_leaders, self._random)
                 with progress(self._rows.options, "Trying cells on a sample", 1) as advance:
                     chosen = min(self._rounds(leaders, sample))
                     advance(1)
@@ -153,17 +153,17 @@ class SteeredSearch:
             indices[short], distances[short] = exact_for(self._rows, self._k, self._queries, short)
         return Found(indices, distances, float(1 - fresh.missed(distances[fresh.queries]).mean()))
 
-    def _search_cells(self, leaders: Source, chosen: Round) -> None:
+    def _search_cells(self, leaders: Source, chosen: SearchRound) -> None:
         joined = nearest_leaders(leaders, self._rows, chosen.row_depth)
         filled = Cells.of(joined, len(leaders))
         if self._sweep is not None:
             self._order = joined[:, 0].argsort(kind="stable").astype(np.int32)
-            cells.sweep_cells(self._sweep, filled, self._lists)
+            leader_cells.sweep_cells(self._sweep, filled, self._lists)
         elif self._queries is None:
-            cells.search_cells(self._rows, filled, self._k, self._lists)
+            leader_cells.search_cells(self._rows, filled, self._k, self._lists)
         else:
             asking = Cells.of(nearest_leaders(leaders, self._queries, chosen.query_depth), len(leaders))
-            cells.search_cells(self._rows, filled, self._k, self._lists, (self._queries, asking))
+            leader_cells.search_cells(self._rows, filled, self._k, self._lists, (self._queries, asking))
 
     def _descend(self, sample: ExactSample) -> bool:
         """Try the neighbours of neighbours, and tell whether that found enough to be tried again."""
@@ -172,7 +172,7 @@ class SteeredSearch:
         descend(self._sweep, self._lists, self._order)
         return bool(self._missed(sample).mean() < tuning.STALLED_MISSES * before)
 
-    def _rounds(self, leaders: Source, sample: ExactSample) -> list[Round]:
+    def _rounds(self, leaders: Source, sample: ExactSample) -> list[SearchRound]:
         """Foresee what each depth of these leaders' cells would find, and at what cost."""
         depths = [depth for depth in _DEPTHS if depth <= len(leaders)]
         ranks = self._shared_ranks(leaders, sample, depths[-1])
@@ -192,7 +192,7 @@ class SteeredSearch:
                 if self._sweep is not None and not self._rounds_made:
                     ways.append((missed * tuning.DESCENT_MISSES, cost + self._descent_nanoseconds))
                 in_all = min(nanoseconds * self._repeats(before, left) for left, nanoseconds in ways)
-                rounds.append(Round(in_all, cost, query_depth, row_depth))
+                rounds.append(SearchRound(in_all, cost, query_depth, row_depth))
         return rounds
 
     def _repeats(self, before: float, missed: Floats) -> float:

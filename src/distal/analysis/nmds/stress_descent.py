@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distal import tuning
-from distal.analysis.nmds.stress import Pairs, squared_stress
+from distal.analysis.nmds.stress import RankedPairs, squared_stress
 from distal.compiler.kernel import Doubles, Ints, kernel
 from distal.compiler.vectors import local_array
 from distal.engine.sweep import checkpoint
@@ -69,7 +69,7 @@ def _aim(walk: _Walk) -> None:
 
 
 @kernel
-def lower_stress(pairs: Pairs, walk: _Walk, tolerance: float, trials: int) -> bool:
+def lower_stress(pairs: RankedPairs, walk: _Walk, tolerance: float, trials: int) -> bool:
     """Try so many steps, and tell whether the stress has stopped falling by more than that share of itself."""
     counts = walk.counts
     for _ in range(trials):
@@ -97,7 +97,7 @@ def lower_stress(pairs: Pairs, walk: _Walk, tolerance: float, trials: int) -> bo
     return False
 
 
-def descend(pairs: Pairs, start: Doubles, tolerance: float, most: int) -> tuple[float, Doubles]:
+def descend(pairs: RankedPairs, start: Doubles, tolerance: float, most: int) -> tuple[float, Doubles]:
     """Return the stress and the points at which at most so many steps from a start end."""
     points = (start - start.mean(axis=0)).ravel()
     points /= np.sqrt(np.square(points).mean()) or 1

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from distal import tuning
 from distal.compiler.kernel import Int32s, Ints
 from distal.engine.rows.held import HeldRows
-from distal.engine.search.approximate.group_sweep import Groups, GroupSweep, cut_groups
+from distal.engine.search.approximate.group_sweep import GroupSweep, RowGroups, cut_groups
 from distal.engine.search.approximate.searched_rows import SearchedRows
 from distal.engine.search.nearest import Neighbours
 from distal.engine.source import MAX_MISSING_FOR_CENTRE, Positions, Source
@@ -113,11 +113,11 @@ def sweep_cells(sweep: GroupSweep, cells: Cells, lists: NeighbourLists) -> None:
     counts = -(-np.diff(cells.starts) // band)
     turns, stops = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts), cells.starts[1:].repeat(counts)
     starts = cells.starts[:-1].repeat(counts) + band * turns
-    groups = Groups(cells.members, np.column_stack([starts, np.minimum(starts + band, stops), stops]))
+    groups = RowGroups(cells.members, np.column_stack([starts, np.minimum(starts + band, stops), stops]))
     sweep.offer(lists, [partial(_same, part) for part in cut_groups(groups, sweep.pairs_per_call)], _LABEL)
 
 
-def _same(groups: Groups) -> Groups:
+def _same(groups: RowGroups) -> RowGroups:
     return groups
 
 
