@@ -5,7 +5,7 @@ import shlex
 import sys
 from contextvars import ContextVar
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from distal.cli import flags, messages
 from distal.cli.group_tests import test
@@ -182,15 +182,16 @@ def assign(
     """
     from distal.centres_only import Centres
     from distal.cli import inputs, outputs
+    from distal.clustering import Clustering
     from distal.cuts import Cuts
     from distal.fitting import load
     from distal.space import Space
 
     outputs.check([model, file], out)
-    result = load(model, **running.keywords(out.quiet))
-    if isinstance(result, Space):
+    loaded = load(model, **running.keywords(out.quiet))
+    if isinstance(loaded, Space):
         raise DistalError(f"{model!r} holds a fit without clusters. Make a model with `distal cluster --save`.")
-    result = result.of_centres if isinstance(result, Centres) else result
+    result: Clustering[Any] = loaded.of_centres if isinstance(loaded, Centres) else loaded
     space, known, notes = result.space, set(result.space.notes), list[str]()
     if (rows := inputs.collection(file, columns, running)) is None:
         rows = inputs.read_new(file, space, columns, reading)

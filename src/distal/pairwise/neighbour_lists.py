@@ -78,7 +78,8 @@ def vacant_lists(count: int, length: int, dtype: np.dtype[Any]) -> NeighbourList
 
 def listed(lists: NeighbourLists, rows: slice | Ints, k: int) -> tuple[Ints, Floats]:
     """Return the positions and distances of some rows' first k neighbours, with -1 and NaN for none."""
-    entries, distances = (each[LANES:].reshape(-1, lists.length)[rows, :k] for each in (lists.entries, lists.distances))
+    entries = lists.entries[LANES:].reshape(-1, lists.length)[rows, :k]
+    distances = lists.distances[LANES:].reshape(-1, lists.length)[rows, :k]
     positions, distances, vacant = np.right_shift(entries, 1, dtype=np.int64), distances.copy(), entries == VACANT
     positions[vacant], distances[vacant] = -1, math.nan
     return positions, distances

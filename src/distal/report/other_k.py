@@ -1,6 +1,7 @@
 """The clusterings that a reader can switch to: those that the same call gives with another k."""
 
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,8 @@ def _worker(clustering: ClusteredTable) -> Partitioner:
     weights = np.array(choices["sample_weight"]) if "sample_weight" in choices else None
     least = choices.get("min_size", choices.get("strays", 0) + 1)
     settings = Settings(clustering.method, choices.get("seed", 0), choices.get("restarts"), least, weights)
-    settings = settings._replace(**{name: choices.get(name) for name in OWN_OPTIONS})
+    options: dict[str, Any] = {name: choices.get(name) for name in OWN_OPTIONS}
+    settings = settings._replace(**options)
     if clustering.tree is None:
         return partitioner(source, settings)
     worker: Partitioner = (resolve_name(own) if own else TreeCuts)(source, settings, clustering.tree)

@@ -140,7 +140,7 @@ def _pair_by_pair(first: Doubles, starts: Ints, second: Doubles, options: Option
         for some in spans(len(orders), max(1, _CALL_TERMS // (n * len(rows))))
     ]
     run(calls, options, label="Mantel")
-    return sum(sums)
+    return sum(sums, np.zeros(len(orders)))
 
 
 def _panels(cells: Doubles, starts: Ints, upper: bool, options: Options) -> Singles:

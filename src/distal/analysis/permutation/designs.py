@@ -61,7 +61,7 @@ def shuffles_for(terms: Sequence[Term], strata: Term | None, permutations: int, 
     """Return the permutations of a design. Refuse one that has none."""
     if not any(varies_within(term, strata) for term in terms):
         raise DistalError(f"the term {confounded(terms[0], strata)}")
-    return Shuffles(kinds_of(terms), strata and strata.groups, permutations, seed)
+    return Shuffles(kinds_of(terms), None if strata is None else strata.groups, permutations, seed)
 
 
 def least_p(shuffles: Shuffles, terms: Sequence[Term] = ()) -> float:

@@ -15,7 +15,7 @@ from distal.analysis.permutation.model_terms import Model, Term
 from distal.analysis.permutation.pair_sums import Weights, permuted_sums
 from distal.analysis.permutation.shuffles import Shuffles
 from distal.compiler.jit import Call
-from distal.compiler.kernel import Doubles, Int32s, Ints, kernel
+from distal.compiler.kernel import Doubles, Floats, Int32s, Ints, kernel
 from distal.compiler.vectors import fused, lane_sum, load, store
 from distal.engine.options import Options
 from distal.engine.source import Source
@@ -73,7 +73,7 @@ def project_points(
 
 
 def projected_squares(
-    points: Doubles, options: Options, grouping: Term | None, columns: Doubles, shuffles: Shuffles
+    points: Floats, options: Options, grouping: Term | None, columns: Doubles, shuffles: Shuffles
 ) -> tuple[float, Doubles]:
     """Return the points' sum of squares and, under each order, what the groups and each column explain of it."""
     n, width = points.shape
@@ -87,7 +87,7 @@ def projected_squares(
         for orders in shuffles.batches():
             found.append(squares := np.empty((len(parts), len(orders))))
             for (groups, values), row in zip(parts, squares, strict=True):
-                bind = partial(_projection, centred, groups, values, orders, row)
+                bind = partial(_projection, centred, groups, np.asarray(values, float), orders, row)
                 run_kernel(bind, len(orders), n * (2 + 0.25 * width), options)
                 advance(len(orders))
     return float(np.square(centred, out=centred).sum()), np.concatenate(found, axis=1).T

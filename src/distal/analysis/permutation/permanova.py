@@ -127,7 +127,7 @@ def _warn_of_pairs(index: pd.MultiIndex, untested: Doubles, floors: Doubles, per
             f"There are too few possible permutations for {named('pair', np.flatnonzero(floors), names)}. All were "
             f"tried, and for {names[floors.argmax()]!r} p cannot be below {floors.max():.3g}."
         )
-    if (tests := np.count_nonzero(~untested)) > 0.05 * (permutations + 1) > 0.05:
+    if (tests := len(untested) - np.count_nonzero(untested)) > 0.05 * (permutations + 1) > 0.05:
         caution(
             f"With {tests:,} pairs, no adjusted p value can be below {min(1, tests / (permutations + 1)):.2g}. Use "
             f"{option('permutations', 100 * tests - 1)} or more."

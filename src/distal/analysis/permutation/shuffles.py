@@ -50,7 +50,7 @@ class Shuffles:
 
     def __post_init__(self) -> None:
         for name, most in (("permutations", MAX_PERMUTATIONS), ("seed", inf)):
-            if not isinstance(value := getattr(self, name), Integral) or not 0 <= value <= most:
+            if not isinstance(value := getattr(self, name), Integral) or not 0 <= int(value) <= most:
                 limit = "up" if most == inf else f"to {most:,}"
                 raise DistalError(f"{option(name, value)} is out of range. Give a whole number from 0 {limit}.")
 

@@ -154,7 +154,7 @@ class _FoldedTiles(FilledTiles):
             for across in self._y.runs(later, width):
                 self._feed(sink, {**arguments, **placed(down, across, pairs)}, down, across)
 
-    def _fold(self, down: range, across: range, pairs: Pairs, out: Floats) -> None:
+    def _fold(self, down: range, across: range, pairs: Pairs, out: Any) -> None:
         tiles, lanes, (height, width) = self._tiles, register_lanes(8), tuning.FOLDED_BLOCK
         for rows, columns in product(self._x.pieces(down, height), self._y.pieces(across, width)):
             checkpoint()

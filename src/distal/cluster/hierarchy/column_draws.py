@@ -46,7 +46,8 @@ def redrawn(rows: Rows, counts: Positions) -> Rows:
         # The measure holds something for each column by position, so a column is weighted and not repeated.
         drawn = np.flatnonzero(counts)
         fitted = narrowed(old, drawn)
-        fitted = replace(fitted, weights=counts[drawn] * (1.0 if fitted.weights is None else fitted.weights))
+        repeated = np.multiply(counts[drawn], 1 if fitted.weights is None else fitted.weights, dtype=np.float64)
+        fitted = replace(fitted, weights=repeated)
     else:
         drawn = np.repeat(np.arange(len(counts)), counts)
         weights = None if old.weights is None else old.weights[drawn]

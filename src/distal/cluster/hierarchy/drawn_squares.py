@@ -57,7 +57,7 @@ def drawn_squares(rows: Rows, counts: Ints) -> tuple[Doubles, Flags]:
         and fitted.range(rows.facts, 8)[0] == "safe"
         and n * fitted.n_columns <= tuning.DISTANCES_PER_BLOCK
     ):
-        weights = counts * (1.0 if fitted.weights is None else fitted.weights)
+        weights = np.multiply(counts, 1 if fitted.weights is None else fitted.weights, dtype=np.float64)
         if measure.is_correlation and measure.pairwise_complete:
             whole = _by_angles(rows, weights, squares)
         elif not measure.transform:

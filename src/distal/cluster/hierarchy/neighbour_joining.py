@@ -169,7 +169,7 @@ class UnrootedTree:
     """
 
     parents: Positions
-    lengths: Floats
+    lengths: Doubles
     notes: list[str]
     source: Source = field(repr=False)
 

@@ -34,4 +34,4 @@ def evenly_scaled(points: Floats, rows: HeldRows, like: Floats) -> Floats:
         levels = np.unique(like[:, column])
         steps = len(levels) if len(like) < _ROWS_PER_LEVEL * len(levels) else 1
         scaled[:, column] = levels.searchsorted(points[:, column]) * (widths[column] / steps)
-    return np.nan_to_num(scaled, copy=False, posinf=0, neginf=0)
+    return np.asarray(np.nan_to_num(scaled, copy=False, posinf=0, neginf=0))

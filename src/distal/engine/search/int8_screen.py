@@ -14,6 +14,7 @@ longer list, and at last the full sweep.
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from distal import tuning
 from distal.compiler.cpu import host
@@ -58,7 +59,7 @@ class Screen:
         self._k, self._groups = k, groups
         x_points, y_points = (side.rows(ALL).prepared for side in (exact.x, exact.y))
 
-        def rounded() -> tuple[Floats, ByteRows, Floats]:
+        def rounded() -> tuple[NDArray[np.float64], ByteRows, NDArray[np.uint32]]:
             centre = np.nan_to_num(y_points[:: len(y_points) // 256 + 1].mean(axis=0, dtype=float))
             rows = in_bytes(y_points, centre, y.options, not host().byte_products)
             return centre, rows, rows.words("y")
@@ -66,7 +67,8 @@ class Screen:
         centre, y_bytes, y_words = y.remembered("bytes", rounded)
         x_bytes = y_bytes if x is None else in_bytes(x_points, centre, y.options, y_bytes.narrow)
         trial = np.arange(tuning.SCREEN_TRIAL_QUERIES) * len(x_points) // tuning.SCREEN_TRIAL_QUERIES
-        kth, limits = (each[:, -1] for each in self._swept(trial))
+        near, distances = self._swept(trial)
+        kth, limits = near[:, -1], distances[:, -1]
         apart = np.linalg.norm(x_points[trial] - y_points[kth], axis=1)
         with np.errstate(all="ignore"):
             ratios = np.sqrt(x_bytes.errors[trial] * 2 + y_bytes.errors[kth] * 2) / apart

@@ -102,9 +102,9 @@ class _Trial:
     def _nanoseconds(self, n_pivots: int, n_leaves: int, visits: float, rows: float) -> float:
         """Estimate a search in which a query, on average, visits so many leaves with so many rows in all."""
         y, n_x, cost = self._y, self._tiles.n_x, self._tiles.pair_cost
-        call, pick = tuning.PICKED_FORMULA_NS if isinstance(self._tiles, FormulaTiles) else tuning.PICKED_OTHER_NS
+        usual = tuning.PICKED_FORMULA_NS if isinstance(self._tiles, FormulaTiles) else tuning.PICKED_OTHER_NS
         stored = _stored_cells(self._tiles, y)
-        call, pick = call + 2 * stored, pick + tuning.PICKED_OTHER_NS[1] * stored / len(y)
+        call, pick = usual[0] + 2 * stored, usual[1] + tuning.PICKED_OTHER_NS[1] * stored / len(y)
         pick += tuning.PICKED_FORMULA_NS[0] / self._tiles.call_shape(n_x)[0]  # Some tiles take few rows in a call.
         pair = tuning.ORIENTED_PAIR_NS + 8 * cost if self._oriented else cost
         # A band's queries do not all want the same leaves, so it makes more calls than any one of them needs.

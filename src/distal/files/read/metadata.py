@@ -132,7 +132,7 @@ def _texts(labels: "pd.Index[Any]") -> "pd.Index[Any]":
             texts = texts.str.removesuffix(".0")  # whole numbers that were written as floats
     else:
         texts = pd.Index([level_name(label).strip() for label in labels], dtype=object)
-    return texts.where(~labels.isna(), "")
+    return texts.where(labels.notna(), "")
 
 
 def _labels_of(source: Metadata, wanted: "pd.Index[Any]", texts: "pd.Index[Any]") -> "tuple[list[str], pd.Index[Any]]":
@@ -151,7 +151,8 @@ def _labels_of(source: Metadata, wanted: "pd.Index[Any]", texts: "pd.Index[Any]"
         # Any column of whole numbers might hold these by chance, so only the likeliest is tried.
         keys = [[next((name for name in likely if name in same_name or frame[name].is_unique), likely[0])]]
         if not source.has_names and not same_name:
-            keys += [[name] for name in frame.select_dtypes("integer") if {*frame[name].astype(str)} == {*texts}]
+            integers = frame.select_dtypes("integer").columns
+            keys += [[name] for name in integers if {*frame[name].astype(str)} == {*texts}]
     else:
         keys = [[name] for name in dict.fromkeys([*likely, *frame.columns])]
     # Bare numbers in an index may only count the rows, or be left over from sorting them.

@@ -1,6 +1,6 @@
 """The true neighbours of some random queries, against which a search is measured."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -39,7 +39,9 @@ class ExactSample(NamedTuple):
 
     def joined(self, other: Self) -> Self:
         """Return both samples as one."""
-        return self._make([self.k, *map(np.concatenate, zip(self[1:], other[1:], strict=True))])
+        fields = ("queries", "indices", "distances")
+        both: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in fields}
+        return self._replace(**both)
 
     def missed(self, found: Floats) -> Floats:
         """Return the share of its neighbours that each query lacks, given distances that were found, or NaN."""
