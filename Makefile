@@ -3,14 +3,22 @@ PYTHON ?= python3
 PINS := requirements/pins.txt
 EXTRAS := .[anndata,dask,graph,map,parquet,sklearn]
 
-.PHONY: demo test test-lowest lint bench browser clean
+.PHONY: demo test pytest test-cpus test-lowest lint bench browser clean
 
 demo: .venv-demo/ready
 	@mkdir -p build
 	.venv-demo/bin/distal cluster examples/penguins.csv --keep species --keep year -k 3 --report build/penguins.html
 
-test: lint browser
-	.venv/bin/pytest -q -n 2 --dist worksteal
+test: .venv/ready browser
+	$(MAKE) --no-print-directory -j 2 lint pytest
+
+# Three workers keep two cores busy, since some tests wait for other processes.
+pytest: .venv/ready
+	.venv/bin/pytest -q -n 3 --dist worksteal
+
+# More of the tests, under each other instruction set.
+test-cpus: .venv/ready
+	.venv/bin/pytest -q -n 2 -m minutes tests/compiler/test_cpus.py
 
 # The tests again, on the oldest version of each dependency that pyproject.toml allows.
 test-lowest: .venv-lowest/ready
