@@ -143,7 +143,7 @@ def _partitioned(space: MeasuredTable, fitted: "DaskSource", collection: Any) ->
     if "absent" in space.choices:
         raise absent_refused()
     first = fitted.fetch(one := np.arange(1))
-    stand_in = replace(space, source=first, rows=space.rows.take(one), values=first.values, notes=[])
+    stand_in = replace(space, source=first, rows=space.rows.take(one), values=first.values, notes=[], trees={})
     source, rows, notes, matched = adopted(data, fitted, partial(new_rows, stand_in))
     space.notes.extend(note for note in notes if note not in space.notes)
     return NewRows(source, fitted, rows, list(rows.cells.columns), notes, matched)

@@ -45,9 +45,7 @@ def test_groups_in_a_column_are_named_when_the_clusters_miss_them():
     assert "column 'dose'" in result.verdict_reason
 
 
-@pytest.mark.parametrize(
-    "method", [name for name, method in METHODS.items() if method.by_k or method.gives == "linkage"]
-)
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if "k" in method.counted_by])
 def test_every_method_is_judged(method):
     tables = rng(1).normal(size=(150, 3)), blobs(rng(1), 150, 3)
     assert [distal.fit(x, "euclidean").cluster(method, k=3).verdict for x in tables] == ["none", "clear"]

@@ -296,4 +296,4 @@ def test_every_option_of_fit_has_a_flag_of_its_name():
     groups = (field.type for field in dataclasses.fields(options.Common))
     flags = {field.name for group in groups for field in dataclasses.fields(group)}
     keywords = {*inspect.signature(distal.fit).parameters, *NAMES, *READING_OPTIONS}
-    assert keywords - flags <= {"data", "options", "new_columns", "client"}
+    assert keywords - flags <= {"data", "options", "new_columns", "client", "labels"}  # A file's labels are its --id.

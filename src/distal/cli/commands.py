@@ -66,10 +66,14 @@ def cluster(
     outputs.check([file, column_metadata], common.out, [profile], others)
     space = inputs.fitted(file, common)
     result = space.cluster(**request)
-    if save:
-        result.save(save, rows=rows is not False)
+    if rows is False:
+        from distal.files.model.without_rows import check_needs_no_rows
+
+        check_needs_no_rows(result)  # before any file is written
     for name in export or ():
         result.export(name)
+    if save:
+        result.save(save, rows=rows is not False)
     if report:
         read = [file, common.measuring.metadata, column_metadata, tree_file(space.choices.get("tree"))]
         command = _without_folders([*read, common.out.output, report, profile, save, *(export or ())])
