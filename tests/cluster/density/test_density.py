@@ -111,7 +111,7 @@ def test_hdbscan_keeps_equal_rows_together(route):
 def test_other_kinds_of_rows_and_a_precomputed_matrix():
     rng = np.random.default_rng(0)
     words = ["".join(rng.choice(list("abc"), rng.integers(3, 8))) for _ in range(90)]
-    gapped = np.where(rng.random((240, 3)) < [0, 0.1, 0.1], np.nan, noisy_blobs())
+    gapped = np.where(rng.random((240, 3)) < [0, 0, 0.2], np.nan, noisy_blobs())
     for space, cutoff in ((distal.fit(words, "levenshtein"), 1), (distal.fit(gapped, "manhattan"), 3)):
         given = distal.precomputed(space.condensed())
         assert_is_scikit_learns_dbscan(space, cutoff, 4)
