@@ -1,6 +1,8 @@
 """k-means with floors, and k-medoids with bets, against the plain ways; and `max_steps`."""
 
 import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 
 import numpy as np
@@ -131,3 +133,12 @@ def test_new_rows_get_their_nearest_of_many_means(monkeypatch, measure, floored,
     )
     assert_allclose(found, distances.min(axis=1), rtol=1e-10)
     assert_array_equal(np.delete(nearest, 150), np.delete(distances.argmin(axis=1), 150))
+
+
+@pytest.mark.parametrize(("layout", "arguments"), [("floats", ()), ("bytes", (False, 16))])
+def test_threads_that_ask_at_once_get_the_one_layout_that_moves_with_the_centres(layout, arguments, monkeypatch):
+    monkeypatch.setattr(MovingCentres, f"_fill_{layout}", lambda *_: time.sleep(0.05))
+    ask = getattr(MovingCentres(np.eye(3, 64)), f"as_{layout}")
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: ask(*arguments), range(2))
+    assert first is second is ask(*arguments)

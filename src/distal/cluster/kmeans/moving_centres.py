@@ -1,5 +1,6 @@
 """The centres of k-means, laid out for the kernels of this processor."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class MovingCentres:
         self._shifts, self._drift = np.zeros(self.k + 1), np.zeros(self.k, np.float32)
         self._floats: CentreArrays | None = None
         self._bytes: dict[bool, ByteCentres] = {}
+        # Blocks on several threads ask for a layout at once. A second copy of it would never be moved.
+        self._lock = threading.Lock()
 
     def move(self, values: Floats) -> float:
         """Take new places, and return the sum of the squared shifts."""
@@ -41,6 +44,10 @@ class MovingCentres:
 
     def as_floats(self) -> CentreArrays:
         """Return what `assign_points` reads."""
+        with self._lock:
+            return self._as_floats()
+
+    def _as_floats(self) -> CentreArrays:
         if self._floats is None:
             columns, cpu = self.values.shape[1], host()
             # The centres are cut into even panels, each as wide as leaves registers for about four rows.
@@ -73,6 +80,10 @@ class MovingCentres:
 
     def as_bytes(self, narrow: bool, words: int) -> ByteCentres:
         """Return what `assign_wide_points` reads, for points that were rounded to so many words."""
+        with self._lock:
+            return self._as_bytes(narrow, words)
+
+    def _as_bytes(self, narrow: bool, words: int) -> ByteCentres:
         if narrow not in self._bytes:
             lanes = host().vector_bytes // 4
             width, summed = PANEL_VECTORS * lanes, SUMMED_VECTORS * lanes
