@@ -3,7 +3,7 @@ PYTHON ?= python3
 PINS := requirements/pins.txt
 EXTRAS := .[anndata,dask,graph,map,parquet,sklearn]
 
-.PHONY: demo test pytest test-cpus test-lowest lint bench browser clean
+.PHONY: demo test pytest test-long test-lowest lint bench browser clean
 
 demo: .venv-demo/ready
 	@mkdir -p build
@@ -16,9 +16,9 @@ test: .venv/ready browser
 pytest: .venv/ready
 	.venv/bin/pytest -q -n 3 --dist worksteal
 
-# More of the tests, under each other instruction set.
-test-cpus: .venv/ready
-	.venv/bin/pytest -q -n 2 -m minutes tests/compiler/test_cpus.py
+# The tests that would take `make test` past ten minutes, most of them under other instruction sets.
+test-long: .venv/ready
+	.venv/bin/pytest -q -n 2 -m minutes
 
 # The tests again, on the oldest version of each dependency that pyproject.toml allows.
 test-lowest: .venv-lowest/ready
@@ -44,7 +44,8 @@ endif
 
 define environment
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install -q -c $(PINS) $(1)
+	$(@D)/bin/python -m pip install -q -c $(PINS) uv
+	$(@D)/bin/uv pip install -q --python $(@D)/bin/python --compile-bytecode -c $(PINS) $(1)
 	touch $@
 endef
 
@@ -58,7 +59,7 @@ endef
 	$(call environment,-e ".[dask]" -r requirements/bench.txt)
 
 .venv-lowest/ready: pyproject.toml $(PINS) requirements/dev.txt
-	$(call environment,uv pytest pytest-xdist biopython odfpy openpyxl playwright polars pypdf scikit-bio xlwt)
+	$(call environment,pytest pytest-xdist biopython odfpy openpyxl playwright polars pypdf scikit-bio xlwt)
 	$(@D)/bin/uv pip install -q --python $(@D)/bin/python --resolution lowest-direct --reinstall -e "$(EXTRAS)"
 	touch $@
 

@@ -13,14 +13,11 @@ from distal import DistalError
 from distal.compiler.cpu import CPUS, host
 
 TESTS = Path(__file__).parents[1]
-#: These reach every kernel and the tile. `make test-cpus` runs the others too, which take some minutes.
-EVERY_KERNEL = [
-    "compiler/test_maths.py",
-    "compiler/test_both_ways.py",
+#: These reach every kernel and the tile. `make test-long` runs the others too.
+EVERY_KERNEL = ["compiler/test_maths.py", "compiler/test_both_ways.py"]
+ANSWERS = [
     "pairwise/test_bounds.py",
     "measures/test_paths.py::test_every_small_pattern_of_zeros_ties_and_gaps",
-]
-ANSWERS = [
     "engine/test_sinks.py",
     "engine/test_ordering.py",
     "tables/test_scaling.py",

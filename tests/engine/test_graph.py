@@ -97,7 +97,7 @@ class TestApproximate:
     def test_a_search_that_falls_short_goes_on(self, monkeypatch):
         rounds = []
         monkeypatch.setattr(
-            steering.SteeredSearch, "_rounds", lambda *_: rounds.append(1) or [steering.Round(1, 1, 1, 1)]
+            steering.SteeredSearch, "_rounds", lambda *_: rounds.append(1) or [steering.SearchRound(1, 1, 1, 1)]
         )
         check(distal.fit(ROWS, "euclidean").nearest(k=5, recall=0.9), cdist(ROWS, ROWS), 0.9)
         assert len(rounds) > 1

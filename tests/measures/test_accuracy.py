@@ -116,6 +116,7 @@ def test_close_rows_stay_accurate_when_columns_are_rescaled(name, dtype):
 @each_type
 @each_measure(but=["mahalanobis"])
 @pytest.mark.parametrize("kind", ["huge", "tiny", "mixed"])
+@pytest.mark.minutes
 def test_extreme_weights(case, dtype, kind):
     rows = case.rows(7, 6, dtype)
     huge, tiny = _extremes(rows)
@@ -127,6 +128,7 @@ def test_extreme_weights(case, dtype, kind):
 
 @each_type
 @each_measure(but=["mahalanobis", "kendall"])
+@pytest.mark.minutes
 def test_twenty_thousand_columns(case, dtype):
     """A few columns, repeated, are those columns with a weight; and equal terms are a running sum's worst case."""
     rows, options = case.rows(5, 8, dtype, seed=4), given(case, 8)

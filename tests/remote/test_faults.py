@@ -34,6 +34,7 @@ def table(tmp_path):
     return tmp_path / "rows.csv"
 
 
+@pytest.mark.minutes
 def test_a_worker_killed_in_mid_run_changes_no_answer(client, monkeypatch):
     space, before = distal.fit(DATA, client=client), client.run(os.getpid)
     offer, calls = Shortlists.take_in, []
@@ -120,6 +121,7 @@ def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch):
         distal.fit(DATA, client=object())
 
 
+@pytest.mark.minutes
 def test_the_command_line_joins_a_scheduler_or_starts_one(client, table):
     expected = command("nearest", table).stdout
     for flags in (["--scheduler", client.scheduler.address], ["--workers", 1]):
@@ -137,6 +139,7 @@ def test_an_unreachable_scheduler_is_one_clear_error(table):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.minutes
 def test_the_command_line_leaves_folders_to_the_workers(client, table, tmp_path):
     there, folder, model = ["--scheduler", client.scheduler.address], tmp_path / "rows", tmp_path / "model"
     folder.mkdir()
